@@ -1,0 +1,1 @@
+//! Regatta: a checked register allocation stage for stock LLVM.

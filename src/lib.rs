@@ -1,1 +1,3 @@
 //! Regatta: a checked register allocation stage for stock LLVM.
+
+mod target;

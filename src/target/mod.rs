@@ -1,0 +1,6 @@
+//! What Regatta knows about each architecture: descriptions imported from TableGen, and the
+//! conventions that exist only in LLVM's C++.
+
+pub mod description;
+mod features;
+pub mod table;

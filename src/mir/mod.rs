@@ -1,0 +1,9 @@
+//! The text front end: LLVM's machine IR (MIR) in, allocated MIR out.
+//!
+//! It needs only a stock `llc`, and every step is a file that a person can read and diff.
+
+mod error;
+pub mod print;
+pub mod syntax;
+
+pub use error::{Error, ErrorKind, Result};

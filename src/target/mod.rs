@@ -3,4 +3,9 @@
 
 pub mod description;
 mod features;
+mod file;
+pub mod import;
 pub mod table;
+mod validate;
+
+pub use file::embedded;

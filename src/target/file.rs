@@ -1,0 +1,129 @@
+//! The file form of a [`Description`]: JSON with one record per line, so that it diffs.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, anyhow, bail};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::description::Description;
+use super::validate::{Flaw, validate};
+
+/// The version of the format that this build reads and writes.
+pub const VERSION: u32 = 1;
+
+/// The description built into the binary for the target that TableGen calls `target`.
+pub fn embedded(target: &str) -> Option<&'static Description> {
+    static X86: LazyLock<Description> = LazyLock::new(|| {
+        Description::parse(include_bytes!("../../tablegen/X86.json"), "tablegen/X86.json")
+            .expect("the embedded description is valid")
+    });
+    (target == "X86").then(|| &*X86)
+}
+
+impl Description {
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes =
+            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Self::parse(&bytes, &path.display().to_string())
+    }
+
+    /// Parses and validates `json`. Errors begin with `file` and the line at fault.
+    pub(super) fn parse(json: &[u8], file: &str) -> Result<Self> {
+        let json = without_byte_order_mark(json);
+        let description: Self = match serde_json::from_slice(json) {
+            Ok(description @ Self { version: VERSION, .. }) => description,
+            Ok(Self { version, .. }) => bail!(unsupported_version(json, file, version)),
+            // A file of another kind or version fails in some detail, which is not the cause.
+            Err(error) => match serde_json::from_slice(json) {
+                Ok(Identity { dump_version: Some(_), .. }) => {
+                    bail!(
+                        "{file}:1: this is TableGen's own dump; make a description of it with `regatta import`"
+                    )
+                }
+                Ok(Identity { version: Some(version), .. }) if version != VERSION => {
+                    bail!(unsupported_version(json, file, version))
+                }
+                _ => bail!("{file}:{}: {}", error.line(), cause_of(&error)),
+            },
+        };
+        validate(&description)
+            .map_err(|flaw| anyhow!("{file}:{}: {flaw}", line_of_flaw(json, &flaw)))?;
+        Ok(description)
+    }
+
+    pub fn to_json(&self) -> String {
+        let fields = [
+            ("version", compact(&self.version)),
+            ("target", compact(&self.target)),
+            ("hardware_modes", one_per_line(&self.hardware_modes)),
+            ("sub_register_indices", one_per_line(&self.sub_register_indices)),
+            ("registers", one_per_line(&self.registers)),
+            ("classes", one_per_line(&self.classes)),
+            ("callee_saved_sets", one_per_line(&self.callee_saved_sets)),
+            ("instructions", one_per_line(&self.instructions)),
+            ("features", one_per_line(&self.features)),
+            ("processors", one_per_line(&self.processors)),
+        ];
+        format!(
+            "{{\n{}\n}}\n",
+            fields.map(|(name, value)| format!("\"{name}\":{value}")).join(",\n")
+        )
+    }
+}
+
+pub(super) fn without_byte_order_mark(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
+
+/// The message of `error` without the position that serde appends to it.
+pub(super) fn cause_of(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    message.strip_suffix(&position).unwrap_or(&message).to_owned()
+}
+
+/// The fields that say what kind of file this is.
+#[derive(Deserialize)]
+struct Identity {
+    version: Option<u32>,
+    #[serde(rename = "!tablegen_json_version")]
+    dump_version: Option<u32>,
+}
+
+fn unsupported_version(json: &[u8], file: &str, version: u32) -> String {
+    let line = field(json, "version").map_or(1, |value| line_of(json, value));
+    format!(
+        "{file}:{line}: the description has format version {version}, but this Regatta reads version {VERSION}; \
+         make it again with `regatta import`"
+    )
+}
+
+/// Records do not remember their lines, so the rare failure pays for finding one again.
+fn line_of_flaw(json: &[u8], flaw: &Flaw) -> usize {
+    field(json, flaw.table)
+        .and_then(|table| serde_json::from_str::<Vec<&RawValue>>(table.get()).ok())
+        .and_then(|records| records.get(flaw.position).map(|record| line_of(json, record)))
+        .unwrap_or(1)
+}
+
+fn field<'a>(json: &'a [u8], name: &str) -> Option<&'a RawValue> {
+    serde_json::from_slice::<FxHashMap<String, &RawValue>>(json).ok()?.remove(name)
+}
+
+/// `part` must be borrowed from `json`.
+fn line_of(json: &[u8], part: &RawValue) -> usize {
+    let offset = part.get().as_ptr().addr() - json.as_ptr().addr();
+    1 + memchr::memchr_iter(b'\n', &json[..offset]).count()
+}
+
+fn compact(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("every map in a description has string keys")
+}
+
+fn one_per_line(records: &[impl Serialize]) -> String {
+    let lines: Vec<_> = records.iter().map(|record| format!("\n{}", compact(record))).collect();
+    format!("[{}\n]", lines.join(","))
+}

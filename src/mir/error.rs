@@ -73,8 +73,12 @@ impl Error {
         self.0.kind
     }
 
-    pub fn function(&self) -> Option<&str> {
-        self.0.function.as_deref()
+    /// The function and the cause, for a warning about text that the user never sees.
+    pub fn summary(&self) -> String {
+        match &self.0.function {
+            Some(function) => format!("in function `{function}`: {}", self.0.cause),
+            None => self.0.cause.clone(),
+        }
     }
 
     pub fn cause(&self) -> &str {
@@ -84,15 +88,12 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { file, line, function, cause, remedy, .. } = &*self.0;
+        let Details { file, line, remedy, .. } = &*self.0;
         match file {
             Some(file) => write!(f, "{file}:{line}: ")?,
             None => write!(f, "line {line}: ")?,
         }
-        if let Some(function) = function {
-            write!(f, "in function `{function}`: ")?;
-        }
-        f.write_str(cause)?;
+        f.write_str(&self.summary())?;
         if let Some(remedy) = remedy {
             write!(f, "\n  help: {remedy}")?;
         }

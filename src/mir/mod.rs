@@ -3,7 +3,10 @@
 //! It needs only a stock `llc`, and every step is a file that a person can read and diff.
 
 mod error;
+pub mod guard;
+pub mod pipeline;
 pub mod print;
+mod repair;
 pub mod syntax;
 
 pub use error::{Error, ErrorKind, Result};

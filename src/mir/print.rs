@@ -1,6 +1,6 @@
 //! Writes MIR by splicing changes into the text that was read, so all else keeps its bytes.
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -96,17 +96,29 @@ impl<'a> Splice<'a> {
         self.replacements.push((range_in(self.text, old), new.into()));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.replacements.is_empty()
+    }
+
     /// The new text, in which the replacements end their lines as the old text does.
     pub fn finish(mut self) -> String {
         self.replacements.sort_by_key(|(range, _)| (range.start, range.end));
         let is_crlf = self.text.split('\n').next().is_some_and(|line| line.ends_with('\r'));
         let added: usize = self.replacements.iter().map(|(_, new)| new.len()).sum();
         let removed: usize = self.replacements.iter().map(|(old, _)| old.len()).sum();
-        let mut result = String::with_capacity(self.text.len() + added - removed);
+        let mut result = String::with_capacity((self.text.len() + added).saturating_sub(removed));
         let mut copied = 0;
         for (range, new) in self.replacements {
+            // Only edited input makes two changes meet; the first wins.
+            if range.start < copied {
+                continue;
+            }
             result.push_str(&self.text[copied..range.start]);
-            result.push_str(&if is_crlf { new.replace('\n', "\r\n") } else { new });
+            if is_crlf {
+                result.push_str(&new.replace("\r\n", "\n").replace('\n', "\r\n"));
+            } else {
+                result.push_str(&new);
+            }
             copied = range.end;
         }
         result + &self.text[copied..]
@@ -186,7 +198,7 @@ impl<'f, 'a> Editor<'f, 'a> {
         let column = block_item.map_or(margin.len() + 4, |item| self.column(item.text));
         let mut list = String::new();
         for item in items {
-            let _infallible = write!(list, "\n{:>column$}{}", "- ", item.replace("\r\n", "\n"));
+            list += &format!("\n{:>column$}{item}", "- ");
         }
         let list = if list.is_empty() { "       []" } else { &list };
         match entry {

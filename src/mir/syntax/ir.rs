@@ -90,7 +90,8 @@ impl<'a> IrModule<'a> {
         self.line + scan::count_newlines(&self.text[..range_in(self.text, part).start])
     }
 
-    pub(super) fn is_from_llc(&self) -> bool {
+    /// Whether llc printed this module, as opposed to a person having written it.
+    pub fn is_from_llc(&self) -> bool {
         self.text.trim_ascii_start().starts_with("; ModuleID")
     }
 }

@@ -1,0 +1,107 @@
+//! State that LLVM holds in memory and does not print, and the traces that it leaves in the text.
+//!
+//! The list comes from reading `MachineFunction`, `MachineFrameInfo` and `X86MachineFunctionInfo`
+//! for members that are set before greedy and read after it. Those that only Windows, Darwin or
+//! 32-bit code sets are covered by the refusal of those targets.
+
+use crate::mir::syntax::{Block, Function, Instruction, Operand};
+use crate::mir::{Error, Result};
+
+const USE_GREEDY: &str =
+    "compile this file with stock llc, or with `regatta llc` without --strict, which falls back";
+
+fn lost(line: u32, what: &str) -> Result<()> {
+    Err(Error::lost_in_text(line, format!("MIR text loses {what}")).with_remedy(USE_GREEDY))
+}
+
+pub fn check(function: &Function) -> Result<()> {
+    check_signature(function)?;
+    check_frame(function)?;
+    function.blocks.iter().try_for_each(check_block)?;
+    function.instructions().try_for_each(|instruction| check_instruction(function, instruction))
+}
+
+fn check_signature(Function { ir, .. }: &Function) -> Result<()> {
+    let calls = |intrinsic: &str| ir.body.contains(intrinsic);
+    let what = if ir.has("split-stack") {
+        "the size of the arguments, which a split-stack prologue needs"
+    } else if ir.has("gc") {
+        "the roots and safe points of a garbage collector"
+    } else if ir.calling_convention() == "cxx_fast_tlscc" {
+        "which registers a `cxx_fast_tlscc` function saves by copying"
+    } else if ir.parameters.contains(" swiftasync") || calls("@llvm.swift.async.context.addr(") {
+        "the frame's slot for a Swift async context"
+    } else if calls("@llvm.call.preallocated.setup(") {
+        "the frame layout of preallocated arguments"
+    } else {
+        return Ok(());
+    };
+    lost(ir.line, what)
+}
+
+fn check_frame(function: &Function) -> Result<()> {
+    let Some(frame) = function.header.get("frameInfo") else { return Ok(()) };
+    let line_of = |key| frame.get(key).map_or(frame.line, |node| node.line);
+    if frame.string("stackProtector").is_some() {
+        let cause = "MIR text loses the stack protector's layout, which keeps arrays by the guard";
+        return Err(Error::lost_in_text(line_of("stackProtector"), cause)
+            .with_remedy(format!("build with -fno-stack-protector, or {USE_GREEDY}")));
+    }
+    if frame.string("functionContext").is_some() {
+        return lost(line_of("functionContext"), "the exception tables");
+    }
+    Ok(())
+}
+
+fn check_block(block: &Block) -> Result<()> {
+    let has = |key| block.attribute(key).is_some();
+    if has("landing-pad") || has("ehfunclet-entry") {
+        lost(block.line, "the exception tables")
+    } else if has("bb_id") || has("bbsections") {
+        lost(block.line, "the kind of basic block sections")
+    } else {
+        Ok(())
+    }
+}
+
+fn check_instruction(function: &Function, instruction: &Instruction) -> Result<()> {
+    let immediate = |index: usize| instruction.operands.get(index).and_then(Operand::immediate);
+    let grows_arguments = |index| immediate(index).is_some_and(|change| change < 0);
+    let what = match instruction.opcode {
+        // The third operand counts the bytes that the call sequence pushes by itself.
+        "ADJCALLSTACKDOWN64" if immediate(2).is_some_and(|pushed| pushed != 0) => {
+            let cause = "MIR text loses the frame layout of a call with pushed arguments";
+            return Err(Error::lost_in_text(instruction.line, cause)
+                .with_remedy("give llc -no-x86-call-frame-opt when making the MIR"));
+        }
+        "EH_LABEL" => "the exception tables",
+        "INLINEASM_BR" => "the labels of `asm goto`",
+        "EH_SjLj_Setup" if may_need_base_pointer(function) => {
+            "the slot from which `__builtin_setjmp` restores the base pointer"
+        }
+        "TCRETURNdi64" | "TCRETURNri64" if grows_arguments(1) => MOVED_RETURN_ADDRESS,
+        "TCRETURNmi64" if grows_arguments(5) => MOVED_RETURN_ADDRESS,
+        "PLEA32r" | "PLEA64r" => {
+            "the pointer to the arguments of a function whose inline asm clobbers the base pointer"
+        }
+        "RDFLAGS64" | "WRFLAGS64" if !function.frame_flag("adjustsStack") => {
+            "the fact that accessing the flags pushes into the red zone"
+        }
+        "STACKMAP" | "PATCHPOINT" | "STATEPOINT" => "the slots and records of stack maps",
+        _ if instruction.trailing.contains("<mcsymbol >") => "an instruction's unnamed label",
+        // LLVM 19 prints these two and cannot read them.
+        _ if instruction.flags.contains("nomerge") => "the `nomerge` flag",
+        _ if instruction.trailing.contains("mmra ") => "memory model relaxation annotations",
+        _ => return Ok(()),
+    };
+    lost(instruction.line, what)
+}
+
+const MOVED_RETURN_ADDRESS: &str =
+    "how far a tail call with more stack arguments than its caller moves the return address";
+
+/// A base pointer also takes a realigned stack, but any wide spill slot can bring that about.
+fn may_need_base_pointer(function: &Function) -> bool {
+    function.frame_flag("hasOpaqueSPAdjustment")
+        || function.stack.iter().any(|object| object.kind == "variable-sized")
+}

@@ -1,5 +1,8 @@
 //! Regatta: a checked register allocation stage for stock LLVM.
 
-mod target;
-
+mod cli;
 mod mir;
+mod target;
+mod toolchain;
+
+pub use cli::main;

@@ -1,0 +1,64 @@
+//! `regatta llc`: stands in for llc in an existing build.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use super::options::{Common, Driver};
+use super::streams;
+use crate::toolchain::Workspace;
+use crate::toolchain::codegen::{Backend, Job, Source};
+use crate::toolchain::llc_arguments::LlcArguments;
+
+/// Stand in for llc, with its flags, inputs and outputs
+///
+/// Regatta's options come first; from the first argument that is not one of them, all are llc's.
+/// `regatta llc --help-list` lists those.
+#[derive(Args)]
+pub struct Llc {
+    /// llc's own arguments
+    #[arg(value_name = "LLC_ARGS", trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<OsString>,
+    #[command(flatten)]
+    common: Common,
+    #[command(flatten)]
+    driver: Driver,
+}
+
+impl Llc {
+    pub fn run(self) -> Result<()> {
+        let llvm = self.common.llvm();
+        let arguments = LlcArguments::parse(llvm, &self.arguments)?;
+        if arguments.is_query {
+            return Err(llvm.command("llc")?.args(&self.arguments).exec())
+                .context("cannot run llc");
+        }
+        let settings = self.common.start()?;
+        let workspace = self.driver.workspace()?;
+        let (source, destination) = (source(&arguments, &workspace)?, arguments.output());
+        let job = Job::new(llvm, &settings, source, arguments.flags, workspace.file("module"));
+
+        // llc would delete an existing output on failure.
+        let output = workspace.file("output");
+        let report = job.compile(Backend::Regatta(&|_| true), &output)?;
+        self.common.report(&[report])?;
+        streams::write(&destination, &streams::read(&output)?)
+    }
+}
+
+/// The input as a file that can be read more than once, which a pipe cannot.
+fn source(arguments: &LlcArguments, workspace: &Workspace) -> Result<Source> {
+    let given = arguments.input.as_deref().unwrap_or(Path::new("-"));
+    let is_piped = arguments.input.is_none() || !given.is_file();
+    let mut path = given.to_owned();
+    if is_piped {
+        path = workspace.file("input");
+        let bytes = streams::read(given)?;
+        fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(Source { name: streams::input_name(given), path, language: arguments.language(), is_piped })
+}

@@ -1,0 +1,44 @@
+//! The `regatta` command: one file per subcommand, over shared options and streams.
+
+mod alloc;
+mod llc;
+mod options;
+mod run;
+mod stats;
+mod streams;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// A checked register allocation stage for stock LLVM
+#[derive(Parser)]
+#[command(name = "regatta", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Alloc(alloc::Alloc),
+    Llc(llc::Llc),
+    Run(run::Run),
+}
+
+/// Runs the `regatta` command with this process's arguments.
+pub fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Alloc(command) => command.run(),
+        Command::Llc(command) => command.run(),
+        Command::Run(command) => command.run(),
+    };
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    // A reader that has seen enough, such as `head`, is not worth a message.
+    let io_error = error.downcast_ref::<io::Error>();
+    if io_error.is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        eprintln!("regatta: error: {error:#}");
+    }
+    ExitCode::FAILURE
+}

@@ -1,0 +1,92 @@
+//! The options that every allocating subcommand shares.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+
+use super::{stats, streams};
+use crate::mir::guard::LLVM_MAJOR;
+use crate::mir::pipeline::Settings;
+use crate::target::description::Description;
+use crate::toolchain::codegen::Report;
+use crate::toolchain::{Llvm, Workspace};
+
+#[derive(Args)]
+#[command(next_help_heading = "Allocation")]
+pub struct Common {
+    /// The allocator, from `regatta list`
+    #[arg(long, value_name = "NAME", default_value = "irc")]
+    allocator: String,
+    /// Fail on what Regatta cannot take, instead of leaving it to greedy with a warning
+    #[arg(long)]
+    strict: bool,
+    /// The LLVM release to work with
+    #[arg(long, value_name = "MAJOR", default_value_t = LLVM_MAJOR)]
+    llvm: u32,
+    /// Write statistics for each function as JSON
+    #[arg(long, value_name = "FILE")]
+    stats_file: Option<PathBuf>,
+    /// Use this output of `regatta import` instead of the built-in description
+    #[arg(long, value_name = "FILE")]
+    target_description: Option<PathBuf>,
+    /// How many functions to allocate at once [default: one per core]
+    #[arg(long, value_name = "COUNT")]
+    threads: Option<NonZeroUsize>,
+}
+
+/// The options of the subcommands that run llc.
+#[derive(Args)]
+#[command(next_help_heading = "Allocation")]
+pub struct Driver {
+    /// The front end
+    #[arg(long, value_name = "FRONT_END", default_value = "text")]
+    via: FrontEnd,
+    /// Keep the intermediate files, in a new directory inside this one
+    #[arg(long, value_name = "DIR")]
+    save_temps: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum FrontEnd {
+    /// Stop llc, rewrite its MIR, and resume
+    Text,
+    /// Allocate inside llc (not available in this version)
+    Plugin,
+}
+
+impl Common {
+    pub fn llvm(&self) -> Llvm {
+        Llvm { major: self.llvm }
+    }
+
+    /// Loads what the options name and starts the threads. Call it once.
+    pub fn start(&self) -> Result<Settings> {
+        let threads = self.threads.map_or(0, NonZeroUsize::get);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+        pool.build_global().context("cannot start threads")?;
+        let description = self.target_description.as_deref().map(Description::read).transpose()?;
+        Ok(Settings { allocator: self.allocator.clone(), description, strict: self.strict })
+    }
+
+    /// Warns of whatever went to greedy, and writes the statistics if they are wanted.
+    pub fn report(&self, modules: &[Report]) -> Result<()> {
+        for warning in modules.iter().flat_map(Report::warnings) {
+            eprintln!("regatta: warning: {warning}");
+        }
+        match &self.stats_file {
+            Some(path) => {
+                streams::write(path, stats::to_json(&self.allocator, modules)?.as_bytes())
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl Driver {
+    pub fn workspace(&self) -> Result<Workspace> {
+        ensure!(self.via == FrontEnd::Text, "this version has no plugin; use `--via text`");
+        Workspace::new(self.save_temps.as_deref())
+    }
+}

@@ -1,0 +1,135 @@
+//! `regatta run`: builds a program twice and holds Regatta's build against greedy's.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+
+use super::options::{Common, Driver};
+use super::streams;
+use crate::toolchain::bisect::{Culprit, bisect};
+use crate::toolchain::codegen::{Backend, GREEDY};
+use crate::toolchain::execute::{Ending, Invocation};
+use crate::toolchain::program::{Program, Recipe};
+
+/// Build and run a program, and hold its output and exit status against greedy's build
+///
+/// Prints the program's output. Succeeds if both builds exit alike, whatever the status; on a
+/// mismatch, finds the function at fault.
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    build: Build,
+    /// Stop the program after this long
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = parse_seconds)]
+    timeout: Duration,
+    /// Give the program this file as its standard input, which is otherwise empty
+    #[arg(long, value_name = "FILE")]
+    stdin: Option<PathBuf>,
+    /// The program's arguments
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<OsString>,
+    #[command(flatten)]
+    common: Common,
+    #[command(flatten)]
+    driver: Driver,
+}
+
+/// The inputs and flags of a program, spelt as for clang.
+#[derive(Args)]
+pub struct Build {
+    /// .c, .cpp, .ll, .bc or .mir files, and any .s, .o or .a files to link with them
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// The optimisation level
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", overrides_with = "optimisation")]
+    #[arg(value_parser = ["0", "1", "2", "3", "s", "z"])]
+    optimisation: String,
+    /// Emit debug information
+    #[arg(short = 'g')]
+    debug: bool,
+    /// Search this directory for headers
+    #[arg(short = 'I', value_name = "DIR")]
+    include_directories: Vec<OsString>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    macros: Vec<OsString>,
+    /// Search this directory for libraries
+    #[arg(short = 'L', value_name = "DIR")]
+    library_directories: Vec<OsString>,
+    /// Link with a library
+    #[arg(short = 'l', value_name = "NAME")]
+    libraries: Vec<OsString>,
+    /// Pass a flag to clang, for compiling and linking
+    #[arg(long = "clang-flag", value_name = "FLAG", allow_hyphen_values = true)]
+    clang_flags: Vec<OsString>,
+    /// Pass a flag to llc
+    #[arg(long = "llc-flag", value_name = "FLAG", allow_hyphen_values = true)]
+    llc_flags: Vec<OsString>,
+}
+
+impl Run {
+    pub fn run(self) -> Result<()> {
+        let settings = self.common.start()?;
+        let workspace = self.driver.workspace()?;
+        let recipe = self.build.recipe();
+        let program = Program::prepare(self.common.llvm(), &settings, &recipe, &workspace)?;
+        let invocation =
+            Invocation { arguments: self.arguments, stdin: self.stdin, time_limit: self.timeout };
+        let run_greedy = || {
+            program.compile(Backend::Stock(GREEDY))?;
+            invocation.run(program.link()?)
+        };
+
+        let reports = program.compile(Backend::Regatta(&|_| true))?;
+        self.common.report(&reports)?;
+        let actual = invocation.run(program.link()?)?;
+        let expected = run_greedy()?;
+        streams::write(Path::new("-"), &actual.stdout)?;
+        io::stderr().write_all(&actual.stderr)?;
+
+        let is_sound = matches!(expected.ending, Ending::Exited(_));
+        ensure!(is_sound, "greedy's build {}, so there is nothing to compare", expected.ending);
+        let Some(difference) = actual.difference(&expected) else {
+            eprintln!("regatta: same output as greedy's build, and both {}", actual.ending);
+            return Ok(());
+        };
+        eprintln!("regatta: Regatta's build differs: {difference}");
+        ensure!(run_greedy()? == expected, "greedy's build does not do the same thing twice");
+        match bisect(&program, &invocation, &expected, &reports)? {
+            Culprit::Function { unit, name } => {
+                bail!("{unit}: the difference comes with the allocation of function `{name}`")
+            }
+            Culprit::RoundTrip => {
+                bail!("the difference comes with the trip through MIR text, even under greedy")
+            }
+        }
+    }
+}
+
+impl Build {
+    pub fn recipe(self) -> Recipe {
+        let each = |flag: &'static str, values: Vec<OsString>| {
+            values.into_iter().flat_map(move |value| [flag.into(), value])
+        };
+        let clang_flags = each("-I", self.include_directories)
+            .chain(each("-D", self.macros))
+            .chain(self.debug.then(|| "-g".into()))
+            .chain(self.clang_flags);
+        let link_flags = each("-L", self.library_directories).chain(each("-l", self.libraries));
+        Recipe {
+            inputs: self.inputs,
+            optimisation: self.optimisation,
+            clang_flags: clang_flags.collect(),
+            link_flags: link_flags.collect(),
+            llc_flags: self.llc_flags,
+        }
+    }
+}
+
+fn parse_seconds(text: &str) -> Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}

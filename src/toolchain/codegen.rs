@@ -1,0 +1,270 @@
+//! Compiles one module with llc: in one go, or stopped before greedy and resumed after it.
+
+use std::cell::OnceCell;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::{Llvm, ToolFailure, llvm};
+use crate::mir::guard::LLVM_MAJOR;
+use crate::mir::pipeline::{self, FunctionReport, Outcome, Selection, Settings};
+use crate::mir::{self, ErrorKind};
+
+pub const GREEDY: &str = "greedy";
+
+/// Pushed arguments do not survive as text.
+const STOP: [&str; 2] = ["-stop-before=greedy", "-no-x86-call-frame-opt"];
+/// LLVM takes MIR without virtual registers for SSA, and runs this pass in the wrong mode.
+const RESUME: &str = "-disable-postra-machine-licm";
+
+/// Who allocates, and by which route. LLVM's allocators go by their `-regalloc=` names.
+#[derive(Clone, Copy)]
+pub enum Backend<'a> {
+    /// One run of llc, or the nearest thing to it for an input that is MIR.
+    Stock(&'a str),
+    /// LLVM's allocator on the text that Regatta would get, which is the like-for-like baseline.
+    RoundTrip(&'a str),
+    /// Regatta for the selected functions, and greedy for the rest.
+    Regatta(Selection<'a>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// What messages call it.
+    pub name: String,
+    pub path: PathBuf,
+    pub language: Language,
+    /// Whether llc should read `path` as its standard input, which changes the symbols it emits.
+    pub is_piped: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    /// Text or bitcode.
+    Ir,
+    Mir,
+}
+
+/// llc's flags, by the run that they apply to.
+#[derive(Clone, Debug, Default)]
+pub struct Flags {
+    pub common: Vec<OsString>,
+    /// The user's `-start-before=` or `-start-after=`.
+    pub start: Option<OsString>,
+    /// The user's `-stop-before=` or `-stop-after=`.
+    pub stop: Option<OsString>,
+    /// Why these flags leave Regatta no part to play, if they do.
+    pub obstacle: Option<String>,
+}
+
+/// What became of a module.
+#[derive(Debug, Default)]
+pub struct Report {
+    pub name: String,
+    /// Empty unless the module went through text.
+    pub functions: Vec<FunctionReport>,
+    /// Why stock llc compiled the whole module, if it did so in Regatta's place.
+    pub fallback: Option<String>,
+}
+
+/// Something outside any one function that keeps Regatta from a module.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Obstacle(String);
+
+/// One module, which may be compiled many times over but is taken to MIR only once.
+pub struct Job<'a> {
+    llvm: Llvm,
+    settings: &'a Settings,
+    source: Source,
+    flags: Flags,
+    /// Intermediate files get this path with an extension added.
+    scratch: PathBuf,
+    mir: OnceCell<String>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(
+        llvm: Llvm,
+        settings: &'a Settings,
+        source: Source,
+        flags: Flags,
+        scratch: PathBuf,
+    ) -> Self {
+        Self { llvm, settings, source, flags, scratch, mir: OnceCell::new() }
+    }
+
+    /// Unless the settings are strict, a module that cannot go through text goes to stock llc.
+    pub fn compile(&self, backend: Backend, output: &Path) -> Result<Report> {
+        let mut report = Report { name: self.source.name.clone(), ..Report::default() };
+        let through_text = match backend {
+            Backend::Stock(allocator) if !self.is_stopped_at_greedy() => {
+                return self.run_stock(allocator, output).map(|()| report);
+            }
+            Backend::Stock(allocator) | Backend::RoundTrip(allocator) => {
+                self.through_text(&|_| false, allocator, output)
+            }
+            Backend::Regatta(selection) => self.through_text(selection, GREEDY, output),
+        };
+        match through_text {
+            Ok(functions) => report.functions = functions,
+            Err(error) => {
+                report.fallback = Some(self.reason_to_fall_back(error)?);
+                self.run_stock(GREEDY, output)?;
+            }
+        }
+        Ok(report)
+    }
+
+    /// Gives the error back if stock llc is not to make up for it.
+    fn reason_to_fall_back(&self, error: anyhow::Error) -> Result<String> {
+        let is_ir = self.source.language == Language::Ir;
+        let reason = match (error.downcast_ref::<mir::Error>(), error.downcast_ref()) {
+            (Some(error), _) => match error.kind() {
+                ErrorKind::Unsupported => Some(error.summary()),
+                // MIR that is given to us has suffered the loss already.
+                ErrorKind::LostInText if is_ir => Some(error.summary()),
+                _ => None,
+            },
+            (_, Some(Obstacle(reason))) => reason.lines().next().map(str::to_owned),
+            _ => None,
+        };
+        reason.filter(|_| !self.settings.strict && !self.is_stopped_at_greedy()).ok_or(error)
+    }
+
+    fn through_text(
+        &self,
+        selection: Selection,
+        others: &str,
+        output: &Path,
+    ) -> Result<Vec<FunctionReport>> {
+        self.check_flags()?;
+        let module = self.allocate(selection)?;
+        let allocated = module.functions.iter().filter(|f| f.is_allocated()).count();
+        let others = (allocated < module.functions.len()).then_some(others);
+        match self.resume(&module.text, others, output) {
+            Err(error) if error.is::<ToolFailure>() => Err(self.blame(error, allocated, output)),
+            result => result.map(|()| module.functions),
+        }
+    }
+
+    /// Decides why llc could not resume: the text is at fault if greedy fares no better with it.
+    fn blame(&self, failure: anyhow::Error, allocated: usize, output: &Path) -> anyhow::Error {
+        let name = &self.source.name;
+        let with_greedy = || self.resume(&self.allocate(&|_| false)?.text, Some(GREEDY), output);
+        if allocated > 0 && with_greedy().is_ok() {
+            failure.context(format!("{name}: llc rejects what Regatta wrote, which is a bug"))
+        } else {
+            let obstacle = Obstacle(format!("llc cannot resume from this module's MIR\n{failure}"));
+            anyhow!(obstacle).context(name.clone())
+        }
+    }
+
+    fn check_flags(&self) -> Result<()> {
+        let obstacle = match &self.flags.obstacle {
+            _ if self.llvm.major != LLVM_MAJOR => {
+                format!("only the MIR of LLVM {LLVM_MAJOR} is supported, not {}", self.llvm.major)
+            }
+            Some(obstacle) => obstacle.clone(),
+            None => return Ok(()),
+        };
+        Err(anyhow!(Obstacle(obstacle)).context(self.source.name.clone()))
+    }
+
+    fn allocate(&self, selection: Selection) -> Result<pipeline::Output> {
+        let suffix = if self.is_stopped_at_greedy() { "" } else { " (as MIR)" };
+        let located = |error: mir::Error| error.in_file(&format!("{}{suffix}", self.source.name));
+        Ok(pipeline::allocate(self.mir()?, self.settings, selection).map_err(located)?)
+    }
+
+    /// The module as greedy would see it.
+    fn mir(&self) -> Result<&str> {
+        if let Some(text) = self.mir.get() {
+            return Ok(text);
+        }
+        let mut path = self.source.path.clone();
+        if !self.is_stopped_at_greedy() {
+            path = self.scratch_file("virtual.mir");
+            llvm::run(self.llc_on_source()?.args(STOP).arg("-o").arg(&path))?;
+        }
+        let text = fs::read_to_string(&path);
+        let text = text.with_context(|| format!("cannot read {}", self.source.name))?;
+        Ok(self.mir.get_or_init(|| text))
+    }
+
+    /// Finishes `mir`, in which `others` is to allocate whatever is still virtual.
+    fn resume(&self, mir: &str, others: Option<&str>, output: &Path) -> Result<()> {
+        let path = self.scratch_file("allocated.mir");
+        fs::write(&path, mir).with_context(|| format!("cannot write {}", path.display()))?;
+        let mut llc = self.llc()?;
+        match others {
+            None => llc.arg("-start-after=virtregrewriter"),
+            Some(GREEDY) => llc.arg("-start-before=greedy"),
+            Some(name) => llc.arg("-start-after=machine-scheduler").args(choose(name)),
+        };
+        llvm::run(llc.arg(RESUME).args(&self.flags.stop).arg(path).arg("-o").arg(output))
+    }
+
+    fn run_stock(&self, allocator: &str, output: &Path) -> Result<()> {
+        let mut llc = self.llc_on_source()?;
+        llvm::run(llc.args(choose(allocator)).args(&self.flags.stop).arg("-o").arg(output))
+    }
+
+    fn llc_on_source(&self) -> Result<Command> {
+        let mut llc = self.llc()?;
+        llc.args(&self.flags.start);
+        llc.arg(if self.source.language == Language::Mir { "-x=mir" } else { "-x=ir" });
+        if self.source.is_piped {
+            llc.stdin(File::open(&self.source.path)?);
+        } else {
+            llc.arg(as_argument(&self.source.path));
+        }
+        Ok(llc)
+    }
+
+    fn llc(&self) -> Result<Command> {
+        let mut llc = self.llvm.command("llc")?;
+        llc.args(&self.flags.common);
+        Ok(llc)
+    }
+
+    /// MIR is taken to be greedy's input, unless the user says where else to start.
+    fn is_stopped_at_greedy(&self) -> bool {
+        self.source.language == Language::Mir && self.flags.start.is_none()
+    }
+
+    fn scratch_file(&self, extension: &str) -> PathBuf {
+        let mut path = self.scratch.clone().into_os_string();
+        path.push(format!(".{extension}"));
+        path.into()
+    }
+}
+
+impl Report {
+    /// One line for each thing that went to greedy against the user's wishes.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let name = &self.name;
+        let module =
+            self.fallback.iter().map(move |why| format!("{name}: left to stock llc: {why}"));
+        module.chain(self.functions.iter().filter_map(move |function| match &function.outcome {
+            Outcome::Refused(why) => Some(format!("{name}: left to greedy: {}", why.summary())),
+            _ => None,
+        }))
+    }
+}
+
+/// Any `-regalloc=`, even greedy's, turns off x86's separate round for tile registers.
+fn choose(allocator: &str) -> Option<String> {
+    (allocator != GREEDY).then(|| format!("-regalloc={allocator}"))
+}
+
+/// `path` in a form that no tool takes for a flag or a response file.
+pub fn as_argument(path: &Path) -> PathBuf {
+    match path.as_os_str().as_encoded_bytes().first() {
+        Some(b'-' | b'@') => Path::new(".").join(path),
+        _ => path.to_owned(),
+    }
+}

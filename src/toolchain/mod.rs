@@ -1,0 +1,14 @@
+//! Finds and runs LLVM's programs: everything between a source file and a running executable.
+//!
+//! Programs are always started with argument lists, never through a shell.
+
+pub mod bisect;
+pub mod codegen;
+pub mod execute;
+pub mod llc_arguments;
+mod llvm;
+pub mod program;
+mod workspace;
+
+pub use llvm::{Llvm, ToolFailure};
+pub use workspace::Workspace;

@@ -1,0 +1,141 @@
+//! Builds an executable from source files, as often as needed and with any backend for each.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::codegen::{Backend, Job, Language, Report, Source, as_argument};
+use super::llc_arguments::LlcArguments;
+use super::{Llvm, Workspace, llvm};
+use crate::mir::pipeline::Settings;
+
+/// What to build, apart from the choice of allocator.
+pub struct Recipe {
+    pub inputs: Vec<PathBuf>,
+    /// What follows `-O`: `0` to `3`, `s` or `z`.
+    pub optimisation: String,
+    /// For clang, both when it compiles and when it links.
+    pub clang_flags: Vec<OsString>,
+    /// For the link alone, after the objects.
+    pub link_flags: Vec<OsString>,
+    pub llc_flags: Vec<OsString>,
+}
+
+pub struct Program<'a> {
+    llvm: Llvm,
+    recipe: &'a Recipe,
+    units: Vec<Unit<'a>>,
+    executable: PathBuf,
+}
+
+/// An input that llc compiles.
+struct Unit<'a> {
+    job: Job<'a>,
+    object: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum InputKind {
+    C,
+    CPlusPlus,
+    Llvm(Language),
+    /// Assembly, an object or a library, which goes to the link as it is.
+    Linkable,
+}
+
+impl<'a> Program<'a> {
+    /// Takes each input as far as IR, which is the same for every backend.
+    pub fn prepare(
+        llvm: Llvm,
+        settings: &'a Settings,
+        recipe: &'a Recipe,
+        workspace: &Workspace,
+    ) -> Result<Self> {
+        let flags = LlcArguments::parse(llvm, &recipe.all_llc_flags())?.flags;
+        let mut units = Vec::new();
+        for (index, input) in recipe.inputs.iter().enumerate() {
+            let name = input.display().to_string();
+            File::open(input).with_context(|| format!("cannot read {name}"))?;
+            let stem = format!("{index}-{}", input.file_stem().unwrap_or_default().display());
+            let (path, language) = match InputKind::of(input)? {
+                InputKind::Linkable => continue,
+                InputKind::Llvm(language) => (input.clone(), language),
+                InputKind::C | InputKind::CPlusPlus => {
+                    let ir = workspace.file(&format!("{stem}.ll"));
+                    recipe.emit_ir(llvm, input, &ir)?;
+                    (ir, Language::Ir)
+                }
+            };
+            let source = Source { name, path, language, is_piped: false };
+            let job = Job::new(llvm, settings, source, flags.clone(), workspace.file(&stem));
+            units.push(Unit { job, object: workspace.file(&format!("{stem}.o")) });
+        }
+        ensure!(!units.is_empty(), "nothing to allocate: give a .c, .cpp, .ll, .bc or .mir file");
+        Ok(Self { llvm, recipe, units, executable: workspace.file("program") })
+    }
+
+    /// Compiles every unit, and returns their reports in the order of the inputs.
+    pub fn compile(&self, backend: Backend) -> Result<Vec<Report>> {
+        (0..self.units.len()).map(|unit| self.compile_unit(unit, backend)).collect()
+    }
+
+    /// Replaces one unit's object.
+    pub fn compile_unit(&self, unit: usize, backend: Backend) -> Result<Report> {
+        let Unit { job, object } = &self.units[unit];
+        job.compile(backend, object)
+    }
+
+    /// Links the latest object of each unit.
+    pub fn link(&self) -> Result<&Path> {
+        let of_kind = |kind| {
+            let inputs = self.recipe.inputs.iter();
+            inputs.filter(move |input| InputKind::of(input).is_ok_and(|found| found == kind))
+        };
+        let mut clang = self.llvm.command("clang")?;
+        if of_kind(InputKind::CPlusPlus).next().is_some() {
+            clang.arg("--driver-mode=g++");
+        }
+        // MIR may have been selected for fixed addresses, and any code can be linked at them.
+        if of_kind(InputKind::Llvm(Language::Mir)).next().is_some() {
+            clang.arg("-no-pie");
+        }
+        clang.arg("-Qunused-arguments").args(self.units.iter().map(|unit| &unit.object));
+        clang.args(of_kind(InputKind::Linkable).map(|input| as_argument(input)));
+        clang.args(&self.recipe.clang_flags).args(&self.recipe.link_flags);
+        llvm::run(clang.arg("-o").arg(&self.executable))?;
+        Ok(&self.executable)
+    }
+}
+
+impl Recipe {
+    fn emit_ir(&self, llvm: Llvm, input: &Path, output: &Path) -> Result<()> {
+        let mut clang = llvm.command("clang")?;
+        clang.arg(format!("-O{}", self.optimisation)).args(&self.clang_flags);
+        clang.args(["-Qunused-arguments", "-S", "-emit-llvm"]).arg(as_argument(input));
+        llvm::run(clang.arg("-o").arg(output))
+    }
+
+    fn all_llc_flags(&self) -> Vec<OsString> {
+        // The size levels are attributes in the IR, and otherwise -O2.
+        let level = if matches!(&*self.optimisation, "s" | "z") { "2" } else { &self.optimisation };
+        let ours = [&format!("-O{level}"), "-relocation-model=pic", "-filetype=obj"];
+        ours.into_iter().map(OsString::from).chain(self.llc_flags.iter().cloned()).collect()
+    }
+}
+
+impl InputKind {
+    fn of(input: &Path) -> Result<Self> {
+        Ok(match input.extension().and_then(OsStr::to_str) {
+            Some("c") => Self::C,
+            Some("cpp" | "cc" | "cxx") => Self::CPlusPlus,
+            Some("ll" | "bc") => Self::Llvm(Language::Ir),
+            Some("mir") => Self::Llvm(Language::Mir),
+            Some("s" | "S" | "o" | "a" | "so") => Self::Linkable,
+            _ => {
+                bail!("{}: expected a .c, .cpp, .ll, .bc, .mir, .s, .o or .a file", input.display())
+            }
+        })
+    }
+}

@@ -1,0 +1,35 @@
+//! The directory that holds the files between one tool and the next.
+
+use std::fs;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+pub enum Workspace {
+    /// Removed when dropped.
+    Temporary(TempDir),
+    Kept(PathBuf),
+}
+
+impl Workspace {
+    /// Uses `keep_in` if given, and a temporary directory otherwise.
+    pub fn new(keep_in: Option<&Path>) -> Result<Self> {
+        let Some(parent) = keep_in else {
+            let directory = TempDir::with_prefix("regatta-");
+            return directory.map(Self::Temporary).context("cannot create a temporary directory");
+        };
+        // A fresh subdirectory overwrites nothing, and keeps parallel jobs apart.
+        let directory = fs::create_dir_all(parent)
+            .and_then(|()| TempDir::with_prefix_in("regatta-", path::absolute(parent)?))
+            .with_context(|| format!("cannot create a directory in {}", parent.display()))?;
+        Ok(Self::Kept(directory.keep()))
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        match self {
+            Self::Temporary(directory) => directory.path().join(name),
+            Self::Kept(directory) => directory.join(name),
+        }
+    }
+}

@@ -1,5 +1,6 @@
 //! Regatta: a checked register allocation stage for stock LLVM.
 
+mod analysis;
 mod cli;
 mod mir;
 mod target;

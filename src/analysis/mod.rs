@@ -1,0 +1,3 @@
+//! Facts about a function that several allocators need.
+
+pub mod frequency;

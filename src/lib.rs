@@ -1,8 +1,13 @@
 //! Regatta: a checked register allocation stage for stock LLVM.
 
+mod allocators;
 mod analysis;
+mod check;
 mod cli;
+mod cost;
 mod mir;
+mod passes;
+mod problem;
 mod target;
 mod toolchain;
 

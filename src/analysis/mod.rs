@@ -1,3 +1,8 @@
-//! Facts about a function that several allocators need.
+//! Facts about a problem or about code for it. Nothing here changes either.
 
+pub mod constants;
+pub mod dominators;
 pub mod frequency;
+pub mod liveness;
+pub mod loops;
+pub mod survivors;

@@ -1,6 +1,7 @@
 //! The `regatta` command: one file per subcommand, over shared options and streams.
 
 mod alloc;
+mod list;
 mod llc;
 mod options;
 mod run;
@@ -25,6 +26,7 @@ enum Command {
     Alloc(alloc::Alloc),
     Llc(llc::Llc),
     Run(run::Run),
+    List(list::List),
 }
 
 /// Runs the `regatta` command with this process's arguments.
@@ -33,6 +35,7 @@ pub fn main() -> ExitCode {
         Command::Alloc(command) => command.run(),
         Command::Llc(command) => command.run(),
         Command::Run(command) => command.run(),
+        Command::List(command) => command.run(),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     // A reader that has seen enough, such as `head`, is not worth a message.

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
 use super::{stats, streams};
+use crate::allocators::{self, Allocator};
 use crate::mir::guard::LLVM_MAJOR;
 use crate::mir::pipeline::Settings;
 use crate::target::description::Description;
@@ -17,8 +18,9 @@ use crate::toolchain::{Llvm, Workspace};
 #[command(next_help_heading = "Allocation")]
 pub struct Common {
     /// The allocator, from `regatta list`
-    #[arg(long, value_name = "NAME", default_value = "irc")]
-    allocator: String,
+    #[arg(long, value_name = "NAME", default_value = allocators::DEFAULT.name)]
+    #[arg(value_parser = parse_allocator)]
+    allocator: &'static Allocator,
     /// Fail on what Regatta cannot take, instead of leaving it to greedy with a warning
     #[arg(long)]
     strict: bool,
@@ -56,6 +58,13 @@ enum FrontEnd {
     Plugin,
 }
 
+fn parse_allocator(name: &str) -> Result<&'static Allocator, String> {
+    allocators::by_name(name).ok_or_else(|| {
+        let names: Vec<&str> = allocators::ALL.iter().map(|allocator| allocator.name).collect();
+        format!("the allocators are {}", names.join(", "))
+    })
+}
+
 impl Common {
     pub fn llvm(&self) -> Llvm {
         Llvm { major: self.llvm }
@@ -67,7 +76,7 @@ impl Common {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
         pool.build_global().context("cannot start threads")?;
         let description = self.target_description.as_deref().map(Description::read).transpose()?;
-        Ok(Settings { allocator: self.allocator.clone(), description, strict: self.strict })
+        Ok(Settings { allocator: self.allocator, description, strict: self.strict })
     }
 
     /// Warns of whatever went to greedy, and writes the statistics if they are wanted.
@@ -77,7 +86,7 @@ impl Common {
         }
         match &self.stats_file {
             Some(path) => {
-                streams::write(path, stats::to_json(&self.allocator, modules)?.as_bytes())
+                streams::write(path, stats::to_json(self.allocator.name, modules)?.as_bytes())
             }
             None => Ok(()),
         }

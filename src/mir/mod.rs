@@ -3,10 +3,13 @@
 //! It needs only a stock `llc`, and every step is a file that a person can read and diff.
 
 mod error;
+mod function;
 pub mod guard;
+mod lower;
 pub mod pipeline;
 pub mod print;
 mod repair;
+mod rewrite;
 pub mod syntax;
 
 pub use error::{Error, ErrorKind, Result};

@@ -8,12 +8,15 @@ use rayon::prelude::*;
 use super::print::Splice;
 use super::repair::Repairs;
 use super::syntax::{Document, Function, Module};
-use super::{Error, ErrorKind, Result, guard};
-use crate::target::description::Description;
+use super::{Error, ErrorKind, Result, function, guard};
+use crate::allocators::Allocator;
+use crate::target::{self, description::Description, subtarget::Subtargets};
+
+pub use super::function::Stats;
 
 /// What is fixed for a whole run of the program.
 pub struct Settings {
-    pub allocator: String,
+    pub allocator: &'static Allocator,
     /// The user's own, in place of the embedded one.
     pub description: Option<Description>,
     /// Whether a function that Regatta cannot take is an error, or is left to greedy.
@@ -22,9 +25,6 @@ pub struct Settings {
 
 /// Chooses, by name, the functions to allocate. The others keep their virtual registers.
 pub type Selection<'a> = &'a (dyn Fn(&str) -> bool + Sync);
-
-#[derive(Debug, serde::Serialize)]
-pub struct Stats {}
 
 pub struct Output {
     pub text: String,
@@ -57,8 +57,10 @@ impl FunctionReport {
 pub fn allocate(text: &str, settings: &Settings, selection: Selection) -> Result<Output> {
     let module = Module::split(text)?;
     guard::check_module(&module)?;
-    let pipeline =
-        Pipeline { repairs: Repairs::new(&module), module: &module, settings, selection };
+    let description = settings.description.as_ref().or_else(|| target::embedded("X86"));
+    let subtargets = Subtargets::new(description.expect("X86 is embedded"));
+    let repairs = Repairs::new(&module);
+    let pipeline = Pipeline { module: &module, repairs, subtargets, settings, selection };
 
     // Start the largest functions first, so that no thread is left with one at the end.
     let mut queue = module.documents.clone();
@@ -86,6 +88,7 @@ pub fn allocate(text: &str, settings: &Settings, selection: Selection) -> Result
 struct Pipeline<'p, 'a> {
     module: &'p Module<'a>,
     repairs: Repairs<'a>,
+    subtargets: Subtargets<'p>,
     settings: &'p Settings,
     selection: Selection<'p>,
 }
@@ -109,6 +112,6 @@ impl<'a> Pipeline<'_, 'a> {
 
     fn allocate(&self, function: &Function<'a>) -> Result<(String, Stats)> {
         guard::check_allocatable(function)?;
-        Err(Error::unsupported(function.line(), "no allocator is built in"))
+        function::allocate(self.module, function, &self.subtargets, self.settings.allocator)
     }
 }

@@ -1,11 +1,14 @@
 //! What Regatta knows about each architecture: descriptions imported from TableGen, and the
 //! conventions that exist only in LLVM's C++.
 
+pub mod conventions;
 pub mod description;
 mod features;
 mod file;
 pub mod import;
+pub mod subtarget;
 pub mod table;
 mod validate;
+mod x86;
 
 pub use file::embedded;

@@ -1,0 +1,45 @@
+//! The variables that hold the same constant wherever they are live, and so never need a slot.
+
+use cranelift_entity::SecondaryMap;
+
+use crate::problem::{InstKind, Problem, Recipe, Var};
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Holds {
+    #[default]
+    Nothing,
+    Constant(Recipe),
+    Varying,
+}
+
+pub fn constant_variables(problem: &Problem) -> SecondaryMap<Var, Option<Recipe>> {
+    let mut holds: SecondaryMap<Var, Holds> = SecondaryMap::new();
+    let mut copied_to: SecondaryMap<Var, Vec<Var>> = SecondaryMap::new();
+    let mut pending: Vec<(Var, Holds)> = Vec::new();
+    for (inst, data) in &problem.insts {
+        if let Some((to, from)) = problem.renaming(inst) {
+            copied_to[data.operands[from].var].push(data.operands[to].var);
+            continue;
+        }
+        let value = match data.kind {
+            InstKind::Constant(recipe) if data.is_deletable() => Holds::Constant(recipe),
+            _ => Holds::Varying,
+        };
+        let written = data.operands.iter().filter(|operand| operand.access.writes());
+        pending.extend(written.map(|operand| (operand.var, value)));
+    }
+    while let Some((var, value)) = pending.pop() {
+        let merged =
+            if [Holds::Nothing, value].contains(&holds[var]) { value } else { Holds::Varying };
+        if std::mem::replace(&mut holds[var], merged) != merged {
+            pending.extend(copied_to[var].iter().map(|&copy| (copy, merged)));
+        }
+    }
+    let mut constants = SecondaryMap::new();
+    for (var, &value) in holds.iter() {
+        if let Holds::Constant(recipe) = value {
+            constants[var] = Some(recipe);
+        }
+    }
+    constants
+}

@@ -1,0 +1,118 @@
+//! The price of an allocation: the instructions and memory accesses that it adds, each weighted
+//! by how often it runs. Integers throughout, so that results repeat.
+
+mod prologue;
+
+use crate::problem::{Allocation, Frequency, InstKind, Location, Problem, Recipe, Site, Step};
+
+/// Work per [`Problem::ENTRY_FREQUENCY`] calls of the function.
+pub type Cost = u64;
+
+/// A kind of work that a machine with endless registers would not do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overhead {
+    Move,
+    Swap,
+    Spill,
+    Reload,
+    /// An operand read from or written to memory by the instruction that uses it.
+    FoldedAccess,
+    Recomputation,
+    /// The jump out of a split edge.
+    Jump,
+    /// One register saved and restored.
+    CalleeSave,
+}
+
+impl Overhead {
+    const KINDS: usize = Self::CalleeSave as usize + 1;
+
+    /// One for each instruction, and one for each memory access.
+    pub const fn price(self) -> Cost {
+        match self {
+            Self::Move | Self::FoldedAccess | Self::Recomputation | Self::Jump => 1,
+            Self::Swap | Self::Spill | Self::Reload => 2,
+            Self::CalleeSave => 4,
+        }
+    }
+
+    pub const fn at(self, frequency: Frequency) -> Cost {
+        self.price() * frequency
+    }
+}
+
+/// Overheads, counted once each and priced by frequency.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    counts: [u64; Overhead::KINDS],
+    pub cost: Cost,
+}
+
+impl Tally {
+    pub fn add(&mut self, overhead: Overhead, frequency: Frequency) {
+        self.counts[overhead as usize] += 1;
+        self.cost = self.cost.saturating_add(overhead.at(frequency));
+    }
+
+    pub fn count(&self, overhead: Overhead) -> u64 {
+        self.counts[overhead as usize]
+    }
+}
+
+/// What it takes to put the value of `recipe` in a register.
+pub fn recomputation(problem: &Problem, recipe: Recipe) -> &'static [Overhead] {
+    match &problem.recipes[recipe] {
+        recipe if recipe.undefined => &[],
+        recipe if recipe.loads => &[Overhead::Recomputation, Overhead::FoldedAccess],
+        _ => &[Overhead::Recomputation],
+    }
+}
+
+/// The price of [`recomputation`], each time it runs.
+pub fn recomputation_price(problem: &Problem, recipe: Recipe) -> Cost {
+    recomputation(problem, recipe).iter().map(|overhead| overhead.price()).sum()
+}
+
+pub fn tally(problem: &Problem, allocation: &Allocation) -> Tally {
+    let mut tally = Tally::default();
+    for site in allocation.sites() {
+        let frequency = site.frequency(problem);
+        for step in allocation[site].iter().filter(|step| !step.is_identity(problem)) {
+            for &overhead in overheads(problem, step) {
+                tally.add(overhead, frequency);
+            }
+        }
+        if let Site::Edge(_) = site {
+            tally.add(Overhead::Jump, frequency);
+        }
+    }
+    let prologue = prologue::place(problem, allocation);
+    for _ in 0..prologue.saved_registers {
+        tally.add(Overhead::CalleeSave, prologue.frequency);
+    }
+    tally
+}
+
+fn overheads(problem: &Problem, step: &Step) -> &'static [Overhead] {
+    match *step {
+        Step::Move { .. } => &[Overhead::Move],
+        Step::Swap { .. } => &[Overhead::Swap],
+        Step::Spill { .. } => &[Overhead::Spill],
+        Step::Reload { .. } => &[Overhead::Reload],
+        Step::Recompute { recipe, .. } => recomputation(problem, recipe),
+        // The input's own copies and constants count too, since an allocator may delete them.
+        Step::Inst { inst, .. } => match problem.insts[inst].kind {
+            InstKind::Copy => &[Overhead::Move],
+            InstKind::Constant(recipe) => recomputation(problem, recipe),
+            InstKind::Plain => {
+                let (mut loads, mut stores) = (false, false);
+                step.for_each_location(problem, |location, access| {
+                    let in_memory = !matches!(location, Location::Register(_));
+                    loads |= in_memory && access.reads();
+                    stores |= in_memory && access.writes();
+                });
+                &[Overhead::FoldedAccess; 2][..usize::from(loads) + usize::from(stores)]
+            }
+        },
+    }
+}

@@ -1,0 +1,70 @@
+//! One function through the text front end: lower, allocate, rewrite.
+
+use super::lower::{self, Lowered};
+use super::syntax::{Function, Module};
+use super::{Error, Result, print, rewrite};
+use crate::allocators::{self, Allocator};
+use crate::cost::{self, Overhead};
+use crate::problem::{Allocation, Problem};
+use crate::target::subtarget::Subtargets;
+
+/// What an allocation added to a function, before llc's later passes.
+#[derive(Debug, serde::Serialize)]
+pub struct Stats {
+    pub spills: u64,
+    pub reloads: u64,
+    pub folded_accesses: u64,
+    pub moves: u64,
+    pub recomputations: u64,
+    pub callee_saved_registers: u64,
+    pub slot_bytes: u64,
+    /// Instructions plus memory accesses for each call, by the estimated block frequencies.
+    pub cost: f64,
+}
+
+/// Returns the function's new document.
+pub fn allocate<'f>(
+    module: &Module,
+    function: &'f Function<'f>,
+    subtargets: &Subtargets<'_>,
+    allocator: &Allocator,
+) -> Result<(String, Stats)> {
+    let target = subtargets.get(lower::circumstances(module, function)?);
+    let target = target.map_err(|cause| Error::unsupported(function.line(), cause))?;
+    let lowered = lower::lower(function, &target)?;
+    let proved = allocator.allocate(&lowered.problem).map_err(|error| locate(&lowered, &error))?;
+    let text = print::function(function, &rewrite::edits(&lowered, &proved)?)?;
+    Ok((text, Stats::of(&lowered.problem, &proved.allocation)))
+}
+
+impl Stats {
+    fn of(problem: &Problem, allocation: &Allocation) -> Self {
+        let tally = cost::tally(problem, allocation);
+        Self {
+            spills: tally.count(Overhead::Spill),
+            reloads: tally.count(Overhead::Reload),
+            folded_accesses: tally.count(Overhead::FoldedAccess),
+            moves: tally.count(Overhead::Move) + tally.count(Overhead::Swap),
+            recomputations: tally.count(Overhead::Recomputation),
+            callee_saved_registers: tally.count(Overhead::CalleeSave),
+            slot_bytes: allocation.slots.values().map(|slot| u64::from(slot.size)).sum(),
+            cost: tally.cost as f64 / Problem::ENTRY_FREQUENCY as f64,
+        }
+    }
+}
+
+fn locate(lowered: &Lowered, error: &allocators::Error) -> Error {
+    let source = error.inst().map(|inst| lowered.sources[inst].text);
+    let line = source.map_or(lowered.function.line(), |source| source.line);
+    match (error, source) {
+        (allocators::Error::Invalid(_), _) => Error::malformed(line, error.to_string()),
+        (allocators::Error::OutOfRegisters(_), Some(source))
+            if source.opcode.starts_with("INLINEASM") =>
+        {
+            Error::unsupported(line, "inline assembly needs more registers than exist")
+                .with_remedy("pass some of its operands in memory")
+        }
+        (allocators::Error::OutOfRegisters(_), _) => Error::unsupported(line, error.to_string()),
+        (allocators::Error::Rejected(_), _) => Error::internal(line, error.to_string()),
+    }
+}

@@ -1,0 +1,34 @@
+//! Reads the facts from which llc will work out the reserved registers when it resumes.
+
+use crate::mir::Result;
+use crate::mir::syntax::{Function, Module};
+use crate::target::conventions::Circumstances;
+
+pub fn circumstances(module: &Module, function: &Function) -> Result<Circumstances> {
+    let ir = &function.ir;
+    let attribute_wants_frame_pointer = match ir.attribute("frame-pointer") {
+        None | Some("none") => false,
+        Some("non-leaf") => function.frame_flag("hasCalls"),
+        Some(_) => true,
+    };
+    let builtin_wants_frame_pointer = ["isFrameAddressTaken", "hasStackMap", "hasPatchPoint"]
+        .iter()
+        .any(|key| function.frame_flag(key))
+        || ["callsUnwindInit", "callsEHReturn", "hasEHFunclets"]
+            .iter()
+            .any(|k| function.header.flag(k));
+    let stated = function.frame_field("maxAlignment").map(|field| field.to_number()).transpose()?;
+    let alignments = function.stack.iter().map(|object| object.alignment).chain(stated);
+    let stack_alignment = module.ir.flag("override-stack-alignment").and_then(|n| n.parse().ok());
+    Ok(Circumstances {
+        cpu: ir.attribute("target-cpu").unwrap_or_default().to_owned(),
+        features: ir.attribute("target-features").unwrap_or_default().to_owned(),
+        calling_convention: ir.calling_convention().to_owned(),
+        wants_frame_pointer: attribute_wants_frame_pointer || builtin_wants_frame_pointer,
+        has_dynamic_stack: function.frame_flag("hasOpaqueSPAdjustment")
+            || function.stack.iter().any(|object| object.kind == "variable-sized"),
+        forces_realignment: ir.has("stackrealign") || ir.has("alignstack"),
+        max_alignment: alignments.max().unwrap_or(1),
+        stack_alignment: stack_alignment.filter(|&alignment| alignment != 0),
+    })
+}

@@ -1,0 +1,89 @@
+//! From a parsed function to a [`Problem`], with what is needed to write an answer back.
+
+mod circumstances;
+mod control_flow;
+mod instruction;
+mod options;
+
+use std::sync::Arc;
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use rustc_hash::FxHashMap;
+
+use super::syntax::{Function, Instruction};
+use super::{Error, Result};
+use crate::problem::{BlockData, Clobbers, Edge, Frame, Inst, Problem, Recipe, Var};
+use crate::target::description;
+use crate::target::subtarget::Subtarget;
+
+pub use circumstances::circumstances;
+pub use control_flow::Route;
+pub use options::memory_forms;
+
+pub struct Lowered<'f> {
+    pub function: &'f Function<'f>,
+    pub target: &'f Subtarget<'f>,
+    /// Its blocks are the function's, in the same order. It has no debug instructions.
+    pub problem: Problem,
+    pub sources: PrimaryMap<Inst, Source<'f>>,
+    /// An instruction that follows each recipe.
+    pub recipes: PrimaryMap<Recipe, Inst>,
+    pub routes: SecondaryMap<Edge, Route>,
+    /// By index into [`Function::registers`].
+    pub vars: Vec<Option<Var>>,
+}
+
+/// What an instruction of the problem was made from.
+#[derive(Clone, Copy)]
+pub struct Source<'f> {
+    pub text: &'f Instruction<'f>,
+    pub description: &'f description::Instruction,
+}
+
+/// What is remembered only while lowering.
+struct Lowering<'f> {
+    out: Lowered<'f>,
+    /// The description's number for the class that each variable was declared with.
+    declared: SecondaryMap<Var, usize>,
+    clobbers_by_text: FxHashMap<&'f str, Clobbers>,
+    recipes_by_text: FxHashMap<options::RecipeKey<'f>, Recipe>,
+}
+
+pub fn lower<'f>(function: &'f Function<'f>, target: &'f Subtarget<'f>) -> Result<Lowered<'f>> {
+    let mut problem = Problem::new(&function.name, Arc::clone(&target.machine));
+    let calls_setjmp = function.instructions().any(|i| i.opcode.starts_with("EH_SjLj_Set"));
+    problem.frame = Frame {
+        callee_saved: target.callee_saved.clone(),
+        returns_twice: calls_setjmp || function.header.flag("exposesReturnsTwice"),
+    };
+    let mut lowering = Lowering {
+        out: Lowered {
+            function,
+            target,
+            problem,
+            sources: PrimaryMap::new(),
+            recipes: PrimaryMap::new(),
+            routes: SecondaryMap::new(),
+            vars: vec![None; function.registers.len()],
+        },
+        declared: SecondaryMap::new(),
+        clobbers_by_text: FxHashMap::default(),
+        recipes_by_text: FxHashMap::default(),
+    };
+    for block in &function.blocks {
+        if let Some(name) =
+            block.live_ins.iter().find(|n| lowering.out.target.register(n).is_none())
+        {
+            return Err(Error::malformed(block.line, format!("unknown register `${name}`")));
+        }
+        let start = lowering.out.problem.insts.len() as u32;
+        for instruction in block.instructions.iter().filter(|instruction| !instruction.is_debug()) {
+            lowering.instruction(instruction)?;
+        }
+        let problem = &mut lowering.out.problem;
+        let insts = start..problem.insts.len() as u32;
+        problem.blocks.push(BlockData { insts, label: block.number, ..BlockData::default() });
+    }
+    control_flow::connect(&mut lowering.out);
+    Ok(lowering.out)
+}

@@ -1,0 +1,255 @@
+//! The answer: new code for each block and edge.
+//!
+//! The types are generic over what names a register, so that an allocator can build code over
+//! temporaries of its own and colour it afterwards.
+
+use std::ops::{Index, IndexMut};
+
+use cranelift_entity::PrimaryMap;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::{Access, Block, Class, Edge, End, Frequency, Inst, Problem, Recipe, Reg, Slot};
+
+/// Where an operand finds or leaves its variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Location<R = Reg> {
+    Register(R),
+    Slot(Slot),
+    /// Nowhere: the value is whatever the recipe gives.
+    Constant(Recipe),
+}
+
+/// A location for each of an instruction's [`operands`](super::InstData::operands).
+pub type Locations<R = Reg> = SmallVec<[Location<R>; 4]>;
+
+/// One instruction of the allocated function. An input instruction that no step names is deleted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step<R = Reg> {
+    Inst { inst: Inst, locations: Locations<R>, commuted: bool },
+    Move { class: Class, to: R, from: R },
+    Swap { class: Class, a: R, b: R },
+    Spill { class: Class, to: Slot, from: R },
+    Reload { class: Class, to: R, from: Slot },
+    Recompute { recipe: Recipe, to: R, quiet: bool },
+}
+
+/// A place that holds steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Site {
+    Block(Block),
+    Edge(Edge),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SlotData {
+    pub size: u32,
+    pub alignment: u32,
+}
+
+/// A function's steps. An edge that has any is split.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Code<R> {
+    pub blocks: PrimaryMap<Block, Vec<Step<R>>>,
+    pub edges: PrimaryMap<Edge, Vec<Step<R>>>,
+    pub slots: PrimaryMap<Slot, SlotData>,
+}
+
+pub type Allocation = Code<Reg>;
+
+impl<R: Copy> Location<R> {
+    pub fn register(self) -> Option<R> {
+        if let Self::Register(reg) = self { Some(reg) } else { None }
+    }
+
+    pub fn slot(self) -> Option<Slot> {
+        if let Self::Slot(slot) = self { Some(slot) } else { None }
+    }
+
+    fn map<S>(self, rename: impl FnOnce(R) -> S) -> Location<S> {
+        match self {
+            Self::Register(reg) => Location::Register(rename(reg)),
+            Self::Slot(slot) => Location::Slot(slot),
+            Self::Constant(recipe) => Location::Constant(recipe),
+        }
+    }
+}
+
+impl<R: Copy> Step<R> {
+    /// The step that copies a value of `class`, if one step can.
+    pub fn transfer(class: Class, to: Location<R>, from: Location<R>) -> Option<Self> {
+        use Location::{Constant, Register, Slot};
+        match (to, from) {
+            (Register(to), Register(from)) => Some(Self::Move { class, to, from }),
+            (Register(to), Slot(from)) => Some(Self::Reload { class, to, from }),
+            (Register(to), Constant(recipe)) => Some(Self::Recompute { recipe, to, quiet: false }),
+            (Slot(to), Register(from)) => Some(Self::Spill { class, to, from }),
+            _ => None,
+        }
+    }
+
+    /// The inverse of [`Step::transfer`]: the class, the destination and the source.
+    pub fn as_transfer(&self, problem: &Problem) -> Option<(Class, Location<R>, Location<R>)> {
+        use Location::{Constant, Register, Slot};
+        match *self {
+            Self::Move { class, to, from } => Some((class, Register(to), Register(from))),
+            Self::Spill { class, to, from } => Some((class, Slot(to), Register(from))),
+            Self::Reload { class, to, from } => Some((class, Register(to), Slot(from))),
+            Self::Recompute { recipe, to, .. } => {
+                Some((problem.recipes[recipe].class, Register(to), Constant(recipe)))
+            }
+            Self::Inst { .. } | Self::Swap { .. } => None,
+        }
+    }
+
+    pub fn inst(&self) -> Option<Inst> {
+        if let Self::Inst { inst, .. } = self { Some(*inst) } else { None }
+    }
+
+    /// Visits each location that the step names. Fixed operands are not among them.
+    pub fn for_each_location(&self, problem: &Problem, mut visit: impl FnMut(Location<R>, Access)) {
+        match self {
+            Self::Inst { inst, locations, .. } => {
+                for (operand, &location) in problem.insts[*inst].operands.iter().zip(locations) {
+                    visit(location, operand.access);
+                }
+            }
+            Self::Swap { a, b, .. } => {
+                visit(Location::Register(*a), Access::Update);
+                visit(Location::Register(*b), Access::Update);
+            }
+            _ => {
+                if let Some((_, to, from)) = self.as_transfer(problem) {
+                    visit(to, Access::Write);
+                    visit(from, Access::Read);
+                }
+            }
+        }
+    }
+
+    pub fn map_registers<S>(&self, mut rename: impl FnMut(R) -> S) -> Step<S> {
+        match *self {
+            Self::Inst { inst, ref locations, commuted } => {
+                let locations = locations.iter().map(|location| location.map(&mut rename));
+                Step::Inst { inst, locations: locations.collect(), commuted }
+            }
+            Self::Move { class, to, from } => {
+                Step::Move { class, to: rename(to), from: rename(from) }
+            }
+            Self::Swap { class, a, b } => Step::Swap { class, a: rename(a), b: rename(b) },
+            Self::Spill { class, to, from } => Step::Spill { class, to, from: rename(from) },
+            Self::Reload { class, to, from } => Step::Reload { class, to: rename(to), from },
+            Self::Recompute { recipe, to, quiet } => {
+                Step::Recompute { recipe, to: rename(to), quiet }
+            }
+        }
+    }
+
+    pub fn rename_slots(&mut self, rename: impl Fn(Slot) -> Slot) {
+        match self {
+            Self::Inst { locations, .. } => {
+                for location in locations {
+                    if let Location::Slot(slot) = location {
+                        *slot = rename(*slot);
+                    }
+                }
+            }
+            Self::Spill { to: slot, .. } | Self::Reload { from: slot, .. } => *slot = rename(*slot),
+            Self::Move { .. } | Self::Swap { .. } | Self::Recompute { .. } => {}
+        }
+    }
+}
+
+impl Step {
+    /// Whether it copies a register to itself, and so emits nothing and writes nothing.
+    pub fn is_identity(&self, problem: &Problem) -> bool {
+        match self {
+            Self::Move { to, from, .. } => to == from,
+            Self::Inst { inst, locations, .. } => {
+                let data = &problem.insts[*inst];
+                let register = |end| match end {
+                    End::Fixed(reg) => Some(reg),
+                    End::Operand(index) => {
+                        problem.machine.part(locations[index].register()?, data.operands[index].sub)
+                    }
+                };
+                let ends = data.copy_ends().and_then(|(to, from)| register(to).zip(register(from)));
+                ends.is_some_and(|(to, from)| to == from)
+            }
+            _ => false,
+        }
+    }
+}
+
+impl Site {
+    pub fn frequency(self, problem: &Problem) -> Frequency {
+        match self {
+            Self::Block(block) => problem.blocks[block].frequency,
+            Self::Edge(edge) => problem.edges[edge].frequency,
+        }
+    }
+}
+
+impl<R: Copy> Code<R> {
+    /// No steps at all.
+    pub fn empty(problem: &Problem) -> Self {
+        Self {
+            blocks: problem.blocks.keys().map(|_| Vec::new()).collect(),
+            edges: problem.edges.keys().map(|_| Vec::new()).collect(),
+            slots: PrimaryMap::new(),
+        }
+    }
+
+    /// Every block, then every edge that has steps.
+    pub fn sites(&self) -> Vec<Site> {
+        let split = self.edges.iter().filter(|(_, steps)| !steps.is_empty());
+        self.blocks.keys().map(Site::Block).chain(split.map(|(edge, _)| Site::Edge(edge))).collect()
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &Step<R>> {
+        self.blocks.values().chain(self.edges.values()).flatten()
+    }
+
+    pub fn steps_mut(&mut self) -> impl Iterator<Item = &mut Step<R>> {
+        self.blocks.values_mut().chain(self.edges.values_mut()).flatten()
+    }
+
+    /// A new slot for a value of `class`.
+    pub fn add_slot(&mut self, problem: &Problem, class: Class) -> Slot {
+        let class = &problem.machine.classes[class];
+        self.slots.push(SlotData { size: class.size, alignment: class.alignment })
+    }
+
+    pub fn map_registers<S>(&self, mut rename: impl FnMut(R) -> S) -> Code<S> {
+        let mut map = |steps: &Vec<Step<R>>| -> Vec<Step<S>> {
+            steps.iter().map(|step| step.map_registers(&mut rename)).collect()
+        };
+        Code {
+            blocks: self.blocks.values().map(&mut map).collect(),
+            edges: self.edges.values().map(&mut map).collect(),
+            slots: self.slots.clone(),
+        }
+    }
+}
+
+impl<R> Index<Site> for Code<R> {
+    type Output = Vec<Step<R>>;
+
+    fn index(&self, site: Site) -> &Vec<Step<R>> {
+        match site {
+            Site::Block(block) => &self.blocks[block],
+            Site::Edge(edge) => &self.edges[edge],
+        }
+    }
+}
+
+impl<R> IndexMut<Site> for Code<R> {
+    fn index_mut(&mut self, site: Site) -> &mut Vec<Step<R>> {
+        match site {
+            Site::Block(block) => &mut self.blocks[block],
+            Site::Edge(edge) => &mut self.edges[edge],
+        }
+    }
+}

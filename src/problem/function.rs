@@ -1,0 +1,165 @@
+//! The function to allocate: its variables, blocks, edges and frame.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Access, Block, Class, Clobbers, Edge, End, Inst, InstData, Machine, Recipe, Reg, RegMask,
+    UnitSet, Var,
+};
+
+/// How often something runs, where the function is entered [`Problem::ENTRY_FREQUENCY`] times.
+pub type Frequency = u64;
+
+/// One function. It is not in SSA form: a variable may have many writes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Problem {
+    pub name: String,
+    pub machine: Arc<Machine>,
+    pub vars: PrimaryMap<Var, VarData>,
+    pub blocks: PrimaryMap<Block, BlockData>,
+    pub edges: PrimaryMap<Edge, EdgeData>,
+    pub insts: PrimaryMap<Inst, InstData>,
+    pub recipes: PrimaryMap<Recipe, RecipeData>,
+    pub clobber_sets: PrimaryMap<Clobbers, ClobberSet>,
+    pub frame: Frame,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct VarData {
+    /// The widest class that can hold it. Each operand narrows that for itself.
+    pub class: Class,
+    /// What the front end calls it.
+    pub label: u32,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BlockData {
+    /// Blocks hold consecutive runs of instructions, in block order.
+    pub insts: Range<u32>,
+    pub frequency: Frequency,
+    pub predecessors: Vec<Edge>,
+    pub successors: Vec<Edge>,
+    /// What the front end calls it.
+    pub label: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EdgeData {
+    pub from: Block,
+    pub to: Block,
+    pub frequency: Frequency,
+    /// Whether code can be put on it. It cannot for a computed goto or a landing pad.
+    pub splittable: bool,
+    /// Destroyed on the way, as by unwinding. No fixed register's value crosses such an edge.
+    pub clobbers: Option<Clobbers>,
+}
+
+/// How to recompute a value that depends on no variable.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecipeData {
+    pub class: Class,
+    pub allowed: RegMask,
+    /// State that its usual form destroys, such as the flags. If there is any, the recipe also has
+    /// a quiet form, which destroys nothing but is longer.
+    pub clobbers: UnitSet,
+    /// Whether it reads memory.
+    pub loads: bool,
+    /// Whether that memory can stand in for a stack slot in an instruction that only reads it.
+    pub foldable: bool,
+    /// Whether the value is undefined, so that any bits will do and no code is needed.
+    pub undefined: bool,
+}
+
+/// Registers and not units, because a call may keep `D8` and destroy `Q8`, whose units are equal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ClobberSet {
+    /// Sorted.
+    pub registers: Vec<Reg>,
+}
+
+impl ClobberSet {
+    pub fn contains(&self, reg: Reg) -> bool {
+        self.registers.binary_search(&reg).is_ok()
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Frame {
+    /// The registers that the prologue saves if anything writes them.
+    pub callee_saved: Vec<Reg>,
+    /// Whether it calls `setjmp`, after which a slot may be read again by a path that the control
+    /// flow graph does not show. Each variable then keeps a slot to itself.
+    pub returns_twice: bool,
+}
+
+impl BlockData {
+    pub fn insts(&self) -> impl DoubleEndedIterator<Item = Inst> + ExactSizeIterator + use<> {
+        self.insts.clone().map(Inst::from_u32)
+    }
+}
+
+impl Problem {
+    pub const ENTRY_FREQUENCY: Frequency = 1 << 12;
+    /// Leaves room to add up the costs of any function without overflow.
+    pub const MAX_FREQUENCY: Frequency = 1 << 36;
+
+    /// A function with no blocks yet.
+    pub fn new(name: &str, machine: Arc<Machine>) -> Self {
+        Self {
+            name: name.to_owned(),
+            machine,
+            vars: PrimaryMap::new(),
+            blocks: PrimaryMap::new(),
+            edges: PrimaryMap::new(),
+            insts: PrimaryMap::new(),
+            recipes: PrimaryMap::new(),
+            clobber_sets: PrimaryMap::new(),
+            frame: Frame::default(),
+        }
+    }
+
+    pub fn entry(&self) -> Block {
+        Block::new(0)
+    }
+
+    pub fn add_edge(&mut self, data: EdgeData) -> Edge {
+        let (from, to) = (data.from, data.to);
+        let edge = self.edges.push(data);
+        self.blocks[from].successors.push(edge);
+        self.blocks[to].predecessors.push(edge);
+        edge
+    }
+
+    pub fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
+        self.blocks[block].successors.iter().map(|&edge| self.edges[edge].to)
+    }
+
+    pub fn predecessors(&self, block: Block) -> impl Iterator<Item = Block> {
+        self.blocks[block].predecessors.iter().map(|&edge| self.edges[edge].from)
+    }
+
+    /// If `inst` only gives a value a second name: the operands that it writes and reads.
+    ///
+    /// A copy between widths is not one, and where the function returns twice no copy is, which
+    /// keeps every variable's slot apart.
+    pub fn renaming(&self, inst: Inst) -> Option<(usize, usize)> {
+        let data = &self.insts[inst];
+        let (End::Operand(to), End::Operand(from)) = data.copy_ends()? else { return None };
+        let (write, read) = (&data.operands[to], &data.operands[from]);
+        let renames = (write.sub, read.sub, read.access) == (None, None, Access::Read)
+            && self.vars[write.var].class == self.vars[read.var].class
+            && data.is_deletable()
+            && !self.frame.returns_twice;
+        renames.then_some((to, from))
+    }
+
+    /// The units of all callee-saved registers.
+    pub fn callee_saved_units(&self) -> UnitSet {
+        let saved = self.frame.callee_saved.iter();
+        saved.fold(UnitSet::EMPTY, |units, &reg| units | self.machine.units(reg))
+    }
+}

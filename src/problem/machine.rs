@@ -1,0 +1,167 @@
+//! The registers that a function may use, and how they alias.
+
+use std::ops::Deref;
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+use serde::{Deserialize, Serialize};
+
+use super::{Class, Invalid, Reg, RegMask, SubIndex, UnitSet};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Register {
+    pub name: String,
+    pub units: UnitSet,
+    pub parts: Vec<(SubIndex, Reg)>,
+}
+
+/// Registers that can all hold the same kind of value.
+///
+/// A value can be moved between any two registers of one class, and only between those: a target
+/// that cannot move `AH` to `R8B` has no class with both.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RegisterClass {
+    pub name: String,
+    /// The allocatable members, most preferred first.
+    pub order: Vec<Reg>,
+    /// The width of a value in bytes, which is what a move, spill or reload carries.
+    pub size: u32,
+    pub alignment: u32,
+    /// Whether one instruction can exchange two members.
+    pub swappable: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SubRegisterIndex {
+    pub name: String,
+    pub lanes: u64,
+}
+
+/// The facts from which a [`Machine`] is built.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct MachineData {
+    pub registers: PrimaryMap<Reg, Register>,
+    pub classes: PrimaryMap<Class, RegisterClass>,
+    pub sub_indices: PrimaryMap<SubIndex, SubRegisterIndex>,
+}
+
+/// A validated register file, with tables that answer aliasing questions in one step.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "MachineData", into = "MachineData")]
+pub struct Machine {
+    data: MachineData,
+    tables: PrimaryMap<Class, ClassTable>,
+    allocatable: UnitSet,
+}
+
+#[derive(Clone, Debug)]
+struct ClassTable {
+    all: RegMask,
+    units: UnitSet,
+    /// By register: its place in the order.
+    position: Vec<Option<u8>>,
+    /// By register: the members that alias it.
+    aliases: Vec<RegMask>,
+    /// By unit: the members that contain it.
+    containing: Vec<RegMask>,
+}
+
+impl Machine {
+    pub fn units(&self, reg: Reg) -> UnitSet {
+        self.registers[reg].units
+    }
+
+    pub fn alias(&self, a: Reg, b: Reg) -> bool {
+        self.units(a).overlaps(self.units(b))
+    }
+
+    /// The part of `reg` that `sub` names, or all of it.
+    pub fn part(&self, reg: Reg, sub: Option<SubIndex>) -> Option<Reg> {
+        let Some(sub) = sub else { return Some(reg) };
+        self.registers[reg].parts.iter().find(|(index, _)| *index == sub).map(|&(_, part)| part)
+    }
+
+    /// Every member of `class`.
+    pub fn all(&self, class: Class) -> RegMask {
+        self.tables[class].all
+    }
+
+    /// The units of every member of `class`.
+    pub fn class_units(&self, class: Class) -> UnitSet {
+        self.tables[class].units
+    }
+
+    /// The units of every class.
+    pub fn allocatable_units(&self) -> UnitSet {
+        self.allocatable
+    }
+
+    pub fn member(&self, class: Class, position: usize) -> Reg {
+        self.classes[class].order[position]
+    }
+
+    pub fn position(&self, class: Class, reg: Reg) -> Option<usize> {
+        self.tables[class].position.get(reg.index()).copied().flatten().map(usize::from)
+    }
+
+    /// The members of `class` that alias `reg`.
+    pub fn aliases(&self, class: Class, reg: Reg) -> RegMask {
+        self.tables[class].aliases[reg.index()]
+    }
+
+    /// The members of `class` that contain any of `units`.
+    pub fn touching(&self, class: Class, units: UnitSet) -> RegMask {
+        let table = &self.tables[class];
+        (units & table.units).iter().fold(RegMask::EMPTY, |mask, u| mask | table.containing[u])
+    }
+
+    /// The members of `class` that pass `test`.
+    pub fn select(&self, class: Class, test: impl Fn(Reg) -> bool) -> RegMask {
+        let members = self.classes[class].order.iter().enumerate();
+        members.filter(|&(_, &reg)| test(reg)).map(|(position, _)| position).collect()
+    }
+}
+
+impl Deref for Machine {
+    type Target = MachineData;
+
+    fn deref(&self) -> &MachineData {
+        &self.data
+    }
+}
+
+impl TryFrom<MachineData> for Machine {
+    type Error = Invalid;
+
+    fn try_from(data: MachineData) -> Result<Self, Invalid> {
+        data.validate()?;
+        let tables: PrimaryMap<Class, ClassTable> =
+            data.classes.values().map(|class| ClassTable::new(&data, class)).collect();
+        let allocatable = tables.values().fold(UnitSet::EMPTY, |units, table| units | table.units);
+        Ok(Self { data, tables, allocatable })
+    }
+}
+
+impl From<Machine> for MachineData {
+    fn from(machine: Machine) -> Self {
+        machine.data
+    }
+}
+
+impl ClassTable {
+    fn new(data: &MachineData, class: &RegisterClass) -> Self {
+        let mut position = vec![None; data.registers.len()];
+        let mut containing = vec![RegMask::EMPTY; UnitSet::CAPACITY];
+        let mut units = UnitSet::EMPTY;
+        for (place, &reg) in (0..).zip(&class.order) {
+            position[reg.index()] = Some(place);
+            units |= data.registers[reg].units;
+            for unit in data.registers[reg].units.iter() {
+                containing[unit] |= RegMask::only(place.into());
+            }
+        }
+        let aliases = (data.registers.values())
+            .map(|reg| reg.units.iter().fold(RegMask::EMPTY, |mask, unit| mask | containing[unit]))
+            .collect();
+        Self { all: RegMask::first_n(class.order.len()), units, position, aliases, containing }
+    }
+}

@@ -1,0 +1,210 @@
+//! The conventions of x86-64.
+
+use super::conventions::{Circumstances, Conventions, Home, Source, WithImmediate};
+use super::description::{Description, Instruction, InstructionFlags};
+
+pub struct X86 {
+    avx: bool,
+    avx512: bool,
+    avx512vl: bool,
+    frame_pointer: bool,
+    base_pointer: bool,
+    stack_alignment: u32,
+    callee_saved_set: &'static str,
+}
+
+impl X86 {
+    pub fn new(description: &Description, function: &Circumstances) -> Self {
+        let features = description.features(&function.cpu, &function.features);
+        let stack_alignment = function.stack_alignment.unwrap_or(16);
+        let realigns = function.forces_realignment || function.max_alignment > stack_alignment;
+        Self {
+            avx: features.contains("avx"),
+            avx512: features.contains("avx512f"),
+            avx512vl: features.contains("avx512vl"),
+            frame_pointer: function.wants_frame_pointer || function.has_dynamic_stack || realigns,
+            base_pointer: realigns && function.has_dynamic_stack,
+            stack_alignment: stack_alignment.clamp(1, 16) as u32,
+            callee_saved_set: match function.calling_convention.as_str() {
+                "ghccc" => "csr_noregs",
+                "preserve_allcc" => "csr_64_rt_allregs",
+                "preserve_mostcc" => "csr_64_rt_mostregs",
+                "preserve_nonecc" => "csr_64_noneregs",
+                "win64cc" => "csr_win64",
+                _ => "csr_64",
+            },
+        }
+    }
+}
+
+impl Conventions for X86 {
+    fn is_reserved(&self, register: &str) -> bool {
+        let number = |prefix| register.strip_prefix(prefix)?.parse::<u32>().ok();
+        match register {
+            "rsp" | "rip" => true,
+            "rbp" => self.frame_pointer,
+            "rbx" => self.base_pointer,
+            // APX's registers are left alone, since which instructions take them is not recorded.
+            _ => number("r") >= Some(16) || (number("xmm") >= Some(16) && !self.avx512),
+        }
+    }
+
+    #[rustfmt::skip]
+    fn homes(&self) -> Vec<Home> {
+        let home = |class, load, store| Home { class, alternative_order: None, load, store, swap: None };
+        let integer = |class, load, store, swap| Home { swap: Some(swap), ..home(class, load, store) };
+        let mut homes = vec![
+            integer("gr64", "MOV64rm", "MOV64mr", "XCHG64rr"),
+            integer("gr32", "MOV32rm", "MOV32mr", "XCHG32rr"),
+            integer("gr16", "MOV16rm", "MOV16mr", "XCHG16rr"),
+            // The order without AH and its kin, which no instruction with a REX prefix can name.
+            Home { alternative_order: Some(0), ..integer("gr8", "MOV8rm", "MOV8mr", "XCHG8rr") },
+            home("gr8_abcd_h", "MOV8rm_NOREX", "MOV8mr_NOREX"),
+            home("rfp32", "LD_Fp32m", "ST_Fp32m"),
+            home("rfp64", "LD_Fp64m", "ST_Fp64m"),
+            home("rfp80", "LD_Fp80m", "ST_FpP80m"),
+            home("vr64", "MMX_MOVQ64rm", "MMX_MOVQ64mr"),
+        ];
+        homes.extend(match (self.avx512, self.avx) {
+            (true, _) => [home("fr32x", "VMOVSSZrm_alt", "VMOVSSZmr"), home("fr64x", "VMOVSDZrm_alt", "VMOVSDZmr")],
+            (_, true) => [home("fr32", "VMOVSSrm_alt", "VMOVSSmr"), home("fr64", "VMOVSDrm_alt", "VMOVSDmr")],
+            _ => [home("fr32", "MOVSSrm_alt", "MOVSSmr"), home("fr64", "MOVSDrm_alt", "MOVSDmr")],
+        });
+        // Slots are never aligned beyond the stack, so wide vectors take the unaligned opcodes.
+        homes.push(match (self.avx512vl, self.avx, self.stack_alignment == 16) {
+            (true, _, true) => home("vr128x", "VMOVAPSZ128rm", "VMOVAPSZ128mr"),
+            (true, _, false) => home("vr128x", "VMOVUPSZ128rm", "VMOVUPSZ128mr"),
+            (_, true, true) => home("vr128", "VMOVAPSrm", "VMOVAPSmr"),
+            (_, true, false) => home("vr128", "VMOVUPSrm", "VMOVUPSmr"),
+            (_, _, true) => home("vr128", "MOVAPSrm", "MOVAPSmr"),
+            (_, _, false) => home("vr128", "MOVUPSrm", "MOVUPSmr"),
+        });
+        if self.avx512vl {
+            homes.push(home("vr256x", "VMOVUPSZ256rm", "VMOVUPSZ256mr"));
+        } else if self.avx {
+            homes.push(home("vr256", "VMOVUPSYrm", "VMOVUPSYmr"));
+        }
+        if self.avx512 {
+            homes.extend([
+                home("vr512", "VMOVUPSZrm", "VMOVUPSZmr"),
+                home("vk16", "KMOVWkm", "KMOVWmk"),
+                home("vk32", "KMOVDkm", "KMOVDmk"),
+                home("vk64", "KMOVQkm", "KMOVQmk"),
+            ]);
+        }
+        homes
+    }
+
+    fn slot_alignment(&self) -> u32 {
+        self.stack_alignment
+    }
+
+    fn callee_saved_set(&self) -> &'static str {
+        self.callee_saved_set
+    }
+
+    fn pointer_class(&self, kind: u8) -> Option<&'static str> {
+        // Kind 4, for tail calls, depends on the calling convention; the declared class has it.
+        ["gr64", "gr64_nosp", "gr64_norex", "gr64_norex_nosp"].get(usize::from(kind)).copied()
+    }
+
+    fn flags(&self) -> &'static str {
+        "eflags"
+    }
+
+    fn is_constant_base(&self, register: &str) -> bool {
+        register == "rip"
+    }
+
+    fn restricts_others(&self, name: &str) -> bool {
+        matches!(name, "sub_8bit_hi" | "gr8_abcd_h" | "ah" | "bh" | "ch" | "dh")
+    }
+
+    #[rustfmt::skip]
+    fn source(&self, opcode: &str) -> Option<Source> {
+        match opcode {
+            "MOV8ri" | "MOV16ri" | "MOV32ri" | "MOV64ri" | "MOV32ri64" | "MOV64ri32" | "MOV32r0"
+            | "LEA64r" | "LEA64_32r" | "V_SET0" | "V_SETALLONES" | "AVX_SET0" | "AVX2_SETALLONES"
+            | "FsFLD0SS" | "FsFLD0SD" | "AVX512_FsFLD0SS" | "AVX512_FsFLD0SD" | "AVX512_128_SET0"
+            | "AVX512_256_SET0" | "AVX512_512_SET0" | "AVX512_512_SETALLONES" => Some(Source::Immediate),
+            "MOV8rm" | "MOV16rm" | "MOV32rm" | "MOV64rm" | "MOVSSrm_alt" | "MOVSDrm_alt"
+            | "VMOVSSrm_alt" | "VMOVSDrm_alt" | "VMOVSSZrm_alt" | "VMOVSDZrm_alt" | "MOVAPSrm"
+            | "MOVAPDrm" | "MOVDQArm" | "VMOVAPSrm" | "VMOVAPDrm" | "VMOVDQArm" | "VMOVAPSYrm"
+            | "VMOVAPDYrm" | "VMOVDQAYrm" | "VMOVAPSZ128rm" | "VMOVAPSZ256rm" | "VMOVAPSZrm" => {
+                Some(Source::Memory { is_whole: true })
+            }
+            "MOVUPSrm" | "MOVSSrm" | "MOVSDrm" | "VMOVUPSrm" | "VMOVSSrm" | "VMOVSDrm" | "VMOVDDUPrm"
+            | "VBROADCASTSSrm" | "VBROADCASTSSYrm" | "VBROADCASTSDYrm" | "VPBROADCASTDrm"
+            | "VPBROADCASTDYrm" | "VPBROADCASTQrm" | "VPBROADCASTQYrm" => {
+                Some(Source::Memory { is_whole: false })
+            }
+            _ => None,
+        }
+    }
+
+    fn quiet_form(&self, opcode: &str) -> Option<WithImmediate> {
+        (opcode == "MOV32r0").then_some(("MOV32ri", 0))
+    }
+
+    fn store_constant(
+        &self,
+        opcode: &str,
+        immediate: Option<i64>,
+        size: u32,
+    ) -> Option<WithImmediate> {
+        let value = if opcode == "MOV32r0" { 0 } else { immediate? };
+        let store = match (opcode, size) {
+            ("MOV8ri", 1) => "MOV8mi",
+            ("MOV16ri", 2) => "MOV16mi",
+            ("MOV32r0" | "MOV32ri", 4) => "MOV32mi",
+            ("MOV64ri32", 8) => "MOV64mi32",
+            // The register form extends with zeros and the memory form with the sign.
+            ("MOV32r0" | "MOV32ri" | "MOV32ri64", 8) if (0..1 << 31).contains(&value) => {
+                "MOV64mi32"
+            }
+            _ => return None,
+        };
+        Some((store, value))
+    }
+
+    fn self_test(&self, opcode: &str) -> Option<WithImmediate> {
+        match opcode {
+            "TEST8rr" => Some(("CMP8mi", 0)),
+            "TEST16rr" => Some(("CMP16mi", 0)),
+            "TEST32rr" => Some(("CMP32mi", 0)),
+            "TEST64rr" => Some(("CMP64mi32", 0)),
+            _ => None,
+        }
+    }
+
+    fn may_fold(&self, instruction: &Instruction) -> bool {
+        // These keep part of their destination, so their memory forms wait on its last writer.
+        let merging = ["CVTSI", "CVTSS2SD", "CVTSD2SS", "SQRTS", "RCPSS", "RSQRTSS", "ROUNDS"];
+        let name = instruction.name.strip_prefix('V').unwrap_or(&instruction.name);
+        // A tail call runs after the frame is gone.
+        !instruction.flags.contains(InstructionFlags::RETURN)
+            && !merging.iter().any(|prefix| name.starts_with(prefix))
+    }
+
+    #[rustfmt::skip]
+    fn commutes(&self, instruction: &Instruction) -> bool {
+        // TableGen also calls CMOV, SHLD and blends commutable, but swapping changes those.
+        let symmetric = [
+            "ADD", "AND", "OR", "XOR", "IMUL", "MUL", "PADD", "PAND", "POR", "PXOR", "PMUL", "PMIN",
+            "PMAX", "PAVG", "PCMPEQ", "PMADDWD", "MINC", "MAXC",
+        ];
+        let name = instruction.name.strip_prefix('V').unwrap_or(&instruction.name);
+        instruction.flags.contains(InstructionFlags::COMMUTABLE)
+            && (instruction.defs, instruction.operands.len()) == (1, 3)
+            && (name.ends_with("rr") || name.ends_with("rr_DB"))
+            && symmetric.iter().any(|prefix| name.starts_with(prefix))
+    }
+
+    fn address_suffix(&self) -> &'static str {
+        ", 1, $noreg, 0, $noreg"
+    }
+
+    fn jump(&self) -> &'static str {
+        "JMP_1"
+    }
+}

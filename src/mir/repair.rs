@@ -72,8 +72,9 @@ fn keep_first_variable(text: &str, splice: &mut Splice) {
 
 /// The constant pool's parser lacks `zeroinitializer` and `poison`, but takes `null` for any type.
 fn spell_out_constants(text: &str, splice: &mut Splice) {
-    for value in starting_with(text, " value: ").map(first_line) {
-        let value = value.trim_end_matches('\'');
+    let body = starting_with(text, "\nbody:").next().unwrap_or_default();
+    for field in starting_with(&text[..text.len() - body.len()], " value: ").map(first_line) {
+        let value = field.split('\'').nth(1).unwrap_or(field);
         for (unreadable, readable) in [(" zeroinitializer", " null"), (" poison", " undef")] {
             if let Some(kind) = value.strip_suffix(unreadable) {
                 splice.replace(&value[kind.len()..], readable);
@@ -155,7 +156,7 @@ mod tests {
         for text in [
             " debug-info-variable: '', debug-info-location: '!L(scope: !3)'",
             " value: '{ i32, <2 x i8> } { i32 1, <2 x i8> zeroinitializer }'",
-            "INLINEASM &\"# value: poison, !range <0x1>\", 1",
+            "\nbody: |\n INLINEASM &\"# value: 'i1 poison', !range <0x1>\", 1",
         ] {
             assert_eq!(repaired(text), text);
         }

@@ -23,7 +23,13 @@ pub fn check(function: &Function) -> Result<()> {
 
 fn check_signature(Function { ir, .. }: &Function) -> Result<()> {
     let calls = |intrinsic: &str| ir.body.contains(intrinsic);
-    let what = if ir.has("split-stack") {
+    let features = ir.attribute("target-features").unwrap_or_default();
+    let needs_thunk = features.contains("+lvi-cfi")
+        || (features.contains("+retpoline") && !features.contains("+retpoline-external-thunk"));
+    let what = if needs_thunk {
+        // llc makes the thunk after allocation, and crashes on it when it has skipped selection.
+        "the thunk for indirect branches"
+    } else if ir.has("split-stack") {
         "the size of the arguments, which a split-stack prologue needs"
     } else if ir.has("gc") {
         "the roots and safe points of a garbage collector"

@@ -114,13 +114,16 @@ impl Document<'_> {
     pub fn name(&self) -> Result<String> {
         let mut lines = (self.line..).zip(self.text.lines());
         let header = match lines.find(|(_, text)| text.starts_with("name:")) {
-            Some((line, text)) => yaml::parse(text, line)?,
-            None => yaml::parse(self.text, self.line)?,
+            Some((line, text)) => Some(yaml::parse(text, line)?),
+            // The whole document may be indented.
+            None => yaml::parse(self.text, self.line).ok(),
         };
-        match header.get("name") {
-            Some(name) => Ok(name.scalar()?.to_string()),
-            None => Err(header.expected("a MIR function with a `name:`")),
-        }
+        let Some(name) = header.as_ref().and_then(|header| header.get("name")) else {
+            let found = excerpt(self.text.trim_ascii_start());
+            let cause = format!("expected a MIR function with a `name:`, found `{found}`");
+            return Err(Error::malformed(self.line, cause));
+        };
+        Ok(name.scalar()?.to_string())
     }
 }
 

@@ -1,0 +1,95 @@
+use crate::sandbox::{PROGRAM, Sandbox, assert_says, stdout};
+
+#[test]
+fn takes_every_kind_of_input_and_names_outputs_as_llc_does() {
+    let sandbox = Sandbox::with_mir(PROGRAM);
+    sandbox.succeed("clang-19 -O2 -c -emit-llvm a.c -o b.bc");
+    sandbox.succeed("llc-19 -stop-after=finalize-isel a.ll -o early.mir");
+    sandbox.write("flags", "-O3 -mcpu x86-64\r\n-o 'c.s' a.ll\n");
+    for (arguments, output) in [
+        ("a.ll", "a.s"),
+        ("--via text -filetype=obj b.bc", "b.o"),
+        ("-filetype obj a.mir", "a.o"),
+        ("-start-before=greedy a.mir -o d.s", "d.s"),
+        ("-start-after=finalize-isel early.mir", "early.s"),
+        ("@flags", "c.s"),
+    ] {
+        sandbox.command(&format!("regatta llc --strict {arguments}")).assert().success().stderr("");
+        assert_eq!(sandbox.link_and_run(output), "42\n", "{arguments}");
+    }
+}
+
+#[test]
+fn works_in_a_pipe() {
+    let sandbox = Sandbox::with_ir(PROGRAM);
+    let mut piped = sandbox.command("regatta llc --strict");
+    let piped = piped.write_stdin(sandbox.read("a.ll")).assert().success();
+    assert_eq!(stdout(&piped), sandbox.succeed("regatta llc --strict a.ll -o -"));
+}
+
+#[test]
+fn answers_queries_as_llc_does() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.succeed("regatta llc --version"), sandbox.succeed("llc-19 --version"));
+}
+
+#[test]
+fn stops_where_asked_after_allocation() {
+    let sandbox = Sandbox::with_ir(PROGRAM);
+    let finished = sandbox.succeed("regatta llc --strict -stop-after=prologepilog a.ll -o -");
+    assert!(finished.contains("frame-setup PUSH64r"));
+}
+
+#[test]
+fn leaves_to_stock_llc_what_it_cannot_take_unless_strict() {
+    let sandbox = Sandbox::with_ir(PROGRAM);
+    for (flag, reason) in [
+        ("-O0", "at -O0"),
+        ("-regalloc=basic", "one of LLVM's allocators"),
+        ("-enable-ipra", "each callee finished"),
+        ("-stop-after=finalize-isel", "do not allocate registers"),
+        ("-mtriple=x86_64-apple-macosx", "is not supported"),
+    ] {
+        let lenient = sandbox.command(&format!("regatta llc {flag} a.ll -o -")).assert().success();
+        assert_says(&lenient, &["warning: a.ll: left to stock llc", reason]);
+        assert_eq!(stdout(&lenient), sandbox.succeed(&format!("llc-19 {flag} a.ll -o -")));
+        sandbox.fail(&format!("regatta llc --strict {flag} a.ll"), &["error: a.ll", reason]);
+        assert!(!sandbox.path("a.s").exists());
+    }
+}
+
+#[test]
+fn a_loss_in_given_mir_is_an_error_even_if_not_strict() {
+    let sandbox =
+        Sandbox::with_mir("int f(void) { __asm__ goto(\"\" :::: a); return 0; a: return 1; }");
+    for start in ["", " -start-after=machine-scheduler"] {
+        sandbox.fail(&format!("regatta llc a.mir{start}"), &["a.mir", "`asm goto`"]);
+    }
+}
+
+#[test]
+fn a_failure_leaves_the_output_alone() {
+    let sandbox = Sandbox::with_ir(PROGRAM);
+    sandbox.write("bad.ll", "define oops");
+    sandbox.write("out.s", "precious");
+    sandbox.write("loop", "@loop");
+    for (arguments, message) in [
+        ("bad.ll", "bad.ll:1:8"),
+        ("absent.ll", "cannot read absent.ll"),
+        ("-no-such-flag a.ll", "-no-such-flag"),
+        ("a.ll bad.ll", "one input file"),
+        ("@loop", "includes itself"),
+        ("--via plugin a.ll", "no plugin"),
+        ("--llvm 3 a.ll", "cannot find `llc-3`"),
+    ] {
+        sandbox.fail(&format!("regatta llc {arguments} -o out.s"), &[message]);
+        assert_eq!(sandbox.read("out.s"), "precious");
+    }
+}
+
+#[test]
+fn a_wrapper_named_llc_does_not_recurse() {
+    let sandbox = Sandbox::with_ir(PROGRAM);
+    sandbox.install("llc-19", &format!("exec '{}' llc \"$@\"", env!("CARGO_BIN_EXE_regatta")));
+    sandbox.fail("regatta llc a.ll", &["starts Regatta again"]);
+}

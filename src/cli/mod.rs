@@ -1,6 +1,7 @@
 //! The `regatta` command: one file per subcommand, over shared options and streams.
 
 mod alloc;
+mod import;
 mod list;
 mod llc;
 mod options;
@@ -27,6 +28,7 @@ enum Command {
     Llc(llc::Llc),
     Run(run::Run),
     List(list::List),
+    Import(import::Import),
 }
 
 /// Runs the `regatta` command with this process's arguments.
@@ -36,6 +38,7 @@ pub fn main() -> ExitCode {
         Command::Llc(command) => command.run(),
         Command::Run(command) => command.run(),
         Command::List(command) => command.run(),
+        Command::Import(command) => command.run(),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     // A reader that has seen enough, such as `head`, is not worth a message.

@@ -8,6 +8,8 @@ mod file;
 pub mod import;
 pub mod subtarget;
 pub mod table;
+#[cfg(test)]
+mod tests;
 mod validate;
 mod x86;
 

@@ -16,6 +16,8 @@ mod registers;
 mod sets;
 mod sub_registers;
 mod subtargets;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 

@@ -1,0 +1,105 @@
+//! Builds the corpus with Regatta and holds each program's output against greedy's.
+//! `scripts/corpus` builds Regatta and then runs this.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use regatta_bench::{Builder, Level, Program, Regatta, Workload};
+
+/// Builds real programs with Regatta, runs them, and holds their output against greedy's.
+#[derive(Parser)]
+#[command(name = "scripts/corpus", bin_name = "scripts/corpus")]
+struct Options {
+    /// A name in bench/programs, or the path of a manifest [default: all of bench/programs]
+    #[arg(value_name = "PROGRAM")]
+    programs: Vec<String>,
+    /// An allocator to test; may be repeated [default: Regatta's default]
+    #[arg(long = "allocator", value_name = "NAME")]
+    allocators: Vec<String>,
+    /// How clang optimises; may be repeated [default: all]
+    #[arg(long = "level", value_name = "LEVEL")]
+    levels: Vec<Level>,
+    /// The input to run
+    #[arg(long, default_value = "reference")]
+    workload: Workload,
+    /// How long one run may take
+    #[arg(long, value_name = "SECONDS", default_value_t = Builder::DEFAULT_TIME_LIMIT.as_secs())]
+    time_limit: u64,
+    /// Only build and run with greedy, which fills the cache
+    #[arg(long, conflicts_with = "allocators")]
+    greedy_only: bool,
+    /// The binary to test
+    #[arg(long, value_name = "FILE", default_value = "regatta", overrides_with = "regatta")]
+    regatta: PathBuf,
+}
+
+fn main() -> ExitCode {
+    let problems = check_corpus(&Options::parse()).unwrap_or_else(|error| vec![error]);
+    for problem in &problems {
+        eprintln!("\nerror: {problem:#}");
+    }
+    if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Prints a row per program and level as each finishes, and returns the failures.
+fn check_corpus(options: &Options) -> Result<Vec<anyhow::Error>> {
+    let programs = match options.programs.as_slice() {
+        [] => Program::all()?,
+        names => names.iter().map(|name| Program::find(name)).collect::<Result<_>>()?,
+    };
+    let levels = if options.levels.is_empty() { Level::value_variants() } else { &options.levels };
+    let allocators: Vec<_> = match options.allocators.as_slice() {
+        [] if !options.greedy_only => vec![None],
+        names => names.iter().map(|name| Some(name.as_str())).collect(),
+    };
+    let heading = |allocator: Option<&str>| allocator.unwrap_or("regatta").to_owned();
+    let mut builder = Builder::from_environment()?;
+    builder.time_limit = Duration::from_secs(options.time_limit);
+
+    print_row(
+        ["program", "level", "greedy"]
+            .map(String::from)
+            .into_iter()
+            .chain(allocators.iter().copied().map(heading)),
+    );
+    let mut failures = Vec::new();
+    for program in &programs {
+        for &level in levels {
+            let mut row = vec![program.name.clone(), level.to_string()];
+            let mut failed = |error: anyhow::Error, column: &str| {
+                failures.push(error.context(format!("{} at {level} with {column}", program.name)));
+                "FAILED".to_owned()
+            };
+            match builder.baseline(program, level, options.workload) {
+                Err(error) => row.push(failed(error, "greedy")),
+                Ok(baseline) => {
+                    row.push(summarise(&baseline.output));
+                    row.extend(allocators.iter().map(|&allocator| {
+                        match baseline.check(&Regatta { binary: &options.regatta, allocator }) {
+                            Ok(()) => "same".to_owned(),
+                            Err(error) => failed(error, &heading(allocator)),
+                        }
+                    }));
+                }
+            }
+            print_row(row);
+        }
+    }
+    Ok(failures)
+}
+
+/// The output itself if it is as short as a checksum, or else its size.
+fn summarise(output: &[u8]) -> String {
+    match output.trim_ascii() {
+        checksum if (1..=10).contains(&checksum.len()) => checksum.escape_ascii().to_string(),
+        _ => format!("{} bytes", output.len()),
+    }
+}
+
+fn print_row(cells: impl IntoIterator<Item = String>) {
+    let cells: Vec<_> = cells.into_iter().map(|cell| format!("{cell:<11}")).collect();
+    println!("{}", cells.join(" ").trim_end());
+}

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::liveness::Flags;
@@ -86,6 +86,7 @@ impl<'a> StepPrinter<'a> {
 
         let mut texts: Texts =
             text.operands.iter().map(|operand| self.unchanged(operand, live)).collect();
+        let mut killed = FxHashSet::default();
         let mut folded: (OperandSet, Option<Location>) = (0, None);
         for (place, position) in source.variable_positions().enumerate() {
             let index = data.operand_at(place, commuted);
@@ -99,6 +100,10 @@ impl<'a> StepPrinter<'a> {
             }
             let written = text.operands[position].register();
             let mut new = self.operand(&operand, reg, written, live);
+            // LLVM's passes split an instruction and keep its flags, so a register is killed once.
+            if new.contains("killed ") && !killed.insert(reg) {
+                new = new.replacen("killed ", "", 1);
+            }
             if position >= text.leading_defs
                 && written.is_some_and(|w| w.flags.def && !w.flags.implicit)
             {

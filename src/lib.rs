@@ -9,6 +9,8 @@ mod mir;
 mod passes;
 mod problem;
 mod target;
+#[cfg(test)]
+mod testing;
 mod toolchain;
 
 pub use cli::main;

@@ -123,7 +123,7 @@ impl<'a> Dominators<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::problem::builder::graph;
+    use crate::testing::graph;
 
     #[test]
     fn an_irreducible_loop_is_dominated_by_what_precedes_both_entries() {

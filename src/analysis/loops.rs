@@ -79,7 +79,7 @@ fn outermost(collapsed: &mut SecondaryMap<Block, Option<Block>>, mut block: Bloc
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::problem::builder::graph;
+    use crate::testing::graph;
 
     fn depths(blocks: u32, edges: &[(u32, u32)]) -> Vec<u32> {
         let problem = graph(blocks, edges);

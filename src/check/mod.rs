@@ -13,6 +13,8 @@
 
 mod form;
 mod needs;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 use std::collections::BTreeSet;

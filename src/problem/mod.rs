@@ -4,8 +4,6 @@
 //! [`Allocation`] rewrites each of its blocks as a sequence of [`Step`]s.
 
 mod allocation;
-#[cfg(test)]
-pub mod builder;
 mod function;
 mod instruction;
 mod machine;

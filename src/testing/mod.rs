@@ -1,0 +1,8 @@
+//! What the core's tests share: a toy machine, problems for it, and a way to run them.
+
+mod builder;
+pub mod random;
+pub mod simulate;
+mod toy;
+
+pub use builder::{Builder, graph};

@@ -1,0 +1,199 @@
+//! Seeded random problems with few registers, tangled control flow and every kind of operand.
+//! No instruction needs more registers than exist, so each problem has an allocation.
+
+use fastrand::Rng;
+
+use super::Builder;
+use crate::problem::{Access, InstKind, Problem, RegMask, Var};
+
+const CLASSES: [&str; 8] = ["wide", "wide", "wide", "narrow", "narrow", "byte", "quad", "double"];
+
+pub fn problem(seed: u64) -> Problem {
+    let mut rng = Rng::with_seed(seed);
+    let mut builder = Builder::new(rng.usize(4..8));
+    let vars = (0..rng.usize(2..20)).map(|_| builder.var(CLASSES[rng.usize(..8)])).collect();
+    builder.problem.frame.returns_twice = rng.u8(..20) == 0;
+    Generator { rng, builder, vars }.function()
+}
+
+struct Generator {
+    rng: Rng,
+    builder: Builder,
+    vars: Vec<Var>,
+}
+
+impl Generator {
+    fn function(mut self) -> Problem {
+        // A few variables are left to be read before they are written.
+        for var in self.vars.clone() {
+            match self.rng.u8(..12) {
+                0 => {}
+                1..4 => self.constant(var),
+                _ => _ = self.builder.op(&[var], &[]),
+            }
+        }
+        let count = self.rng.u32(1..10);
+        let mut unwinds = Vec::new();
+        for block in 0..count {
+            if block > 0 {
+                self.builder.block(1 << self.rng.u32(..8));
+            }
+            for _ in 0..self.rng.usize(..10) {
+                self.instruction();
+            }
+            unwinds.push(self.terminator());
+        }
+        for (from, unwinds) in (0..).zip(unwinds).filter(|_| count > 1) {
+            self.edges(from, count, unwinds);
+        }
+        self.builder.problem
+    }
+
+    fn edges(&mut self, from: u32, count: u32, unwinds: bool) {
+        let mut targets: Vec<u32> = (0..self.rng.u8(..3)).map(|_| self.rng.u32(1..count)).collect();
+        targets.extend((from + 1 < count && !self.one_in(8)).then_some(from + 1));
+        targets.sort_unstable();
+        targets.dedup();
+        let is_computed = self.one_in(8);
+        for to in targets {
+            let edge = self.builder.edge(from, to);
+            let is_landing = unwinds && to != from + 1;
+            let data = &mut self.builder.problem.edges[edge];
+            data.splittable = !is_computed && !is_landing;
+            data.clobbers = is_landing.then_some(self.builder.call_clobbers);
+        }
+    }
+
+    fn one_in(&mut self, chances: u8) -> bool {
+        self.rng.u8(..chances) == 0
+    }
+
+    fn any(&mut self) -> Var {
+        self.vars[self.rng.usize(..self.vars.len())]
+    }
+
+    /// A variable of `class`, new if none exists.
+    fn of(&mut self, name: &str) -> Var {
+        let (class, vars) = (self.builder.class(name), &self.builder.problem.vars);
+        let members: Vec<Var> =
+            self.vars.iter().copied().filter(|&var| vars[var].class == class).collect();
+        self.rng.choice(members).unwrap_or_else(|| self.builder.var(name))
+    }
+
+    fn like(&mut self, var: Var) -> Var {
+        let problem = &self.builder.problem;
+        self.of(&problem.machine.classes[problem.vars[var].class].name.clone())
+    }
+
+    fn instruction(&mut self) {
+        let (a, b, c) = (self.any(), self.any(), self.any());
+        match self.rng.u8(..14) {
+            0 => self.constant(a),
+            1 | 2 => {
+                let from = self.like(a);
+                self.builder.copy(a, from);
+            }
+            3 | 4 => {
+                let (other, commutes) = (self.like(a), self.rng.bool());
+                let data = self.builder.op_with(&[a], &[a, other], ("flags", Access::Write));
+                data.operands[1].tied_to = Some(0);
+                data.commutes = commutes.then_some((1, 2));
+                data.folds.extend([0b011, 0b100]);
+            }
+            5 if a != b && a != c => self.builder.op(&[a], &[b, c]).operands[0].early = true,
+            6 => self.call(),
+            7 => self.part(),
+            8 => {
+                // One operand takes only the first two registers of its class.
+                let index = self.rng.usize(..2);
+                self.builder.op(&[a], &[b]).operands[index].allowed = RegMask::first_n(2);
+            }
+            9 => {
+                // The flags stay live while other values come and go.
+                self.builder.op_with(&[], &[a], ("flags", Access::Write)).folds.push(0b1);
+                self.builder.op_with(&[b], &[c], ("flags", Access::Read));
+            }
+            10 if a != b => _ = self.builder.op(&[a, b], &[c]),
+            11 => {
+                // A division: one input and the result are in a fixed register.
+                let (input, result) = (self.of("wide"), self.of("wide"));
+                self.builder.op_with(&[], &[input], ("r0", Access::Write)).kind = InstKind::Copy;
+                let fixed = ["r0", "r1"].map(|name| self.builder.fixed(name, Access::Write));
+                self.builder.op_with(&[], &[a], ("r0", Access::Read)).fixed.extend(fixed);
+                self.builder.op_with(&[result], &[], ("r1", Access::Read)).kind = InstKind::Copy;
+            }
+            12 => self.builder.op(&[a], &[b]).operands[1].access = Access::Undef,
+            _ => self.builder.op(&[a], &[b, c]).folds.extend([0b001, 0b100]),
+        }
+    }
+
+    fn constant(&mut self, var: Var) {
+        let class = self.builder.problem.vars[var].class;
+        let recipes = self.builder.problem.recipes.iter();
+        let known =
+            recipes.filter(|(_, data)| data.class == class).map(|(recipe, _)| recipe).last();
+        let recipe = known.filter(|_| self.rng.bool()).unwrap_or_else(|| {
+            let recipe = self.builder.recipe(class, self.rng.bool());
+            let data = &mut self.builder.problem.recipes[recipe];
+            if data.loads && self.rng.u8(..4) == 0 {
+                (data.undefined, data.foldable) = (true, false);
+            }
+            recipe
+        });
+        self.builder.constant(var, recipe);
+    }
+
+    fn call(&mut self) {
+        let arguments = &[("wide", "r0"), ("narrow", "e1")][..self.rng.usize(..3)];
+        for &(class, name) in arguments {
+            let var = self.of(class);
+            self.builder.op_with(&[], &[var], (name, Access::Write)).kind = InstKind::Copy;
+        }
+        let reads = arguments.iter().map(|&(_, name)| self.builder.fixed(name, Access::Read));
+        let fixed: Vec<_> = reads.chain([self.builder.fixed("r0", Access::Write)]).collect();
+        self.builder.call().fixed.extend(fixed);
+        if self.rng.bool() {
+            let result = self.of("wide");
+            self.builder.op_with(&[result], &[], ("r0", Access::Read)).kind = InstKind::Copy;
+        }
+    }
+
+    /// Reads, writes or updates part of a variable, by a copy or by a plain instruction.
+    fn part(&mut self) {
+        let shapes = [
+            ("wide", "low32", "narrow"),
+            ("narrow", "low8", "byte"),
+            ("wide", "high8", "byte"),
+            ("quad", "low64", "double"),
+        ];
+        let (whole, sub, part) = shapes[self.rng.usize(..shapes.len())];
+        let (whole, sub, part) = (self.of(whole), Some(self.builder.sub(sub)), self.of(part));
+        let machine = &self.builder.problem.machine;
+        let class = self.builder.problem.vars[whole].class;
+        let allowed = machine.select(class, |reg| machine.part(reg, sub).is_some());
+        let access = [Access::Read, Access::Write, Access::Update][self.rng.usize(..3)];
+        let data = match access {
+            Access::Read => self.builder.op(&[part], &[whole]),
+            _ => self.builder.op(&[whole], &[part]),
+        };
+        data.kind = if self.rng.bool() { InstKind::Copy } else { InstKind::Plain };
+        let operand = &mut data.operands[usize::from(access == Access::Read)];
+        (operand.access, operand.sub, operand.allowed) = (access, sub, allowed);
+    }
+
+    /// Returns whether the block ends in a call that may unwind.
+    fn terminator(&mut self) -> bool {
+        let (kind, var) = (self.rng.u8(..8), self.any());
+        match kind {
+            0 => self.builder.call().terminator = true,
+            1..4 => {
+                self.builder.op_with(&[], &[var], ("flags", Access::Write));
+                self.builder.op_with(&[], &[], ("flags", Access::Read)).terminator = true;
+                self.builder.op(&[], &[]).terminator = true;
+            }
+            4 | 5 => self.builder.op(&[], &[var]).terminator = true,
+            _ => {}
+        }
+        kind == 0
+    }
+}

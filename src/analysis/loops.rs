@@ -8,16 +8,13 @@ use crate::problem::{Block, Problem};
 
 /// A loop is named by its header.
 pub struct Loops {
-    innermost: SecondaryMap<Block, Option<Block>>,
-    /// By header: the loop around it.
-    parent: SecondaryMap<Block, Option<Block>>,
     depth: SecondaryMap<Block, u32>,
 }
 
 impl Loops {
     pub fn of(problem: &Problem, order: &BlockOrder) -> Self {
-        let mut innermost = SecondaryMap::new();
-        let mut parent = SecondaryMap::new();
+        let mut innermost: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
+        let mut parent: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
         // Inner loops are found first, and then stand in for their blocks.
         let mut collapsed: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
         for &header in order.blocks.iter().rev() {
@@ -49,16 +46,7 @@ impl Loops {
                 None => 0,
             };
         }
-        Self { innermost, parent, depth }
-    }
-
-    /// The header of the innermost loop that holds `block`.
-    pub fn innermost(&self, block: Block) -> Option<Block> {
-        self.innermost[block]
-    }
-
-    pub fn parent(&self, header: Block) -> Option<Block> {
-        self.parent[header]
+        Self { depth }
     }
 
     /// How many loops hold `block`.

@@ -134,10 +134,6 @@ impl Problem {
         edge
     }
 
-    pub fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
-        self.blocks[block].successors.iter().map(|&edge| self.edges[edge].to)
-    }
-
     pub fn predecessors(&self, block: Block) -> impl Iterator<Item = Block> {
         self.blocks[block].predecessors.iter().map(|&edge| self.edges[edge].from)
     }

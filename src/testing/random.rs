@@ -131,7 +131,7 @@ impl Generator {
         let class = self.builder.problem.vars[var].class;
         let recipes = self.builder.problem.recipes.iter();
         let known =
-            recipes.filter(|(_, data)| data.class == class).map(|(recipe, _)| recipe).last();
+            recipes.filter(|(_, data)| data.class == class).map(|(recipe, _)| recipe).next_back();
         let recipe = known.filter(|_| self.rng.bool()).unwrap_or_else(|| {
             let recipe = self.builder.recipe(class, self.rng.bool());
             let data = &mut self.builder.problem.recipes[recipe];

@@ -9,6 +9,8 @@ pub struct X86 {
     avx512vl: bool,
     frame_pointer: bool,
     base_pointer: bool,
+    /// Whether `r14` and `r15` belong to Graal's runtime.
+    graal: bool,
     stack_alignment: u32,
     callee_saved_set: &'static str,
 }
@@ -24,6 +26,7 @@ impl X86 {
             avx512vl: features.contains("avx512vl"),
             frame_pointer: function.wants_frame_pointer || function.has_dynamic_stack || realigns,
             base_pointer: realigns && function.has_dynamic_stack,
+            graal: function.calling_convention == "graalcc",
             stack_alignment: stack_alignment.clamp(1, 16) as u32,
             callee_saved_set: match function.calling_convention.as_str() {
                 "ghccc" => "csr_noregs",
@@ -44,6 +47,7 @@ impl Conventions for X86 {
             "rsp" | "rip" => true,
             "rbp" => self.frame_pointer,
             "rbx" => self.base_pointer,
+            "r14" | "r15" => self.graal,
             // APX's registers are left alone, since which instructions take them is not recorded.
             _ => number("r") >= Some(16) || (number("xmm") >= Some(16) && !self.avx512),
         }

@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{Llvm, ToolFailure, llvm};
 use crate::mir::guard::LLVM_MAJOR;
@@ -169,9 +169,25 @@ impl<'a> Job<'a> {
                 format!("only the MIR of LLVM {LLVM_MAJOR} is supported, not {}", self.llvm.major)
             }
             Some(obstacle) => obstacle.clone(),
-            None => return Ok(()),
+            None => return self.check_frame_flags(),
         };
         Err(anyhow!(Obstacle(obstacle)).context(self.source.name.clone()))
+    }
+
+    /// The run of llc that makes MIR records these flags as attributes. Given to the resumed run
+    /// alone, they would reserve a register that has been allocated.
+    fn check_frame_flags(&self) -> Result<()> {
+        let name = &self.source.name;
+        for flag in self.flags.common.iter().map(|flag| flag.to_string_lossy()) {
+            let option = flag.trim_start_matches('-').split('=').next();
+            ensure!(
+                !(self.is_stopped_at_greedy()
+                    && matches!(option, Some("frame-pointer" | "stackrealign"))),
+                "{name}: `{flag}` comes too late for MIR\n  \
+                 help: give it only to the run of llc that makes the MIR, which records it"
+            );
+        }
+        Ok(())
     }
 
     fn allocate(&self, selection: Selection) -> Result<pipeline::Output> {

@@ -68,6 +68,16 @@ fn a_loss_in_given_mir_is_an_error_even_if_not_strict() {
 }
 
 #[test]
+fn a_flag_that_reserves_a_register_is_too_late_for_mir() {
+    let sandbox = Sandbox::with_mir(PROGRAM);
+    for flag in ["-frame-pointer=all", "-stackrealign"] {
+        sandbox.fail(&format!("regatta llc {flag} a.mir"), &[flag, "too late for MIR"]);
+        sandbox.succeed(&format!("regatta llc --strict -verify-machineinstrs {flag} a.ll"));
+        assert_eq!(sandbox.link_and_run("a.s"), "42\n");
+    }
+}
+
+#[test]
 fn a_failure_leaves_the_output_alone() {
     let sandbox = Sandbox::with_ir(PROGRAM);
     sandbox.write("bad.ll", "define oops");

@@ -25,7 +25,7 @@ fn a_bad_edit_is_reported_with_its_line_and_cause() {
         (r#""version":1"#, r#""version":2"#, "format version 2"),
         (r#""version":1"#, r#""version":2,"novelty":0"#, "format version 2"),
         (r#""lanes":2"#, r#""lanes":0"#, "`hi` in `sub_register_indices`: it has no lanes"),
-        (r#""name":"h0""#, r#""name":"l0""#, "`l0` is defined twice"),
+        (r#""name":"h0""#, r#""name":"l0""#, "`l0` in `registers`: it is defined twice"),
         (r#""artificial""#, r#""artifical""#, "unknown field `artifical`"),
         (r#""units":[0,1]"#, r#""units":[0]"#, "lacks a unit of its part `h0`"),
         (r#""units":[0,1]"#, r#""units":[1,0]"#, "do not ascend"),

@@ -1,7 +1,7 @@
 //! Checks that a description hangs together, so that its users may look up any name or operand
 //! that it mentions without a second thought. Users edit these files.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use rustc_hash::FxHashSet;
 
 use super::description::{Class, Description, FoldAccess, Instruction, OperandClass, Register};
@@ -18,6 +18,7 @@ pub struct Flaw {
 }
 
 pub fn validate(target: &Description) -> Result<(), Flaw> {
+    check_each("hardware_modes", &target.hardware_modes, |_| Ok(()))?;
     check_each("sub_register_indices", &target.sub_register_indices, |index| {
         ensure!(index.lanes != 0, "it has no lanes");
         all_known("hardware mode", &target.hardware_modes, index.bits_by_mode.keys())
@@ -120,16 +121,15 @@ fn check_folds(target: &Description, instruction: &Instruction) -> Result<()> {
 
 fn check_each<T: Named>(
     table: &'static str,
-    records: &[T],
+    records: &Table<T>,
     check: impl Fn(&T) -> Result<()>,
 ) -> Result<(), Flaw> {
     records.iter().enumerate().try_for_each(|(position, record)| {
-        check(record).map_err(|cause| Flaw {
-            table,
-            position,
-            name: record.name().to_owned(),
-            cause,
-        })
+        let outcome = match records.position(record.name()) {
+            Some(first) if first < position => Err(anyhow!("it is defined twice")),
+            _ => check(record),
+        };
+        outcome.map_err(|cause| Flaw { table, position, name: record.name().to_owned(), cause })
     })
 }
 

@@ -60,16 +60,14 @@ fn describe(dump: &Dump, folds: folds::FoldsByOpcode) -> Result<Description> {
     let description = Description {
         version: VERSION,
         target: target.clone(),
-        sub_register_indices: Table::new(indices.describe(&modes)?)?,
-        registers: Table::new(registers.describe(&hierarchy, &indices)?)?,
-        classes: Table::new(classes.describe(&modes))?,
-        callee_saved_sets: Table::new(callee_saved::describe(
-            dump, &sets, &registers, &hierarchy,
-        )?)?,
-        instructions: Table::new(instructions::describe(dump, folds)?)?,
-        features: Table::new(subtargets::features(dump)?)?,
-        processors: Table::new(subtargets::processors(dump)?)?,
-        hardware_modes: Table::new(modes.describe())?,
+        sub_register_indices: Table::new(indices.describe(&modes)?),
+        registers: Table::new(registers.describe(&hierarchy, &indices)?),
+        classes: Table::new(classes.describe(&modes)),
+        callee_saved_sets: Table::new(callee_saved::describe(dump, &sets, &registers, &hierarchy)?),
+        instructions: Table::new(instructions::describe(dump, folds)?),
+        features: Table::new(subtargets::features(dump)?),
+        processors: Table::new(subtargets::processors(dump)?),
+        hardware_modes: Table::new(modes.describe()),
     };
     validate(&description)?;
     Ok(description)

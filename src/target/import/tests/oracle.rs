@@ -124,7 +124,7 @@ fn add_register_units(facts: &mut Facts, source: &str, registers: &[String]) {
 
 fn add_instructions(facts: &mut Facts, source: &str) {
     let [descriptors, operands, implicit] =
-        find(r"(?s)Descs = \{\n(.*?)\n  \}, \{\n(.*?)\n  \}, \{\n(.*?)\n  \}", source)[0];
+        find(r"(?s)Descs = \{\n  \{\n(.*?)\n  \}, \{\n(.*?)\n  \}, \{\n(.*?)\n  \}", source)[0];
     let operands: Vec<_> = find(r"\{ ([^,]+), ([^,]+), [^,]+, ([^,}]+) \}", operands)
         .into_iter()
         .map(operand)

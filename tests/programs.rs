@@ -1,12 +1,15 @@
 //! Runs every program in `mir-tests/` with every allocator. Its README describes the cases.
 
+mod common;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
-const REGATTA: &str = env!("CARGO_BIN_EXE_regatta");
+use common::{REGATTA, allocators};
+
 const PASSED: &str = "both exited with status 0\n";
 
 #[derive(Clone)]
@@ -43,12 +46,6 @@ impl Case {
     }
 }
 
-fn allocators() -> Vec<String> {
-    let list =
-        String::from_utf8(Command::new(REGATTA).arg("list").output().unwrap().stdout).unwrap();
-    list.lines().filter_map(|line| line.split(' ').next()).map(String::from).collect()
-}
-
 fn cases() -> Vec<Case> {
     let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("mir-tests");
     let mut paths: Vec<_> = fs::read_dir(directory).unwrap().map(|e| e.unwrap().path()).collect();
@@ -59,14 +56,14 @@ fn cases() -> Vec<Case> {
 
 fn main() -> ExitCode {
     let (allocators, cases) = (allocators(), cases());
-    assert!(!allocators.is_empty() && !cases.is_empty(), "there is nothing to test");
+    assert!(!cases.is_empty(), "there is nothing to test");
     let mut trials = Vec::new();
     for case in cases {
         // A refusal comes before any allocator runs, so one allocator shows it.
         let count = if case.refusal.is_some() { 1 } else { allocators.len() };
-        for allocator in allocators.iter().take(count).cloned() {
+        for allocator in &allocators[..count] {
             let name = format!("{allocator}::{}", case.path.file_name().unwrap().display());
-            let case = case.clone();
+            let (case, allocator) = (case.clone(), allocator.clone());
             trials.push(Trial::test(name, move || case.check(&allocator)));
         }
     }

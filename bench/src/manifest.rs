@@ -82,7 +82,7 @@ impl Program {
 
     /// The program of that name in `bench/programs`, or the one whose manifest is at that path.
     pub fn find(name_or_path: &str) -> Result<Self> {
-        if name_or_path.ends_with(".toml") {
+        if name_or_path.to_ascii_lowercase().ends_with(".toml") {
             return Self::read(Path::new(name_or_path));
         }
         let path = Path::new(BUILT_IN_MANIFESTS).join(format!("{name_or_path}.toml"));

@@ -26,7 +26,7 @@ struct Cli {
 enum Command {
     Alloc(alloc::Alloc),
     Llc(llc::Llc),
-    Run(run::Run),
+    Run(Box<run::Run>),
     List(list::List),
     Import(import::Import),
 }

@@ -115,9 +115,11 @@ fn mir_from_the_wrong_stage_or_target_is_rejected() {
 fn what_is_not_mir_is_rejected() {
     let sandbox = Sandbox::with_ir(PROGRAM);
     sandbox.write("empty.mir", "");
+    sandbox.write("cr.mir", "---\rname: f\r");
     sandbox.write("binary.mir", b"\n\xc0\xde");
     sandbox.fail("regatta alloc a.ll", &["a.ll:1: expected a MIR function"]);
     sandbox.fail("regatta alloc empty.mir", &["empty.mir:1: the file holds no MIR"]);
+    sandbox.fail("regatta alloc cr.mir", &["cr.mir:1: ", "not CR"]);
     sandbox.fail("regatta alloc binary.mir", &["binary.mir:2: this is not UTF-8 text"]);
     sandbox.fail("regatta alloc absent.mir", &["cannot read absent.mir"]);
     sandbox.fail("regatta alloc --llvm 22 empty.mir", &["only the MIR of LLVM 19"]);
@@ -136,6 +138,7 @@ fn statistics_keep_the_shape_of_the_frozen_sample() {
             Value::Array(items) => {
                 items.iter().enumerate().for_each(|(i, item)| assert_covers(&actual[i], item));
             }
+            Value::Number(_) if sample.is_f64() => assert!(actual.is_number(), "{actual}"),
             Value::Number(_) => assert!(actual.is_u64(), "{actual} is not a count"),
             _ => assert_eq!(actual, sample),
         }

@@ -9,8 +9,6 @@ use crate::mir::{Error, Result};
 pub struct Block<'a> {
     pub number: u32,
     pub line: u32,
-    /// As written, without the colon: `bb.3.loop (align 16)`.
-    pub header: &'a str,
     /// The header's list in parentheses: `%ir-block.4`, `landing-pad`, `align 16`.
     pub attributes: Vec<&'a str>,
     /// `None` if omitted. LLVM then takes every block that an operand names, and the next block
@@ -43,7 +41,7 @@ impl<'a> Block<'a> {
             None => Vec::new(),
         };
         let (live_ins, instructions) = (Vec::new(), Vec::new());
-        Some(Self { number, line, header, attributes, successors: None, live_ins, instructions })
+        Some(Self { number, line, attributes, successors: None, live_ins, instructions })
     }
 }
 

@@ -33,8 +33,6 @@ pub struct StackObject<'a> {
     pub line: u32,
     /// `default`, `spill-slot` or `variable-sized`.
     pub kind: &'a str,
-    pub offset: i64,
-    pub size: u64,
     pub alignment: u64,
     /// Whether this is an incoming argument that nothing overwrites.
     pub is_immutable: bool,
@@ -138,12 +136,13 @@ impl<'a> Function<'a> {
 
 impl<'a> StackObject<'a> {
     fn parse(entry: &Node<'a>) -> Result<Self> {
+        // Only llc uses these, but its complaint would be about our output, not the user's file.
+        entry.number::<i64>("offset")?;
+        entry.number::<u64>("size")?;
         Ok(Self {
             id: entry.require("id")?.to_number()?,
             line: entry.line,
             kind: entry.get("type").map_or(Ok("default"), Node::word)?,
-            offset: entry.number("offset")?.unwrap_or(0),
-            size: entry.number("size")?.unwrap_or(0),
             alignment: entry.number("alignment")?.unwrap_or(1),
             is_immutable: entry.flag("isImmutable"),
         })

@@ -17,10 +17,10 @@ pub mod scan;
 mod tests;
 pub mod yaml;
 
-pub use block::{Block, Successor};
-pub use function::{Function, StackObject};
+pub use block::Block;
+pub use function::Function;
 pub use instruction::{Bundling, Instruction};
 pub use ir::{IrFunction, IrModule};
 pub use module::{Document, Module};
-pub use operand::{Operand, OperandKind, Register, RegisterFlags, RegisterOperand};
+pub use operand::{Operand, OperandKind, Register, RegisterOperand};
 pub use registers::VirtualRegister;

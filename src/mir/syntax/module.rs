@@ -30,6 +30,9 @@ impl<'a> Module<'a> {
         }
         let mut module = Self { text, ir: IrModule::default(), documents: Vec::new() };
         let content = text.strip_prefix('\u{feff}').unwrap_or(text);
+        if !content.contains('\n') && content.contains('\r') {
+            return Err(Error::malformed(1, "lines must end in LF or CRLF, not CR"));
+        }
         let (mut start, mut line, mut opener) = (0, 1, "");
         for marker in markers(content) {
             let range = range_in(content, marker);

@@ -1,3 +1,4 @@
+use super::operand::RegisterFlags;
 use super::*;
 use crate::mir::Result;
 

@@ -46,10 +46,7 @@ fn main() -> ExitCode {
 
 /// Prints a row per program and level as each finishes, and returns the failures.
 fn check_corpus(options: &Options) -> Result<Vec<anyhow::Error>> {
-    let programs = match options.programs.as_slice() {
-        [] => Program::all()?,
-        names => names.iter().map(|name| Program::find(name)).collect::<Result<_>>()?,
-    };
+    let programs = Program::select(&options.programs)?;
     let levels = if options.levels.is_empty() { Level::value_variants() } else { &options.levels };
     let allocators: Vec<_> = match options.allocators.as_slice() {
         [] if !options.greedy_only => vec![None],

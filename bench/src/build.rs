@@ -1,6 +1,8 @@
 //! Takes a program from C to bitcode once, and from bitcode to an executable once per allocator.
 //! Every allocator starts from the same bitcode, so a difference in behaviour is its doing.
 
+mod measure;
+
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -16,8 +18,11 @@ use crate::manifest::{Program, Workload};
 use crate::process::{run, run_tool};
 use crate::sources::{Sources, Unit};
 
+pub use measure::{Contender, Measurement};
+
 const CLANG: &str = "clang-19";
 const LLC: &str = "llc-19";
+const GREEDY: &str = "greedy";
 const CLANG_FLAGS: [&str; 4] = ["-c", "-emit-llvm", "-DNDEBUG", "-w"];
 const LLC_FLAGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-filetype=obj"];
 
@@ -41,11 +46,15 @@ pub struct Baseline<'a> {
     pub output: Vec<u8>,
     builder: &'a Builder,
     program: &'a Program,
-    bitcode: Vec<Bitcode>,
+    bitcode: Vec<Product>,
+    workload: Workload,
     arguments: Vec<String>,
+    /// The part of the cache for this program and level.
+    directory: PathBuf,
 }
 
-struct Bitcode {
+/// A file in the cache.
+struct Product {
     path: PathBuf,
     key: Key,
 }
@@ -90,13 +99,14 @@ impl Builder {
         let compile = |unit| self.compile(unit, &flags, &directory);
         let bitcode = sources.units.par_iter().map(compile).collect::<Result<_>>()?;
 
+        let output = Vec::new();
         let mut baseline =
-            Baseline { output: Vec::new(), builder: self, program, bitcode, arguments };
-        baseline.output = baseline.run(&baseline.build_with_greedy(&directory.join("greedy"))?)?;
+            Baseline { output, builder: self, program, bitcode, workload, arguments, directory };
+        baseline.output = baseline.run(&baseline.build_stock(GREEDY)?.path)?;
         Ok(baseline)
     }
 
-    fn compile(&self, unit: &Unit, flags: &[OsString], directory: &Path) -> Result<Bitcode> {
+    fn compile(&self, unit: &Unit, flags: &[OsString], directory: &Path) -> Result<Product> {
         let path = directory.join(format!("{}.bc", unit.name));
         let key = Key::of((self.toolchain, unit.key, flags));
         cache::ensure(&path, key, |output| {
@@ -111,7 +121,16 @@ impl Builder {
             )
             .map(drop)
         })?;
-        Ok(Bitcode { path, key })
+        Ok(Product { path, key })
+    }
+}
+
+impl Regatta<'_> {
+    fn llc(&self) -> Command {
+        let mut llc = Command::new(self.binary);
+        llc.args(["llc", "--strict"]);
+        llc.args(self.allocator.iter().flat_map(|name| ["--allocator", name]));
+        llc
     }
 }
 
@@ -122,33 +141,45 @@ impl Baseline<'_> {
         let executable =
             self.build_with_regatta(regatta, directory.path()).context("the build failed")?;
         let output = self.run(&executable).context("the program failed")?;
-        ensure!(
-            output == self.output,
-            "the output differs: {}",
-            first_difference(&output, &self.output)
-        );
+        self.check_output(&output)
+    }
+
+    fn check_output(&self, output: &[u8]) -> Result<()> {
+        let expected = &self.output;
+        ensure!(output == expected, "the output differs: {}", first_difference(output, expected));
         Ok(())
     }
 
-    fn build_with_greedy(&self, directory: &Path) -> Result<PathBuf> {
-        let objects = self.for_each_object(directory, |bitcode, object| {
-            cache::ensure(object, Key::of((bitcode.key, LLC_FLAGS)), |output| {
-                generate_code(&mut Command::new(LLC), &bitcode.path, output)
-            })
+    /// Builds with one of LLVM's allocators in a single run of llc.
+    fn build_stock(&self, allocator: &str) -> Result<Product> {
+        // Any `-regalloc=`, even greedy's, changes x86's pipeline.
+        let choice = (allocator != GREEDY).then(|| format!("-regalloc={allocator}"));
+        self.build_cached(allocator, |bitcode, object| {
+            generate_code(Command::new(LLC).args(&choice), &bitcode.path, object)
+        })
+    }
+
+    /// Builds an executable that owes nothing to Regatta's allocators, in the cache under `name`.
+    fn build_cached(
+        &self,
+        name: &str,
+        make_object: impl Fn(&Product, &Path) -> Result<()> + Sync,
+    ) -> Result<Product> {
+        let directory = self.directory.join(name);
+        let objects = self.for_each_object(&directory, |bitcode, object| {
+            let key = Key::of((bitcode.key, LLC_FLAGS));
+            cache::ensure(object, key, |output| make_object(bitcode, output))
         })?;
-        let executable = directory.join(&self.program.name);
+        let path = directory.join(&self.program.name);
         let inputs: Vec<_> = self.bitcode.iter().map(|bitcode| bitcode.key).collect();
         let key = Key::of((inputs, LLC_FLAGS, &self.program.manifest.libraries));
-        cache::ensure(&executable, key, |output| self.link(&objects, output))?;
-        Ok(executable)
+        cache::ensure(&path, key, |output| self.link(&objects, output))?;
+        Ok(Product { path, key })
     }
 
     fn build_with_regatta(&self, regatta: &Regatta, directory: &Path) -> Result<PathBuf> {
         let objects = self.for_each_object(directory, |bitcode, object| {
-            let mut llc = Command::new(regatta.binary);
-            llc.args(["llc", "--strict"])
-                .args(regatta.allocator.iter().flat_map(|name| ["--allocator", name]));
-            generate_code(llc.arg("-verify-machineinstrs"), &bitcode.path, object)
+            generate_code(regatta.llc().arg("-verify-machineinstrs"), &bitcode.path, object)
         })?;
         let executable = directory.join(&self.program.name);
         self.link(&objects, &executable)?;
@@ -159,9 +190,9 @@ impl Baseline<'_> {
     fn for_each_object(
         &self,
         directory: &Path,
-        make: impl Fn(&Bitcode, &Path) -> Result<()> + Sync,
+        make: impl Fn(&Product, &Path) -> Result<()> + Sync,
     ) -> Result<Vec<PathBuf>> {
-        let make_object = |bitcode: &Bitcode| {
+        let make_object = |bitcode: &Product| {
             let object =
                 directory.join(bitcode.path.with_extension("o").file_name().unwrap_or_default());
             make(bitcode, &object).map(|()| object)
@@ -199,8 +230,8 @@ fn compiler_flags(program: &Program, root: &Path, level: Level) -> Vec<OsString>
     flags
 }
 
-fn generate_code(llc: &mut Command, bitcode: &Path, object: &Path) -> Result<()> {
-    run_tool(llc.args(LLC_FLAGS).arg(bitcode).arg("-o").arg(object)).map(drop)
+fn generate_code(llc: &mut Command, module: &Path, object: &Path) -> Result<()> {
+    run_tool(llc.args(LLC_FLAGS).arg(module).arg("-o").arg(object)).map(drop)
 }
 
 fn first_difference(actual: &[u8], expected: &[u8]) -> String {

@@ -1,13 +1,17 @@
 //! The corpus: real programs, described by manifests, that are built with greedy and with Regatta
-//! and must behave alike. The `corpus` tool and the integration tests share this library.
+//! and must behave alike. The `corpus` and `bench` tools and the tests share this library.
 
 mod build;
 mod cache;
+mod cachegrind;
 mod level;
 mod manifest;
 mod process;
 mod sources;
+mod table;
 
-pub use build::{Baseline, Builder, Regatta};
+pub use build::{Baseline, Builder, Contender, Measurement, Regatta};
+pub use cachegrind::Counts;
 pub use level::Level;
 pub use manifest::{Program, Workload};
+pub use table::Results;

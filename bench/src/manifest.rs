@@ -1,7 +1,7 @@
 //! A program's manifest: where its sources are, and how to compile and run them.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::ValueEnum;
@@ -71,7 +71,21 @@ pub enum Workload {
     Train,
 }
 
+impl fmt::Display for Workload {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(self.to_possible_value().expect("no workload is hidden").get_name())
+    }
+}
+
 impl Program {
+    /// The programs that [`Self::find`] finds, or all of them if none is named.
+    pub fn select(names_or_paths: &[String]) -> Result<Vec<Self>> {
+        match names_or_paths {
+            [] => Self::all(),
+            names => names.iter().map(|name| Self::find(name)).collect(),
+        }
+    }
+
     /// Every program in `bench/programs`, by name.
     pub fn all() -> Result<Vec<Self>> {
         files_with_extension(Path::new(BUILT_IN_MANIFESTS), "toml")?

@@ -11,7 +11,7 @@ use clap::Args;
 use super::options::{Common, Driver};
 use super::streams;
 use crate::toolchain::Workspace;
-use crate::toolchain::codegen::{Backend, Job, Source};
+use crate::toolchain::codegen::{Backend, GREEDY, Job, Source};
 use crate::toolchain::llc_arguments::LlcArguments;
 
 /// Stand in for llc, with its flags, inputs and outputs
@@ -23,6 +23,9 @@ pub struct Llc {
     /// llc's own arguments
     #[arg(value_name = "LLC_ARGS", trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,
+    /// Go through MIR text but let greedy allocate, which is the like-for-like baseline
+    #[arg(long, conflicts_with_all = ["allocator", "stats_file"])]
+    round_trip: bool,
     #[command(flatten)]
     common: Common,
     #[command(flatten)]
@@ -44,7 +47,9 @@ impl Llc {
 
         // llc would delete an existing output on failure.
         let output = workspace.file("output");
-        let report = job.compile(Backend::Regatta(&|_| true), &output)?;
+        let backend =
+            if self.round_trip { Backend::RoundTrip(GREEDY) } else { Backend::Regatta(&|_| true) };
+        let report = job.compile(backend, &output)?;
         self.common.report(&[report])?;
         streams::write(&destination, &streams::read(&output)?)
     }

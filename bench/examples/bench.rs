@@ -1,0 +1,118 @@
+//! Counts what the corpus executes under each allocator. `scripts/bench` builds Regatta and then
+//! runs this.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use indicatif::{ProgressBar, ProgressStyle};
+use rayon::prelude::*;
+use regatta_bench::{Builder, Contender, Level, Measurement, Program, Regatta, Results, Workload};
+
+/// Counts the instructions and memory accesses that real programs execute under each allocator,
+/// and prints their ratios to greedy's as Markdown. Regatta always runs with `--strict`.
+#[derive(Parser)]
+#[command(name = "scripts/bench", bin_name = "scripts/bench")]
+struct Options {
+    /// A name in bench/programs, or the path of a manifest [default: all of bench/programs]
+    #[arg(value_name = "PROGRAM")]
+    programs: Vec<String>,
+    /// One of Regatta's allocators, or LLVM's `basic` or `pbqp`; may be repeated
+    /// [default: Regatta's default]
+    #[arg(long = "allocator", value_name = "NAME", value_delimiter = ',')]
+    allocators: Vec<String>,
+    /// How clang optimises
+    #[arg(long, default_value = "O2")]
+    level: Level,
+    /// The input to run
+    #[arg(long, default_value = "reference")]
+    workload: Workload,
+    /// Print every allocator's counts in full, as well as its ratios
+    #[arg(long)]
+    counts: bool,
+    /// How long one native run may take
+    #[arg(long, value_name = "SECONDS", default_value_t = Builder::DEFAULT_TIME_LIMIT.as_secs())]
+    time_limit: u64,
+    /// The binary to measure
+    #[arg(long, value_name = "FILE", default_value = "regatta", overrides_with = "regatta")]
+    regatta: PathBuf,
+}
+
+fn main() -> ExitCode {
+    let problems = benchmark(&Options::parse()).unwrap_or_else(|error| vec![error]);
+    for problem in &problems {
+        eprintln!("\nerror: {problem:#}");
+    }
+    if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Prints the tables, and returns the failures.
+fn benchmark(options: &Options) -> Result<Vec<anyhow::Error>> {
+    let programs = Program::select(&options.programs)?;
+    let contenders = options.contenders();
+    let mut builder = Builder::from_environment()?;
+    builder.time_limit = Duration::from_secs(options.time_limit);
+
+    let style = ProgressStyle::with_template("{elapsed:>4} [{bar:30}] {pos}/{len} {msg}")?;
+    let progress = ProgressBar::new((programs.len() * contenders.len()) as u64);
+    progress.set_style(style.progress_chars("=> "));
+    progress.enable_steady_tick(Duration::from_secs(1));
+    let measure_program = |program: &Program| -> Result<Vec<Result<Measurement>>> {
+        let context = |name: &str| format!("{} with {name}", program.name);
+        let baseline = builder.baseline(program, options.level, options.workload);
+        let baseline = baseline.with_context(|| context("greedy"))?;
+        let measure = |(name, contender): &(&str, Contender)| {
+            progress.set_message(context(name));
+            let measurement = baseline.measure(contender).with_context(|| context(name));
+            progress.inc(1);
+            measurement
+        };
+        // In turn, so that each finds the MIR that the one before has cached.
+        Ok(contenders.iter().map(measure).collect())
+    };
+    let rows: Vec<_> = programs.par_iter().with_max_len(1).map(measure_program).collect();
+    progress.finish_and_clear();
+
+    let mut failures = Vec::new();
+    let mut series: Vec<_> =
+        contenders.iter().map(|&(name, _)| (name.to_owned(), Vec::new())).collect();
+    for row in rows {
+        let mut row = row.map_err(|error| failures.push(error)).unwrap_or_default().into_iter();
+        for (_, cells) in &mut series {
+            cells.push(row.next().and_then(|cell| cell.map_err(|error| failures.push(error)).ok()));
+        }
+    }
+    let results = Results {
+        programs: programs.into_iter().map(|program| program.name).collect(),
+        stock: series.remove(0).1,
+        round_trip: series.remove(0).1,
+        allocators: series,
+        with_counts: options.counts,
+    };
+    write!(io::stdout(), "{results}")?;
+    Ok(failures)
+}
+
+impl Options {
+    /// The two baselines, then what was asked for.
+    fn contenders(&self) -> Vec<(&str, Contender<'_>)> {
+        let binary = &self.regatta;
+        let regatta = |allocator| Contender::Regatta(Regatta { binary, allocator });
+        let mut contenders = vec![
+            ("greedy", Contender::Stock("greedy")),
+            ("greedy through the round trip", Contender::RoundTrip(binary)),
+        ];
+        if self.allocators.is_empty() {
+            contenders.push(("Regatta's default allocator", regatta(None)));
+        }
+        contenders.extend(self.allocators.iter().filter_map(|name| match name.as_str() {
+            "greedy" => None,
+            name @ ("basic" | "pbqp") => Some((name, Contender::Stock(name))),
+            name => Some((name, regatta(Some(name)))),
+        }));
+        contenders
+    }
+}

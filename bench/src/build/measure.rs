@@ -1,0 +1,91 @@
+//! Measures one build of a program. All that does not depend on Regatta's allocators is cached,
+//! so that a rerun only allocates, resumes llc, links and counts.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use object::{Object, ObjectSection};
+use serde::{Deserialize, Serialize};
+
+use super::{Baseline, LLC, LLC_FLAGS, Product, Regatta, generate_code};
+use crate::cache::{self, Key};
+use crate::cachegrind::{Cachegrind, Counts};
+
+/// How `regatta llc` takes a module as far as greedy's input.
+const STOP_FLAGS: [&str; 2] = ["-stop-before=greedy", "-no-x86-call-frame-opt"];
+
+/// A way of compiling bitcode.
+pub enum Contender<'a> {
+    /// One of LLVM's allocators, by its `-regalloc=` name, in a single run of llc.
+    Stock(&'a str),
+    /// Greedy on the MIR text that Regatta's allocators get, by way of this Regatta binary.
+    RoundTrip(&'a Path),
+    Regatta(Regatta<'a>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Measurement {
+    pub executed: Counts,
+    /// The size of the executable's `.text`.
+    pub code_bytes: u64,
+}
+
+impl Baseline<'_> {
+    /// Builds the program and counts a run of it, which must print what greedy's build did.
+    pub fn measure(&self, contender: &Contender) -> Result<Measurement> {
+        match *contender {
+            Contender::Stock(allocator) => self.count_cached(&self.build_stock(allocator)?),
+            Contender::RoundTrip(binary) => {
+                let regatta = Regatta { binary, allocator: None };
+                self.count_cached(&self.build_cached("round-trip", |bitcode, object| {
+                    generate_code(regatta.llc().arg("--round-trip"), &self.mir(bitcode)?, object)
+                })?)
+            }
+            Contender::Regatta(ref regatta) => {
+                let directory = tempfile::tempdir()?;
+                let objects = self.for_each_object(directory.path(), |bitcode, object| {
+                    generate_code(&mut regatta.llc(), &self.mir(bitcode)?, object)
+                })?;
+                let executable = directory.path().join(&self.program.name);
+                self.link(&objects, &executable)?;
+                self.count(&executable)
+            }
+        }
+    }
+
+    /// The module as greedy would see it.
+    fn mir(&self, bitcode: &Product) -> Result<PathBuf> {
+        let path = bitcode.path.with_extension("mir");
+        cache::ensure(&path, Key::of((bitcode.key, LLC_FLAGS, STOP_FLAGS)), |output| {
+            generate_code(Command::new(LLC).args(STOP_FLAGS), &bitcode.path, output)
+        })?;
+        Ok(path)
+    }
+
+    fn count_cached(&self, executable: &Product) -> Result<Measurement> {
+        let path = executable.path.with_file_name(format!("{}.json", self.workload));
+        let key = Key::of((executable.key, &self.arguments, Cachegrind::find()?.key()?));
+        cache::ensure(&path, key, |output| {
+            Ok(fs::write(output, serde_json::to_vec(&self.count(&executable.path)?)?)?)
+        })?;
+        serde_json::from_slice(&fs::read(&path)?)
+            .with_context(|| format!("{} is damaged; delete it", path.display()))
+    }
+
+    fn count(&self, executable: &Path) -> Result<Measurement> {
+        // A native run finds a crash or a hang far sooner.
+        self.check_output(&self.run(executable).context("the program failed")?)?;
+        let (executed, output) =
+            Cachegrind::find()?.count(executable, &self.arguments, self.builder.time_limit)?;
+        self.check_output(&output).context("under cachegrind")?;
+        Ok(Measurement { executed, code_bytes: code_bytes(executable)? })
+    }
+}
+
+fn code_bytes(executable: &Path) -> Result<u64> {
+    let bytes = fs::read(executable)?;
+    let file = object::File::parse(&*bytes)?;
+    Ok(file.section_by_name(".text").context("the executable has no .text")?.size())
+}

@@ -1,0 +1,140 @@
+//! The benchmark's tables, in Markdown that is also aligned for a terminal.
+
+use std::fmt::{self, Write};
+
+use crate::Measurement;
+
+/// A measurement for each program, or `None` where it failed.
+type Series = Vec<Option<Measurement>>;
+type Metric = fn(&Measurement) -> u64;
+
+const INSTRUCTIONS: Metric = |measured| measured.executed.instructions;
+const READS: Metric = |measured| measured.executed.reads;
+const WRITES: Metric = |measured| measured.executed.writes;
+const ACCESSES: Metric = |measured| measured.executed.reads + measured.executed.writes;
+const CODE: Metric = |measured| measured.code_bytes;
+const FAILED: &str = "failed";
+
+pub struct Results {
+    pub programs: Vec<String>,
+    pub stock: Series,
+    pub round_trip: Series,
+    pub allocators: Vec<(String, Series)>,
+    /// Whether to give every allocator's counts in full, as well as its ratios.
+    pub with_counts: bool,
+}
+
+impl fmt::Display for Results {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let greedy = [("greedy", &self.stock), ("greedy through the round trip", &self.round_trip)];
+        let others = self.allocators.iter().map(|(name, series)| (name.as_str(), series));
+        for (index, (name, series)) in greedy.into_iter().chain(others).enumerate() {
+            writeln!(f, "{}### {name}", if index == 0 { "" } else { "\n" })?;
+            if index == 0 || self.with_counts {
+                write_table(f, &self.counts(series))?;
+            }
+            if index > 0 {
+                write_table(f, &self.ratios(series, index > 1))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Results {
+    fn counts(&self, series: &Series) -> Vec<Column> {
+        let count = |(heading, metric): (&str, Metric)| {
+            let cells = series.iter().map(|measured| measured.as_ref().map(metric).map(grouped));
+            column(heading, cells)
+        };
+        let metrics = [
+            ("Instructions", INSTRUCTIONS),
+            ("Reads", READS),
+            ("Writes", WRITES),
+            ("Code bytes", CODE),
+        ];
+        let names = column("Program", self.programs.iter().cloned().map(Some));
+        [names].into_iter().chain(metrics.map(count)).collect()
+    }
+
+    fn ratios(&self, series: &Series, also_to_round_trip: bool) -> Vec<Column> {
+        let names = self.programs.iter().cloned().chain(["Geometric mean".to_owned()]);
+        let mut columns = vec![
+            column("Ratio to greedy", names.map(Some)),
+            ratio_column("Instructions", INSTRUCTIONS, series, &self.stock),
+            ratio_column("Reads+writes", ACCESSES, series, &self.stock),
+            ratio_column("Code", CODE, series, &self.stock),
+        ];
+        if also_to_round_trip {
+            columns.extend([
+                ratio_column("Instr. (round trip)", INSTRUCTIONS, series, &self.round_trip),
+                ratio_column("R+w (round trip)", ACCESSES, series, &self.round_trip),
+            ]);
+        }
+        columns
+    }
+}
+
+/// A heading, then the cells.
+type Column = Vec<String>;
+
+fn column(heading: &str, cells: impl Iterator<Item = Option<String>>) -> Column {
+    let cells = cells.map(|cell| cell.unwrap_or_else(|| FAILED.to_owned()));
+    [heading.to_owned()].into_iter().chain(cells).collect()
+}
+
+fn ratio_column(heading: &str, metric: Metric, series: &Series, baseline: &Series) -> Column {
+    let ratio = |(ours, theirs): (&Option<_>, &Option<_>)| {
+        Some(metric(ours.as_ref()?) as f64 / metric(theirs.as_ref()?) as f64)
+    };
+    let mut ratios: Vec<Option<f64>> = series.iter().zip(baseline).map(ratio).collect();
+    // A mean of the survivors would flatter.
+    let logarithms: Option<f64> = ratios.iter().map(|ratio| ratio.map(f64::ln)).sum();
+    ratios.push(logarithms.map(|sum| (sum / ratios.len() as f64).exp()));
+    column(heading, ratios.iter().map(|ratio| ratio.map(|ratio| format!("{ratio:.4}"))))
+}
+
+fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// The first column is set to the left, and the others to the right.
+fn write_table(out: &mut impl Write, columns: &[Column]) -> fmt::Result {
+    let widths: Vec<usize> = (columns.iter())
+        .map(|column| column.iter().map(|cell| cell.chars().count()).max().unwrap_or_default())
+        .collect();
+    writeln!(out)?;
+    for row in 0..columns[0].len() {
+        write!(out, "| {:<1$} |", columns[0][row], widths[0])?;
+        for (column, width) in columns.iter().zip(&widths).skip(1) {
+            write!(out, " {:>width$} |", column[row])?;
+        }
+        if row == 0 {
+            write!(out, "\n|-{}-|", "-".repeat(widths[0]))?;
+            widths[1..].iter().try_for_each(|&width| write!(out, "-{}:|", "-".repeat(width)))?;
+        }
+        writeln!(out)?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Counts;
+
+    fn measured(instructions: u64) -> Option<Measurement> {
+        Some(Measurement { executed: Counts { instructions, reads: 1, writes: 1 }, code_bytes: 1 })
+    }
+
+    #[test]
+    fn the_mean_is_geometric_and_hides_no_failure() {
+        let greedy = vec![measured(10), measured(10)];
+        let ratios = |series| ratio_column("", INSTRUCTIONS, &series, &greedy);
+        assert_eq!(ratios(vec![measured(20), measured(80)]), ["", "2.0000", "8.0000", "4.0000"]);
+        assert_eq!(ratios(vec![measured(5), None]), ["", "0.5000", FAILED, FAILED]);
+    }
+}

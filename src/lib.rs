@@ -4,10 +4,14 @@ mod allocators;
 mod analysis;
 mod check;
 mod cli;
+mod compare;
 mod cost;
+mod listing;
 mod mir;
+mod occupancy;
 mod passes;
 mod problem;
+mod report;
 mod target;
 #[cfg(test)]
 mod testing;

@@ -1,6 +1,7 @@
 //! The `regatta` command: one file per subcommand, over shared options and streams.
 
 mod alloc;
+mod compare;
 mod import;
 mod list;
 mod llc;
@@ -13,6 +14,8 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use crate::report::terminal::printable;
 
 /// A checked register allocation stage for stock LLVM
 #[derive(Parser)]
@@ -27,6 +30,7 @@ enum Command {
     Alloc(alloc::Alloc),
     Llc(llc::Llc),
     Run(Box<run::Run>),
+    Compare(compare::Compare),
     List(list::List),
     Import(import::Import),
 }
@@ -37,6 +41,7 @@ pub fn main() -> ExitCode {
         Command::Alloc(command) => command.run(),
         Command::Llc(command) => command.run(),
         Command::Run(command) => command.run(),
+        Command::Compare(command) => command.run(),
         Command::List(command) => command.run(),
         Command::Import(command) => command.run(),
     };
@@ -44,7 +49,10 @@ pub fn main() -> ExitCode {
     // A reader that has seen enough, such as `head`, is not worth a message.
     let io_error = error.downcast_ref::<io::Error>();
     if io_error.is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
-        eprintln!("regatta: error: {error:#}");
+        // Names in the message come from the input, and must not control the terminal.
+        let message = format!("{error:#}").replace('\t', "    ");
+        let lines: Vec<String> = message.split('\n').map(printable).collect();
+        eprintln!("regatta: error: {}", lines.join("\n"));
     }
     ExitCode::FAILURE
 }

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
@@ -76,7 +77,12 @@ impl Common {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
         pool.build_global().context("cannot start threads")?;
         let description = self.target_description.as_deref().map(Description::read).transpose()?;
-        Ok(Settings { allocator: self.allocator, description, strict: self.strict })
+        Ok(Settings {
+            allocator: self.allocator,
+            description: description.map(Arc::new),
+            strict: self.strict,
+            keeps_occupancy: false,
+        })
     }
 
     /// Warns of whatever went to greedy, and writes the statistics if they are wanted.

@@ -23,15 +23,8 @@ use crate::toolchain::program::{Program, Recipe};
 pub struct Run {
     #[command(flatten)]
     build: Build,
-    /// Stop the program after this long
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = parse_seconds)]
-    timeout: Duration,
-    /// Give the program this file as its standard input, which is otherwise empty
-    #[arg(long, value_name = "FILE")]
-    stdin: Option<PathBuf>,
-    /// The program's arguments
-    #[arg(last = true, value_name = "ARGS")]
-    arguments: Vec<OsString>,
+    #[command(flatten)]
+    launch: Launch,
     #[command(flatten)]
     common: Common,
     #[command(flatten)]
@@ -71,14 +64,27 @@ pub struct Build {
     llc_flags: Vec<OsString>,
 }
 
+/// How to run the program.
+#[derive(Args)]
+pub struct Launch {
+    /// Stop the program after this long
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = parse_seconds)]
+    timeout: Duration,
+    /// Give the program this file as its standard input, which is otherwise empty
+    #[arg(long, value_name = "FILE")]
+    stdin: Option<PathBuf>,
+    /// The program's arguments
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<OsString>,
+}
+
 impl Run {
     pub fn run(self) -> Result<()> {
         let settings = self.common.start()?;
         let workspace = self.driver.workspace()?;
         let recipe = self.build.recipe();
         let program = Program::prepare(self.common.llvm(), &settings, &recipe, &workspace)?;
-        let invocation =
-            Invocation { arguments: self.arguments, stdin: self.stdin, time_limit: self.timeout };
+        let invocation = self.launch.invocation();
         let run_greedy = || {
             program.compile(Backend::Stock(GREEDY))?;
             invocation.run(program.link()?)
@@ -126,7 +132,14 @@ impl Build {
             clang_flags: clang_flags.collect(),
             link_flags: link_flags.collect(),
             llc_flags: self.llc_flags,
+            last_llc_flags: Vec::new(),
         }
+    }
+}
+
+impl Launch {
+    pub fn invocation(self) -> Invocation {
+        Invocation { arguments: self.arguments, stdin: self.stdin, time_limit: self.timeout }
     }
 }
 

@@ -1,10 +1,14 @@
 //! One function through the text front end: lower, allocate, rewrite.
 
+use std::time::{Duration, Instant};
+
 use super::lower::{self, Lowered};
+use super::pipeline::Settings;
 use super::syntax::{Function, Module};
 use super::{Error, Result, print, rewrite};
-use crate::allocators::{self, Allocator};
+use crate::allocators;
 use crate::cost::{self, Overhead};
+use crate::occupancy::Occupancy;
 use crate::problem::{Allocation, Problem};
 use crate::target::subtarget::Subtargets;
 
@@ -20,6 +24,11 @@ pub struct Stats {
     pub slot_bytes: u64,
     /// Instructions plus memory accesses for each call, by the estimated block frequencies.
     pub cost: f64,
+    /// From the problem to the checked allocation.
+    #[serde(skip)]
+    pub time: Duration,
+    #[serde(skip)]
+    pub occupancy: Option<Box<Occupancy>>,
 }
 
 /// Returns the function's new document.
@@ -27,18 +36,21 @@ pub fn allocate<'f>(
     module: &Module,
     function: &'f Function<'f>,
     subtargets: &Subtargets<'_>,
-    allocator: &Allocator,
+    settings: &Settings,
 ) -> Result<(String, Stats)> {
     let target = subtargets.get(lower::circumstances(module, function)?);
     let target = target.map_err(|cause| Error::unsupported(function.line(), cause))?;
     let lowered = lower::lower(function, &target)?;
-    let proved = allocator.allocate(&lowered.problem).map_err(|error| locate(&lowered, &error))?;
+    let (problem, start) = (&lowered.problem, Instant::now());
+    let proved = settings.allocator.allocate(problem).map_err(|error| locate(&lowered, &error))?;
+    let mut stats = Stats::of(problem, &proved.allocation, start.elapsed());
+    stats.occupancy = settings.keeps_occupancy.then(|| Box::new(Occupancy::of(problem, &proved)));
     let text = print::function(function, &rewrite::edits(&lowered, &proved)?)?;
-    Ok((text, Stats::of(&lowered.problem, &proved.allocation)))
+    Ok((text, stats))
 }
 
 impl Stats {
-    fn of(problem: &Problem, allocation: &Allocation) -> Self {
+    fn of(problem: &Problem, allocation: &Allocation, time: Duration) -> Self {
         let tally = cost::tally(problem, allocation);
         Self {
             spills: tally.count(Overhead::Spill),
@@ -49,6 +61,8 @@ impl Stats {
             callee_saved_registers: tally.count(Overhead::CalleeSave),
             slot_bytes: allocation.slots.values().map(|slot| u64::from(slot.size)).sum(),
             cost: tally.cost as f64 / Problem::ENTRY_FREQUENCY as f64,
+            time,
+            occupancy: None,
         }
     }
 }

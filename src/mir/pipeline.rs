@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -15,12 +16,15 @@ use crate::target::{self, description::Description, subtarget::Subtargets};
 pub use super::function::Stats;
 
 /// What is fixed for a whole run of the program.
+#[derive(Clone)]
 pub struct Settings {
     pub allocator: &'static Allocator,
     /// The user's own, in place of the embedded one.
-    pub description: Option<Description>,
+    pub description: Option<Arc<Description>>,
     /// Whether a function that Regatta cannot take is an error, or is left to greedy.
     pub strict: bool,
+    /// Whether to work out [`Stats::occupancy`].
+    pub keeps_occupancy: bool,
 }
 
 /// Chooses, by name, the functions to allocate. The others keep their virtual registers.
@@ -57,7 +61,7 @@ impl FunctionReport {
 pub fn allocate(text: &str, settings: &Settings, selection: Selection) -> Result<Output> {
     let module = Module::split(text)?;
     guard::check_module(&module)?;
-    let description = settings.description.as_ref().or_else(|| target::embedded("X86"));
+    let description = settings.description.as_deref().or_else(|| target::embedded("X86"));
     let subtargets = Subtargets::new(description.expect("X86 is embedded"));
     let repairs = Repairs::new(&module);
     let pipeline = Pipeline { module: &module, repairs, subtargets, settings, selection };
@@ -112,6 +116,6 @@ impl<'a> Pipeline<'_, 'a> {
 
     fn allocate(&self, function: &Function<'a>) -> Result<(String, Stats)> {
         guard::check_allocatable(function)?;
-        function::allocate(self.module, function, &self.subtargets, self.settings.allocator)
+        function::allocate(self.module, function, &self.subtargets, self.settings)
     }
 }

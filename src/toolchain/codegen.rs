@@ -1,14 +1,15 @@
 //! Compiles one module with llc: in one go, or stopped before greedy and resumed after it.
 
-use std::cell::OnceCell;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{Llvm, ToolFailure, llvm};
+use crate::allocators::Allocator;
 use crate::mir::guard::LLVM_MAJOR;
 use crate::mir::pipeline::{self, FunctionReport, Outcome, Selection, Settings};
 use crate::mir::{self, ErrorKind};
@@ -29,6 +30,8 @@ pub enum Backend<'a> {
     RoundTrip(&'a str),
     /// Regatta for the selected functions, and greedy for the rest.
     Regatta(Selection<'a>),
+    /// Regatta for every function, with this allocator in place of that of the settings.
+    Allocator(&'static Allocator),
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +59,8 @@ pub struct Flags {
     pub start: Option<OsString>,
     /// The user's `-stop-before=` or `-stop-after=`.
     pub stop: Option<OsString>,
+    /// Only for the run that emits the code.
+    pub last: Vec<OsString>,
     /// Why these flags leave Regatta no part to play, if they do.
     pub obstacle: Option<String>,
 }
@@ -83,7 +88,7 @@ pub struct Job<'a> {
     flags: Flags,
     /// Intermediate files get this path with an extension added.
     scratch: PathBuf,
-    mir: OnceCell<String>,
+    mir: OnceLock<String>,
 }
 
 impl<'a> Job<'a> {
@@ -94,7 +99,7 @@ impl<'a> Job<'a> {
         flags: Flags,
         scratch: PathBuf,
     ) -> Self {
-        Self { llvm, settings, source, flags, scratch, mir: OnceCell::new() }
+        Self { llvm, settings, source, flags, scratch, mir: OnceLock::new() }
     }
 
     /// Unless the settings are strict, a module that cannot go through text goes to stock llc.
@@ -105,9 +110,15 @@ impl<'a> Job<'a> {
                 return self.run_stock(allocator, output).map(|()| report);
             }
             Backend::Stock(allocator) | Backend::RoundTrip(allocator) => {
-                self.through_text(&|_| false, allocator, output)
+                self.through_text(self.settings, &|_| false, allocator, output)
             }
-            Backend::Regatta(selection) => self.through_text(selection, GREEDY, output),
+            Backend::Regatta(selection) => {
+                self.through_text(self.settings, selection, GREEDY, output)
+            }
+            Backend::Allocator(allocator) => {
+                let settings = Settings { allocator, ..self.settings.clone() };
+                self.through_text(&settings, &|_| true, GREEDY, output)
+            }
         };
         match through_text {
             Ok(functions) => report.functions = functions,
@@ -137,12 +148,13 @@ impl<'a> Job<'a> {
 
     fn through_text(
         &self,
+        settings: &Settings,
         selection: Selection,
         others: &str,
         output: &Path,
     ) -> Result<Vec<FunctionReport>> {
         self.check_flags()?;
-        let module = self.allocate(selection)?;
+        let module = self.allocate(settings, selection)?;
         let allocated = module.functions.iter().filter(|f| f.is_allocated()).count();
         let others = (allocated < module.functions.len()).then_some(others);
         match self.resume(&module.text, others, output) {
@@ -154,7 +166,8 @@ impl<'a> Job<'a> {
     /// Decides why llc could not resume: the text is at fault if greedy fares no better with it.
     fn blame(&self, failure: anyhow::Error, allocated: usize, output: &Path) -> anyhow::Error {
         let name = &self.source.name;
-        let with_greedy = || self.resume(&self.allocate(&|_| false)?.text, Some(GREEDY), output);
+        let with_greedy =
+            || self.resume(&self.allocate(self.settings, &|_| false)?.text, Some(GREEDY), output);
         if allocated > 0 && with_greedy().is_ok() {
             failure.context(format!("{name}: llc rejects what Regatta wrote, which is a bug"))
         } else {
@@ -190,10 +203,10 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    fn allocate(&self, selection: Selection) -> Result<pipeline::Output> {
+    fn allocate(&self, settings: &Settings, selection: Selection) -> Result<pipeline::Output> {
         let suffix = if self.is_stopped_at_greedy() { "" } else { " (as MIR)" };
         let located = |error: mir::Error| error.in_file(&format!("{}{suffix}", self.source.name));
-        Ok(pipeline::allocate(self.mir()?, self.settings, selection).map_err(located)?)
+        Ok(pipeline::allocate(self.mir()?, settings, selection).map_err(located)?)
     }
 
     /// The module as greedy would see it.
@@ -221,12 +234,15 @@ impl<'a> Job<'a> {
             Some(GREEDY) => llc.arg("-start-before=greedy"),
             Some(name) => llc.arg("-start-after=machine-scheduler").args(choose(name)),
         };
-        llvm::run(llc.arg(RESUME).args(&self.flags.stop).arg(path).arg("-o").arg(output))
+        self.emit(llc.arg(RESUME).arg(path), output)
     }
 
     fn run_stock(&self, allocator: &str, output: &Path) -> Result<()> {
-        let mut llc = self.llc_on_source()?;
-        llvm::run(llc.args(choose(allocator)).args(&self.flags.stop).arg("-o").arg(output))
+        self.emit(self.llc_on_source()?.args(choose(allocator)), output)
+    }
+
+    fn emit(&self, llc: &mut Command, output: &Path) -> Result<()> {
+        llvm::run(llc.args(&self.flags.stop).args(&self.flags.last).arg("-o").arg(output))
     }
 
     fn llc_on_source(&self) -> Result<Command> {

@@ -18,7 +18,8 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 
 const MAX_OUTPUT_MIB: u64 = 256;
-const POLL_INTERVAL: Duration = Duration::from_millis(2);
+const MIN_POLL_INTERVAL: Duration = Duration::from_micros(20);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// How to run a program, the same for every build of it.
 pub struct Invocation {
@@ -47,6 +48,23 @@ pub enum Ending {
 impl Invocation {
     /// Runs `executable` in a process group of its own, none of which outlives this call.
     pub fn run(&self, executable: &Path) -> Result<Behaviour> {
+        Ok(self.run_timed(executable)?.0)
+    }
+
+    /// The same, with the wall time that it took.
+    pub fn run_timed(&self, executable: &Path) -> Result<(Behaviour, Duration)> {
+        let mut command = Command::new(executable);
+        // Builds must not differ merely by printing their own name.
+        command.arg0("program");
+        self.run_command(command, self.time_limit)
+    }
+
+    /// The same for `command`, such as a profiler's, to which the program's arguments are added.
+    pub fn run_command(
+        &self,
+        mut command: Command,
+        time_limit: Duration,
+    ) -> Result<(Behaviour, Duration)> {
         let outputs = [tempfile::tempfile()?, tempfile::tempfile()?];
         let stdin = match &self.stdin {
             Some(path) => {
@@ -54,24 +72,25 @@ impl Invocation {
             }
             None => Stdio::null(),
         };
-        let mut command = Command::new(executable);
-        // Builds must not differ merely by printing their own name.
-        command.arg0("program").args(&self.arguments).process_group(0);
+        command.args(&self.arguments).process_group(0);
         command.stdin(stdin).stdout(outputs[0].try_clone()?).stderr(outputs[1].try_clone()?);
 
         let interrupts = Interrupts::defer()?;
+        let start = Instant::now();
+        let child = command.spawn();
         let child =
-            command.spawn().with_context(|| format!("cannot run {}", executable.display()))?;
-        let ending = self.watch(&mut ProcessGroup(child), &outputs, &interrupts)?;
+            child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
+        let ending = Self::watch(&mut ProcessGroup(child), &outputs, &interrupts, time_limit)?;
+        let time = start.elapsed();
         let [stdout, stderr] = outputs.map(contents);
-        Ok(Behaviour { ending, stdout: stdout?, stderr: stderr? })
+        Ok((Behaviour { ending, stdout: stdout?, stderr: stderr? }, time))
     }
 
     fn watch(
-        &self,
         ProcessGroup(leader): &mut ProcessGroup,
         [stdout, stderr]: &[File; 2],
         interrupts: &Interrupts,
+        time_limit: Duration,
     ) -> Result<Ending> {
         let start = Instant::now();
         loop {
@@ -80,13 +99,14 @@ impl Invocation {
                 return Ok(status.code().map_or_else(killed, Ending::Exited));
             }
             ensure!(!interrupts.arrived(), "interrupted");
-            if start.elapsed() > self.time_limit {
+            if start.elapsed() > time_limit {
                 return Ok(Ending::OutOfTime);
             }
             if stdout.metadata()?.len() + stderr.metadata()?.len() > MAX_OUTPUT_MIB << 20 {
                 return Ok(Ending::TooMuchOutput);
             }
-            thread::sleep(POLL_INTERVAL);
+            // This sees the end to within a thousandth of the run, which is enough for timing.
+            thread::sleep((start.elapsed() / 1000).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL));
         }
     }
 }

@@ -3,10 +3,12 @@
 //! Programs are always started with argument lists, never through a shell.
 
 pub mod bisect;
+pub mod callgrind;
 pub mod codegen;
 pub mod execute;
 pub mod llc_arguments;
-mod llvm;
+pub mod llvm;
+pub mod pass_times;
 pub mod program;
 mod workspace;
 

@@ -21,6 +21,8 @@ pub struct Recipe {
     /// For the link alone, after the objects.
     pub link_flags: Vec<OsString>,
     pub llc_flags: Vec<OsString>,
+    /// Only for the run of llc that emits the code.
+    pub last_llc_flags: Vec<OsString>,
 }
 
 pub struct Program<'a> {
@@ -53,7 +55,8 @@ impl<'a> Program<'a> {
         recipe: &'a Recipe,
         workspace: &Workspace,
     ) -> Result<Self> {
-        let flags = LlcArguments::parse(llvm, &recipe.all_llc_flags())?.flags;
+        let mut flags = LlcArguments::parse(llvm, &recipe.all_llc_flags())?.flags;
+        flags.last.clone_from(&recipe.last_llc_flags);
         let mut units = Vec::new();
         for (index, input) in recipe.inputs.iter().enumerate() {
             let name = input.display().to_string();
@@ -89,6 +92,21 @@ impl<'a> Program<'a> {
 
     /// Links the latest object of each unit.
     pub fn link(&self) -> Result<&Path> {
+        self.link_objects(self.units.iter().map(|unit| unit.object.as_path()), &self.executable)?;
+        Ok(&self.executable)
+    }
+
+    /// The units, for a caller that makes their objects itself.
+    pub fn jobs(&self) -> impl Iterator<Item = &Job<'a>> {
+        self.units.iter().map(|unit| &unit.job)
+    }
+
+    /// Links `objects`, one for each unit, with the inputs that are not compiled.
+    pub fn link_objects<'o>(
+        &self,
+        objects: impl Iterator<Item = &'o Path>,
+        executable: &Path,
+    ) -> Result<()> {
         let of_kind = |kind| {
             let inputs = self.recipe.inputs.iter();
             inputs.filter(move |input| InputKind::of(input).is_ok_and(|found| found == kind))
@@ -101,11 +119,10 @@ impl<'a> Program<'a> {
         if of_kind(InputKind::Llvm(Language::Mir)).next().is_some() {
             clang.arg("-no-pie");
         }
-        clang.arg("-Qunused-arguments").args(self.units.iter().map(|unit| &unit.object));
+        clang.arg("-Qunused-arguments").args(objects);
         clang.args(of_kind(InputKind::Linkable).map(|input| as_argument(input)));
         clang.args(&self.recipe.clang_flags).args(&self.recipe.link_flags);
-        llvm::run(clang.arg("-o").arg(&self.executable))?;
-        Ok(&self.executable)
+        llvm::run(clang.arg("-o").arg(executable))
     }
 }
 

@@ -1,0 +1,201 @@
+//! `regatta compare`: holds allocators against greedy on the user's own program.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use clap::builder::RangedU64ValueParser;
+use indicatif::{ProgressBar, ProgressFinish};
+
+use super::options::{Common, Driver};
+use super::run::{Build, Launch};
+use super::streams;
+use crate::compare::{self, Contender, Lab, MIN_PAIRS};
+use crate::listing::X86;
+use crate::mir::pipeline::Settings;
+use crate::report::terminal::{self, printable};
+use crate::report::{Comparison, html};
+use crate::toolchain::callgrind::Callgrind;
+use crate::toolchain::program::{Program, Recipe};
+
+/// Compare allocators with greedy: in total, function by function, and line by line
+///
+/// Every figure is taken from finished machine code, in the same way for LLVM's allocators and for
+/// Regatta's. Fails if a build that is run crashes, hangs or behaves differently.
+#[derive(Args)]
+#[command(mut_arg("stats_file", |arg| arg.hide(true).conflicts_with("inputs")))]
+pub struct Compare {
+    #[command(flatten)]
+    build: Build,
+    #[command(flatten)]
+    launch: Launch,
+    #[command(flatten)]
+    measures: Measures,
+    #[command(flatten)]
+    outputs: Outputs,
+    #[command(flatten)]
+    common: Common,
+    #[command(flatten)]
+    driver: Driver,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Comparison")]
+struct Measures {
+    /// Regatta's allocators, LLVM's `basic` or `pbqp`, or `round-trip` [default: --allocator]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = parse_contender)]
+    #[arg(conflicts_with = "allocator")]
+    allocators: Vec<Contender>,
+    /// `greedy` in stock llc, or `round-trip`: greedy on the MIR text that Regatta gets
+    #[arg(long, value_name = "NAME", default_value = "greedy", value_parser = parse_baseline)]
+    baseline: Contender,
+    /// Run each build, check its output, and count what it executes with valgrind
+    #[arg(long)]
+    run: bool,
+    /// Run each build, check its output, and time it against the baseline
+    #[arg(long)]
+    time: bool,
+    /// How many pairs of runs to time
+    #[arg(long, value_name = "COUNT", default_value_t = 20, requires = "time")]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(MIN_PAIRS as u64..=100_000))]
+    pairs: usize,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+struct Outputs {
+    /// Print this function's figures and assembly instead of the summary
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    /// How many functions to list for each allocator
+    #[arg(long, value_name = "COUNT", default_value_t = 10)]
+    top: usize,
+    /// Write every figure as JSON; `-` prints it instead of the summary
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Write a self-contained page with charts, assembly and live ranges
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+impl Compare {
+    pub fn run(self) -> Result<()> {
+        let Self { build, launch, measures, outputs, common, driver } = self;
+        let settings = Settings { keeps_occupancy: outputs.html.is_some(), ..common.start()? };
+        let contenders = measures.contenders(Contender::Regatta(settings.allocator))?;
+        let will_run = measures.run || measures.time;
+        let invocation = launch.invocation();
+        let has_input = !invocation.arguments.is_empty() || invocation.stdin.is_some();
+        ensure!(will_run || !has_input, "the program is run only with --run or --time");
+        outputs.check()?;
+        let counter = measures.run.then(Callgrind::find).transpose()?;
+
+        let progress = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+        progress.set_message("compiling to IR");
+        progress.enable_steady_tick(Duration::from_millis(200));
+        let (llvm, workspace, recipe) = (common.llvm(), driver.workspace()?, recipe(build));
+        let program = Program::prepare(llvm, &settings, &recipe, &workspace)?;
+        let (program, workspace) = (&program, &workspace);
+        let lab = Lab { llvm, dialect: &X86, program, workspace, will_run, progress: &progress };
+        let mut builds = lab.build_all(&contenders)?;
+        for warning in builds.iter().flat_map(compare::Build::warnings) {
+            progress.suspend(|| eprintln!("regatta: warning: {}", printable(&warning)));
+        }
+        if let Some(name) = &outputs.function {
+            let exists = builds[0].versions().any(|version| version.code.name == *name);
+            ensure!(exists, "there is no function `{name}`; it may have been inlined or mangled");
+        }
+        if will_run {
+            let pairs = measures.time.then_some(measures.pairs);
+            lab.run_all(&mut builds, &invocation, counter.as_ref(), pairs)?;
+        }
+        progress.finish_and_clear();
+
+        let comparison = compare::tabulate(builds);
+        outputs.write(&comparison)?;
+        match comparison.failures().collect::<Vec<_>>()[..] {
+            [] => Ok(()),
+            ref failures => bail!("{}", failures.join("\n  and ")),
+        }
+    }
+}
+
+fn recipe(build: Build) -> Recipe {
+    let mut recipe = build.recipe();
+    recipe.last_llc_flags.extend(compare::llc_flags().map(Into::into));
+    // Valgrind gives up on debug information that is newer than itself.
+    recipe.link_flags.push("-Wl,--strip-debug".into());
+    recipe
+}
+
+impl Measures {
+    /// The baseline, and then each of the others once.
+    fn contenders(&self, default: Contender) -> Result<Vec<Contender>> {
+        let mut contenders = vec![self.baseline];
+        for &contender in
+            self.allocators.iter().chain(self.allocators.is_empty().then_some(&default))
+        {
+            if contenders.iter().all(|other| other.name() != contender.name()) {
+                contenders.push(contender);
+            }
+        }
+        ensure!(contenders.len() > 1, "name an allocator other than the baseline");
+        Ok(contenders)
+    }
+}
+
+impl Outputs {
+    fn files(&self) -> impl Iterator<Item = &Path> {
+        self.json.iter().chain(&self.html).map(PathBuf::as_path)
+    }
+
+    /// Finds a mistaken path now, and not after minutes of measuring.
+    fn check(&self) -> Result<()> {
+        ensure!(self.json.is_none() || self.json != self.html, "--json and --html name one file");
+        for path in self.files() {
+            let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+            let is_writable = directory.is_none_or(Path::is_dir) && !path.is_dir();
+            ensure!(
+                is_writable,
+                "cannot write {}: no such directory, or it is one",
+                path.display()
+            );
+        }
+        Ok(())
+    }
+
+    fn write(&self, comparison: &Comparison) -> Result<()> {
+        if let Some(path) = &self.json {
+            streams::write(path, comparison.to_json()?.as_bytes())?;
+        }
+        if let Some(path) = &self.html {
+            streams::write(path, html::page(comparison, self.function.as_deref())?.as_bytes())?;
+        }
+        if self.files().any(streams::is_standard) {
+            return Ok(());
+        }
+        let text = match &self.function {
+            Some(name) => terminal::function(comparison, name),
+            None => terminal::summary(comparison, self.top),
+        };
+        let mut stdout = anstream::AutoStream::auto(io::stdout().lock());
+        stdout.write_all(text.as_bytes()).context("cannot write to standard output")
+    }
+}
+
+fn parse_contender(name: &str) -> Result<Contender, String> {
+    choose(name, Contender::all().collect())
+}
+
+fn parse_baseline(name: &str) -> Result<Contender, String> {
+    choose(name, Contender::all().filter(|contender| contender.is_greedy()).collect())
+}
+
+fn choose(name: &str, choices: Vec<Contender>) -> Result<Contender, String> {
+    choices.iter().copied().find(|choice| choice.name() == name).ok_or_else(|| {
+        let names: Vec<&str> = choices.iter().map(|choice| choice.name()).collect();
+        format!("the choices are {}", names.join(", "))
+    })
+}

@@ -30,7 +30,7 @@ enum Command {
     Alloc(alloc::Alloc),
     Llc(llc::Llc),
     Run(Box<run::Run>),
-    Compare(compare::Compare),
+    Compare(Box<compare::Compare>),
     List(list::List),
     Import(import::Import),
 }

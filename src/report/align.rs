@@ -31,7 +31,7 @@ pub fn lines(version: Option<&Version>) -> Vec<Line<'_>> {
     let Some(Version { code, executions, .. }) = version else { return Vec::new() };
     let mut lines = Vec::new();
     let mut first = 0;
-    for block in code.blocks.iter() {
+    for block in &code.blocks {
         let runs = executions.as_ref().map_or(block.frequency, |executions| {
             executions.get(first).map_or(0.0, |&times| times as f64)
         });

@@ -9,6 +9,7 @@ function showSummary() {
   byId("failures").append(...overview.failures.map((text) => element("li", "", text)));
   byId("wall-times").append(...overview.wall_times.map((text) => element("li", "", `Wall time of ${text}`)));
 
+  byId("summary").style.setProperty("--others", others.length);
   for (const [title, section] of overview.totals) {
     const headings = [title, baseline, ...others.flatMap((name) => [name, "ratio", ""])];
     const rows = section.map(({ label, decimals, values: [base, ...values] }) => {

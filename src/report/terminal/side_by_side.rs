@@ -1,6 +1,7 @@
 //! A function's assembly under two allocators, as a diff in two columns.
 
 use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
 
 use super::text::{compact, fit, padded};
 use super::{HEADING, WIDTH};
@@ -32,7 +33,8 @@ pub fn render(comparison: &Comparison, function: &Function, build: usize) -> Str
                 |colour: AnsiColor| if matches { Style::new() } else { colour.on_default() };
             let (old, width) = side(old, colour(AnsiColor::Red));
             let (new, _) = side(new, colour(AnsiColor::Green));
-            out += format!("{old}{} {marker} {new}", " ".repeat(SIDE - width)).trim_end();
+            out += format!("{old}{} {marker} {new}", " ".repeat(SIDE.saturating_sub(width)))
+                .trim_end();
             out.push('\n');
         }
         (left, right) = (&left[on_left..], &right[on_right..]);
@@ -51,8 +53,8 @@ fn side(line: Option<&Line>, style: Style) -> (String, usize) {
             (padded(role.name(), ROLE), role_style(role), fit(line.text, SIDE - ROLE))
         }
     };
-    let width = unicode_width::UnicodeWidthStr::width(format!("{tag}{text}").as_str());
-    (format!("{tag_style}{tag}{tag_style:#}{style}{text}{style:#}"), width.min(SIDE))
+    let width = tag.width() + text.width();
+    (format!("{tag_style}{tag}{tag_style:#}{style}{text}{style:#}"), width)
 }
 
 fn role_style(role: Role) -> Style {

@@ -158,13 +158,15 @@ impl Walk<'_> {
             Step::Swap { a, b, .. } => {
                 let [a, b] = [a, b].map(Location::Register);
                 let (in_a, in_b) = (self.write(a, at), self.write(b, at));
-                self.read(a, in_b, at);
-                self.read(b, in_a, at);
+                for (location, var) in [(a, in_b), (b, in_a)] {
+                    var.inspect(|&var| self.read(location, Some(var), at));
+                }
             }
             _ => {
-                if let Some((_, to, from)) = step.as_transfer(self.problem) {
-                    let var = self.write(to, at);
-                    self.read(from, var, at);
+                if let Some((_, to, from)) = step.as_transfer(self.problem)
+                    && let Some(var) = self.write(to, at)
+                {
+                    self.read(from, Some(var), at);
                 }
             }
         }
@@ -206,4 +208,39 @@ fn banks(machine: &Machine) -> Vec<Class> {
 /// The bank of `reg`, and the place in it of the register that contains `reg`.
 fn place(machine: &Machine, banks: &[Class], reg: Reg) -> Option<(Class, usize)> {
     banks.iter().find_map(|&bank| Some((bank, machine.aliases(bank, reg).iter().next()?)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::allocators;
+    use crate::testing::random;
+
+    #[test]
+    fn every_operand_is_read_from_a_range_of_its_row() {
+        for seed in 0..200 {
+            let problem = random::problem(seed);
+            let proved = allocators::DEFAULT.allocate(&problem).unwrap();
+            let occupancy = Occupancy::of(&problem, &proved);
+            let (machine, banks) = (&problem.machine, banks(&problem.machine));
+            let steps = proved.allocation.blocks.values().flatten();
+            for (at, step) in (1..).step_by(2).zip(steps).filter(|(_, step)| step.inst().is_some())
+            {
+                step.for_each_location(&problem, |location, access| {
+                    let name = match location {
+                        Location::Register(reg) if access.reads() => {
+                            let (bank, position) = place(machine, &banks, reg).unwrap();
+                            problem.reg_name(machine.member(bank, position))
+                        }
+                        Location::Slot(slot) if access.reads() => slot.to_string(),
+                        _ => return,
+                    };
+                    let rows = occupancy.rows.iter().filter(|row| row.name == name);
+                    let mut ranges = rows.flat_map(|row| &row.ranges);
+                    let covers = |&Range(start, end, ..): &Range| start < at && at <= end;
+                    assert!(ranges.any(covers), "seed {seed}: {name} at {at}");
+                });
+            }
+        }
+    }
 }

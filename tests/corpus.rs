@@ -3,10 +3,11 @@
 
 mod common;
 
+use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use regatta_bench::{Builder, Level, Program, Regatta, Workload};
+use regatta_bench::{Builder, Contender, Level, Program, Regatta, Workload};
 
 #[test]
 fn bzip2_at_os() -> Result<()> {
@@ -21,6 +22,37 @@ fn lua_at_o2() -> Result<()> {
 #[test]
 fn zlib_at_o3() -> Result<()> {
     behaves_as_with_greedy("zlib", Level::O3)
+}
+
+#[test]
+fn counts_follow_the_work_and_repeat_from_any_directory() -> Result<()> {
+    let measure = |directory: &str, workload| -> Result<_> {
+        let home = tempfile::TempDir::with_prefix(directory)?;
+        fs::write(
+            home.path().join("a.c"),
+            "int atoi(const char *); volatile int cell;
+             int main(int n, char **v) { for (n = atoi(v[1]); n; n--) cell = n; }",
+        )?;
+        let manifest = home.path().join("stores.toml");
+        fs::write(
+            &manifest,
+            "origin = { directory = '.' }\nsources = ['a.c']\n\
+             arguments = { reference = ['9000'], train = ['1000'] }",
+        )?;
+        let builder = Builder::with_cache(&home.path().join("cache"))?;
+        let program = Program::find(&manifest.to_string_lossy())?;
+        let baseline = builder.baseline(&program, Level::Os, workload)?;
+        let binary = Path::new(common::REGATTA);
+        let ours = Contender::Regatta(Regatta { binary, allocator: None });
+        let contenders = [Contender::Stock("greedy"), Contender::RoundTrip(binary), ours];
+        contenders.iter().map(|contender| baseline.measure(contender)).collect::<Result<Vec<_>>>()
+    };
+    let reference = measure("short", Workload::Reference)?;
+    assert_eq!(measure("a name that is a good deal longer", Workload::Reference)?, reference);
+    for (more, fewer) in reference.iter().zip(measure("short", Workload::Train)?) {
+        assert_eq!(more.executed.writes - fewer.executed.writes, 8000);
+    }
+    Ok(())
 }
 
 fn behaves_as_with_greedy(name: &str, level: Level) -> Result<()> {

@@ -83,9 +83,17 @@ static const char TRAIN[] =
     "  return result + [...keys].sort().indexOf('key500') | 0;\n"
     "})()\n";
 
+// Hash tables are seeded from this, and the system's entropy would make the counts vary.
+static int repeatable_bytes(void *unused, uint8_t *bytes, size_t size) {
+  for (size_t at = 0; at < size; at++)
+    bytes[at] = next_random();
+  return 0;
+}
+
 int main(int argc, char **argv) {
   const char *script = is_training(argc, argv) ? TRAIN : REFERENCE;
-  JSRuntime *runtime = JS_NewRuntime();
+  JSRuntimeOptions options = {JS_RUNTIME_OPTIONS_VERSION, .random_bytes = repeatable_bytes};
+  JSRuntime *runtime = JS_NewRuntime3(&options);
   CHECK(runtime);
   JSContext *context = JS_NewContext(runtime);
   CHECK(context);

@@ -3,6 +3,8 @@
 //! Nearly every line differs in its registers, so lines are matched by their shape. What is left
 //! over is then what the allocators added.
 
+use std::ops::Range;
+
 use serde::Serialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
@@ -46,12 +48,69 @@ pub fn lines(version: Option<&Version>) -> Vec<Line<'_>> {
     lines
 }
 
+/// Labels and work are matched first, so that a run of spills cannot pull two blocks apart. The
+/// rest is then matched within the gaps.
 pub fn align(left: &[Line], right: &[Line]) -> Vec<Stretch> {
-    let shapes = |lines: &[Line]| lines.iter().map(|line| line.shape).collect::<Vec<_>>();
-    let operations = capture_diff_slices(Algorithm::Myers, &shapes(left), &shapes(right));
-    let stretch = |operation: &similar::DiffOp| {
-        let (tag, left, right) = operation.as_tag_tuple();
-        Stretch(left.len(), right.len(), tag == DiffTag::Equal)
+    let anchors = |lines: &[Line]| -> (Vec<usize>, Vec<Option<u64>>) {
+        let numbered = lines.iter().enumerate();
+        numbered.filter(|(_, line)| line.is_anchor()).map(|(at, line)| (at, line.shape)).unzip()
     };
-    operations.iter().map(stretch).collect()
+    let ((on_left, left_shapes), (on_right, right_shapes)) = (anchors(left), anchors(right));
+    let matched = diff(&left_shapes, &right_shapes).filter(|(tag, ..)| *tag == DiffTag::Equal);
+    let pairs = matched.flat_map(|(_, a, b)| a.zip(b)).map(|(a, b)| (on_left[a], on_right[b]));
+
+    let shapes = |lines: &[Line]| lines.iter().map(|line| line.shape).collect::<Vec<_>>();
+    let mut stretches: Vec<Stretch> = Vec::new();
+    let mut add = |new: Stretch| match stretches.last_mut() {
+        Some(last) if last.2 == new.2 => *last = Stretch(last.0 + new.0, last.1 + new.1, new.2),
+        _ => stretches.push(new),
+    };
+    let mut done = (0, 0);
+    for (a, b) in pairs.chain([(left.len(), right.len())]) {
+        for (tag, a, b) in diff(&shapes(&left[done.0..a]), &shapes(&right[done.1..b])) {
+            add(Stretch(a.len(), b.len(), tag == DiffTag::Equal));
+        }
+        if a < left.len() {
+            add(Stretch(1, 1, true));
+        }
+        done = (a + 1, b + 1);
+    }
+    stretches
+}
+
+fn diff(
+    left: &[Option<u64>],
+    right: &[Option<u64>],
+) -> impl Iterator<Item = (DiffTag, Range<usize>, Range<usize>)> + use<> {
+    let operations = capture_diff_slices(Algorithm::Myers, left, right);
+    operations.into_iter().map(|operation| operation.as_tag_tuple())
+}
+
+impl Line<'_> {
+    fn is_anchor(&self) -> bool {
+        matches!(self.kind, LineKind::Label(_) | LineKind::Instruction(Role::Work))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `:` is a label, `s` a spill, and any other letter some work.
+    fn lines(code: &str) -> Vec<Line<'_>> {
+        let line = |byte| match byte {
+            b':' => (LineKind::Label(1.0), None),
+            b's' => (LineKind::Instruction(Role::Spill), Some(0)),
+            _ => (LineKind::Instruction(Role::Work), Some(byte.into())),
+        };
+        code.bytes().map(line).map(|(kind, shape)| Line { text: "", kind, shape }).collect()
+    }
+
+    #[test]
+    fn spills_that_leave_a_loop_do_not_part_its_labels() {
+        let expected = [(1, 1, true), (0, 2, false), (1, 1, true), (2, 0, false), (2, 2, true)];
+        let expected = expected.map(|(left, right, matches)| Stretch(left, right, matches));
+        assert_eq!(align(&lines("a:ssbs"), &lines("ass:bs")), expected);
+        assert_eq!(align(&[], &lines(":a")), [Stretch(0, 2, false)]);
+    }
 }

@@ -1,7 +1,9 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use crate::sandbox::{PROGRAM, Sandbox, stdout};
+use serde_json::Value;
+
+use crate::sandbox::{PROGRAM, Sandbox, assert_covers, stdout};
 
 const RESUME: &str =
     "llc-19 -start-after=virtregrewriter -disable-postra-machine-licm -verify-machineinstrs";
@@ -125,25 +127,8 @@ fn what_is_not_mir_is_rejected() {
     sandbox.fail("regatta alloc --llvm 22 empty.mir", &["only the MIR of LLVM 19"]);
 }
 
-/// Later versions may add fields, but every one in the sample must stay, with its type.
 #[test]
 fn statistics_keep_the_shape_of_the_frozen_sample() {
-    use serde_json::Value;
-
-    fn assert_covers(actual: &Value, sample: &Value) {
-        match sample {
-            Value::Object(fields) => fields.iter().for_each(|(key, field)| {
-                assert_covers(actual.get(key).unwrap_or_else(|| panic!("`{key}` is gone")), field);
-            }),
-            Value::Array(items) => {
-                items.iter().enumerate().for_each(|(i, item)| assert_covers(&actual[i], item));
-            }
-            Value::Number(_) if sample.is_f64() => assert!(actual.is_number(), "{actual}"),
-            Value::Number(_) => assert!(actual.is_u64(), "{actual} is not a count"),
-            _ => assert_eq!(actual, sample),
-        }
-    }
-
     let sandbox = Sandbox::with_mir(PROGRAM);
     sandbox.succeed("regatta alloc --allocator irc --stats-file stats.json a.mir -o out.mir");
     let actual: Value = serde_json::from_str(&sandbox.read("stats.json")).unwrap();

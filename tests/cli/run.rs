@@ -1,17 +1,7 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use crate::sandbox::{PROGRAM, Sandbox, assert_says};
-
-/// Installs an llc that edits the MIR it resumes from, to stand for a bug that the checker misses.
-fn tamper(sandbox: &Sandbox, sed_script: &str) {
-    sandbox.write("tamper.sed", sed_script);
-    sandbox.install(
-        "llc-19",
-        r#"for file; do case $file in *.allocated.mir) sed -i -f tamper.sed "$file" ;; esac; done
-           PATH=${PATH#*:} exec llc-19 "$@""#,
-    );
-}
+use crate::sandbox::{PROGRAM, Sandbox, assert_says, tamper};
 
 #[test]
 fn builds_from_several_inputs_and_passes_arguments_and_input() {

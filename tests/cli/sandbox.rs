@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use assert_cmd::Command;
 use assert_cmd::assert::Assert;
+use serde_json::Value;
 use tempfile::TempDir;
 
 /// Prints `42`. Each function has a value that lives across a call.
@@ -86,6 +87,32 @@ impl Sandbox {
     pub fn link_and_run(&self, input: &str) -> String {
         self.succeed(&format!("clang-19 -no-pie {input} -o program"));
         self.succeed("program")
+    }
+}
+
+/// Installs an llc that edits the MIR it resumes from, to stand for a bug that the checker misses.
+pub fn tamper(sandbox: &Sandbox, sed_script: &str) {
+    sandbox.write("tamper.sed", sed_script);
+    sandbox.install(
+        "llc-19",
+        r#"for file; do case $file in *.allocated.mir) sed -i -f tamper.sed "$file" ;; esac; done
+           PATH=${PATH#*:} exec llc-19 "$@""#,
+    );
+}
+
+/// Later versions may add fields, but every one in the sample must stay, with its type.
+pub fn assert_covers(actual: &Value, sample: &Value) {
+    match sample {
+        Value::Object(fields) => fields.iter().for_each(|(key, field)| {
+            assert_covers(actual.get(key).unwrap_or_else(|| panic!("`{key}` is gone")), field);
+        }),
+        Value::Array(items) => {
+            items.iter().enumerate().for_each(|(i, item)| assert_covers(&actual[i], item));
+        }
+        Value::Number(_) if sample.is_f64() => assert!(actual.is_number(), "{actual}"),
+        Value::Number(_) => assert!(actual.is_u64(), "{actual} is not a count"),
+        Value::Bool(_) => assert!(actual.is_boolean(), "{actual}"),
+        _ => assert_eq!(actual, sample),
     }
 }
 

@@ -25,7 +25,7 @@ use crate::toolchain::program::{Program, Recipe};
 /// Every figure is taken from finished machine code, in the same way for LLVM's allocators and for
 /// Regatta's. Fails if a build that is run crashes, hangs or behaves differently.
 #[derive(Args)]
-#[command(mut_arg("stats_file", |arg| arg.hide(true).conflicts_with("inputs")))]
+#[command(mut_arg("stats_file", |arg| arg.hide(true).value_parser(refuse_stats_file)))]
 pub struct Compare {
     #[command(flatten)]
     build: Build,
@@ -183,6 +183,10 @@ impl Outputs {
         let mut stdout = anstream::AutoStream::auto(io::stdout().lock());
         stdout.write_all(text.as_bytes()).context("cannot write to standard output")
     }
+}
+
+fn refuse_stats_file(_: &str) -> Result<PathBuf, &'static str> {
+    Err("this command writes its figures with --json")
 }
 
 fn parse_contender(name: &str) -> Result<Contender, String> {

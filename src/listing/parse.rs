@@ -23,7 +23,9 @@ pub fn parse(assembly: &str, dialect: &dyn Dialect) -> Result<Vec<Function>> {
     }
 
     let finish = |(mut function, frequencies): (Function, Vec<u64>)| {
-        let is_whole = frequencies.len() == function.blocks.len();
+        // A function without code has no address map.
+        let is_whole =
+            frequencies.len() == function.blocks.len() || function.instructions().next().is_none();
         ensure!(is_whole, "llc gave no frequency to some blocks of `{}`", function.name);
         for (block, &frequency) in function.blocks.iter_mut().zip(&frequencies) {
             block.frequency = frequency as f64 / frequencies[0].max(1) as f64;

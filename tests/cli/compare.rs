@@ -93,6 +93,7 @@ fn cost_is_weighted_by_the_blocks_frequency() {
     sandbox.write(
         "a.ll",
         r#"declare void @use(i32)
+           define void @never() { unreachable }
            define void @once() { call void @use(i32 7) ret void }
            define void @often(ptr %flag) {
              entry: br label %loop
@@ -105,8 +106,8 @@ fn cost_is_weighted_by_the_blocks_frequency() {
     );
     let report = json(&sandbox, "a.ll --allocators basic");
     let cost = |name| function(&report, name)[0]["cost"].as_f64().unwrap().round();
-    // One constant; and a hundred of them, a move and a callee-saved register.
-    assert_eq!((cost("once"), cost("often")), (1.0, 100.0 + 1.0 + 4.0));
+    // Nothing; one constant; and a hundred of them, a move and a callee-saved register.
+    assert_eq!(["never", "once", "often"].map(cost), [0.0, 1.0, 100.0 + 1.0 + 4.0]);
 }
 
 #[test]
@@ -266,7 +267,9 @@ fn mistakes_are_named_and_nothing_is_written() {
         sandbox.fail(&format!("regatta compare --json a.json {arguments}"), &[message]);
         assert!(!sandbox.path("a.json").exists(), "{arguments}");
     }
-    for arguments in ["--allocators irc,nothing", "--baseline pbqp", "--time --pairs 5"] {
+    for arguments in
+        ["--allocators irc,nothing", "--baseline pbqp", "--time --pairs 5", "--stats-file a"]
+    {
         sandbox.command(&format!("regatta compare a.ll {arguments}")).assert().code(2);
     }
 }

@@ -13,8 +13,14 @@ class Assembly {
     this.view.onscroll = () => this.draw();
     byId("hottest").onclick = () => this.goToNextHottest();
     byId("next-spill").onclick = () => this.goToNextSpillCode();
-    const roles = [...Assembly.SPILL_CODE, "move", "save"].map((role) => element("span", role, role));
-    byId("legend").append(...roles, element("span", "hot", "hot block"), "− and + mark lines that only one side has.");
+    const roles = [...Assembly.SPILL_CODE, "move", "save"].map((role) =>
+      element("span", role, role),
+    );
+    byId("legend").append(
+      ...roles,
+      element("span", "hot", "hot block"),
+      "− and + mark lines that only one side has.",
+    );
   }
 
   show(listings, build) {
@@ -25,7 +31,10 @@ class Assembly {
     let [left, right] = [0, 0];
     for (const [onLeft, onRight, matches] of listings[build].alignment) {
       for (let row = 0; row < Math.max(onLeft, onRight); row++) {
-        const lines = [row < onLeft ? sides[0][left++] : null, row < onRight ? sides[1][right++] : null];
+        const lines = [
+          row < onLeft ? sides[0][left++] : null,
+          row < onRight ? sides[1][right++] : null,
+        ];
         this.rows.push({ lines, matches });
       }
     }
@@ -34,7 +43,9 @@ class Assembly {
     this.byHeat.sort((a, b) => label(b).runs - label(a).runs);
     this.visited = 0;
 
-    byId("sides").replaceChildren(...[0, build].map((index) => element("div", "", overview.builds[index])));
+    byId("sides").replaceChildren(
+      ...[0, build].map((index) => element("div", "", overview.builds[index])),
+    );
     this.view.firstChild.style.height = `${this.rows.length * Assembly.ROW_HEIGHT}px`;
     this.goToNextHottest();
   }
@@ -71,14 +82,21 @@ class Assembly {
     const pane = this.view.firstChild.firstChild;
     pane.style.transform = `translateY(${first * Assembly.ROW_HEIGHT}px)`;
     pane.replaceChildren(
-      ...rows.map(({ lines, matches }) => element("div", "row", ...lines.map((line) => this.cell(line, matches)))),
+      ...rows.map(({ lines, matches }) =>
+        element("div", "row", ...lines.map((line) => this.cell(line, matches))),
+      ),
     );
   }
 
   cell(line, matches) {
     if (!line) return element("div", "gap");
     const cell = line.isLabel
-      ? element("div", "line label", `${line.text}:  `, element("span", "note", `${shortNumber(line.runs)} ${this.unit}`))
+      ? element(
+          "div",
+          "line label",
+          `${line.text}:  `,
+          element("span", "note", `${shortNumber(line.runs)} ${this.unit}`),
+        )
       : element("div", `line ${line.role}`, element("b", "", line.role), line.text);
     cell.classList.toggle("unmatched", !matches);
     cell.style.setProperty("--hot", heat(line.runs, this.hottest));

@@ -15,7 +15,10 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 const shortNumber = (value) =>
   Number.isInteger(value) && value < 1e4 ? String(value) : compact.format(value);
 const fullNumber = (value, decimals) =>
-  value?.toLocaleString("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals }) ?? "–";
+  value?.toLocaleString("en", {
+    minimumFractionDigits: decimals,
+    maximumFractionDigits: decimals,
+  }) ?? "–";
 
 // Less is better, for every metric.
 const verdict = (change) => (change < 0 ? "better" : change > 0 ? "worse" : "");

@@ -30,8 +30,11 @@ class FunctionTable {
   sorted() {
     const { functions } = overview;
     const wanted = byId("filter").value.toLowerCase();
-    const indices = [...functions.keys()].filter((i) => functions[i].name.toLowerCase().includes(wanted));
-    if (!this.order) return indices.sort((a, b) => Math.abs(this.change(b, 0)) - Math.abs(this.change(a, 0)));
+    const indices = [...functions.keys()].filter((i) =>
+      functions[i].name.toLowerCase().includes(wanted),
+    );
+    if (!this.order)
+      return indices.sort((a, b) => Math.abs(this.change(b, 0)) - Math.abs(this.change(a, 0)));
     const { column, sign } = this.order;
     return column === FunctionTable.BY_NAME
       ? indices.sort((a, b) => sign * functions[a].name.localeCompare(functions[b].name))
@@ -44,7 +47,9 @@ class FunctionTable {
     const indices = this.sorted();
     const rows = indices.slice(0, FunctionTable.MOST_ROWS).map((index) => this.row(index, metrics));
     const { tHead, tBodies } = byId("functions").firstChild;
-    tHead.replaceChildren(element("tr", "", this.heading("Function", FunctionTable.BY_NAME), ...headings));
+    tHead.replaceChildren(
+      element("tr", "", this.heading("Function", FunctionTable.BY_NAME), ...headings),
+    );
     tBodies[0].replaceChildren(...rows);
     byId("shown").textContent =
       `${rows.length} of ${indices.length}. Columns sort by the difference from ${overview.builds[0]}.`;
@@ -66,7 +71,14 @@ class FunctionTable {
     const cells = metrics.map((metric, column) => {
       const [value, change] = [values[this.group][column][this.build], this.change(index, column)];
       const cell = element("td", "", value === null ? "–" : shortNumber(value));
-      if (change) cell.append(element("small", verdict(change), (change > 0 ? "+" : "−") + shortNumber(Math.abs(change))));
+      if (change)
+        cell.append(
+          element(
+            "small",
+            verdict(change),
+            (change > 0 ? "+" : "−") + shortNumber(Math.abs(change)),
+          ),
+        );
       cell.title = `${fullNumber(value, metric.decimals)} against ${fullNumber(values[this.group][column][0], metric.decimals)}`;
       return cell;
     });

@@ -29,14 +29,19 @@ class Ranges {
     this.occupancy = listing.occupancy;
     this.view.hidden = byId("zoom").parentNode.hidden = !this.occupancy;
     if (!this.occupancy) {
-      const reason = listing.fallback ? `${name} left this function to greedy: ${listing.fallback}` : "";
+      const reason = listing.fallback
+        ? `${name} left this function to greedy: ${listing.fallback}`
+        : "";
       byId("pointed").textContent = reason || "Only Regatta's allocators record their live ranges.";
       return;
     }
     const { banks, rows } = this.occupancy;
     this.pressures = banks.map((_, bank) => this.pressure(bank));
     const slots = rows.filter((row) => row.is_slot).length;
-    const slotHeight = Math.max(2, Math.min(Ranges.ROW_HEIGHT, Math.floor(Ranges.SLOTS_HEIGHT / slots)));
+    const slotHeight = Math.max(
+      2,
+      Math.min(Ranges.ROW_HEIGHT, Math.floor(Ranges.SLOTS_HEIGHT / slots)),
+    );
     this.height = Ranges.BLOCKS_HEIGHT + banks.length * Ranges.GRAPH_HEIGHT + 6;
     this.rows = rows.map((row) => {
       const [top, height] = [this.height, row.is_slot ? slotHeight : Ranges.ROW_HEIGHT];
@@ -85,7 +90,9 @@ class Ranges {
     this.scale = whole * Math.max(1, Ranges.LARGEST_SCALE / whole) ** byId("zoom").value;
     view.firstChild.style.width = `${Math.floor(Ranges.GUTTER + this.occupancy.length * this.scale)}px`;
     Object.assign(canvas.style, { width: `${view.clientWidth}px`, height: `${this.height}px` });
-    [canvas.width, canvas.height] = [view.clientWidth, this.height].map((size) => size * devicePixelRatio);
+    [canvas.width, canvas.height] = [view.clientWidth, this.height].map(
+      (size) => size * devicePixelRatio,
+    );
     view.scrollLeft = centre * this.scale - width / 2;
     this.draw();
   }
@@ -94,13 +101,17 @@ class Ranges {
     const { blocks, banks } = this.occupancy;
     const at = Math.floor((x - Ranges.GUTTER + this.view.scrollLeft) / this.scale);
     const row = this.rows.find(({ top, height }) => top <= y && y < top + height);
-    const range = x > Ranges.GUTTER ? row?.ranges.find(([start, end]) => start <= at && at < end) : null;
+    const range =
+      x > Ranges.GUTTER ? row?.ranges.find(([start, end]) => start <= at && at < end) : null;
     this.pointed = range?.[3] ?? null;
-    let text = "Blocks in input order; dotted lines are calls; grey is a fixed register; purple pressure is spilled.";
+    let text =
+      "Blocks in input order; dotted lines are calls; grey is a fixed register; purple pressure is spilled.";
     if (x > Ranges.GUTTER && blocks.length) {
       const [name, , runs] = blocks.findLast(([, start]) => start <= at);
       const counts = banks.map(([bank], index) => `${this.pressures[index].live[at] ?? 0} ${bank}`);
-      const value = range ? `; ${this.pointed === null ? "a fixed value" : `%${this.pointed}`} in ${row.name}` : "";
+      const value = range
+        ? `; ${this.pointed === null ? "a fixed value" : `%${this.pointed}`} in ${row.name}`
+        : "";
       text = `${name}, ${shortNumber(runs)} runs per call; live: ${counts.join(", ")}${value}`;
     }
     byId("pointed").textContent = text;
@@ -142,7 +153,8 @@ class Ranges {
       pen.fillStyle = colour("rule");
       if (right - left > 8) pen.fillRect(left, 0, 1, this.height);
       pen.fillStyle = colour("faint");
-      if (right - left > 6 * name.length + 6) pen.fillText(name, left + 3, Ranges.BLOCKS_HEIGHT / 2);
+      if (right - left > 6 * name.length + 6)
+        pen.fillText(name, left + 3, Ranges.BLOCKS_HEIGHT / 2);
     });
     // Calls that are close together would hide everything else.
     if (calls.length * 8 > length * this.scale) return;
@@ -158,7 +170,8 @@ class Ranges {
 
   drawRanges({ pen, width, x }) {
     // Successive labels are a golden angle apart in hue, so that neighbours differ.
-    const fill = (label) => (label === null ? "#9aa3b0" : `oklch(0.72 0.11 ${(label * 137.5) % 360})`);
+    const fill = (label) =>
+      label === null ? "#9aa3b0" : `oklch(0.72 0.11 ${(label * 137.5) % 360})`;
     for (const { ranges, top, height } of this.rows) {
       for (const [start, end, , label] of ranges) {
         const [left, right] = [Math.max(x(start), Ranges.GUTTER), x(end)];
@@ -185,7 +198,9 @@ class Ranges {
       // A pixel shows the worst of the positions that it covers.
       const first = Math.floor((left - Ranges.GUTTER + this.view.scrollLeft) / this.scale);
       const last = first + Math.max(1, Math.ceil(1 / this.scale));
-      const [all, inRegisters] = [live, held].map((counts) => largest(counts.subarray(first, last)) * unit);
+      const [all, inRegisters] = [live, held].map(
+        (counts) => largest(counts.subarray(first, last)) * unit,
+      );
       pen.fillStyle = colour("register");
       pen.fillRect(left, bottom - inRegisters, 1, inRegisters);
       pen.fillStyle = colour("memory");

@@ -5,16 +5,26 @@ function showSummary() {
   const inputs = overview.inputs;
   document.title = byId("title").textContent = `${others.join(", ")} against ${baseline}`;
   const more = inputs.length > 3 ? ` and ${inputs.length - 3} more` : "";
-  byId("inputs").textContent = `${overview.functions.length} functions in ${inputs.slice(0, 3).join(", ")}${more}`;
+  byId("inputs").textContent =
+    `${overview.functions.length} functions in ${inputs.slice(0, 3).join(", ")}${more}`;
   byId("failures").append(...overview.failures.map((text) => element("li", "", text)));
-  byId("wall-times").append(...overview.wall_times.map((text) => element("li", "", `Wall time of ${text}`)));
+  byId("wall-times").append(
+    ...overview.wall_times.map((text) => element("li", "", `Wall time of ${text}`)),
+  );
 
   byId("summary").style.setProperty("--others", others.length);
   for (const [title, section] of overview.totals) {
     const headings = [title, baseline, ...others.flatMap((name) => [name, "ratio", ""])];
     const rows = section.map(({ label, decimals, values: [base, ...values] }) => {
-      const cells = values.flatMap((value) => [fullNumber(value, decimals), ...ratioCells(value, base)]);
-      return element("tr", "", ...[label, fullNumber(base, decimals), ...cells].map((c) => element("td", "", c)));
+      const cells = values.flatMap((value) => [
+        fullNumber(value, decimals),
+        ...ratioCells(value, base),
+      ]);
+      return element(
+        "tr",
+        "",
+        ...[label, fullNumber(base, decimals), ...cells].map((c) => element("td", "", c)),
+      );
     });
     const head = element("tr", "", ...headings.map((text) => element("th", "", text)));
     byId("summary").append(element("table", "", head, ...rows));

@@ -1,6 +1,10 @@
 //! What every allocator must do, whichever algorithm it is.
 
-use super::ALL;
+use std::collections::BTreeSet;
+
+use super::{ALL, by_name};
+use crate::cost::{self, Overhead};
+use crate::problem::{Access, Block, InstKind, Site, Step};
 use crate::testing::{Builder, random, simulate};
 
 /// `REGATTA_SEEDS` asks for a longer run.
@@ -33,5 +37,99 @@ fn an_instruction_that_needs_too_many_registers_is_named() {
     for allocator in ALL {
         let error = allocator.allocate(&f.problem).err().unwrap();
         assert_eq!(error.inst(), f.problem.insts.keys().next_back(), "{}", allocator.name);
+    }
+}
+
+#[test]
+fn ssa_and_chordal_use_exactly_as_many_registers_as_are_live_at_once() {
+    for seed in 0..300 {
+        let (problem, most_live) = random::unconstrained_ssa(seed);
+        for name in ["ssa", "chordal"] {
+            let allocation = by_name(name).unwrap().allocate(&problem).unwrap().allocation;
+            let mut used = BTreeSet::new();
+            allocation.map_registers(|reg| used.insert(reg));
+            assert_eq!(used.len(), most_live, "{name}, seed {seed}");
+            assert!(allocation.steps().all(|step| step.inst().is_some()), "{name}, seed {seed}");
+        }
+    }
+}
+
+/// The blocks in which each allocator names a slot or recomputes, which must be `expected`.
+#[track_caller]
+fn spills_only_in(f: &Builder, expected: &[u32]) {
+    for allocator in ALL {
+        let allocation = allocator.allocate(&f.problem).unwrap().allocation;
+        let is_spill_code = |step: &Step| {
+            let mut found = false;
+            step.for_each_location(&f.problem, |location, _| {
+                found |= location.register().is_none()
+            });
+            found
+        };
+        let mut sites = allocation.sites();
+        sites.retain(|&site| allocation[site].iter().any(is_spill_code));
+        let expected: Vec<_> = expected.iter().map(|&b| Site::Block(Block::from_u32(b))).collect();
+        assert_eq!(sites, expected, "{}", allocator.name);
+    }
+}
+
+#[test]
+fn what_a_loop_does_not_read_waits_in_memory_until_it_ends() {
+    let mut f = Builder::new(3);
+    let [idle, a, b, c] = [(); 4].map(|()| f.var("wide"));
+    f.op(&[idle, a, b], &[]);
+    f.block(100);
+    f.op(&[c], &[a, b]);
+    f.op(&[], &[a, c]);
+    f.block(1);
+    f.op(&[], &[idle]);
+    for (from, to) in [(0, 1), (1, 1), (1, 2)] {
+        f.edge(from, to);
+    }
+    spills_only_in(&f, &[0, 2]);
+}
+
+#[test]
+fn values_are_saved_around_a_cold_call_and_not_on_the_hot_path() {
+    let mut f = Builder::new(4);
+    let vars = [(); 4].map(|()| f.var("wide"));
+    f.op(&vars, &[]);
+    f.block(100);
+    f.op(&vars, &vars);
+    f.block(1);
+    f.call();
+    f.block(100);
+    for (from, to) in [(0, 1), (1, 2), (1, 3), (2, 3), (3, 1)] {
+        f.edge(from, to);
+    }
+    spills_only_in(&f, &[2]);
+}
+
+#[test]
+fn a_constant_is_recomputed_and_takes_no_slot() {
+    let mut f = Builder::new(2);
+    let (constant, recipe) = (f.var("quad"), f.recipe(f.class("quad"), false));
+    f.constant(constant, recipe);
+    f.call();
+    f.op(&[], &[constant]);
+    for allocator in ALL {
+        assert!(allocator.allocate(&f.problem).unwrap().allocation.slots.is_empty());
+    }
+}
+
+#[test]
+fn commuting_saves_the_move_to_a_fixed_register() {
+    let mut f = Builder::new(4);
+    let [a, b] = [(); 2].map(|()| f.var("wide"));
+    f.op(&[a], &[]);
+    f.op_with(&[b], &[], ("r0", Access::Read)).kind = InstKind::Copy;
+    let add = f.op(&[a], &[a, b]);
+    (add.operands[1].tied_to, add.commutes) = (Some(0), Some((1, 2)));
+    f.op_with(&[], &[a], ("r0", Access::Write)).kind = InstKind::Copy;
+    f.op_with(&[], &[], ("r0", Access::Read));
+    for allocator in ALL {
+        let allocation = allocator.allocate(&f.problem).unwrap().allocation;
+        let moves = cost::tally(&f.problem, &allocation).count(Overhead::Move);
+        assert_eq!(moves, 0, "{}", allocator.name);
     }
 }

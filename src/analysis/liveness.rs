@@ -103,6 +103,10 @@ impl<T: EntityRef> Liveness<T> {
         this
     }
 
+    pub fn live_in(&self, site: Site) -> &[T] {
+        &self.live_in[self.node(site)]
+    }
+
     pub fn live_out(&self, site: Site) -> &[T] {
         &self.live_out[self.node(site)]
     }
@@ -206,6 +210,10 @@ impl<'a> FixedLiveness<'a> {
             }
         }
         this
+    }
+
+    pub fn live_in(&self, block: Block) -> UnitSet {
+        self.live_in[block]
     }
 
     pub fn live_out(&self, site: Site) -> UnitSet {

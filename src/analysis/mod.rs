@@ -3,6 +3,14 @@
 pub mod constants;
 pub mod dominators;
 pub mod frequency;
+pub mod junctions;
 pub mod liveness;
+pub mod lives;
 pub mod loops;
+pub mod min_cut;
+pub mod next_use;
+pub mod registers;
+pub mod ssa;
 pub mod survivors;
+pub mod timeline;
+pub mod union_find;

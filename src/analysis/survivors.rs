@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 
-use crate::problem::{Class, Clobbers, InstData, Problem, RegMask};
+use crate::problem::{Class, Clobbers, End, InstData, Problem, RegMask};
 
 pub struct Survivors<'a> {
     problem: &'a Problem,
@@ -23,6 +23,18 @@ impl<'a> Survivors<'a> {
             Some(clobbers) => self.by_class[clobbers][class.index()],
             None => self.problem.machine.all(class),
         }
+    }
+
+    /// If `inst` copies a value of `class` to a fixed register: where the value already is that copy.
+    pub fn of_own_copy(&self, inst: &InstData, class: Class) -> RegMask {
+        let machine = &self.problem.machine;
+        let Some((End::Fixed(to), End::Operand(from))) = inst.copy_ends() else {
+            return RegMask::EMPTY;
+        };
+        let is_same = |&position: &usize| {
+            machine.part(machine.member(class, position), inst.operands[from].sub) == Some(to)
+        };
+        machine.aliases(class, to).iter().filter(is_same).collect()
     }
 
     /// The registers in which a value of `class` can live through `inst`.

@@ -73,6 +73,11 @@ pub fn recomputation_price(problem: &Problem, recipe: Recipe) -> Cost {
     recomputation(problem, recipe).iter().map(|overhead| overhead.price()).sum()
 }
 
+/// What `step` adds, each time it runs.
+pub fn price(problem: &Problem, step: &Step) -> Cost {
+    overheads(problem, step).iter().map(|overhead| overhead.price()).sum()
+}
+
 pub fn tally(problem: &Problem, allocation: &Allocation) -> Tally {
     let mut tally = Tally::default();
     for site in allocation.sites() {

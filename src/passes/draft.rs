@@ -1,12 +1,16 @@
-//! Code over temporaries, each of which will get one register for its whole life.
+//! Code over temporaries, which stand for registers that are yet to be chosen.
 //!
-//! A graph-colouring allocator starts from one temporary per variable, rewrites the draft until
-//! it can be coloured, and then replaces each temporary by its colour.
+//! An allocator starts from one temporary per variable, rewrites the draft until it can be
+//! coloured, and then replaces each temporary by a register.
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
 use crate::analysis::constants::constant_variables;
-use crate::problem::{Class, Code, Inst, Location, Problem, Recipe, Step, Var, index};
+use crate::analysis::liveness::FixedLiveness;
+use crate::analysis::ssa::Ssa;
+use crate::problem::{
+    Class, Code, Footprint, Inst, Location, Problem, Recipe, Slot, Step, Var, index,
+};
 
 index!(
     /// A live range that is coloured as one.
@@ -25,7 +29,10 @@ pub struct Draft<'a> {
     pub problem: &'a Problem,
     pub code: Code<Temp>,
     pub temps: PrimaryMap<Temp, TempData>,
+    pub fixed: FixedLiveness<'a>,
     constants: SecondaryMap<Var, Option<Recipe>>,
+    /// A variable's slot only ever receives its current value, so a store to it is always safe.
+    slots: SecondaryMap<Var, Option<Slot>>,
 }
 
 impl<'a> Draft<'a> {
@@ -36,7 +43,8 @@ impl<'a> Draft<'a> {
             code.blocks[block] = data.insts().map(|inst| first_step(problem, inst)).collect();
         }
         let temps = problem.vars.keys().map(|var| TempData { var, is_short: false }).collect();
-        Self { problem, code, temps, constants: constant_variables(problem) }
+        let (fixed, constants) = (FixedLiveness::of(problem), constant_variables(problem));
+        Self { problem, code, temps, fixed, constants, slots: SecondaryMap::new() }
     }
 
     pub fn class(&self, temp: Temp) -> Class {
@@ -46,6 +54,41 @@ impl<'a> Draft<'a> {
     /// The recipe that gives the value of `temp` wherever it is live.
     pub fn constant(&self, temp: Temp) -> Option<Recipe> {
         self.constants[self.temps[temp].var]
+    }
+
+    pub fn footprint(&self, temp: Temp) -> Footprint {
+        self.problem.machine.areas.of_class[self.class(temp)]
+    }
+
+    /// Where the value of `temp` waits when it has no register, if that has been settled.
+    pub fn known_home<R>(&self, temp: Temp) -> Option<Location<R>> {
+        let slot = self.slots[self.temps[temp].var];
+        self.constant(temp).map(Location::Constant).or(slot.map(Location::Slot))
+    }
+
+    pub fn home<R>(&mut self, temp: Temp) -> Location<R> {
+        self.known_home(temp).unwrap_or_else(|| {
+            let slot = self.code.add_slot(self.problem, self.class(temp));
+            self.slots[self.temps[temp].var] = Some(slot);
+            Location::Slot(slot)
+        })
+    }
+
+    /// Gives each web a temporary of its own, so that the pieces of a split range are coloured apart.
+    pub fn separate_webs(&mut self) {
+        let ssa = Ssa::of(self.problem, &self.code);
+        let mut temps = PrimaryMap::new();
+        let mut temp_of: Vec<Temp> = Vec::with_capacity(ssa.names.len());
+        for (value, &first) in &ssa.webs() {
+            let known = temp_of.get(first.index()).copied();
+            temp_of.push(known.unwrap_or_else(|| temps.push(self.temps[ssa.names[value]])));
+        }
+        self.code = ssa.code.map_registers(|value| temp_of[value.index()]);
+        self.temps = temps;
+    }
+
+    pub fn listing(&self) -> String {
+        self.problem.listing(&self.code, |temp| temp.to_string())
     }
 
     /// The first instruction that names `temp`.

@@ -1,21 +1,37 @@
 //! The passes that every allocation goes through once its registers are chosen.
 
-use super::slots;
-use crate::analysis::liveness::FixedLiveness;
+use super::{clean, commute, edges, slots};
+use crate::analysis::liveness::{FixedLiveness, Liveness};
 use crate::problem::{Allocation, Problem, Step};
 
 pub fn finish(problem: &Problem, allocation: &mut Allocation) {
+    drop_identities(problem, allocation);
+    let fixed = FixedLiveness::of(problem);
+    edges::settle(problem, allocation, &fixed);
+    commute::save_moves(problem, allocation);
+    drop_identities(problem, allocation);
+    if !allocation.slots.is_empty() {
+        clean::drop_needless_transfers(problem, allocation);
+        let liveness = Liveness::of_slots(problem, allocation);
+        clean::drop_unread_spills(problem, allocation, &liveness);
+        slots::share(problem, allocation, &liveness);
+    }
+    spare_live_state(problem, allocation, &fixed);
+}
+
+/// An input copy stays even so, since it may say that a value has become wider.
+fn drop_identities(problem: &Problem, allocation: &mut Allocation) {
     for site in allocation.sites() {
         allocation[site].retain(|step| step.inst().is_some() || !step.is_identity(problem));
     }
-    spare_live_state(problem, allocation);
-    slots::share(problem, allocation);
 }
 
 /// Switches a recomputation to its quiet form where the usual one would destroy live flags.
-fn spare_live_state(problem: &Problem, allocation: &mut Allocation) {
-    let fixed = FixedLiveness::of(problem);
+fn spare_live_state(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLiveness) {
     for site in allocation.sites() {
+        if !allocation[site].iter().any(|step| matches!(step, Step::Recompute { .. })) {
+            continue;
+        }
         let mut live = fixed.live_out(site);
         for step in allocation[site].iter_mut().rev() {
             if let Step::Recompute { recipe, quiet, .. } = step {

@@ -70,9 +70,8 @@ impl Graph {
             live: LiveSet::default(),
         };
         let liveness = Liveness::of_registers(problem, &draft.code);
-        let fixed = FixedLiveness::of(problem);
         for site in draft.code.sites() {
-            builder.site(site, &liveness, &fixed);
+            builder.site(site, &liveness, &draft.fixed);
         }
         builder.graph
     }
@@ -89,6 +88,22 @@ impl Graph {
             self.nodes[b].neighbours.push(a);
         }
         new
+    }
+
+    /// For Graphviz. Copies are dotted.
+    pub fn dot(&self, draft: &Draft) -> String {
+        let mut text = String::from("graph interference {\n");
+        for temp in self.used() {
+            let (node, var) = (&self.nodes[temp], draft.problem.var_name(draft.temps[temp].var));
+            text +=
+                &format!("  {temp} [label=\"{temp}: {var}\\n{} allowed\"]\n", node.allowed.len());
+            let later = node.neighbours.iter().filter(|&&other| other > temp);
+            text.extend(later.map(|other| format!("  {temp} -- {other}\n")));
+        }
+        for Affinity { ends: [a, b], .. } in &self.affinities {
+            text += &format!("  {a} -- {b} [style=dotted]\n");
+        }
+        text + "}\n"
     }
 
     /// The nodes that need a colour.
@@ -204,11 +219,8 @@ impl Builder<'_> {
         for &temp in self.live.members().iter().filter(|temp| !written.contains(temp)) {
             let node = &mut self.graph.nodes[temp];
             let mut safe = self.survivors.of_inst(data, node.class);
-            if let Some((End::Fixed(to), End::Operand(from))) = data.copy_ends()
-                && locations[from] == Location::Register(temp)
-            {
-                let sub = data.operands[from].sub;
-                safe |= machine.select(node.class, |reg| machine.part(reg, sub) == Some(to));
+            if locations == [Location::Register(temp)] {
+                safe |= self.survivors.of_own_copy(data, node.class);
             }
             node.allowed &= safe;
         }

@@ -1,15 +1,34 @@
 //! What allocators share: everything around the choice of a register.
 
+mod clean;
+mod commute;
 pub mod draft;
+pub mod dump;
+mod edges;
 pub mod finish;
+mod fold;
 pub mod interference;
+mod parallel_move;
 pub mod select;
 mod slots;
 pub mod spill_everywhere;
+mod split;
 pub mod squeeze;
+pub mod walk;
 
-use crate::problem::Inst;
+use crate::problem::{Inst, Problem};
+use draft::Draft;
+use dump::Dump;
 
 /// An instruction that needs more registers at once than the machine has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OutOfRegisters(pub Option<Inst>);
+
+/// The passes that come before any register is chosen.
+pub fn prepare<'a>(problem: &'a Problem, dump: &mut Dump) -> Draft<'a> {
+    let mut draft = Draft::new(problem);
+    dump.add("input.txt", || draft.listing());
+    split::split(&mut draft);
+    dump.add("split.txt", || draft.listing());
+    draft
+}

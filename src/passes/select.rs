@@ -9,25 +9,23 @@ use super::OutOfRegisters;
 use super::draft::{Draft, Temp};
 use super::interference::{Graph, Node};
 use crate::cost::{Cost, Overhead};
-use crate::problem::{Allocation, Machine, Problem, Reg, RegMask, UnitSet};
+use crate::problem::{Machine, Problem, Reg, RegMask, UnitSet};
 
 /// The graph's nodes after coalescing: each temporary follows its leader.
 pub type Leaders = SecondaryMap<Temp, Option<Temp>>;
 
-pub enum Outcome {
-    Coloured(Allocation),
-    /// Groups of coalesced temporaries that must be spilled before another try.
-    Spill(Vec<Vec<Temp>>),
-}
+pub type Colours = SecondaryMap<Temp, Option<Reg>>;
 
-/// Colours the leaders in `order`, passing over those that find no register.
+/// Adds the leaders in `order` to `colours`. Returns the groups of coalesced temporaries that found
+/// no register, or lost theirs, and must be spilled.
 pub fn select(
     draft: &Draft,
     graph: &Graph,
     leaders: &Leaders,
     order: impl Iterator<Item = Temp>,
-) -> Result<Outcome, OutOfRegisters> {
-    let mut selector = Selector::new(draft.problem, graph, leaders);
+    colours: &mut Colours,
+) -> Result<Vec<Vec<Temp>>, OutOfRegisters> {
+    let mut selector = Selector::new(draft.problem, graph, leaders, colours);
     let mut spilled = Vec::new();
     for temp in order {
         if !selector.colour(temp) {
@@ -36,15 +34,13 @@ pub fn select(
         }
     }
     if spilled.is_empty() {
-        let colour =
-            |temp| selector.colours[selector.leader(temp)].expect("every node is coloured");
-        return Ok(Outcome::Coloured(draft.code.map_registers(colour)));
+        return Ok(Vec::new());
     }
     let mut members: SecondaryMap<Temp, Vec<Temp>> = SecondaryMap::new();
     for temp in graph.used() {
         members[selector.leader(temp)].push(temp);
     }
-    Ok(Outcome::Spill(spilled.into_iter().map(|temp| std::mem::take(&mut members[temp])).collect()))
+    Ok(spilled.into_iter().map(|temp| std::mem::take(&mut members[temp])).collect())
 }
 
 struct Selector<'a> {
@@ -52,7 +48,7 @@ struct Selector<'a> {
     machine: &'a Machine,
     graph: &'a Graph,
     leaders: &'a Leaders,
-    colours: SecondaryMap<Temp, Option<Reg>>,
+    colours: &'a mut Colours,
     /// By leader: the leaders that it is copied to or from, and what each copy costs.
     partners: SecondaryMap<Temp, Vec<(Temp, Cost)>>,
     /// By leader: the register that it would gain most from, and how much.
@@ -62,17 +58,25 @@ struct Selector<'a> {
 }
 
 impl<'a> Selector<'a> {
-    fn new(problem: &'a Problem, graph: &'a Graph, leaders: &'a Leaders) -> Self {
+    fn new(
+        problem: &'a Problem,
+        graph: &'a Graph,
+        leaders: &'a Leaders,
+        colours: &'a mut Colours,
+    ) -> Self {
         let mut this = Self {
             problem,
             machine: &problem.machine,
             graph,
             leaders,
-            colours: SecondaryMap::new(),
+            colours,
             partners: SecondaryMap::new(),
             favourite: SecondaryMap::new(),
             unsaved: problem.callee_saved_units(),
         };
+        for reg in graph.used().filter_map(|temp| this.colours[temp]).collect::<Vec<_>>() {
+            this.note_use(reg);
+        }
         for affinity in &graph.affinities {
             let [a, b] = affinity.ends.map(|temp| this.leader(temp));
             if a != b {
@@ -116,15 +120,21 @@ impl<'a> Selector<'a> {
         };
         let reg = machine.member(node.class, position);
         self.colours[temp] = Some(reg);
-        for &saved in &self.problem.frame.callee_saved {
-            if machine.alias(saved, reg) {
-                self.unsaved -= machine.units(saved);
-            }
-        }
+        self.note_use(reg);
         for (partner, saving) in std::mem::take(&mut self.partners[temp]) {
             self.suggest(partner, reg, saving);
         }
         true
+    }
+
+    fn note_use(&mut self, reg: Reg) {
+        if self.machine.units(reg).overlaps(self.unsaved) {
+            for &saved in
+                self.problem.frame.callee_saved.iter().filter(|&&s| self.machine.alias(s, reg))
+            {
+                self.unsaved -= self.machine.units(saved);
+            }
+        }
     }
 
     /// What each of the `free` registers is worth to `temp`, in half units of cost.

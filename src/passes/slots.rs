@@ -17,11 +17,8 @@ const MAX_PROBES: usize = 256;
 /// The ranges in which a shared slot is taken: the end of each, by its start.
 type Occupancy = BTreeMap<u32, u32>;
 
-pub fn share(problem: &Problem, allocation: &mut Allocation) {
-    if allocation.slots.is_empty() {
-        return;
-    }
-    let lives = lives(problem, allocation);
+pub fn share(problem: &Problem, allocation: &mut Allocation, liveness: &Liveness<Slot>) {
+    let lives = lives(problem, allocation, liveness);
     let mut slots: Vec<Slot> = allocation.slots.keys().filter(|&s| !lives[s].is_empty()).collect();
     slots.sort_by_key(|&slot| lives[slot][0].start);
 
@@ -51,8 +48,11 @@ fn is_free(occupancy: &Occupancy, range: &Range<u32>) -> bool {
 }
 
 /// Each slot's ranges, ascending and disjoint. Positions count backwards through the code.
-fn lives(problem: &Problem, allocation: &Allocation) -> SecondaryMap<Slot, Vec<Range<u32>>> {
-    let liveness = Liveness::of_slots(problem, allocation);
+fn lives(
+    problem: &Problem,
+    allocation: &Allocation,
+    liveness: &Liveness<Slot>,
+) -> SecondaryMap<Slot, Vec<Range<u32>>> {
     let mut lives: SecondaryMap<Slot, Vec<Range<u32>>> = SecondaryMap::new();
     let mut cover = |slot: Slot, range: Range<u32>| match lives[slot].last_mut() {
         Some(last) if last.end >= range.start => last.end = range.end,

@@ -7,8 +7,9 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::draft::{Draft, Temp, TempData};
-use crate::cost::{self, Cost, Overhead};
-use crate::problem::{Inst, InstKind, Location, Locations, OperandSet, Problem, Step};
+use super::fold;
+use crate::cost::{Cost, Overhead};
+use crate::problem::{InstKind, Location, Problem, Step};
 
 /// Spills each group. The members of a group are never live together with different values, and
 /// share a slot so that moves between them vanish.
@@ -18,11 +19,9 @@ pub fn spill(draft: &mut Draft, groups: &[Vec<Temp>]) {
         let mut slot = None;
         for &temp in group {
             let class = draft.class(temp);
-            homes[temp] = Some(match draft.constant(temp) {
-                Some(recipe) => Location::Constant(recipe),
-                None => Location::Slot(
-                    *slot.get_or_insert_with(|| draft.code.add_slot(draft.problem, class)),
-                ),
+            homes[temp] = draft.known_home(temp).or_else(|| {
+                let slot = slot.get_or_insert_with(|| draft.code.add_slot(draft.problem, class));
+                Some(Location::Slot(*slot))
             });
         }
     }
@@ -30,7 +29,7 @@ pub fn spill(draft: &mut Draft, groups: &[Vec<Temp>]) {
         let steps = std::mem::take(&mut draft.code[site]);
         let mut rewriter = Rewriter { draft, homes: &homes, out: Vec::with_capacity(steps.len()) };
         let problem = rewriter.draft.problem;
-        for run in steps.chunk_by(|first, second| is_joined(problem, first, second)) {
+        for run in steps.chunk_by(|first, second| first.is_joined_to(second, problem)) {
             rewriter.run(run);
         }
         draft.code[site] = rewriter.out;
@@ -39,24 +38,20 @@ pub fn spill(draft: &mut Draft, groups: &[Vec<Temp>]) {
 
 /// Reports, for each temporary that `step` names, what spilling it would add each time it runs.
 pub fn prices(draft: &Draft, step: &Step<Temp>, mut report: impl FnMut(Temp, Cost)) {
-    let problem = draft.problem;
     let mut mentions: SmallVec<[(Temp, bool, bool); 4]> = SmallVec::new();
-    note_mentions(problem, step, &mut mentions);
+    note_mentions(draft.problem, step, &mut mentions);
     for (temp, reads, writes) in mentions {
-        let recipe = draft.constant(temp);
-        let load =
-            recipe.map_or(Overhead::Reload.price(), |r| cost::recomputation_price(problem, r));
-        let store = if recipe.is_some() { 0 } else { Overhead::Spill.price() };
-        let home_folds = recipe.is_none_or(|recipe| problem.recipes[recipe].foldable);
-        let price = match step {
-            Step::Inst { inst, locations, .. }
-                if home_folds && fold(problem, *inst, locations, temp).is_some() =>
-            {
-                Overhead::FoldedAccess.price() * (u64::from(reads) + u64::from(writes))
-            }
-            _ => load * u64::from(reads) + store * u64::from(writes),
-        };
-        report(temp, price);
+        let home = draft.known_home(temp);
+        // A load from its own home, or a store to it, would vanish.
+        if let Some((_, to, from)) = step.as_transfer(draft.problem)
+            && [Some(to), Some(from)].contains(&home)
+        {
+            continue;
+        }
+        let store = if draft.constant(temp).is_some() { 0 } else { Overhead::Spill.price() };
+        let apart = fold::load_price(draft, temp) * u64::from(reads) + store * u64::from(writes);
+        let folded = fold::price(draft, step, temp).filter(|_| step.inst().is_some());
+        report(temp, folded.unwrap_or(apart).min(apart));
     }
 }
 
@@ -76,29 +71,6 @@ fn note_mentions(
             None => mentions.push((temp, reads, access.writes())),
         }
     });
-}
-
-/// Whether `temp` can be a memory operand of `inst`, and if so whether that takes commuting.
-fn fold(problem: &Problem, inst: Inst, locations: &[Location<Temp>], temp: Temp) -> Option<bool> {
-    let data = &problem.insts[inst];
-    if data.folds.is_empty()
-        || locations.len() > OperandSet::BITS as usize
-        || locations.iter().any(|location| location.register().is_none())
-    {
-        return None;
-    }
-    [false, true].into_iter().find(|&commuted| {
-        let mentions = (0..locations.len()).filter(|&i| locations[i] == Location::Register(temp));
-        let places = mentions.fold(0, |set, index| set | 1 << data.operand_at(index, commuted));
-        data.folds.contains(&places)
-            && data.ties(commuted).all(|(write, read)| locations[write] == locations[read])
-    })
-}
-
-/// Whether no code may be put between two steps.
-fn is_joined(problem: &Problem, first: &Step<Temp>, second: &Step<Temp>) -> bool {
-    first.inst().is_some_and(|inst| problem.insts[inst].terminator)
-        || second.inst().is_some_and(|inst| problem.insts[inst].sealed)
 }
 
 struct Rewriter<'a, 'p> {
@@ -127,10 +99,10 @@ impl Rewriter<'_, '_> {
             {
                 return;
             }
-            [Step::Inst { inst, locations, commuted }] => {
-                let folded = mentions
-                    .iter()
-                    .position(|&(temp, ..)| self.fold(*inst, locations, commuted, temp));
+            [step @ Step::Inst { .. }] => {
+                let folded = mentions.iter().position(|&(temp, ..)| {
+                    fold::apply(problem, step, temp, self.home(Location::Register(temp)))
+                });
                 folded.map(|index| mentions.remove(index));
             }
             [step] => {
@@ -162,27 +134,6 @@ impl Rewriter<'_, '_> {
             }
         }
         self.out.extend(run.into_iter().chain(stores));
-    }
-
-    /// Makes `temp` a memory operand, if it can be one.
-    fn fold(
-        &self,
-        inst: Inst,
-        locations: &mut Locations<Temp>,
-        commuted: &mut bool,
-        temp: Temp,
-    ) -> bool {
-        let problem = self.draft.problem;
-        let home = self.home(Location::Register(temp));
-        if matches!(home, Location::Constant(recipe) if !problem.recipes[recipe].foldable) {
-            return false;
-        }
-        let Some(commute) = fold(problem, inst, locations, temp) else { return false };
-        *commuted = commute;
-        for location in locations.iter_mut().filter(|l| **l == Location::Register(temp)) {
-            *location = home;
-        }
-        true
     }
 
     fn home(&self, location: Location<Temp>) -> Location<Temp> {

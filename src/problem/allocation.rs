@@ -5,7 +5,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -41,6 +41,13 @@ pub enum Step<R = Reg> {
 pub enum Site {
     Block(Block),
     Edge(Edge),
+}
+
+/// Something for each site, at first the default.
+#[derive(Default)]
+pub struct SiteMap<T: Clone + Default> {
+    blocks: SecondaryMap<Block, T>,
+    edges: SecondaryMap<Edge, T>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,6 +113,15 @@ impl<R: Copy> Step<R> {
 
     pub fn inst(&self) -> Option<Inst> {
         if let Self::Inst { inst, .. } = self { Some(*inst) } else { None }
+    }
+
+    /// Whether no code may be put between this step and `next`.
+    pub fn is_joined_to(&self, next: &Self, problem: &Problem) -> bool {
+        self.is_terminator(problem) || next.inst().is_some_and(|inst| problem.insts[inst].sealed)
+    }
+
+    pub fn is_terminator(&self, problem: &Problem) -> bool {
+        self.inst().is_some_and(|inst| problem.insts[inst].terminator)
     }
 
     /// Visits each location that the step names. Fixed operands are not among them.
@@ -208,6 +224,19 @@ impl<R: Copy> Code<R> {
         self.blocks.keys().map(Site::Block).chain(split.map(|(edge, _)| Site::Edge(edge))).collect()
     }
 
+    /// Where control goes from the end of `site`.
+    pub fn successors(&self, problem: &Problem, site: Site) -> impl Iterator<Item = Site> {
+        let (edges, target) = match site {
+            Site::Block(block) => (&problem.blocks[block].successors[..], None),
+            Site::Edge(edge) => (&[][..], Some(Site::Block(problem.edges[edge].to))),
+        };
+        let along = |&edge: &Edge| match self.edges[edge].is_empty() {
+            true => Site::Block(problem.edges[edge].to),
+            false => Site::Edge(edge),
+        };
+        edges.iter().map(along).chain(target)
+    }
+
     pub fn steps(&self) -> impl Iterator<Item = &Step<R>> {
         self.blocks.values().chain(self.edges.values()).flatten()
     }
@@ -234,22 +263,29 @@ impl<R: Copy> Code<R> {
     }
 }
 
-impl<R> Index<Site> for Code<R> {
-    type Output = Vec<Step<R>>;
+macro_rules! index_by_site {
+    ([$($generics:tt)*] $container:ty => $output:ty) => {
+        impl<$($generics)*> Index<Site> for $container {
+            type Output = $output;
 
-    fn index(&self, site: Site) -> &Vec<Step<R>> {
-        match site {
-            Site::Block(block) => &self.blocks[block],
-            Site::Edge(edge) => &self.edges[edge],
+            fn index(&self, site: Site) -> &$output {
+                match site {
+                    Site::Block(block) => &self.blocks[block],
+                    Site::Edge(edge) => &self.edges[edge],
+                }
+            }
         }
-    }
+
+        impl<$($generics)*> IndexMut<Site> for $container {
+            fn index_mut(&mut self, site: Site) -> &mut $output {
+                match site {
+                    Site::Block(block) => &mut self.blocks[block],
+                    Site::Edge(edge) => &mut self.edges[edge],
+                }
+            }
+        }
+    };
 }
 
-impl<R> IndexMut<Site> for Code<R> {
-    fn index_mut(&mut self, site: Site) -> &mut Vec<Step<R>> {
-        match site {
-            Site::Block(block) => &mut self.blocks[block],
-            Site::Edge(edge) => &mut self.edges[edge],
-        }
-    }
-}
+index_by_site!([R] Code<R> => Vec<Step<R>>);
+index_by_site!([T: Clone + Default] SiteMap<T> => T);

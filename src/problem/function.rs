@@ -138,6 +138,20 @@ impl Problem {
         self.blocks[block].predecessors.iter().map(|&edge| self.edges[edge].from)
     }
 
+    /// The one edge out of `block`, if code on it can as well stand before the block's terminators.
+    pub fn tail_edge(&self, block: Block) -> Option<Edge> {
+        let [edge] = self.blocks[block].successors[..] else { return None };
+        let is_jump = |data: &InstData| {
+            data.operands.is_empty()
+                && data.fixed.is_empty()
+                && data.clobbers.is_none()
+                && !data.sealed
+        };
+        let insts = self.blocks[block].insts().rev().map(|inst| &self.insts[inst]);
+        let only_jumps = insts.take_while(|data| data.terminator).all(is_jump);
+        (only_jumps && self.edges[edge].splittable).then_some(edge)
+    }
+
     /// If `inst` only gives a value a second name: the operands that it writes and reads.
     ///
     /// A copy between widths is not one, and where the function returns twice no copy is, which

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use serde::{Deserialize, Serialize};
 
-use super::{Class, Invalid, Reg, RegMask, SubIndex, UnitSet};
+use super::{Areas, Class, Invalid, Reg, RegMask, SubIndex, UnitSet};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Register {
@@ -51,6 +51,7 @@ pub struct Machine {
     data: MachineData,
     tables: PrimaryMap<Class, ClassTable>,
     allocatable: UnitSet,
+    pub areas: Areas,
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +64,8 @@ struct ClassTable {
     aliases: Vec<RegMask>,
     /// By unit: the members that contain it.
     containing: Vec<RegMask>,
+    /// By area: the members that lie in it.
+    in_area: Vec<RegMask>,
 }
 
 impl Machine {
@@ -78,6 +81,14 @@ impl Machine {
     pub fn part(&self, reg: Reg, sub: Option<SubIndex>) -> Option<Reg> {
         let Some(sub) = sub else { return Some(reg) };
         self.registers[reg].parts.iter().find(|(index, _)| *index == sub).map(|&(_, part)| part)
+    }
+
+    /// What is to `other` as `reg` is to `whole`: the same part, or all of it.
+    pub fn counterpart(&self, reg: Reg, whole: Reg, other: Reg) -> Option<Reg> {
+        match self.registers[whole].parts.iter().find(|&&(_, part)| part == reg) {
+            Some(&(sub, _)) => self.part(other, Some(sub)),
+            None => (reg == whole).then_some(other),
+        }
     }
 
     /// Every member of `class`.
@@ -114,6 +125,11 @@ impl Machine {
         (units & table.units).iter().fold(RegMask::EMPTY, |mask, u| mask | table.containing[u])
     }
 
+    /// The members of `class` that lie in `area`, at least in part.
+    pub fn in_area(&self, class: Class, area: usize) -> RegMask {
+        self.tables[class].in_area[area]
+    }
+
     /// The members of `class` that pass `test`.
     pub fn select(&self, class: Class, test: impl Fn(Reg) -> bool) -> RegMask {
         let members = self.classes[class].order.iter().enumerate();
@@ -134,10 +150,11 @@ impl TryFrom<MachineData> for Machine {
 
     fn try_from(data: MachineData) -> Result<Self, Invalid> {
         data.validate()?;
+        let areas = Areas::of(&data)?;
         let tables: PrimaryMap<Class, ClassTable> =
-            data.classes.values().map(|class| ClassTable::new(&data, class)).collect();
+            data.classes.values().map(|class| ClassTable::new(&data, &areas, class)).collect();
         let allocatable = tables.values().fold(UnitSet::EMPTY, |units, table| units | table.units);
-        Ok(Self { data, tables, allocatable })
+        Ok(Self { data, tables, allocatable, areas })
     }
 }
 
@@ -148,7 +165,7 @@ impl From<Machine> for MachineData {
 }
 
 impl ClassTable {
-    fn new(data: &MachineData, class: &RegisterClass) -> Self {
+    fn new(data: &MachineData, areas: &Areas, class: &RegisterClass) -> Self {
         let mut position = vec![None; data.registers.len()];
         let mut containing = vec![RegMask::EMPTY; UnitSet::CAPACITY];
         let mut units = UnitSet::EMPTY;
@@ -159,9 +176,11 @@ impl ClassTable {
                 containing[unit] |= RegMask::only(place.into());
             }
         }
-        let aliases = (data.registers.values())
-            .map(|reg| reg.units.iter().fold(RegMask::EMPTY, |mask, unit| mask | containing[unit]))
-            .collect();
-        Self { all: RegMask::first_n(class.order.len()), units, position, aliases, containing }
+        let touching =
+            |units: UnitSet| units.iter().fold(RegMask::EMPTY, |mask, u| mask | containing[u]);
+        let aliases = data.registers.values().map(|reg| touching(reg.units)).collect();
+        let in_area = areas.units.iter().copied().map(touching).collect();
+        let all = RegMask::first_n(class.order.len());
+        Self { all, units, position, aliases, containing, in_area }
     }
 }

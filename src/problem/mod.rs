@@ -4,6 +4,7 @@
 //! [`Allocation`] rewrites each of its blocks as a sequence of [`Step`]s.
 
 mod allocation;
+mod areas;
 mod function;
 mod instruction;
 mod machine;
@@ -11,13 +12,14 @@ mod sets;
 mod text;
 mod validate;
 
-pub use allocation::{Allocation, Code, Location, Locations, Site, SlotData, Step};
+pub use allocation::{Allocation, Code, Location, Site, SiteMap, SlotData, Step};
+pub use areas::{Areas, Footprint};
 pub use function::{
     BlockData, ClobberSet, EdgeData, Frame, Frequency, Problem, RecipeData, VarData,
 };
 pub use instruction::{Access, End, FixedOperand, InstData, InstKind, Operand, OperandSet};
 pub use machine::{Machine, MachineData, Register, RegisterClass, SubRegisterIndex};
-pub use sets::{RegMask, UnitSet};
+pub use sets::{AreaSet, RegMask, UnitSet};
 pub use validate::Invalid;
 
 /// Declares a typed index that prints with a prefix.

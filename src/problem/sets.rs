@@ -38,17 +38,15 @@ impl RegMask {
     pub fn iter(self) -> impl Iterator<Item = usize> {
         ones(self.0)
     }
+
+    fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
+        Self(combine(self.0, other.0))
+    }
 }
 
 impl FromIterator<usize> for RegMask {
     fn from_iter<I: IntoIterator<Item = usize>>(positions: I) -> Self {
         positions.into_iter().fold(Self::EMPTY, |mask, position| mask | Self::only(position))
-    }
-}
-
-impl RegMask {
-    fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
-        Self(combine(self.0, other.0))
     }
 }
 
@@ -88,6 +86,36 @@ impl FromIterator<usize> for UnitSet {
     }
 }
 
+/// A set of [areas](super::Areas).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct AreaSet(u128);
+
+impl AreaSet {
+    /// The most areas that a machine may have.
+    pub const CAPACITY: usize = 128;
+    pub const EMPTY: Self = Self(0);
+
+    pub fn only(area: usize) -> Self {
+        Self(1 << area)
+    }
+
+    pub fn len(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        ones(self.0 as u64).chain(ones((self.0 >> 64) as u64).map(|bit| bit + 64))
+    }
+
+    fn zip(self, other: Self, combine: impl Fn(u128, u128) -> u128) -> Self {
+        Self(combine(self.0, other.0))
+    }
+}
+
 fn ones(mut word: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let bit = (word != 0).then(|| word.trailing_zeros() as usize)?;
@@ -100,6 +128,7 @@ macro_rules! set_operator {
     ($operator:ident::$method:ident, $assign:ident::$assign_method:ident, $combine:expr) => {
         set_operator!(RegMask, $operator::$method, $assign::$assign_method, $combine);
         set_operator!(UnitSet, $operator::$method, $assign::$assign_method, $combine);
+        set_operator!(AreaSet, $operator::$method, $assign::$assign_method, $combine);
     };
     ($set:ty, $operator:ident::$method:ident, $assign:ident::$assign_method:ident, $combine:expr) => {
         impl $operator for $set {

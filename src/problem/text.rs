@@ -1,6 +1,6 @@
 //! Names and listings for people, in the spelling of MIR: `%5`, `$eax`, `bb.3`.
 
-use super::{Access, InstKind, Location, Problem, Reg, Site, Step, Var};
+use super::{Access, Code, InstKind, Location, Problem, Reg, Site, Step, Var};
 
 impl Problem {
     pub fn var_name(&self, var: Var) -> String {
@@ -27,6 +27,25 @@ impl Problem {
                 format!("{} -> {}", name(self.edges[edge].from), name(self.edges[edge].to))
             }
         }
+    }
+
+    /// All of `code`, whose registers `name` spells.
+    pub fn listing<R: Copy>(&self, code: &Code<R>, name: impl Fn(R) -> String) -> String {
+        let mut text = String::new();
+        for site in code.sites() {
+            let times = site.frequency(self) as f64 / Self::ENTRY_FREQUENCY as f64;
+            text += &format!("{}: runs {times:.3}", self.site_name(site));
+            if let Site::Block(block) = site {
+                for &edge in &self.blocks[block].successors {
+                    text += &format!(", to {}", self.site_name(Site::Block(self.edges[edge].to)));
+                }
+            }
+            text.extend(
+                code[site].iter().map(|step| format!("\n  {}", self.step_text(step, &name))),
+            );
+            text += "\n";
+        }
+        text
     }
 
     /// One line for `step`, whose registers `name` spells.

@@ -1,6 +1,8 @@
 //! Seeded random problems with few registers, tangled control flow and every kind of operand.
 //! No instruction needs more registers than exist, so each problem has an allocation.
 
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
 
 use super::Builder;
@@ -196,4 +198,62 @@ impl Generator {
         }
         kind == 0
     }
+}
+
+/// An SSA function with no constraints and no φs, and the most values that it has live at once.
+/// Each block reads some of what its dominators wrote.
+pub fn unconstrained_ssa(seed: u64) -> (Problem, usize) {
+    let mut rng = Rng::with_seed(seed);
+    let mut f = Builder::new(40);
+    f.problem.frame.callee_saved.clear();
+    let mut fill = |f: &mut Builder, visible: &mut Vec<Var>| {
+        for _ in 0..rng.usize(1..4) {
+            let reads: Vec<Var> = (0..2).filter_map(|_| rng.choice(&*visible).copied()).collect();
+            let result = f.var("wide");
+            f.op(&[result], &reads);
+            visible.push(result);
+        }
+    };
+    // A chain of diamonds, every other one the body of a loop.
+    let mut visible = Vec::new();
+    fill(&mut f, &mut visible);
+    for top in (1..).step_by(4).take(3) {
+        for offset in 0..4 {
+            f.block(1 + offset);
+            match offset {
+                1 | 2 => fill(&mut f, &mut visible.clone()),
+                _ => fill(&mut f, &mut visible),
+            }
+        }
+        let edges = [
+            (top - 1, top),
+            (top, top + 1),
+            (top, top + 2),
+            (top + 1, top + 3),
+            (top + 2, top + 3),
+        ];
+        for (from, to) in edges.into_iter().chain((top % 8 == 1).then_some((top + 3, top))) {
+            f.edge(from, to);
+        }
+    }
+    let most = most_live(&f.problem);
+    (f.problem, most)
+}
+
+fn most_live(problem: &Problem) -> usize {
+    let mut live_in = vec![BTreeSet::<Var>::new(); problem.blocks.len()];
+    let mut most = 0;
+    for data in (0..3).flat_map(|_| problem.blocks.values().rev()) {
+        let successors = data.successors.iter().map(|&edge| problem.edges[edge].to.as_u32());
+        let mut live: BTreeSet<Var> =
+            successors.flat_map(|to| live_in[to as usize].clone()).collect();
+        for operands in data.insts().rev().map(|inst| &problem.insts[inst].operands) {
+            live.insert(operands[0].var);
+            most = most.max(live.len());
+            live.remove(&operands[0].var);
+            live.extend(operands[1..].iter().map(|operand| operand.var));
+        }
+        live_in[data.label as usize] = live;
+    }
+    most
 }

@@ -7,20 +7,30 @@
 mod reduce;
 
 use crate::passes::draft::Draft;
+use crate::passes::dump::Dump;
 use crate::passes::interference::Graph;
-use crate::passes::select::{Outcome, select};
-use crate::passes::{OutOfRegisters, spill_everywhere};
+use crate::passes::select::{Colours, select};
+use crate::passes::{OutOfRegisters, prepare, spill_everywhere};
 use crate::problem::{Allocation, Problem};
+use reduce::Reduced;
 
-pub fn allocate(problem: &Problem) -> Result<Allocation, OutOfRegisters> {
-    let mut draft = Draft::new(problem);
+pub fn allocate(problem: &Problem, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+    colour(prepare(problem, dump), dump)
+}
+
+fn colour(mut draft: Draft, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
     loop {
         let mut graph = Graph::of(&draft);
-        let reduced = reduce::reduce(&problem.machine, &mut graph);
-        match select(&draft, &graph, &reduced.leaders, reduced.stack.into_iter().rev())? {
-            Outcome::Coloured(allocation) => return Ok(allocation),
-            Outcome::Spill(groups) => spill_everywhere::spill(&mut draft, &groups),
+        dump.add("interference.dot", || graph.dot(&draft));
+        let Reduced { stack, leaders } = reduce::reduce(&draft.problem.machine, &mut graph);
+        let mut colours = Colours::new();
+        let groups = select(&draft, &graph, &leaders, stack.into_iter().rev(), &mut colours)?;
+        if groups.is_empty() {
+            let colour = |temp| colours[leaders[temp].unwrap_or(temp)];
+            return Ok(draft.code.map_registers(|t| colour(t).expect("every node is coloured")));
         }
+        spill_everywhere::spill(&mut draft, &groups);
+        dump.add("spilled.txt", || draft.listing());
     }
 }
 
@@ -29,6 +39,10 @@ mod tests {
     use super::*;
     use crate::cost::{self, Overhead};
     use crate::testing::Builder;
+
+    fn bare(problem: &Problem) -> Allocation {
+        colour(Draft::new(problem), &mut Dump::default()).unwrap()
+    }
 
     /// Each value is live with the next two, and a copy joins the ends of the chain. Merging those
     /// ends would close it into a ring that three registers cannot colour.
@@ -50,7 +64,7 @@ mod tests {
     #[test]
     fn coalescing_never_makes_a_trivially_colourable_graph_spill() {
         for length in 4..20 {
-            assert!(allocate(&chain(length)).unwrap().slots.is_empty(), "length {length}");
+            assert!(bare(&chain(length)).slots.is_empty(), "length {length}");
         }
     }
 
@@ -62,7 +76,7 @@ mod tests {
         f.copy(b, a);
         f.copy(c, b);
         f.op(&[], &[b, c]);
-        let allocation = allocate(&f.problem).unwrap();
+        let allocation = bare(&f.problem);
         assert_eq!(cost::tally(&f.problem, &allocation).count(Overhead::Move), 0);
     }
 }

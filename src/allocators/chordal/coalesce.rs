@@ -1,0 +1,75 @@
+//! Coalescing after colouring: the ends of a copy move to a register that is free for both.
+//! It changes only colours, so it can never cause a spill.
+
+use std::cmp::Reverse;
+
+use cranelift_entity::SecondaryMap;
+
+use crate::passes::draft::Temp;
+use crate::passes::interference::Graph;
+use crate::passes::select::Colours;
+use crate::problem::{Machine, RegMask};
+
+/// Groups larger than this stay as they are, which keeps the pass linear.
+const MAX_GROUP: usize = 64;
+
+pub fn coalesce(machine: &Machine, graph: &Graph, colours: &mut Colours) {
+    let mut moves: Vec<_> = graph.affinities.iter().filter(|affinity| affinity.is_move).collect();
+    moves.sort_by_key(|affinity| Reverse(affinity.saving));
+    let mut leaders: SecondaryMap<Temp, Option<Temp>> = SecondaryMap::new();
+    let mut followers: SecondaryMap<Temp, Vec<Temp>> = SecondaryMap::new();
+    for affinity in moves {
+        let [a, b] = affinity.ends.map(|temp| leaders[temp].unwrap_or(temp));
+        if a == b || followers[a].len() + followers[b].len() > MAX_GROUP {
+            continue;
+        }
+        let group = [&[a, b][..], &followers[a], &followers[b]].concat();
+        if colours[a] != colours[b] && !recolour(machine, graph, colours, &group, affinity.saving) {
+            continue;
+        }
+        group.iter().for_each(|&temp| leaders[temp] = Some(a));
+        followers[a] = group[1..].to_vec();
+    }
+}
+
+/// Gives all of `group` one register, unless that loses copies to fixed registers worth `saving`.
+fn recolour(
+    machine: &Machine,
+    graph: &Graph,
+    colours: &mut Colours,
+    group: &[Temp],
+    saving: u64,
+) -> bool {
+    let class = graph.nodes[group[0]].class;
+    let mut free = machine.all(class);
+    for node in group.iter().map(|&temp| &graph.nodes[temp]) {
+        free &= node.allowed;
+        for other in &node.neighbours {
+            free -= match colours[*other] {
+                _ if group.contains(other) => machine.all(class),
+                Some(reg) => machine.aliases(class, reg),
+                None => RegMask::EMPTY,
+            };
+        }
+    }
+    let met = |temp: Temp, reg| -> u64 {
+        let preferences = graph.nodes[temp].preferences.iter();
+        preferences.filter(|&&(fixed, _)| machine.alias(fixed, reg)).map(|wish| wish.1).sum()
+    };
+    let before: u64 = group.iter().filter_map(|&temp| Some(met(temp, colours[temp]?))).sum();
+    let ranked = free.iter().map(|position| machine.member(class, position)).map(|reg| {
+        let is_new = group.iter().all(|&temp| colours[temp] != Some(reg));
+        (
+            Reverse(group.iter().map(|&temp| met(temp, reg)).sum::<u64>()),
+            is_new,
+            machine.position(class, reg),
+            reg,
+        )
+    });
+    let Some((_, _, _, reg)) = ranked.min().filter(|&(Reverse(after), ..)| after + saving > before)
+    else {
+        return false;
+    };
+    group.iter().for_each(|&temp| colours[temp] = Some(reg));
+    true
+}

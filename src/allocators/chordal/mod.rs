@@ -1,0 +1,73 @@
+//! Pereira and Palsberg's allocation by colouring chordal graphs.
+//!
+//! Most interference graphs are chordal, and a chordal graph is coloured optimally by taking its
+//! nodes in the order of a maximum cardinality search. The phases run once each: pre-spilling over
+//! maximal cliques, the search, greedy colouring, post-spilling, and coalescing last.
+
+mod cliques;
+mod coalesce;
+mod search;
+
+use crate::passes::draft::Draft;
+use crate::passes::dump::Dump;
+use crate::passes::interference::Graph;
+use crate::passes::select::{Colours, Leaders, select};
+use crate::passes::{OutOfRegisters, prepare, spill_everywhere};
+use crate::problem::{Allocation, Problem};
+
+pub fn allocate(problem: &Problem, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+    colour(prepare(problem, dump), dump)
+}
+
+fn colour(mut draft: Draft, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+    let machine = &*draft.problem.machine;
+    let mut graph = Graph::of(&draft);
+    dump.add("interference.dot", || graph.dot(&draft));
+    let mut order = search::maximum_cardinality(machine, &graph);
+    let mut spilled = cliques::pre_spill(machine, &graph, &order);
+    order.retain(|temp| spilled.binary_search(temp).is_err());
+
+    let (mut colours, leaders) = (Colours::new(), Leaders::new());
+    let mut groups: Vec<_> = spilled.drain(..).map(|temp| vec![temp]).collect();
+    groups.extend(select(&draft, &graph, &leaders, order.into_iter(), &mut colours)?);
+    // Colours stand. Only the temporaries that ferry spilled values are still to be fitted in.
+    while !groups.is_empty() {
+        spill_everywhere::spill(&mut draft, &groups);
+        dump.add("spilled.txt", || draft.listing());
+        graph = Graph::of(&draft);
+        let ferries: Vec<_> = graph.used().filter(|&temp| colours[temp].is_none()).collect();
+        groups = select(&draft, &graph, &leaders, ferries.into_iter(), &mut colours)?;
+    }
+    coalesce::coalesce(machine, &graph, &mut colours);
+    Ok(draft.code.map_registers(|temp| colours[temp].expect("every node is coloured")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Builder, random};
+
+    #[test]
+    fn pre_spilling_takes_the_cheapest_member_of_an_oversized_clique() {
+        let mut f = Builder::new(3);
+        let vars = [(); 4].map(|()| f.var("wide"));
+        vars.iter().for_each(|&var| _ = f.op(&[var], &[]));
+        for index in [0, 0, 1, 1, 3, 3, 2] {
+            f.op(&[], &[vars[index]]);
+        }
+        let (machine, graph) = (&f.problem.machine, Graph::of(&Draft::new(&f.problem)));
+        let spilled =
+            cliques::pre_spill(machine, &graph, &search::maximum_cardinality(machine, &graph));
+        assert_eq!(spilled.iter().map(|temp| temp.as_u32()).collect::<Vec<_>>(), [2]);
+    }
+
+    #[test]
+    fn it_is_right_without_the_shared_splitting() {
+        for seed in 0..300 {
+            let problem = random::problem(seed);
+            let mut allocation = colour(Draft::new(&problem), &mut Dump::default()).unwrap();
+            crate::passes::finish::finish(&problem, &mut allocation);
+            crate::check::check(&problem, allocation).unwrap();
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! How far each value is from its next read, after Braun and Hack.
+//!
+//! Distance is counted in moments. An edge that leaves a loop is long, so that whatever the loop
+//! reads is nearer than whatever only follows it. Where paths part, the distances are averaged by
+//! their reciprocals and the branch probabilities: a read on a rare path is far, and a read on every
+//! arm of a switch is near.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+
+use super::dominators::BlockOrder;
+use super::lives::{Lives, Stop, StopKind};
+use super::loops::Loops;
+use crate::problem::{Block, Problem};
+
+const LOOP_EXIT: f32 = 1000.0;
+/// Each sweep carries distances once more round every loop.
+const SWEEPS: usize = 3;
+
+pub struct NextUses {
+    /// From just after each stop. Infinite where the value is dead.
+    distances: SecondaryMap<Stop, f32>,
+}
+
+impl NextUses {
+    /// Only for the names that pass `wanted`.
+    pub fn of<R: EntityRef>(
+        problem: &Problem,
+        lives: &Lives<R>,
+        order: &BlockOrder,
+        wanted: impl Fn(R) -> bool,
+    ) -> Self {
+        let mut this = Self { distances: SecondaryMap::with_default(f32::INFINITY) };
+        this.distances.resize(lives.stops.len());
+        let loops = Loops::of(problem, order);
+        let mut nearness: SecondaryMap<R, f32> = SecondaryMap::new();
+        let has_loops = problem.blocks.keys().any(|block| loops.depth(block) > 0);
+        for _ in 0..if has_loops { SWEEPS } else { 1 } {
+            for &block in order.blocks.iter().rev() {
+                for &edge in &problem.blocks[block].successors {
+                    let edge = &problem.edges[edge];
+                    let share =
+                        edge.frequency as f32 / problem.blocks[block].frequency.max(1) as f32;
+                    let exits = loops.depth(block).saturating_sub(loops.depth(edge.to));
+                    let length = LOOP_EXIT * exits as f32;
+                    for &entry in lives.entries(edge.to) {
+                        nearness[lives.stops[entry].name] += share / (length + this.after(entry));
+                    }
+                }
+                for &exit in lives.exits(block) {
+                    this.distances[exit] =
+                        1.0 / std::mem::take(&mut nearness[lives.stops[exit].name]);
+                }
+                this.through(lives, block, &wanted);
+            }
+        }
+        this
+    }
+
+    pub fn after(&self, stop: Stop) -> f32 {
+        self.distances[stop]
+    }
+
+    fn through<R: EntityRef>(
+        &mut self,
+        lives: &Lives<R>,
+        block: Block,
+        wanted: impl Fn(R) -> bool,
+    ) {
+        for moment in lives.timeline.moments_of(block).rev() {
+            for &stop in lives.at(moment).iter().rev() {
+                let data = &lives.stops[stop];
+                if data.continues && wanted(data.name) {
+                    let next = &lives.stops[stop.next()];
+                    let beyond =
+                        if next.kind == StopKind::Exit { self.after(stop.next()) } else { 0.0 };
+                    self.distances[stop] = (next.moment.index() - moment.index()) as f32 + beyond;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Splits live ranges where registers run short, and sends the pieces between to memory.
+//!
+//! Afterwards no point needs more registers than it has, a call counting only those that it keeps.
+//! No register is chosen here. There are three steps:
+//!
+//! 1. [`evict`] walks forwards and, wherever too much is live, gives up the value whose next read
+//!    is furthest. That shares out the [`Room`].
+//! 2. [`place`] takes each value that was evicted anywhere, and finds the cheapest loads, stores and
+//!    memory operands for it within the room that the others leave. This is what moves spill code
+//!    out of loops, and to the cold side of a branch that has a call.
+//! 3. [`rewrite`] inserts that code. Each stay in a register becomes a temporary of its own.
+
+mod evict;
+mod place;
+mod rewrite;
+mod room;
+
+use std::cmp::Reverse;
+
+use super::draft::{Draft, Temp};
+use crate::analysis::lives::Lives;
+use place::Placer;
+use room::Room;
+
+/// How often each value is placed. Later rounds use the room that earlier ones gave back.
+const ROUNDS: usize = 2;
+
+pub fn split(draft: &mut Draft) {
+    let lives = Lives::of(draft.problem, &draft.code, &draft.fixed);
+    let mut room = Room::with_everything_resident(draft, &lives);
+    let contended = room.contended();
+    if contended.is_empty() {
+        return;
+    }
+    let mut evicted = evict::evict(draft, &lives, &mut room, &contended);
+    evicted.sort_by_cached_key(|&temp| Reverse(weight(&lives, temp)));
+
+    let mut placer = Placer::new(draft, &lives);
+    let mut actions = vec![Vec::new(); evicted.len()];
+    for _ in 0..ROUNDS {
+        for (&temp, actions) in evicted.iter().zip(&mut actions) {
+            placer.place(temp, &mut room, actions);
+        }
+    }
+    rewrite::rewrite(draft, &lives.timeline, actions.concat());
+    draft.separate_webs();
+}
+
+/// How often `temp` is read or written.
+fn weight(lives: &Lives<Temp>, temp: Temp) -> u64 {
+    let stops = lives.stops_of(temp).map(|stop| &lives.stops[stop]);
+    let mentions = stops.filter(|stop| !stop.kind.is_boundary());
+    mentions.map(|stop| lives.timeline.moments[stop.moment].frequency).sum()
+}

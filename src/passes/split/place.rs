@@ -1,0 +1,298 @@
+//! The cheapest loads, stores and memory operands for one value, given where there is room for it.
+//!
+//! At each stop there are two choices: whether the value is *held* in a register, and whether it is
+//! *dirty*, meaning that its slot may be stale. Only a held value may be dirty. A load is paid where
+//! it becomes held, and a store where it stops being dirty. Those prices make a minimum cut.
+
+use cranelift_entity::SecondaryMap;
+
+use super::rewrite::{Action, Effect, Place};
+use super::room::{Claim, Room};
+use crate::analysis::junctions::{Junction, Junctions};
+use crate::analysis::lives::{Lives, Stop, StopKind};
+use crate::analysis::min_cut::{Choice, Network};
+use crate::cost::{Cost, Overhead};
+use crate::passes::draft::{Draft, Temp};
+use crate::passes::fold;
+use crate::problem::{Block, Edge, Frequency, InstKind, Step};
+
+/// Added to the frequency of each load and store, so that of two equal ways the shorter wins.
+const SIZE_WEIGHT: Frequency = 2;
+
+#[derive(Clone, Copy)]
+struct State {
+    held: Choice,
+    dirty: Choice,
+}
+
+impl State {
+    const IN_MEMORY: Self = Self { held: Choice::NO, dirty: Choice::NO };
+}
+
+/// What the other values leave open to this one at a stop.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Scope {
+    is_surveyed: bool,
+    has_room: bool,
+    /// There is room all through the gap before it.
+    is_open: bool,
+    may_fold: bool,
+}
+
+pub struct Placer<'a> {
+    draft: &'a Draft<'a>,
+    lives: &'a Lives<Temp>,
+    junctions: Junctions,
+    /// By source: the edges that join no junction, and so can have code of their own.
+    critical: SecondaryMap<Block, Vec<Edge>>,
+    /// The blocks that llc would remove if nothing were put in them.
+    is_bare: SecondaryMap<Block, bool>,
+    scopes: SecondaryMap<Stop, Scope>,
+    network: Network,
+    /// These describe the value at hand.
+    states: Vec<State>,
+    at_junction: SecondaryMap<Junction, Option<State>>,
+    crossings: Vec<(Edge, State, State)>,
+}
+
+impl<'a> Placer<'a> {
+    pub fn new(draft: &'a Draft<'a>, lives: &'a Lives<Temp>) -> Self {
+        let problem = draft.problem;
+        // Code for an edge that is not critical goes as well at one of its ends.
+        let junctions = Junctions::of(problem, |edge| {
+            !edge.splittable
+                || problem.blocks[edge.from].successors.len() == 1
+                || problem.blocks[edge.to].predecessors.len() == 1
+        });
+        let mut critical: SecondaryMap<Block, Vec<Edge>> = SecondaryMap::new();
+        for (edge, data) in &problem.edges {
+            if junctions.exit(data.from) != junctions.entry(data.to) {
+                critical[data.from].push(edge);
+            }
+        }
+        let mut is_bare = SecondaryMap::new();
+        for (block, steps) in &draft.code.blocks {
+            is_bare[block] = problem.blocks[block].successors.len() == 1
+                && block != problem.entry()
+                && steps.iter().all(|step| step.is_terminator(problem));
+        }
+        Self {
+            draft,
+            lives,
+            junctions,
+            critical,
+            is_bare,
+            network: Network::default(),
+            states: Vec::new(),
+            scopes: SecondaryMap::new(),
+            at_junction: SecondaryMap::new(),
+            crossings: Vec::new(),
+        }
+    }
+
+    /// Replaces the claims of `temp` by the best that fit, and `actions` by the code for those.
+    pub fn place(&mut self, temp: Temp, room: &mut Room, actions: &mut Vec<Action>) {
+        let lives = self.lives;
+        if !self.survey(temp, room) {
+            return;
+        }
+        self.network.clear();
+        self.states.clear();
+        self.crossings.clear();
+        let boundaries = lives.stops_of(temp).filter(|&stop| lives.stops[stop].kind.is_boundary());
+        for stop in boundaries.clone().filter(|&stop| !self.scopes[stop].has_room) {
+            let junction = self.junction(stop);
+            self.at_junction[junction] = Some(State::IN_MEMORY);
+        }
+        for stop in lives.stops_of(temp) {
+            self.visit(stop);
+        }
+        for stop in boundaries.clone().filter(|&stop| lives.stops[stop].kind == StopKind::Exit) {
+            self.cross_critical_edges(stop);
+        }
+        for stop in boundaries {
+            let junction = self.junction(stop);
+            self.at_junction[junction] = None;
+        }
+        self.network.solve();
+        *actions = self.read_answer(temp, room);
+    }
+
+    /// Returns whether anything has changed since `temp` was last placed.
+    fn survey(&mut self, temp: Temp, room: &Room) -> bool {
+        let mut has_changed = false;
+        for stop in self.lives.stops_of(temp) {
+            let data = &self.lives.stops[stop];
+            let scope = Scope {
+                is_surveyed: true,
+                has_room: room.fits_at(stop),
+                is_open: data.kind.arrives() && room.fits_before(stop),
+                may_fold: !data.kind.is_boundary()
+                    && room.folder[data.moment].is_none_or(|t| t == temp),
+            };
+            has_changed |= std::mem::replace(&mut self.scopes[stop], scope) != scope;
+        }
+        has_changed
+    }
+
+    fn junction(&self, stop: Stop) -> Junction {
+        match self.lives.stops[stop].kind {
+            StopKind::Entry => self.junctions.entry(self.lives.block(stop)),
+            _ => self.junctions.exit(self.lives.block(stop)),
+        }
+    }
+
+    fn visit(&mut self, stop: Stop) {
+        let data = self.lives.stops[stop];
+        let state = self.state_at(stop);
+        if let Some(&left) = self.states.last().filter(|_| data.kind.arrives()) {
+            let block = self.lives.block(stop);
+            let place = (self.draft.problem.blocks[block].frequency, self.is_bare[block]);
+            if self.scopes[stop].is_open {
+                self.charge(data.name, left, state, place);
+            } else {
+                self.charge(data.name, left, State::IN_MEMORY, place);
+                self.charge(data.name, State::IN_MEMORY, state, place);
+            }
+        }
+        self.states.push(state);
+    }
+
+    fn state_at(&mut self, stop: Stop) -> State {
+        let data = self.lives.stops[stop];
+        if data.kind.is_boundary() {
+            let junction = self.junction(stop);
+            let state = self.at_junction[junction].unwrap_or_else(|| {
+                let held = self.network.choice();
+                self.state(data.name, held)
+            });
+            self.at_junction[junction] = Some(state);
+            return state;
+        }
+        if self.is_recomputed(stop) {
+            return State::IN_MEMORY;
+        }
+        let Scope { has_room, may_fold, .. } = self.scopes[stop];
+        let held = match fold_price(self.draft, self.lives, stop).filter(|_| may_fold) {
+            None => Choice::YES,
+            Some(_) if !has_room => Choice::NO,
+            Some(price) => {
+                let held = self.network.choice();
+                let frequency = self.lives.timeline.moments[data.moment].frequency;
+                self.network.charge(Choice::YES, held, price * frequency + 1);
+                held
+            }
+        };
+        match data.kind {
+            StopKind::Read => self.state(data.name, held),
+            _ if self.is_undefined(stop) => State { held, dirty: Choice::NO },
+            _ => State { held, dirty: held },
+        }
+    }
+
+    fn state(&mut self, temp: Temp, held: Choice) -> State {
+        match self.draft.constant(temp) {
+            Some(_) => State { held, dirty: Choice::NO },
+            None => State { held, dirty: self.network.choice_given(held) },
+        }
+    }
+
+    /// A constant's own definitions go, and recomputations are placed like any other load.
+    fn is_recomputed(&self, stop: Stop) -> bool {
+        let data = &self.lives.stops[stop];
+        data.kind.writes() && self.draft.constant(data.name).is_some()
+    }
+
+    /// A value that may be any bits needs no store.
+    fn is_undefined(&self, stop: Stop) -> bool {
+        let problem = self.draft.problem;
+        let steps = self.lives.timeline.steps(&self.draft.code, self.lives.stops[stop].moment);
+        matches!(steps, [Step::Inst { inst, .. }] if matches!(problem.insts[*inst].kind,
+            InstKind::Constant(recipe) if problem.recipes[recipe].undefined))
+    }
+
+    /// Prices going `from` one state `to` another, at a place where code may cost a jump as well.
+    fn charge(
+        &mut self,
+        temp: Temp,
+        from: State,
+        to: State,
+        (frequency, jumps): (Frequency, bool),
+    ) {
+        let jump = if jumps { Overhead::Jump.price() } else { 0 };
+        let total = |price: Cost| (price + jump) * (frequency + SIZE_WEIGHT);
+        self.network.charge(to.held, from.held, total(fold::load_price(self.draft, temp)));
+        self.network.charge(from.dirty, to.dirty, total(Overhead::Spill.price()));
+    }
+
+    fn cross_critical_edges(&mut self, exit: Stop) {
+        let (lives, temp) = (self.lives, self.lives.stops[exit].name);
+        let block = lives.block(exit);
+        for index in 0..self.critical[block].len() {
+            let edge = self.critical[block][index];
+            let data = &self.draft.problem.edges[edge];
+            let from = self.at_junction[self.junctions.exit(block)];
+            let to = self.at_junction[self.junctions.entry(data.to)];
+            if let (Some(from), Some(to), Some(_)) =
+                (from, to, lives.find(lives.entries(data.to), temp))
+            {
+                self.charge(temp, from, to, (data.frequency, true));
+                self.crossings.push((edge, from, to));
+            }
+        }
+    }
+
+    fn read_answer(&self, temp: Temp, room: &mut Room) -> Vec<Action> {
+        let is = |choice| self.network.is_taken(choice);
+        let mut actions = Vec::new();
+        let mut act = |place, effect| actions.push(Action { place, effect, temp });
+        for (index, (stop, state)) in self.lives.stops_of(temp).zip(&self.states).enumerate() {
+            let data = &self.lives.stops[stop];
+            let mut claim = if is(state.held) { Claim::Stop } else { Claim::Nothing };
+            if data.kind.arrives() {
+                let (left, last) = (self.states[index - 1], &self.lives.stops[stop.previous()]);
+                if claim == Claim::Stop && self.scopes[stop].is_open && is(left.held) {
+                    claim = Claim::Reach;
+                } else if claim == Claim::Stop {
+                    act(Place::Moment(data.moment), Effect::Load);
+                }
+                if is(left.dirty) && !(claim == Claim::Reach && is(state.dirty)) {
+                    // After a mere read, the register may already be someone else's.
+                    let is_read = last.kind == StopKind::Read;
+                    let effect = if is_read { Effect::StoreBefore } else { Effect::StoreAfter };
+                    act(Place::Moment(last.moment), effect);
+                }
+            }
+            if !data.kind.is_boundary() {
+                room.folder[data.moment].take_if(|folder| *folder == temp);
+            }
+            if self.is_recomputed(stop) {
+                act(Place::Moment(data.moment), Effect::Delete);
+            } else if claim == Claim::Nothing && !data.kind.is_boundary() {
+                room.folder[data.moment] = Some(temp);
+                act(Place::Moment(data.moment), Effect::Fold);
+            }
+            room.claim(stop, claim);
+        }
+        for &(edge, from, to) in &self.crossings {
+            if is(from.dirty) && !is(to.dirty) {
+                act(Place::Edge(edge), Effect::StoreBefore);
+            }
+            if is(to.held) && !is(from.held) {
+                act(Place::Edge(edge), Effect::Load);
+            }
+        }
+        actions
+    }
+}
+
+/// What it would add for `stop` to use memory, if it can.
+pub fn fold_price(draft: &Draft, lives: &Lives<Temp>, stop: Stop) -> Option<Cost> {
+    let data = &lives.stops[stop];
+    // A load for what follows a terminator would have to precede it.
+    let is_last = data.moment == lives.timeline.exit(lives.block(stop));
+    match lives.timeline.steps(&draft.code, data.moment) {
+        [step] if !(is_last && data.continues) => fold::price(draft, step, data.name),
+        _ => None,
+    }
+}

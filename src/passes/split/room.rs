@@ -1,0 +1,146 @@
+//! How many registers are free at each point, and who has claimed the others.
+
+use std::ops::Range;
+
+use cranelift_entity::SecondaryMap;
+
+use crate::analysis::lives::{Lives, Stop};
+use crate::analysis::timeline::{Moment, Point};
+use crate::passes::draft::{Draft, Temp};
+use crate::problem::Footprint;
+
+/// How much of the way to a stop its value is in a register.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Claim {
+    Nothing,
+    /// At the stop, having been written or loaded there.
+    Stop,
+    /// At the stop, and through any gap before it.
+    #[default]
+    Reach,
+}
+
+pub struct Room<'a> {
+    draft: &'a Draft<'a>,
+    lives: &'a Lives<Temp>,
+    /// By bank, then by point. Negative where too much is claimed. Empty for an unused bank.
+    free: Vec<Vec<i32>>,
+    claims: SecondaryMap<Stop, Claim>,
+    /// An instruction has one memory operand at most. This is who has it.
+    pub folder: SecondaryMap<Moment, Option<Temp>>,
+}
+
+impl<'a> Room<'a> {
+    pub fn with_everything_resident(draft: &'a Draft<'a>, lives: &'a Lives<Temp>) -> Self {
+        let (banks, reserved) = (&draft.problem.machine.areas.banks, &lives.timeline.reserved);
+        // At first each entry is the change in what is claimed.
+        let mut free = vec![Vec::new(); banks.len()];
+        for (stop, data) in &lives.stops {
+            let (Footprint { bank, areas, .. }, reach) =
+                (draft.footprint(data.name), lives.reach(stop));
+            free[bank].resize(reserved.len() + 1, 0);
+            free[bank][reach.start as usize] += areas;
+            free[bank][reach.end as usize] -= areas;
+        }
+        for (free, &bank) in free.iter_mut().zip(banks) {
+            let mut claimed = 0;
+            for (free, &reserved) in free.iter_mut().zip(reserved) {
+                claimed += *free;
+                *free = (bank - reserved).len() as i32 - claimed;
+            }
+        }
+        Self { draft, lives, free, claims: SecondaryMap::new(), folder: SecondaryMap::new() }
+    }
+
+    /// The temporaries that are live where too much is claimed. No other needs to move.
+    pub fn contended(&self) -> Vec<Temp> {
+        let overfull_before = |free: &Vec<i32>| -> Vec<u32> {
+            let count = |seen: &mut u32, &free: &i32| {
+                Some(std::mem::replace(seen, *seen + u32::from(free < 0)))
+            };
+            free.iter().scan(0, count).collect()
+        };
+        let overfull: Vec<Vec<u32>> = self.free.iter().map(overfull_before).collect();
+        let is_contended = |&temp: &Temp| {
+            let overfull = &overfull[self.draft.footprint(temp).bank];
+            let mut reaches = self.lives.stops_of(temp).map(|stop| self.lives.reach(stop));
+            reaches.any(|reach| overfull[reach.start as usize] != overfull[reach.end as usize])
+                && !self.is_written_by_terminator(temp)
+        };
+        self.draft.temps.keys().filter(is_contended).collect()
+    }
+
+    /// No store could follow such a write.
+    fn is_written_by_terminator(&self, temp: Temp) -> bool {
+        self.lives.stops_of(temp).any(|stop| {
+            let data = &self.lives.stops[stop];
+            data.kind.writes() && data.moment == self.lives.timeline.exit(self.lives.block(stop))
+        })
+    }
+
+    pub fn free(&self, bank: usize, point: Point) -> i32 {
+        self.free[bank][point as usize]
+    }
+
+    /// Whether there is room for `stop` itself, counting what it has already.
+    pub fn fits_at(&self, stop: Stop) -> bool {
+        self.fits(stop, self.lives.points(stop), self.claims[stop] >= Claim::Stop)
+    }
+
+    /// The same for the gap that leads to `stop`.
+    pub fn fits_before(&self, stop: Stop) -> bool {
+        self.fits(stop, self.lives.gap_to(stop), self.claims[stop] == Claim::Reach)
+    }
+
+    fn fits(&self, stop: Stop, points: Range<Point>, is_claimed: bool) -> bool {
+        let Footprint { bank, areas, .. } = self.draft.footprint(self.lives.stops[stop].name);
+        let needed = if is_claimed { 0 } else { areas };
+        self.free[bank][points.start as usize..points.end as usize]
+            .iter()
+            .all(|&free| free >= needed)
+    }
+
+    /// Gives back all that `temps` have claimed, in time that does not depend on their lengths.
+    pub fn release_all(&mut self, temps: &[Temp]) {
+        let mut changes = vec![Vec::new(); self.free.len()];
+        for &temp in temps {
+            let Footprint { bank, areas, .. } = self.draft.footprint(temp);
+            changes[bank].resize(self.free[bank].len(), 0);
+            for stop in self.lives.stops_of(temp) {
+                let claim = std::mem::replace(&mut self.claims[stop], Claim::Nothing);
+                let points = self.points(stop, claim);
+                changes[bank][points.start] += areas;
+                changes[bank][points.end] -= areas;
+            }
+        }
+        for (free, changes) in self.free.iter_mut().zip(changes) {
+            let mut released = 0;
+            for (free, change) in free.iter_mut().zip(changes) {
+                released += change;
+                *free += released;
+            }
+        }
+    }
+
+    /// Replaces the claim that leads to `stop`.
+    pub fn claim(&mut self, stop: Stop, claim: Claim) {
+        let old = std::mem::replace(&mut self.claims[stop], claim);
+        if old == claim {
+            return;
+        }
+        let Footprint { bank, areas, .. } = self.draft.footprint(self.lives.stops[stop].name);
+        for (claim, change) in [(old, areas), (claim, -areas)] {
+            let points = self.points(stop, claim);
+            self.free[bank][points].iter_mut().for_each(|free| *free += change);
+        }
+    }
+
+    fn points(&self, stop: Stop, claim: Claim) -> Range<usize> {
+        let points = match claim {
+            Claim::Nothing => 0..0,
+            Claim::Stop => self.lives.points(stop),
+            Claim::Reach => self.lives.reach(stop),
+        };
+        points.start as usize..points.end as usize
+    }
+}

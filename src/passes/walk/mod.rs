@@ -1,0 +1,207 @@
+//! Chooses registers in one pass over the blocks, each after its dominators, with no graph.
+//!
+//! A value need not keep one register. At each moment the walk lays out a [`Board`] of what is live
+//! and lets the allocator solve it; where the answer differs from the last, a parallel move comes
+//! between them. A block starts as its predecessors end, and edges that disagree get moves too,
+//! which is what becomes of φs.
+//!
+//! Counting registers is not exact under aliasing and class limits, so a board may have no solution
+//! even after [`split`](super::split). The value read furthest ahead is then *parked* in its home
+//! until it is next needed.
+
+mod board;
+mod boundaries;
+mod layout;
+mod preferences;
+
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+use super::OutOfRegisters;
+use super::draft::{Draft, Temp};
+use super::parallel_move::{self, Surroundings, Transfer};
+use crate::analysis::dominators::BlockOrder;
+use crate::analysis::lives::{Lives, Stop};
+use crate::analysis::survivors::Survivors;
+use crate::analysis::timeline::Moment;
+use crate::problem::{Access, Allocation, Block, Location, Reg, Site, Step, UnitSet};
+pub use board::{Board, Piece, Span};
+use boundaries::Bundles;
+pub use preferences::Preferences;
+
+/// Places every piece, or returns false.
+pub type Solver<'s> = &'s mut dyn FnMut(&mut Board, &mut Preferences) -> bool;
+
+pub fn walk(mut draft: Draft, solve: Solver) -> Result<Allocation, OutOfRegisters> {
+    let problem = draft.problem;
+    let lives = Lives::of(problem, &draft.code, &draft.fixed);
+    let mut walker = Walker {
+        preferences: Preferences::new(&draft, &lives),
+        bundles: Bundles::of(problem),
+        survivors: Survivors::of(problem),
+        board: Board::new(&problem.machine),
+        out: Allocation::empty(problem),
+        draft: &mut draft,
+        lives: &lives,
+        held: Vec::new(),
+        at_boundary: SecondaryMap::new(),
+        is_walked: SecondaryMap::new(),
+    };
+    for block in BlockOrder::of(problem).blocks {
+        walker.block(block, solve)?;
+    }
+    for edge in problem.edges.keys() {
+        walker.resolve(edge);
+    }
+    Ok(Allocation { slots: std::mem::take(&mut walker.draft.code.slots), ..walker.out })
+}
+
+struct Walker<'a, 'p> {
+    draft: &'a mut Draft<'p>,
+    lives: &'a Lives<Temp>,
+    preferences: Preferences<'a>,
+    bundles: Bundles,
+    survivors: Survivors<'p>,
+    board: Board<'p>,
+    /// What is in registers now. Anything else that is live is parked.
+    held: Vec<(Temp, Reg)>,
+    /// The same, for each entry and exit that has been walked.
+    at_boundary: SecondaryMap<Stop, Option<Reg>>,
+    is_walked: SecondaryMap<Block, bool>,
+    out: Allocation,
+}
+
+impl Walker<'_, '_> {
+    fn block(&mut self, block: Block, solve: Solver) -> Result<(), OutOfRegisters> {
+        let timeline = &self.lives.timeline;
+        self.enter(block);
+        self.record(self.lives.entries(block));
+        let mut out = Vec::with_capacity(self.draft.code.blocks[block].len() + 2);
+        let fixed = self.fixed_live(block);
+        for (moment, fixed) in timeline.moments_of(block).zip(fixed.windows(2)) {
+            let is_bound = moment == timeline.exit(block) && self.bind_exit(block);
+            if is_bound || !timeline.steps(&self.draft.code, moment).is_empty() {
+                self.lay_out(moment, [fixed[0], fixed[1]], is_bound);
+                self.solve(moment, solve)?;
+                self.emit(moment, fixed[0], &mut out);
+            }
+        }
+        self.record(self.lives.exits(block));
+        self.out.blocks[block] = out;
+        self.is_walked[block] = true;
+        Ok(())
+    }
+
+    /// The live fixed units before each moment of `block`, and after the last.
+    fn fixed_live(&self, block: Block) -> Vec<UnitSet> {
+        let (timeline, draft) = (&self.lives.timeline, &*self.draft);
+        let mut live = draft.fixed.live_out(Site::Block(block));
+        let mut all = vec![live];
+        for moment in timeline.moments_of(block).rev() {
+            for step in timeline.steps(&draft.code, moment).iter().rev() {
+                draft.fixed.step_back(step, &mut live);
+            }
+            all.push(live);
+        }
+        all.reverse();
+        all
+    }
+
+    fn register_of(&self, temp: Temp) -> Option<Reg> {
+        self.held.iter().find(|held| held.0 == temp).map(|held| held.1)
+    }
+
+    fn record(&mut self, boundary: &[Stop]) {
+        for &stop in boundary {
+            self.at_boundary[stop] = self.register_of(self.lives.stops[stop].name);
+        }
+    }
+
+    fn location(&mut self, temp: Temp, reg: Option<Reg>) -> Location {
+        reg.map_or_else(|| self.draft.home(temp), Location::Register)
+    }
+
+    fn solve(&mut self, moment: Moment, solve: Solver) -> Result<(), OutOfRegisters> {
+        while !solve(&mut self.board, &mut self.preferences) {
+            self.board.clear_places();
+            let crowded = self.board.crowded_units();
+            let pieces = &self.board.pieces;
+            let parkable = (0..pieces.len()).filter(|&index| pieces[index].is_parkable);
+            let victim = parkable.max_by_key(|&index| {
+                let piece = &pieces[index];
+                let helps = self.board.machine.class_units(piece.class).overlaps(crowded);
+                (piece.allowed.is_empty(), helps, self.next_stop(piece.temp, moment))
+            });
+            let steps = self.lives.timeline.steps(&self.draft.code, moment);
+            self.board.park(victim.ok_or(OutOfRegisters(steps.iter().find_map(Step::inst)))?);
+        }
+        Ok(())
+    }
+
+    /// When `temp` is next named in this block, or else the block's exit.
+    fn next_stop(&self, temp: Temp, now: Moment) -> Option<Moment> {
+        self.lives.first_after(temp, now).map(|stop| self.lives.stops[stop].moment)
+    }
+
+    /// Writes the moves that lead to the solved board, then the moment's steps.
+    fn emit(&mut self, moment: Moment, fixed: UnitSet, out: &mut Vec<Step>) {
+        let has_moved = |piece: &Piece| piece.arrives && piece.placed != piece.previous;
+        if !self.board.parked.is_empty() || self.board.pieces.iter().any(has_moved) {
+            let arriving = self.board.pieces.iter().filter(|piece| piece.arrives);
+            let moves: SmallVec<[_; 16]> = (arriving.map(|p| (p.temp, p.placed, p.previous)))
+                .chain(self.board.parked.iter().map(|&(temp, reg)| (temp, None, Some(reg))))
+                .collect();
+            let transfers: Vec<Transfer> = (moves.into_iter())
+                .map(|(temp, to, from)| Transfer {
+                    class: self.draft.class(temp),
+                    to: self.location(temp, to),
+                    from: self.location(temp, from),
+                })
+                .collect();
+            self.sequence(&transfers, fixed, out);
+        }
+        for step in self.lives.timeline.steps(&self.draft.code, moment) {
+            out.push(self.with_registers(step));
+        }
+        self.held.clear();
+        for piece in &self.board.pieces {
+            let reg = piece.placed.expect("a solved board has every piece placed");
+            if piece.placed != piece.previous {
+                self.preferences.note(piece.temp, reg);
+            }
+            self.held.extend(piece.leaves.then_some((piece.temp, reg)));
+        }
+    }
+
+    fn with_registers(&self, step: &Step<Temp>) -> Step {
+        let problem = self.draft.problem;
+        let serving = |temp: Temp, writes: bool| {
+            let serves = |piece: &&Piece| if writes { piece.is_written } else { piece.is_read };
+            self.board.pieces.iter().filter(serves).find(|piece| piece.temp == temp)?.placed
+        };
+        let mut registers: SmallVec<[Reg; 4]> = SmallVec::new();
+        let mut index = 0;
+        step.for_each_location(problem, |location, access| {
+            if let Location::Register(temp) = location {
+                let operand =
+                    || &problem.insts[step.inst().expect("only they are undef")].operands[index];
+                registers.extend(match access {
+                    Access::Undef if operand().tied_to.is_some() => serving(temp, true),
+                    Access::Undef => (operand().allowed.iter().next())
+                        .map(|position| problem.machine.member(self.draft.class(temp), position)),
+                    _ => serving(temp, access.writes()),
+                });
+            }
+            index += 1;
+        });
+        let mut registers = registers.into_iter();
+        step.map_registers(|_| registers.next().expect("each operand has a piece"))
+    }
+
+    fn sequence(&mut self, transfers: &[Transfer], fixed: UnitSet, out: &mut Vec<Step>) {
+        let problem = self.draft.problem;
+        let surroundings = Surroundings { live: fixed, costly: problem.callee_saved_units() };
+        let new_slot = |class| self.draft.code.add_slot(problem, class);
+        parallel_move::sequence(&problem.machine, transfers, surroundings, new_slot, out);
+    }
+}

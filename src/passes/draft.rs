@@ -9,7 +9,7 @@ use crate::analysis::constants::constant_variables;
 use crate::analysis::liveness::FixedLiveness;
 use crate::analysis::ssa::Ssa;
 use crate::problem::{
-    Class, Code, Footprint, Inst, Location, Problem, Recipe, Slot, Step, Var, index,
+    Block, Class, Code, Footprint, Inst, Location, Problem, Recipe, Slot, Step, Var, index,
 };
 
 index!(
@@ -21,7 +21,7 @@ index!(
 pub struct TempData {
     /// The variable whose values it carries.
     pub var: Var,
-    /// It only ferries a spilled value to or from one step, so spilling it would gain nothing.
+    /// It only ferries a value to or from one step, and is never spilled.
     pub is_short: bool,
 }
 
@@ -44,7 +44,51 @@ impl<'a> Draft<'a> {
         }
         let temps = problem.vars.keys().map(|var| TempData { var, is_short: false }).collect();
         let (fixed, constants) = (FixedLiveness::of(problem), constant_variables(problem));
-        Self { problem, code, temps, fixed, constants, slots: SecondaryMap::new() }
+        let mut this = Self { problem, code, temps, fixed, constants, slots: SecondaryMap::new() };
+        problem.blocks.keys().for_each(|block| this.isolate_terminator_results(block));
+        this
+    }
+
+    /// No store can follow a terminator, so what one writes (as `asm goto` does) cannot be spilled.
+    /// Each such result gets a short temporary, from which the successors take it.
+    fn isolate_terminator_results(&mut self, block: Block) {
+        let problem = self.problem;
+        let mut start = first_terminator(problem, &self.code.blocks[block]);
+        let mut results = Vec::new();
+        for step in &self.code.blocks[block][start..] {
+            step.for_each_location(problem, |location, access| {
+                results.extend(
+                    location.register().filter(|t| access.writes() && !results.contains(t)),
+                );
+            });
+        }
+        let successors = || problem.blocks[block].successors.iter().map(|&e| problem.edges[e].to);
+        for result in results {
+            if successors().any(|to| problem.blocks[to].predecessors.len() > 1) {
+                self.temps[result].is_short = true;
+                continue;
+            }
+            let short = self.temps.push(TempData { is_short: true, ..self.temps[result] });
+            let (class, mut is_read) = (self.class(result), false);
+            for step in &mut self.code.blocks[block][start..] {
+                step.for_each_location(problem, |location, access| {
+                    is_read |= location == Location::Register(result) && access.reads();
+                });
+                *step = step.map_registers(|temp| if temp == result { short } else { temp });
+            }
+            if is_read {
+                self.code.blocks[block]
+                    .insert(start, Step::Move { class, to: short, from: result });
+                start += 1;
+            }
+            for to in successors() {
+                let steps = &mut self.code.blocks[to];
+                let is_sealed =
+                    |step: &&Step<Temp>| step.inst().is_some_and(|i| problem.insts[i].sealed);
+                let labels = steps.iter().take_while(is_sealed).count();
+                steps.insert(labels, Step::Move { class, to: result, from: short });
+            }
+        }
     }
 
     pub fn class(&self, temp: Temp) -> Class {
@@ -100,6 +144,16 @@ impl<'a> Draft<'a> {
             _ => None,
         })
     }
+}
+
+/// Where the steps start that no code may follow.
+fn first_terminator(problem: &Problem, steps: &[Step<Temp>]) -> usize {
+    let mut start = steps.partition_point(|step| !step.is_terminator(problem));
+    while (1..steps.len()).contains(&start) && steps[start - 1].is_joined_to(&steps[start], problem)
+    {
+        start -= 1;
+    }
+    start
 }
 
 fn first_step(problem: &Problem, inst: Inst) -> Step<Temp> {

@@ -18,6 +18,15 @@ pub fn problem(seed: u64) -> Problem {
     Generator { rng, builder, vars }.function()
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Branches,
+    /// In a call that may unwind.
+    Unwinds,
+    /// In an instruction that writes a variable.
+    Writes,
+}
+
 struct Generator {
     rng: Rng,
     builder: Builder,
@@ -35,31 +44,43 @@ impl Generator {
             }
         }
         let count = self.rng.u32(1..10);
-        let mut unwinds = Vec::new();
+        let mut endings = Vec::new();
         for block in 0..count {
             if block > 0 {
                 self.builder.block(1 << self.rng.u32(..8));
+                if self.one_in(8) {
+                    // A label, as a landing pad has.
+                    self.builder.op(&[], &[]).sealed = true;
+                }
             }
             for _ in 0..self.rng.usize(..10) {
                 self.instruction();
             }
-            unwinds.push(self.terminator());
+            endings.push(self.terminator());
         }
-        for (from, unwinds) in (0..).zip(unwinds).filter(|_| count > 1) {
-            self.edges(from, count, unwinds);
+        for (from, ending) in (0..).zip(endings).filter(|_| count > 1) {
+            self.edges(from, count, ending);
         }
         self.builder.problem
     }
 
-    fn edges(&mut self, from: u32, count: u32, unwinds: bool) {
+    fn edges(&mut self, from: u32, count: u32, ending: Ending) {
         let mut targets: Vec<u32> = (0..self.rng.u8(..3)).map(|_| self.rng.u32(1..count)).collect();
         targets.extend((from + 1 < count && !self.one_in(8)).then_some(from + 1));
         targets.sort_unstable();
         targets.dedup();
         let is_computed = self.one_in(8);
         for to in targets {
+            if ending == Ending::Writes {
+                // As in LLVM, each target of an `asm goto` with results has no other predecessor.
+                let pad = self.builder.block(1).as_u32();
+                let edge = self.builder.edge(from, pad);
+                self.builder.problem.edges[edge].splittable = false;
+                self.builder.edge(pad, to);
+                continue;
+            }
             let edge = self.builder.edge(from, to);
-            let is_landing = unwinds && to != from + 1;
+            let is_landing = ending == Ending::Unwinds && to != from + 1;
             let data = &mut self.builder.problem.edges[edge];
             data.splittable = !is_computed && !is_landing;
             data.clobbers = is_landing.then_some(self.builder.call_clobbers);
@@ -183,11 +204,19 @@ impl Generator {
         (operand.access, operand.sub, operand.allowed) = (access, sub, allowed);
     }
 
-    /// Returns whether the block ends in a call that may unwind.
-    fn terminator(&mut self) -> bool {
+    fn terminator(&mut self) -> Ending {
         let (kind, var) = (self.rng.u8(..8), self.any());
         match kind {
-            0 => self.builder.call().terminator = true,
+            0 => {
+                self.builder.call().terminator = true;
+                return Ending::Unwinds;
+            }
+            6 => {
+                let input = self.any();
+                let data = self.builder.op(&[var], &[input]);
+                (data.terminator, data.operands[1].tied_to) = (true, (input == var).then_some(0));
+                return Ending::Writes;
+            }
             1..4 => {
                 self.builder.op_with(&[], &[var], ("flags", Access::Write));
                 self.builder.op_with(&[], &[], ("flags", Access::Read)).terminator = true;
@@ -196,7 +225,7 @@ impl Generator {
             4 | 5 => self.builder.op(&[], &[var]).terminator = true,
             _ => {}
         }
-        kind == 0
+        Ending::Branches
     }
 }
 

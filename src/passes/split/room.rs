@@ -65,17 +65,9 @@ impl<'a> Room<'a> {
             let overfull = &overfull[self.draft.footprint(temp).bank];
             let mut reaches = self.lives.stops_of(temp).map(|stop| self.lives.reach(stop));
             reaches.any(|reach| overfull[reach.start as usize] != overfull[reach.end as usize])
-                && !self.is_written_by_terminator(temp)
+                && !self.draft.temps[temp].is_short
         };
         self.draft.temps.keys().filter(is_contended).collect()
-    }
-
-    /// No store could follow such a write.
-    fn is_written_by_terminator(&self, temp: Temp) -> bool {
-        self.lives.stops_of(temp).any(|stop| {
-            let data = &self.lives.stops[stop];
-            data.kind.writes() && data.moment == self.lives.timeline.exit(self.lives.block(stop))
-        })
     }
 
     pub fn free(&self, bank: usize, point: Point) -> i32 {

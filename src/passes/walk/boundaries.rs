@@ -12,12 +12,15 @@ use smallvec::SmallVec;
 
 use super::layout::bystander;
 use super::{Piece, Span, Walker};
+use crate::analysis::dominators::BlockOrder;
 use crate::analysis::junctions::{Junction, Junctions};
 use crate::analysis::lives::StopKind;
 use crate::cost::{Cost, Overhead};
 use crate::passes::draft::Temp;
 use crate::passes::parallel_move::Transfer;
-use crate::problem::{Block, Class, Edge, Location, Problem, Reg, RegMask, Site, UnitSet};
+use crate::problem::{
+    Block, Class, Edge, EdgeData, Location, Problem, Reg, RegMask, Site, UnitSet,
+};
 
 /// Registers, with what a value would gain from being in each.
 type Wishes = SmallVec<[(Reg, Cost); 4]>;
@@ -30,10 +33,17 @@ pub struct Bundles {
 }
 
 impl Bundles {
-    pub fn of(problem: &Problem) -> Self {
-        let junctions = Junctions::of(problem, |edge| !edge.splittable);
+    pub fn of(problem: &Problem, order: &BlockOrder) -> Self {
+        // A block with one predecessor simply starts as that one ends.
+        let binds = |edge: &EdgeData| {
+            let inherits = problem.blocks[edge.to].predecessors.len() == 1
+                && edge.clobbers.is_none()
+                && order.rank(edge.from) < order.rank(edge.to);
+            !edge.splittable && !inherits
+        };
+        let junctions = Junctions::of(problem, binds);
         let mut edges: SecondaryMap<Junction, Vec<Edge>> = SecondaryMap::new();
-        for (edge, data) in problem.edges.iter().filter(|(_, data)| !data.splittable) {
+        for (edge, data) in problem.edges.iter().filter(|(_, data)| binds(data)) {
             edges[junctions.exit(data.from)].push(edge);
         }
         Self { junctions, edges, places: SecondaryMap::new() }

@@ -35,9 +35,10 @@ pub type Solver<'s> = &'s mut dyn FnMut(&mut Board, &mut Preferences) -> bool;
 pub fn walk(mut draft: Draft, solve: Solver) -> Result<Allocation, OutOfRegisters> {
     let problem = draft.problem;
     let lives = Lives::of(problem, &draft.code, &draft.fixed);
+    let order = BlockOrder::of(problem);
     let mut walker = Walker {
         preferences: Preferences::new(&draft, &lives),
-        bundles: Bundles::of(problem),
+        bundles: Bundles::of(problem, &order),
         survivors: Survivors::of(problem),
         board: Board::new(&problem.machine),
         out: Allocation::empty(problem),
@@ -47,7 +48,7 @@ pub fn walk(mut draft: Draft, solve: Solver) -> Result<Allocation, OutOfRegister
         at_boundary: SecondaryMap::new(),
         is_walked: SecondaryMap::new(),
     };
-    for block in BlockOrder::of(problem).blocks {
+    for block in order.blocks {
         walker.block(block, solve)?;
     }
     for edge in problem.edges.keys() {

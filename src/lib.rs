@@ -6,11 +6,14 @@ mod check;
 mod cli;
 mod compare;
 mod cost;
+mod json;
 mod listing;
 mod mir;
 mod occupancy;
 mod passes;
 mod problem;
+mod problem_file;
+mod record;
 mod report;
 mod target;
 #[cfg(test)]

@@ -55,6 +55,20 @@ fn counts_follow_the_work_and_repeat_from_any_directory() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn static_costs_come_from_cached_problems() -> Result<()> {
+    let (builder, program) = (Builder::from_environment()?, Program::find("bzip2")?);
+    let compiled = builder.compile(&program, Level::Os)?;
+    let costs = |name| {
+        compiled
+            .static_costs(&Regatta { binary: Path::new(common::REGATTA), allocator: Some(name) })
+    };
+    let (ssa, irc) = (costs("ssa")?, costs("irc")?);
+    assert!(ssa.iter().any(|function| function.spills > 0));
+    assert!(ssa.len() == irc.len() && ssa != irc);
+    Ok(())
+}
+
 fn behaves_as_with_greedy(name: &str, level: Level) -> Result<()> {
     let (builder, program) = (Builder::from_environment()?, Program::find(name)?);
     let baseline = builder.baseline(&program, level, Workload::Train)?;

@@ -6,11 +6,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
-use regatta_bench::{Builder, Contender, Level, Measurement, Program, Regatta, Results, Workload};
+use regatta_bench::{
+    Builder, Contender, Level, Measurement, Program, Regatta, Results, Workload, static_table,
+};
 
 /// Counts the instructions and memory accesses that real programs execute under each allocator,
 /// and prints their ratios to greedy's as Markdown. Regatta always runs with `--strict`.
@@ -33,6 +35,9 @@ struct Options {
     /// Print every allocator's counts in full, as well as its ratios
     #[arg(long)]
     counts: bool,
+    /// Build and run nothing: price the allocations of cached problems, which takes seconds
+    #[arg(long = "static", conflicts_with_all = ["workload", "counts", "time_limit"])]
+    is_static: bool,
     /// How long one native run may take
     #[arg(long, value_name = "SECONDS", default_value_t = Builder::DEFAULT_TIME_LIMIT.as_secs())]
     time_limit: u64,
@@ -42,11 +47,34 @@ struct Options {
 }
 
 fn main() -> ExitCode {
-    let problems = benchmark(&Options::parse()).unwrap_or_else(|error| vec![error]);
+    let options = Options::parse();
+    let outcome =
+        if options.is_static { price(&options).map(|()| Vec::new()) } else { benchmark(&options) };
+    let problems = outcome.unwrap_or_else(|error| vec![error]);
     for problem in &problems {
         eprintln!("\nerror: {problem:#}");
     }
     if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Prints a table of static costs for each allocator.
+fn price(options: &Options) -> Result<()> {
+    let (programs, builder) = (Program::select(&options.programs)?, Builder::from_environment()?);
+    let compile = |program| builder.compile(program, options.level);
+    let compiled: Vec<_> = programs.par_iter().map(compile).collect::<Result<_>>()?;
+    let mut sections = Vec::new();
+    for (name, contender) in options.contenders().into_iter().skip(2) {
+        let Contender::Regatta(regatta) = contender else {
+            bail!("`--static` is for Regatta's allocators, and `{name}` is LLVM's");
+        };
+        let rows = programs.par_iter().zip(&compiled).with_max_len(1).map(|(program, compiled)| {
+            let costs = compiled.static_costs(&regatta);
+            Ok((&*program.name, costs.with_context(|| format!("{} with {name}", program.name))?))
+        });
+        sections.push(format!("### {name}\n{}", static_table(&rows.collect::<Result<Vec<_>>>()?)));
+    }
+    ensure!(!sections.is_empty(), "`--static` is for Regatta's allocators, and `greedy` is LLVM's");
+    Ok(write!(io::stdout(), "{}", sections.join("\n"))?)
 }
 
 /// Prints the tables, and returns the failures.

@@ -2,6 +2,7 @@
 //! Every allocator starts from the same bitcode, so a difference in behaviour is its doing.
 
 mod measure;
+mod replay;
 
 use std::env;
 use std::ffi::OsString;
@@ -19,12 +20,15 @@ use crate::process::{run, run_tool};
 use crate::sources::{Sources, Unit};
 
 pub use measure::{Contender, Measurement};
+pub use replay::StaticCost;
 
 const CLANG: &str = "clang-19";
 const LLC: &str = "llc-19";
 const GREEDY: &str = "greedy";
 const CLANG_FLAGS: [&str; 4] = ["-c", "-emit-llvm", "-DNDEBUG", "-w"];
 const LLC_FLAGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-filetype=obj"];
+/// How `regatta llc` takes a module as far as greedy's input.
+const STOP_FLAGS: [&str; 2] = ["-stop-before=greedy", "-no-x86-call-frame-opt"];
 
 pub struct Builder {
     /// How long one run of a program may take.
@@ -41,16 +45,23 @@ pub struct Regatta<'a> {
     pub allocator: Option<&'a str>,
 }
 
-/// A program at one level, and what it prints when stock llc has compiled it.
-pub struct Baseline<'a> {
-    pub output: Vec<u8>,
+/// A program at one level, as bitcode.
+pub struct Compiled<'a> {
     builder: &'a Builder,
     program: &'a Program,
+    /// Where its sources are.
+    origin: PathBuf,
     bitcode: Vec<Product>,
-    workload: Workload,
-    arguments: Vec<String>,
     /// The part of the cache for this program and level.
     directory: PathBuf,
+}
+
+/// A program and its input, and what it prints when stock llc has compiled it.
+pub struct Baseline<'a> {
+    pub output: Vec<u8>,
+    compiled: Compiled<'a>,
+    workload: Workload,
+    arguments: Vec<String>,
 }
 
 /// A file in the cache.
@@ -86,27 +97,25 @@ impl Builder {
         level: Level,
         workload: Workload,
     ) -> Result<Baseline<'a>> {
-        let sources = Sources::locate(program, &self.cache)?;
-        let root = sources.root.to_string_lossy();
-        let arguments = program
-            .arguments(workload)?
-            .iter()
-            .map(|text| text.replace("{origin}", &root))
-            .collect();
-
-        let directory = self.cache.join(&program.name).join(level.to_string());
-        let flags = compiler_flags(program, &sources.root, level);
-        let compile = |unit| self.compile(unit, &flags, &directory);
-        let bitcode = sources.units.par_iter().map(compile).collect::<Result<_>>()?;
-
-        let output = Vec::new();
-        let mut baseline =
-            Baseline { output, builder: self, program, bitcode, workload, arguments, directory };
-        baseline.output = baseline.run(&baseline.build_stock(GREEDY)?.path)?;
+        let compiled = self.compile(program, level)?;
+        let origin = compiled.origin.to_string_lossy();
+        let arguments = program.arguments(workload)?.iter();
+        let arguments = arguments.map(|text| text.replace("{origin}", &origin)).collect();
+        let mut baseline = Baseline { output: Vec::new(), compiled, workload, arguments };
+        baseline.output = baseline.run(&baseline.compiled.build_stock(GREEDY)?.path)?;
         Ok(baseline)
     }
 
-    fn compile(&self, unit: &Unit, flags: &[OsString], directory: &Path) -> Result<Product> {
+    pub fn compile<'a>(&'a self, program: &'a Program, level: Level) -> Result<Compiled<'a>> {
+        let sources = Sources::locate(program, &self.cache)?;
+        let directory = self.cache.join(&program.name).join(level.to_string());
+        let flags = compiler_flags(program, &sources.root, level);
+        let compile = |unit| self.compile_unit(unit, &flags, &directory);
+        let bitcode = sources.units.par_iter().map(compile).collect::<Result<_>>()?;
+        Ok(Compiled { builder: self, program, origin: sources.root, bitcode, directory })
+    }
+
+    fn compile_unit(&self, unit: &Unit, flags: &[OsString], directory: &Path) -> Result<Product> {
         let path = directory.join(format!("{}.bc", unit.name));
         let key = Key::of((self.toolchain, unit.key, flags));
         cache::ensure(&path, key, |output| {
@@ -128,19 +137,28 @@ impl Builder {
 impl Regatta<'_> {
     fn llc(&self) -> Command {
         let mut llc = Command::new(self.binary);
-        llc.args(["llc", "--strict"]);
-        llc.args(self.allocator.iter().flat_map(|name| ["--allocator", name]));
+        llc.args(["llc", "--strict"]).args(self.choice());
         llc
     }
+
+    fn choice(&self) -> Option<String> {
+        self.allocator.map(|name| format!("--allocator={name}"))
+    }
+}
+
+/// The names in `regatta list`.
+pub fn allocators(regatta: &Path) -> Result<Vec<String>> {
+    let list = String::from_utf8(run_tool(Command::new(regatta).arg("list"))?)?;
+    Ok(list.lines().filter_map(|line| line.split(' ').next()).map(String::from).collect())
 }
 
 impl Baseline<'_> {
     /// Builds the program with `regatta`, and fails unless it prints what greedy's build did.
     pub fn check(&self, regatta: &Regatta) -> Result<()> {
         let directory = tempfile::tempdir()?;
-        let executable =
-            self.build_with_regatta(regatta, directory.path()).context("the build failed")?;
-        let output = self.run(&executable).context("the program failed")?;
+        let executable = self.compiled.build_with_regatta(regatta, directory.path());
+        let output =
+            self.run(&executable.context("the build failed")?).context("the program failed")?;
         self.check_output(&output)
     }
 
@@ -150,6 +168,17 @@ impl Baseline<'_> {
         Ok(())
     }
 
+    /// Runs in an empty directory, so that files which a program writes disturb nothing.
+    fn run(&self, executable: &Path) -> Result<Vec<u8>> {
+        let directory = tempfile::tempdir()?;
+        run(
+            Command::new(executable).args(&self.arguments).current_dir(&directory),
+            self.compiled.builder.time_limit,
+        )
+    }
+}
+
+impl Compiled<'_> {
     /// Builds with one of LLVM's allocators in a single run of llc.
     fn build_stock(&self, allocator: &str) -> Result<Product> {
         // Any `-regalloc=`, even greedy's, changes x86's pipeline.
@@ -208,13 +237,13 @@ impl Baseline<'_> {
             .map(drop)
     }
 
-    /// Runs in an empty directory, so that files which a program writes disturb nothing.
-    fn run(&self, executable: &Path) -> Result<Vec<u8>> {
-        let directory = tempfile::tempdir()?;
-        run(
-            Command::new(executable).args(&self.arguments).current_dir(&directory),
-            self.builder.time_limit,
-        )
+    /// The module as greedy would see it.
+    fn mir(&self, bitcode: &Product) -> Result<PathBuf> {
+        let path = bitcode.path.with_extension("mir");
+        cache::ensure(&path, Key::of((bitcode.key, LLC_FLAGS, STOP_FLAGS)), |output| {
+            generate_code(Command::new(LLC).args(STOP_FLAGS), &bitcode.path, output)
+        })?;
+        Ok(path)
     }
 }
 

@@ -10,8 +10,10 @@ mod process;
 mod sources;
 mod table;
 
-pub use build::{Baseline, Builder, Contender, Measurement, Regatta};
+pub use build::{
+    Baseline, Builder, Compiled, Contender, Measurement, Regatta, StaticCost, allocators,
+};
 pub use cachegrind::Counts;
 pub use level::Level;
 pub use manifest::{Program, Workload};
-pub use table::Results;
+pub use table::{Results, static_table};

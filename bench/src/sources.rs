@@ -139,7 +139,7 @@ fn matching_files(
     Ok(files)
 }
 
-fn key_of_tree(root: &Path) -> Result<Key> {
+pub fn key_of_tree(root: &Path) -> Result<Key> {
     let mut files = Vec::new();
     for entry in WalkDir::new(root).follow_links(true).sort_by_file_name() {
         let entry = entry?;

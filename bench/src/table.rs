@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use crate::Measurement;
+use crate::{Measurement, StaticCost};
 
 /// A measurement for each program, or `None` where it failed.
 type Series = Vec<Option<Measurement>>;
@@ -73,6 +73,40 @@ impl Results {
         }
         columns
     }
+}
+
+/// Totals for each program, given with its functions, and for all of them together.
+pub fn static_table(programs: &[(&str, Vec<StaticCost>)]) -> String {
+    let all = ("All", programs.iter().flat_map(|(_, functions)| functions).copied().collect());
+    let rows = || programs.iter().chain([&all]);
+    let figure = |heading, cell: &dyn Fn(&[StaticCost]) -> String| {
+        column(heading, rows().map(|(_, functions)| Some(cell(functions))))
+    };
+    let total = |heading, count: fn(&StaticCost) -> u64| {
+        figure(heading, &|functions| grouped(functions.iter().map(count).sum()))
+    };
+    let cost = |functions: &[StaticCost]| {
+        grouped(functions.iter().map(|function| function.cost).sum::<f64>().round() as u64)
+    };
+    // A few deep loops make up most of the sum, so it hides what happens to all other functions.
+    let typical_cost = |functions: &[StaticCost]| {
+        let logarithms: f64 = functions.iter().map(|function| function.cost.ln_1p()).sum();
+        format!("{:.3}", (logarithms / functions.len().max(1) as f64).exp_m1())
+    };
+    let columns = [
+        column("Program", rows().map(|&(name, _)| Some(name.to_owned()))),
+        total("Spills", |function| function.spills),
+        total("Reloads", |function| function.reloads),
+        total("Folded", |function| function.folded_accesses),
+        total("Moves", |function| function.moves),
+        total("Recomputed", |function| function.recomputations),
+        total("Saved", |function| function.callee_saved_registers),
+        figure("Cost", &cost),
+        figure("Typical", &typical_cost),
+    ];
+    let mut text = String::new();
+    write_table(&mut text, &columns).expect("a string can be written to");
+    text
 }
 
 /// A heading, then the cells.

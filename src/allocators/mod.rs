@@ -72,6 +72,7 @@ impl Error {
 }
 
 impl Allocator {
+    #[cfg(test)]
     pub fn allocate(&self, problem: &Problem) -> Result<Proved, Error> {
         self.allocate_and_dump(problem, &mut Dump::default())
     }

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::options::Common;
+use super::record::Record;
 use super::streams;
 use crate::mir::guard::LLVM_MAJOR;
 use crate::mir::pipeline::{self, Settings};
@@ -25,17 +26,21 @@ pub struct Alloc {
     output: PathBuf,
     #[command(flatten)]
     common: Common,
+    #[command(flatten)]
+    record: Record,
 }
 
 impl Alloc {
     pub fn run(self) -> Result<()> {
         let major = self.common.llvm().major;
         ensure!(major == LLVM_MAJOR, "only the MIR of LLVM {LLVM_MAJOR} is supported, not {major}");
-        let settings = Settings { strict: true, ..self.common.start()? };
+        let recorder = self.record.recorder()?;
+        let settings = Settings { strict: true, recorder, ..self.common.start()? };
         let name = streams::input_name(&self.input);
         let text = streams::read_text(&self.input)?;
         let module =
-            pipeline::allocate(&text, &settings, &|_| true).map_err(|e| e.in_file(&name))?;
+            pipeline::allocate(&text, &settings, &|_| true).map_err(|e| e.in_file(&name).into());
+        let module = self.record.finish(&settings.recorder, module)?;
         self.common.report(&[Report { name, functions: module.functions, fallback: None }])?;
         streams::write(&self.output, module.text.as_bytes())
     }

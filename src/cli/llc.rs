@@ -9,7 +9,9 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::options::{Common, Driver};
+use super::record::Record;
 use super::streams;
+use crate::mir::pipeline::Settings;
 use crate::toolchain::Workspace;
 use crate::toolchain::codegen::{Backend, GREEDY, Job, Source};
 use crate::toolchain::llc_arguments::LlcArguments;
@@ -24,12 +26,14 @@ pub struct Llc {
     #[arg(value_name = "LLC_ARGS", trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,
     /// Go through MIR text but let greedy allocate, which is the like-for-like baseline
-    #[arg(long, conflicts_with_all = ["allocator", "stats_file"])]
+    #[arg(long, conflicts_with_all = ["allocator", "stats_file", "dump", "save_problems"])]
     round_trip: bool,
     #[command(flatten)]
     common: Common,
     #[command(flatten)]
     driver: Driver,
+    #[command(flatten)]
+    record: Record,
 }
 
 impl Llc {
@@ -40,7 +44,7 @@ impl Llc {
             return Err(llvm.command("llc")?.args(&self.arguments).exec())
                 .context("cannot run llc");
         }
-        let settings = self.common.start()?;
+        let settings = Settings { recorder: self.record.recorder()?, ..self.common.start()? };
         let workspace = self.driver.workspace()?;
         let (source, destination) = (source(&arguments, &workspace)?, arguments.output());
         let job = Job::new(llvm, &settings, source, arguments.flags, workspace.file("module"));
@@ -49,7 +53,7 @@ impl Llc {
         let output = workspace.file("output");
         let backend =
             if self.round_trip { Backend::RoundTrip(GREEDY) } else { Backend::Regatta(&|_| true) };
-        let report = job.compile(backend, &output)?;
+        let report = self.record.finish(&settings.recorder, job.compile(backend, &output))?;
         self.common.report(&[report])?;
         streams::write(&destination, &streams::read(&output)?)
     }

@@ -6,6 +6,8 @@ mod import;
 mod list;
 mod llc;
 mod options;
+mod record;
+mod replay;
 mod run;
 mod stats;
 mod streams;
@@ -31,6 +33,7 @@ enum Command {
     Llc(llc::Llc),
     Run(Box<run::Run>),
     Compare(Box<compare::Compare>),
+    Replay(replay::Replay),
     List(list::List),
     Import(import::Import),
 }
@@ -42,6 +45,7 @@ pub fn main() -> ExitCode {
         Command::Llc(command) => command.run(),
         Command::Run(command) => command.run(),
         Command::Compare(command) => command.run(),
+        Command::Replay(command) => command.run(),
         Command::List(command) => command.run(),
         Command::Import(command) => command.run(),
     };

@@ -15,28 +15,36 @@ use crate::target::description::Description;
 use crate::toolchain::codegen::Report;
 use crate::toolchain::{Llvm, Workspace};
 
+/// The options that mean something without LLVM.
 #[derive(Args)]
 #[command(next_help_heading = "Allocation")]
-pub struct Common {
+pub struct Choice {
     /// The allocator, from `regatta list`
     #[arg(long, value_name = "NAME", default_value = allocators::DEFAULT.name)]
     #[arg(value_parser = parse_allocator)]
-    allocator: &'static Allocator,
+    pub allocator: &'static Allocator,
+    /// Write statistics for each function as JSON
+    #[arg(long, value_name = "FILE")]
+    stats_file: Option<PathBuf>,
+    /// How many functions to allocate at once [default: one per core]
+    #[arg(long, value_name = "COUNT")]
+    threads: Option<NonZeroUsize>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Allocation")]
+pub struct Common {
+    #[command(flatten)]
+    choice: Choice,
     /// Fail on what Regatta cannot take, instead of leaving it to greedy with a warning
     #[arg(long)]
     strict: bool,
     /// The LLVM release to work with
     #[arg(long, value_name = "MAJOR", default_value_t = LLVM_MAJOR)]
     llvm: u32,
-    /// Write statistics for each function as JSON
-    #[arg(long, value_name = "FILE")]
-    stats_file: Option<PathBuf>,
     /// Use this output of `regatta import` instead of the built-in description
     #[arg(long, value_name = "FILE")]
     target_description: Option<PathBuf>,
-    /// How many functions to allocate at once [default: one per core]
-    #[arg(long, value_name = "COUNT")]
-    threads: Option<NonZeroUsize>,
 }
 
 /// The options of the subcommands that run llc.
@@ -66,6 +74,19 @@ fn parse_allocator(name: &str) -> Result<&'static Allocator, String> {
     })
 }
 
+impl Choice {
+    pub fn start_threads(&self) -> Result<()> {
+        let threads = self.threads.map_or(0, NonZeroUsize::get);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+        pool.build_global().context("cannot start threads")
+    }
+
+    pub fn write_stats(&self, modules: &[Report]) -> Result<()> {
+        let Some(path) = &self.stats_file else { return Ok(()) };
+        streams::write(path, stats::to_json(self.allocator.name, modules)?.as_bytes())
+    }
+}
+
 impl Common {
     pub fn llvm(&self) -> Llvm {
         Llvm { major: self.llvm }
@@ -73,15 +94,14 @@ impl Common {
 
     /// Loads what the options name and starts the threads. Call it once.
     pub fn start(&self) -> Result<Settings> {
-        let threads = self.threads.map_or(0, NonZeroUsize::get);
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
-        pool.build_global().context("cannot start threads")?;
+        self.choice.start_threads()?;
         let description = self.target_description.as_deref().map(Description::read).transpose()?;
         Ok(Settings {
-            allocator: self.allocator,
+            allocator: self.choice.allocator,
             description: description.map(Arc::new),
             strict: self.strict,
             keeps_occupancy: false,
+            recorder: Arc::default(),
         })
     }
 
@@ -90,12 +110,7 @@ impl Common {
         for warning in modules.iter().flat_map(Report::warnings) {
             eprintln!("regatta: warning: {warning}");
         }
-        match &self.stats_file {
-            Some(path) => {
-                streams::write(path, stats::to_json(self.allocator.name, modules)?.as_bytes())
-            }
-            None => Ok(()),
-        }
+        self.choice.write_stats(modules)
     }
 }
 

@@ -9,7 +9,9 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 
 use super::options::{Common, Driver};
+use super::record::Record;
 use super::streams;
+use crate::mir::pipeline::Settings;
 use crate::toolchain::bisect::{Culprit, bisect};
 use crate::toolchain::codegen::{Backend, GREEDY};
 use crate::toolchain::execute::{Ending, Invocation};
@@ -29,6 +31,8 @@ pub struct Run {
     common: Common,
     #[command(flatten)]
     driver: Driver,
+    #[command(flatten)]
+    record: Record,
 }
 
 /// The inputs and flags of a program, spelt as for clang.
@@ -80,7 +84,7 @@ pub struct Launch {
 
 impl Run {
     pub fn run(self) -> Result<()> {
-        let settings = self.common.start()?;
+        let settings = Settings { recorder: self.record.recorder()?, ..self.common.start()? };
         let workspace = self.driver.workspace()?;
         let recipe = self.build.recipe();
         let program = Program::prepare(self.common.llvm(), &settings, &recipe, &workspace)?;
@@ -90,7 +94,8 @@ impl Run {
             invocation.run(program.link()?)
         };
 
-        let reports = program.compile(Backend::Regatta(&|_| true))?;
+        let reports = program.compile(Backend::Regatta(&|_| true));
+        let reports = self.record.finish(&settings.recorder, reports)?;
         self.common.report(&reports)?;
         let actual = invocation.run(program.link()?)?;
         let expected = run_greedy()?;

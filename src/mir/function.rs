@@ -10,6 +10,7 @@ use crate::allocators;
 use crate::cost::{self, Overhead};
 use crate::occupancy::Occupancy;
 use crate::problem::{Allocation, Problem};
+use crate::record::{self, Failure};
 use crate::target::subtarget::Subtargets;
 
 /// What an allocation added to a function, before llc's later passes.
@@ -42,7 +43,8 @@ pub fn allocate<'f>(
     let target = target.map_err(|cause| Error::unsupported(function.line(), cause))?;
     let lowered = lower::lower(function, &target)?;
     let (problem, start) = (&lowered.problem, Instant::now());
-    let proved = settings.allocator.allocate(problem).map_err(|error| locate(&lowered, &error))?;
+    let proved = settings.recorder.allocate(settings.allocator, problem);
+    let proved = proved.map_err(|failure| locate(&lowered, &failure))?;
     let mut stats = Stats::of(problem, &proved.allocation, start.elapsed());
     stats.occupancy = settings.keeps_occupancy.then(|| Box::new(Occupancy::of(problem, &proved)));
     let text = print::function(function, &rewrite::edits(&lowered, &proved)?)?;
@@ -50,7 +52,7 @@ pub fn allocate<'f>(
 }
 
 impl Stats {
-    fn of(problem: &Problem, allocation: &Allocation, time: Duration) -> Self {
+    pub fn of(problem: &Problem, allocation: &Allocation, time: Duration) -> Self {
         let tally = cost::tally(problem, allocation);
         Self {
             spills: tally.count(Overhead::Spill),
@@ -67,18 +69,24 @@ impl Stats {
     }
 }
 
-fn locate(lowered: &Lowered, error: &allocators::Error) -> Error {
-    let source = error.inst().map(|inst| lowered.sources[inst].text);
+fn locate(lowered: &Lowered, failure: &Failure) -> Error {
+    use allocators::Error::{Invalid, OutOfRegisters, Rejected};
+    let source = failure.inst().map(|inst| lowered.sources[inst].text);
     let line = source.map_or(lowered.function.line(), |source| source.line);
-    match (error, source) {
-        (allocators::Error::Invalid(_), _) => Error::malformed(line, error.to_string()),
-        (allocators::Error::OutOfRegisters(_), Some(source))
-            if source.opcode.starts_with("INLINEASM") =>
+    let (cause, how_to_save) = (failure.to_string(), record::how_to_save(&lowered.problem.name));
+    match failure {
+        Failure::Error(Invalid(_)) => Error::malformed(line, cause),
+        Failure::Error(OutOfRegisters(_))
+            if source.is_some_and(|source| source.opcode.starts_with("INLINEASM")) =>
         {
             Error::unsupported(line, "inline assembly needs more registers than exist")
                 .with_remedy("pass some of its operands in memory")
         }
-        (allocators::Error::OutOfRegisters(_), _) => Error::unsupported(line, error.to_string()),
-        (allocators::Error::Rejected(_), _) => Error::internal(line, error.to_string()),
+        Failure::Error(OutOfRegisters(_)) => {
+            Error::unsupported(line, cause).with_remedy(how_to_save)
+        }
+        Failure::Error(Rejected(_)) | Failure::Crash(_) => {
+            Error::internal(line, cause).with_remedy(how_to_save)
+        }
     }
 }

@@ -11,6 +11,7 @@ use super::repair::Repairs;
 use super::syntax::{Document, Function, Module};
 use super::{Error, ErrorKind, Result, function, guard};
 use crate::allocators::Allocator;
+use crate::record::Recorder;
 use crate::target::{self, description::Description, subtarget::Subtargets};
 
 pub use super::function::Stats;
@@ -25,6 +26,7 @@ pub struct Settings {
     pub strict: bool,
     /// Whether to work out [`Stats::occupancy`].
     pub keeps_occupancy: bool,
+    pub recorder: Arc<Recorder>,
 }
 
 /// Chooses, by name, the functions to allocate. The others keep their virtual registers.

@@ -6,7 +6,6 @@ pub struct Dump {
     files: Option<Vec<(&'static str, String)>>,
 }
 
-#[cfg_attr(not(test), expect(dead_code))]
 impl Dump {
     pub fn enabled() -> Self {
         Self { files: Some(Vec::new()) }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Areas, Class, Invalid, Reg, RegMask, SubIndex, UnitSet};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Register {
     pub name: String,
     pub units: UnitSet,
@@ -18,7 +18,7 @@ pub struct Register {
 ///
 /// A value can be moved between any two registers of one class, and only between those: a target
 /// that cannot move `AH` to `R8B` has no class with both.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RegisterClass {
     pub name: String,
     /// The allocatable members, most preferred first.
@@ -30,14 +30,14 @@ pub struct RegisterClass {
     pub swappable: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SubRegisterIndex {
     pub name: String,
     pub lanes: u64,
 }
 
 /// The facts from which a [`Machine`] is built.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct MachineData {
     pub registers: PrimaryMap<Reg, Register>,
     pub classes: PrimaryMap<Class, RegisterClass>,

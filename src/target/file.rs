@@ -4,12 +4,11 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail};
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::description::Description;
 use super::validate::{Flaw, validate};
+use crate::json::{Step, cause_of, line_at, without_byte_order_mark};
 
 /// The version of the format that this build reads and writes.
 pub const VERSION: u32 = 1;
@@ -74,17 +73,6 @@ impl Description {
     }
 }
 
-pub(super) fn without_byte_order_mark(text: &[u8]) -> &[u8] {
-    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
-}
-
-/// The message of `error` without the position that serde appends to it.
-pub(super) fn cause_of(error: &serde_json::Error) -> String {
-    let message = error.to_string();
-    let position = format!(" at line {} column {}", error.line(), error.column());
-    message.strip_suffix(&position).unwrap_or(&message).to_owned()
-}
-
 /// The fields that say what kind of file this is.
 #[derive(Deserialize)]
 struct Identity {
@@ -94,29 +82,15 @@ struct Identity {
 }
 
 fn unsupported_version(json: &[u8], file: &str, version: u32) -> String {
-    let line = field(json, "version").map_or(1, |value| line_of(json, value));
+    let line = line_at(json, [Step::Field("version")]);
     format!(
         "{file}:{line}: the description has format version {version}, but this Regatta reads version {VERSION}; \
          make it again with `regatta import`"
     )
 }
 
-/// Records do not remember their lines, so the rare failure pays for finding one again.
 fn line_of_flaw(json: &[u8], flaw: &Flaw) -> usize {
-    field(json, flaw.table)
-        .and_then(|table| serde_json::from_str::<Vec<&RawValue>>(table.get()).ok())
-        .and_then(|records| records.get(flaw.position).map(|record| line_of(json, record)))
-        .unwrap_or(1)
-}
-
-fn field<'a>(json: &'a [u8], name: &str) -> Option<&'a RawValue> {
-    serde_json::from_slice::<FxHashMap<String, &RawValue>>(json).ok()?.remove(name)
-}
-
-/// `part` must be borrowed from `json`.
-fn line_of(json: &[u8], part: &RawValue) -> usize {
-    let offset = part.get().as_ptr().addr() - json.as_ptr().addr();
-    1 + memchr::memchr_iter(b'\n', &json[..offset]).count()
+    line_at(json, [Step::Field(flaw.table), Step::Item(flaw.position)])
 }
 
 fn compact(value: &impl Serialize) -> String {

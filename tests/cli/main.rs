@@ -4,5 +4,6 @@ mod alloc;
 mod compare;
 mod llc;
 mod page;
+mod replay;
 mod run;
 mod sandbox;

@@ -2,19 +2,15 @@
 //! so that a rerun only allocates, resumes llc, links and counts.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use object::{Object, ObjectSection};
 use serde::{Deserialize, Serialize};
 
-use super::{Baseline, LLC, LLC_FLAGS, Product, Regatta, generate_code};
+use super::{Baseline, Product, Regatta, generate_code};
 use crate::cache::{self, Key};
 use crate::cachegrind::{Cachegrind, Counts};
-
-/// How `regatta llc` takes a module as far as greedy's input.
-const STOP_FLAGS: [&str; 2] = ["-stop-before=greedy", "-no-x86-call-frame-opt"];
 
 /// A way of compiling bitcode.
 pub enum Contender<'a> {
@@ -35,33 +31,29 @@ pub struct Measurement {
 impl Baseline<'_> {
     /// Builds the program and counts a run of it, which must print what greedy's build did.
     pub fn measure(&self, contender: &Contender) -> Result<Measurement> {
+        let compiled = &self.compiled;
         match *contender {
-            Contender::Stock(allocator) => self.count_cached(&self.build_stock(allocator)?),
+            Contender::Stock(allocator) => self.count_cached(&compiled.build_stock(allocator)?),
             Contender::RoundTrip(binary) => {
                 let regatta = Regatta { binary, allocator: None };
-                self.count_cached(&self.build_cached("round-trip", |bitcode, object| {
-                    generate_code(regatta.llc().arg("--round-trip"), &self.mir(bitcode)?, object)
+                self.count_cached(&compiled.build_cached("round-trip", |bitcode, object| {
+                    generate_code(
+                        regatta.llc().arg("--round-trip"),
+                        &compiled.mir(bitcode)?,
+                        object,
+                    )
                 })?)
             }
             Contender::Regatta(ref regatta) => {
                 let directory = tempfile::tempdir()?;
-                let objects = self.for_each_object(directory.path(), |bitcode, object| {
-                    generate_code(&mut regatta.llc(), &self.mir(bitcode)?, object)
+                let objects = compiled.for_each_object(directory.path(), |bitcode, object| {
+                    generate_code(&mut regatta.llc(), &compiled.mir(bitcode)?, object)
                 })?;
-                let executable = directory.path().join(&self.program.name);
-                self.link(&objects, &executable)?;
+                let executable = directory.path().join(&compiled.program.name);
+                compiled.link(&objects, &executable)?;
                 self.count(&executable)
             }
         }
-    }
-
-    /// The module as greedy would see it.
-    fn mir(&self, bitcode: &Product) -> Result<PathBuf> {
-        let path = bitcode.path.with_extension("mir");
-        cache::ensure(&path, Key::of((bitcode.key, LLC_FLAGS, STOP_FLAGS)), |output| {
-            generate_code(Command::new(LLC).args(STOP_FLAGS), &bitcode.path, output)
-        })?;
-        Ok(path)
     }
 
     fn count_cached(&self, executable: &Product) -> Result<Measurement> {
@@ -77,8 +69,11 @@ impl Baseline<'_> {
     fn count(&self, executable: &Path) -> Result<Measurement> {
         // A native run finds a crash or a hang far sooner.
         self.check_output(&self.run(executable).context("the program failed")?)?;
-        let (executed, output) =
-            Cachegrind::find()?.count(executable, &self.arguments, self.builder.time_limit)?;
+        let (executed, output) = Cachegrind::find()?.count(
+            executable,
+            &self.arguments,
+            self.compiled.builder.time_limit,
+        )?;
         self.check_output(&output).context("under cachegrind")?;
         Ok(Measurement { executed, code_bytes: code_bytes(executable)? })
     }

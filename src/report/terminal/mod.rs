@@ -10,10 +10,10 @@ use rustc_hash::FxHashMap;
 
 use super::metrics::{Group, Metric, Series};
 use super::{Comparison, Function};
-use table::{Cell, Table};
-use text::{compact, grouped};
+use text::compact;
 
-pub use text::printable;
+pub use table::{Cell, Table};
+pub use text::{grouped, printable};
 
 const WIDTH: usize = 100;
 const HEADING: Style = Style::new().bold();

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
-use crate::target::file::cause_of;
+use crate::json::cause_of;
 
 pub struct Dump<'a> {
     records: FxHashMap<String, &'a RawValue>,

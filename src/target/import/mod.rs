@@ -30,9 +30,10 @@ use self::registers::Registers;
 use self::sets::Sets;
 use self::sub_registers::Hierarchy;
 use super::description::Description;
-use super::file::{VERSION, without_byte_order_mark};
+use super::file::VERSION;
 use super::table::Table;
 use super::validate::validate;
+use crate::json::without_byte_order_mark;
 
 /// Imports the dump at `json_path`, with the output of `-gen-x86-fold-tables` if there is one.
 pub fn import(json_path: &Path, folds_path: Option<&Path>) -> Result<Description> {

@@ -1,0 +1,115 @@
+//! `regatta replay`: allocates saved problems, with no LLVM in the way.
+
+use std::io::Write;
+use std::iter;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use rayon::prelude::*;
+
+use super::options::Choice;
+use super::record::Record;
+use super::streams;
+use crate::mir::pipeline::{FunctionReport, Outcome, Stats};
+use crate::problem::Problem;
+use crate::problem_file;
+use crate::record::Recorder;
+use crate::report::terminal::{Cell, Table, grouped};
+use crate::toolchain::codegen::Report;
+
+const TABLE_WIDTH: usize = 100;
+
+/// A heading, the decimals to show, and the figure.
+type Column = (&'static str, usize, fn(&Stats) -> f64);
+
+const COLUMNS: [Column; 7] = [
+    ("Spills", 0, |stats| stats.spills as f64),
+    ("Reloads", 0, |stats| stats.reloads as f64),
+    ("Folded", 0, |stats| stats.folded_accesses as f64),
+    ("Moves", 0, |stats| stats.moves as f64),
+    ("Recomputed", 0, |stats| stats.recomputations as f64),
+    ("Saved", 0, |stats| stats.callee_saved_registers as f64),
+    ("Cost", 2, |stats| stats.cost),
+];
+
+/// Allocate the functions of problem files, and print what each allocation costs
+///
+/// `--save-problems` makes such a file. Every allocation is checked, as in a real build.
+#[derive(Args)]
+pub struct Replay {
+    /// Problem files, or `-` for standard input
+    #[arg(required = true, value_name = "FILE")]
+    inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    record: Record,
+}
+
+impl Replay {
+    pub fn run(self) -> Result<()> {
+        self.choice.start_threads()?;
+        let recorder = self.record.start()?;
+        // Gathering every result first makes the error that is reported the same each time.
+        let files: Vec<_> = self.inputs.par_iter().map(|input| self.read(input)).collect();
+        let files: Vec<_> = files.into_iter().collect::<Result<_>>()?;
+        let reports = files.into_iter().map(|(name, problems)| {
+            let functions = self.allocate_all(&problems, &recorder).context(name.clone())?;
+            Ok(Report { name, functions, ..Report::default() })
+        });
+        let reports: Vec<Report> = self.record.finish(&recorder, reports.collect())?;
+        self.choice.write_stats(&reports)?;
+        let mut out = anstream::stdout().lock();
+        Ok(out.write_all(table(&reports).as_bytes())?)
+    }
+
+    fn read(&self, input: &Path) -> Result<(String, Vec<Problem>)> {
+        let name = streams::input_name(input);
+        let mut problems = problem_file::read(&streams::read_text(input)?, &name)?;
+        let wanted = &self.record.functions;
+        problems.retain(|problem| wanted.is_empty() || wanted.contains(&problem.name));
+        Ok((name, problems))
+    }
+
+    fn allocate_all(
+        &self,
+        problems: &[Problem],
+        recorder: &Recorder,
+    ) -> Result<Vec<FunctionReport>> {
+        let allocate = |problem: &Problem| {
+            let (name, start) = (problem.name.clone(), Instant::now());
+            let proved = recorder
+                .allocate(self.choice.allocator, problem)
+                .with_context(|| format!("in function `{name}`"))?;
+            let stats = Stats::of(problem, &proved.allocation, start.elapsed());
+            Ok(FunctionReport { name, outcome: Outcome::Allocated(stats) })
+        };
+        // Functions of one name are recorded in the order in which they arrive.
+        let results: Vec<_> = match self.record.is_wanted() {
+            true => problems.iter().map(allocate).collect(),
+            false => problems.par_iter().with_max_len(1).map(allocate).collect(),
+        };
+        results.into_iter().collect()
+    }
+}
+
+fn table(reports: &[Report]) -> String {
+    let mut table = Table::default();
+    table.heading(iter::once("Function").chain(COLUMNS.map(|(heading, ..)| heading)));
+    let mut add_row = |name: &str, figures: [f64; COLUMNS.len()]| {
+        let cell = |(figure, (_, decimals, _))| Cell::plain(grouped(figure, decimals));
+        table.row(iter::once(Cell::plain(name)).chain(iter::zip(figures, COLUMNS).map(cell)));
+    };
+    let mut totals = [0.0; COLUMNS.len()];
+    for function in reports.iter().flat_map(|report| &report.functions) {
+        if let Outcome::Allocated(stats) = &function.outcome {
+            let figures = COLUMNS.map(|(.., figure)| figure(stats));
+            iter::zip(&mut totals, figures).for_each(|(total, figure)| *total += figure);
+            add_row(&function.name, figures);
+        }
+    }
+    add_row("Total", totals);
+    table.render(TABLE_WIDTH)
+}

@@ -1,0 +1,191 @@
+//! The records of a problem file. A field may be added only with a default that keeps the meaning
+//! of older files; any other change needs a new [`VERSION`], and a reader for the old one.
+
+use serde::{Deserialize, Serialize};
+
+pub const FORMAT: &str = "regatta-problems";
+pub const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a problem file")]
+pub struct File {
+    pub format: String,
+    pub version: u32,
+    pub machines: Vec<Machine>,
+    pub functions: Vec<Function>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a machine")]
+pub struct Machine {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sub_indices: Vec<SubIndex>,
+    pub registers: Vec<Register>,
+    pub classes: Vec<Class>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sets: Vec<RegisterSet>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a sub-register index")]
+pub struct SubIndex {
+    pub name: String,
+    pub lanes: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a register")]
+pub struct Register {
+    pub name: String,
+    pub units: Vec<usize>,
+    /// The names of a sub-register index and of the register that it selects.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<(String, String)>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a class")]
+pub struct Class {
+    pub name: String,
+    pub size: u32,
+    pub alignment: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub swappable: bool,
+    pub order: Vec<String>,
+}
+
+/// Few different sets occur, so each is written once and named by its place in [`Machine::sets`].
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a set of registers")]
+pub struct RegisterSet {
+    pub registers: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a function")]
+pub struct Function {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub machine: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub callee_saved: Option<usize>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub returns_twice: bool,
+    /// The label and the class of each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<(u32, String)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recipes: Vec<Recipe>,
+    pub blocks: Vec<Block>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edges: Vec<Edge>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a recipe")]
+pub struct Recipe {
+    pub class: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allowed: Option<usize>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clobbered_units: Vec<usize>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub loads: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub foldable: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undefined: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a block")]
+pub struct Block {
+    pub label: u32,
+    pub frequency: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub instructions: Vec<Instruction>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an edge")]
+pub struct Edge {
+    pub from: usize,
+    pub to: usize,
+    pub frequency: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unsplittable: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub clobbers: Option<usize>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "an instruction")]
+pub struct Instruction {
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: Kind,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub operands: Vec<Operand>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fixed: Vec<FixedOperand>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub clobbers: Option<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub folds: Vec<Vec<u32>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub commutes: Option<(u8, u8)>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub terminator: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub sealed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub needs_frame: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    #[default]
+    Plain,
+    Copy,
+    Constant(usize),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an operand")]
+pub struct Operand {
+    pub var: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub access: Access,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sub: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allowed: Option<usize>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub early: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tied_to: Option<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a fixed operand")]
+pub struct FixedOperand {
+    pub reg: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub access: Access,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub early: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    #[default]
+    Read,
+    Undef,
+    Write,
+    Update,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,91 @@
+use serde_json::Value;
+
+use super::{read, write};
+use crate::allocators::{ALL, Error};
+use crate::problem::Problem;
+use crate::testing::random;
+
+fn text(problems: &[&Problem]) -> String {
+    String::from_utf8(write(problems)).unwrap()
+}
+
+#[test]
+fn a_problem_read_back_gets_the_same_allocation() {
+    let problems: Vec<Problem> = (0..200).map(random::problem).collect();
+    let file = text(&problems.iter().collect::<Vec<_>>());
+    let copies = read(&file, "file").unwrap();
+    assert_eq!(text(&copies.iter().collect::<Vec<_>>()).len(), file.len());
+    assert!(file.matches("\"classes\"").count() < 20, "equal machines are written once");
+    for (seed, (problem, copy)) in problems.iter().zip(&copies).enumerate() {
+        for allocator in ALL {
+            let [original, replayed] = [problem, copy].map(|problem| {
+                let allocation = allocator.allocate(problem).unwrap().allocation;
+                problem.listing(&allocation, |reg| problem.reg_name(reg))
+            });
+            assert_eq!(original, replayed, "{}, seed {seed}", allocator.name);
+        }
+    }
+}
+
+/// Changes one value somewhere inside `value`.
+fn mutate(value: &mut Value, random: &mut fastrand::Rng, words: &[&str]) {
+    match value {
+        Value::Array(items) if !items.is_empty() => {
+            let (a, b) = (random.usize(..items.len()), random.usize(..items.len()));
+            match random.u8(..16) {
+                0 => drop(items.remove(a)),
+                1 => items.insert(a, items[b].clone()),
+                2 => items.swap(a, b),
+                _ => mutate(&mut items[a], random, words),
+            }
+        }
+        Value::Object(fields) if !fields.is_empty() => {
+            let key = random.choice(fields.keys().cloned().collect::<Vec<_>>()).unwrap();
+            match random.u8(..12) {
+                0 => drop(fields.remove(&key)),
+                1 => {
+                    let flags = ["early", "sealed", "terminator", "unsplittable", "undefined"];
+                    fields.insert(random.choice(flags).unwrap().to_owned(), true.into());
+                }
+                _ => mutate(&mut fields[&key], random, words),
+            }
+        }
+        Value::Number(_) if random.u8(..8) == 0 => *value = (u64::MAX >> random.u8(..64)).into(),
+        Value::Number(_) => *value = random.u8(..8).into(),
+        Value::String(_) => *value = (*random.choice(words).unwrap()).into(),
+        _ => *value = random.bool().into(),
+    }
+}
+
+#[test]
+fn an_edited_file_is_refused_with_a_line_or_allocated() {
+    let words =
+        ["wide", "byte", "quad", "r0", "e1", "h0", "flags", "low8", "write", "update", "undef"];
+    let seeds = std::env::var("REGATTA_SEEDS").map_or(3000, |count| count.parse().unwrap());
+    let (mut refused, mut allocated) = (0, 0);
+    for seed in 0..seeds {
+        let mut file: Value = serde_json::from_str(&text(&[&random::problem(seed)])).unwrap();
+        let random = &mut fastrand::Rng::with_seed(seed);
+        let list = if seed % 4 == 0 { "machines" } else { "functions" };
+        mutate(&mut file[list], random, &words);
+        match read(&file.to_string(), "file") {
+            Err(error) => {
+                assert!(error.to_string().starts_with("file:1: "), "seed {seed}: {error}");
+                refused += 1;
+            }
+            Ok(problems) => {
+                for (problem, allocator) in
+                    problems.iter().flat_map(|p| ALL.iter().map(move |a| (p, a)))
+                {
+                    // Not every valid problem has a solution, but none may cause a panic.
+                    let result = std::panic::catch_unwind(|| allocator.allocate(problem));
+                    match result.unwrap_or_else(|_| panic!("{}, seed {seed}", allocator.name)) {
+                        Err(Error::Invalid(invalid)) => panic!("seed {seed}: {invalid}"),
+                        result => allocated += usize::from(result.is_ok()),
+                    }
+                }
+            }
+        }
+    }
+    assert!(refused > 500 && allocated > 500, "{refused} refused, {allocated} allocated");
+}

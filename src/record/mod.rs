@@ -1,0 +1,132 @@
+//! Runs an allocator, and keeps what the user has asked to see of it: the problem, and each phase.
+
+mod cfg;
+mod dump;
+
+use std::collections::BTreeSet;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Result, bail};
+
+use crate::allocators::{self, Allocator};
+use crate::check::Proved;
+use crate::passes::dump::Dump;
+use crate::problem::{Inst, Problem};
+use dump::DumpDirectory;
+
+/// What to keep.
+#[derive(Default)]
+pub struct Request {
+    /// Every function if this is empty.
+    pub functions: Vec<String>,
+    pub keeps_problems: bool,
+    pub dump_directory: Option<PathBuf>,
+}
+
+/// The default keeps nothing.
+#[derive(Default)]
+pub struct Recorder(Mutex<Option<Recording>>);
+
+struct Recording {
+    wanted: BTreeSet<String>,
+    seen: BTreeSet<String>,
+    problems: Option<Vec<Problem>>,
+    dumps: Option<DumpDirectory>,
+    /// Trouble with a dump is reported at the end, so as not to be taken for a failed allocation.
+    trouble: Option<anyhow::Error>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Error(#[from] allocators::Error),
+    #[error("the allocator `{0}` crashed, which is a bug in Regatta")]
+    Crash(&'static str),
+}
+
+impl Failure {
+    /// The instruction to blame, if there is one.
+    pub fn inst(&self) -> Option<Inst> {
+        match self {
+            Self::Error(error) => error.inst(),
+            Self::Crash(_) => None,
+        }
+    }
+}
+
+/// Advice for whoever meets a [`Failure`] in `function`.
+pub fn how_to_save(function: &str) -> String {
+    let name = shlex::try_quote(function).unwrap_or(function.into());
+    format!(
+        "to reproduce this without LLVM, add `--save-problems problem.json --function={name}`, \
+         and run `regatta replay problem.json`"
+    )
+}
+
+impl Recorder {
+    pub fn new(request: Request) -> Result<Self> {
+        let dumps = request.dump_directory.map(DumpDirectory::create).transpose()?;
+        Ok(Self(Mutex::new(Some(Recording {
+            wanted: request.functions.into_iter().collect(),
+            seen: BTreeSet::new(),
+            problems: request.keeps_problems.then(Vec::new),
+            dumps,
+            trouble: None,
+        }))))
+    }
+
+    pub fn allocate(&self, allocator: &Allocator, problem: &Problem) -> Result<Proved, Failure> {
+        let directory = self.with(|recording| recording.admit(problem)).flatten();
+        let mut dump = if directory.is_some() { Dump::enabled() } else { Dump::default() };
+        // The problem goes first, in case the allocator never returns.
+        let began = directory.as_ref().map(|directory| dump::write_problem(directory, problem));
+        let allocate = AssertUnwindSafe(|| allocator.allocate_and_dump(problem, &mut dump));
+        let result = panic::catch_unwind(allocate).map_err(|_| Failure::Crash(allocator.name));
+        if let Some((directory, began)) = directory.zip(began)
+            && let Err(error) =
+                began.and_then(|()| dump::write_phases(&directory.join(allocator.name), dump))
+        {
+            self.with(|recording| recording.trouble = Some(error));
+        }
+        Ok(result??)
+    }
+
+    /// Ends the recording, and returns the problems kept, by name. The recorder still allocates.
+    pub fn finish(&self) -> Result<Vec<Problem>> {
+        let recording = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let Some(Recording { wanted, seen, problems, trouble, .. }) = recording else {
+            return Ok(Vec::new());
+        };
+        if let Some(name) = wanted.difference(&seen).next() {
+            bail!("no function named `{name}` reached the allocator");
+        }
+        let mut problems = problems.unwrap_or_default();
+        problems.sort_by(|a, b| a.name.cmp(&b.name));
+        trouble.map_or(Ok(problems), Err)
+    }
+
+    fn with<T>(&self, action: impl FnOnce(&mut Recording) -> T) -> Option<T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map(action)
+    }
+}
+
+impl Recording {
+    /// Keeps `problem` if it is wanted, and says where to dump it.
+    fn admit(&mut self, problem: &Problem) -> Option<PathBuf> {
+        if self.wanted.contains(&problem.name) {
+            self.seen.insert(problem.name.clone());
+        } else if !self.wanted.is_empty() {
+            return None;
+        }
+        // An invalid problem can be neither written nor drawn, and the allocator will refuse it.
+        if (self.problems.is_none() && self.dumps.is_none()) || problem.validate().is_err() {
+            return None;
+        }
+        if let Some(problems) = &mut self.problems {
+            problems.push(problem.clone());
+        }
+        Some(self.dumps.as_mut()?.claim(&problem.name))
+    }
+}

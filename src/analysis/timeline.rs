@@ -44,6 +44,8 @@ pub struct Timeline {
     pub moments: PrimaryMap<Moment, MomentData>,
     /// By point: the areas that fixed registers and clobbers deny to variables.
     pub reserved: Vec<AreaSet>,
+    /// The points at which a set of clobbers strikes.
+    pub clobbers: Vec<(Point, Clobbers)>,
     /// By block: its entry moment. The last is one past the end.
     entries: Vec<u32>,
 }
@@ -51,7 +53,12 @@ pub struct Timeline {
 impl Timeline {
     /// Steps on edges have no place in it.
     pub fn of<R: Copy>(problem: &Problem, code: &Code<R>, fixed: &FixedLiveness) -> Self {
-        let mut this = Self { moments: PrimaryMap::new(), reserved: Vec::new(), entries: vec![0] };
+        let mut this = Self {
+            moments: PrimaryMap::new(),
+            reserved: Vec::new(),
+            clobbers: Vec::new(),
+            entries: vec![0],
+        };
         let destroyed = destroyed_areas(problem);
         for (block, steps) in &code.blocks {
             this.add_moments(problem, block, steps);
@@ -114,6 +121,7 @@ impl Timeline {
                 after |= data.fixed_writes(machine);
                 early |= data.fixed_units(machine, |operand| operand.early);
                 clobbered |= lost(data.clobbers);
+                self.clobbers.extend(data.clobbers.map(|set| (moment.across(), set)));
                 live = fixed.before(inst, live);
             }
             let (before, after) = (areas(live | early), areas(after));
@@ -127,6 +135,8 @@ impl Timeline {
         let across_entry = self.entry(block).across() as usize;
         for &edge in &problem.blocks[block].predecessors {
             self.reserved[across_entry] |= lost(problem.edges[edge].clobbers);
+            self.clobbers
+                .extend(problem.edges[edge].clobbers.map(|set| (across_entry as Point, set)));
         }
     }
 }

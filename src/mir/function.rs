@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 
 use super::lower::{self, Lowered};
 use super::pipeline::Settings;
-use super::syntax::{Function, Module};
+use super::syntax::Function;
 use super::{Error, Result, print, rewrite};
 use crate::allocators;
 use crate::cost::{self, Overhead};
 use crate::occupancy::Occupancy;
 use crate::problem::{Allocation, Problem};
 use crate::record::{self, Failure};
-use crate::target::subtarget::Subtargets;
+use crate::target::subtarget::Subtarget;
 
 /// What an allocation added to a function, before llc's later passes.
 #[derive(Debug, serde::Serialize)]
@@ -34,14 +34,11 @@ pub struct Stats {
 
 /// Returns the function's new document.
 pub fn allocate<'f>(
-    module: &Module,
     function: &'f Function<'f>,
-    subtargets: &Subtargets<'_>,
+    target: &'f Subtarget<'f>,
     settings: &Settings,
 ) -> Result<(String, Stats)> {
-    let target = subtargets.get(lower::circumstances(module, function)?);
-    let target = target.map_err(|cause| Error::unsupported(function.line(), cause))?;
-    let lowered = lower::lower(function, &target)?;
+    let lowered = lower::lower(function, target)?;
     let (problem, start) = (&lowered.problem, Instant::now());
     let proved = settings.recorder.allocate(settings.allocator, problem);
     let proved = proved.map_err(|failure| locate(&lowered, &failure))?;

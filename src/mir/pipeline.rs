@@ -9,10 +9,10 @@ use rayon::prelude::*;
 use super::print::Splice;
 use super::repair::Repairs;
 use super::syntax::{Document, Function, Module};
-use super::{Error, ErrorKind, Result, function, guard};
+use super::{Error, ErrorKind, Result, function, guard, lower};
 use crate::allocators::Allocator;
 use crate::record::Recorder;
-use crate::target::{self, description::Description, subtarget::Subtargets};
+use crate::target::{self, Architecture, description::Description, subtarget::Subtargets};
 
 pub use super::function::Stats;
 
@@ -34,6 +34,7 @@ pub type Selection<'a> = &'a (dyn Fn(&str) -> bool + Sync);
 
 pub struct Output {
     pub text: String,
+    pub architecture: Architecture,
     /// In file order.
     pub functions: Vec<FunctionReport>,
 }
@@ -62,11 +63,13 @@ impl FunctionReport {
 /// is returned, however the threads ran.
 pub fn allocate(text: &str, settings: &Settings, selection: Selection) -> Result<Output> {
     let module = Module::split(text)?;
-    guard::check_module(&module)?;
-    let description = settings.description.as_deref().or_else(|| target::embedded("X86"));
-    let subtargets = Subtargets::new(description.expect("X86 is embedded"));
-    let repairs = Repairs::new(&module);
-    let pipeline = Pipeline { module: &module, repairs, subtargets, settings, selection };
+    let architecture = guard::check_module(&module)?;
+    let description =
+        settings.description.as_deref().unwrap_or_else(|| target::embedded(architecture));
+    let subtargets = Subtargets::new(description);
+    let repairs = Repairs::new(&module, architecture);
+    let pipeline =
+        Pipeline { module: &module, architecture, repairs, subtargets, settings, selection };
 
     // Start the largest functions first, so that no thread is left with one at the end.
     let mut queue = module.documents.clone();
@@ -88,11 +91,12 @@ pub fn allocate(text: &str, settings: &Settings, selection: Selection) -> Result
         }
         functions.push(report);
     }
-    Ok(Output { text: splice.finish(), functions })
+    Ok(Output { text: splice.finish(), architecture, functions })
 }
 
 struct Pipeline<'p, 'a> {
     module: &'p Module<'a>,
+    architecture: Architecture,
     repairs: Repairs<'a>,
     subtargets: Subtargets<'p>,
     settings: &'p Settings,
@@ -103,7 +107,7 @@ impl<'a> Pipeline<'_, 'a> {
     fn run(&self, document: Document<'a>) -> Result<(Cow<'a, str>, FunctionReport)> {
         let function = self.module.parse(document)?;
         let named = |error: Error| error.in_function(&function.name);
-        guard::check_round_trip(self.module, &function).map_err(named)?;
+        guard::check_round_trip(self.module, self.architecture, &function).map_err(named)?;
         let attempt = (self.selection)(&function.name).then(|| self.allocate(&function));
         let (text, outcome) = match attempt {
             None => (document.text.into(), Outcome::NotSelected),
@@ -118,6 +122,9 @@ impl<'a> Pipeline<'_, 'a> {
 
     fn allocate(&self, function: &Function<'a>) -> Result<(String, Stats)> {
         guard::check_allocatable(function)?;
-        function::allocate(self.module, function, &self.subtargets, self.settings)
+        let circumstances = lower::circumstances(self.module, self.architecture, function)?;
+        let target = self.subtargets.get(circumstances);
+        let target = target.map_err(|cause| Error::unsupported(function.line(), cause))?;
+        function::allocate(function, &target, self.settings)
     }
 }

@@ -1,7 +1,7 @@
 //! Rewrites what llc prints but cannot read back, or reads back only slowly.
 //!
-//! Repairs work on a function's final text, so they serve functions left to greedy too. They add
-//! no line to a function and change no instruction's meaning.
+//! Repairs work on a function's final text, so they serve functions left to greedy too. They
+//! change no instruction's meaning.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -11,6 +11,7 @@ use memchr::memmem;
 use super::print::Splice;
 use super::syntax::Module;
 use super::syntax::scan::{range_in, take_number, take_parenthesised};
+use crate::target::Architecture;
 
 const EXPRESSION: &str = "!DIExpression";
 
@@ -19,10 +20,11 @@ pub struct Repairs<'a> {
     /// A metadata number for each inline `!DIExpression(...)`. To parse one, llc copies its table of
     /// all numbered metadata, which makes a module with debug information twelve times slower.
     expressions: BTreeMap<&'a str, u32>,
+    architecture: Architecture,
 }
 
 impl<'a> Repairs<'a> {
-    pub fn new(module: &Module<'a>) -> Self {
+    pub fn new(module: &Module<'a>, architecture: Architecture) -> Self {
         let mut expressions = BTreeMap::new();
         if module.ir.is_from_llc() {
             let texts = module.documents.iter().map(|document| document.text);
@@ -32,7 +34,7 @@ impl<'a> Repairs<'a> {
             let numbers = first_free_metadata_number(module.text)..=u32::MAX;
             expressions = expressions.into_keys().zip(numbers).collect();
         }
-        Self { expressions }
+        Self { expressions, architecture }
     }
 
     /// The lines to append to the IR module.
@@ -45,6 +47,10 @@ impl<'a> Repairs<'a> {
         keep_first_variable(&text, &mut splice);
         spell_out_constants(&text, &mut splice);
         drop_unnumbered_metadata(&text, &mut splice);
+        pin_local_block(&text, &mut splice);
+        if self.architecture == Architecture::I686 {
+            clamp_argument_alignment(&text, &mut splice);
+        }
         for expression in inline_expressions(&text) {
             if let Some(number) = self.expressions.get(expression) {
                 splice.replace(expression, format!("!{number}"));
@@ -97,6 +103,49 @@ fn drop_unnumbered_metadata(text: &str, splice: &mut Splice) {
     }
 }
 
+/// Before allocation LLVM may lay out the local objects as a block, and reach one from the address
+/// of another. The text keeps the offsets, but a resumed llc ignores them and lays the objects out
+/// again, in the same order. Two unused objects in front make that come out the same: one to fill
+/// any gap among the saved registers, and one to give the block its alignment.
+fn pin_local_block(text: &str, splice: &mut Splice) {
+    let Some(stack) = section(text, "\nstack:") else { return };
+    let numbers = |key| {
+        starting_with(stack, key)
+            .filter_map(move |rest| take_number(rest[key.len()..].trim_ascii_start()))
+    };
+    let first = starting_with(stack, "- { id:").next();
+    let Some(first) = first.filter(|_| starting_with(stack, " local-offset:").count() > 1) else {
+        return;
+    };
+    let id = numbers("{ id:").map(|(id, _)| id).max().unwrap_or(0).saturating_add(1);
+    let alignment = numbers(" alignment:").map(|(alignment, _)| alignment).max().unwrap_or(1);
+    let margin = line_before(text, first);
+    let fillers = [(id, 8), (id.saturating_add(1), alignment)]
+        .map(|(id, size)| format!("- {{ id: {id}, size: {size}, alignment: {size} }}\n{margin}"));
+    splice.replace(&first[..0], fillers.concat());
+}
+
+/// llc takes the alignment of an incoming argument for one that the frame needs, and a leaf function
+/// then moves the stack pointer for nothing.
+fn clamp_argument_alignment(text: &str, splice: &mut Splice) {
+    for field in
+        section(text, "\nfixedStack:").into_iter().flat_map(|s| starting_with(s, " alignment: "))
+    {
+        let digits = &field[" alignment: ".len()..];
+        if let Some((5.., rest)) = take_number(digits) {
+            splice.replace(&digits[..digits.len() - rest.len()], "4");
+        }
+    }
+}
+
+/// The indented lines under a key of the function's header.
+fn section<'t>(text: &'t str, key: &'static str) -> Option<&'t str> {
+    let rest = &starting_with(text, key).next()?[key.len()..];
+    let mut ends =
+        starting_with(rest, "\n").filter(|next| next[1..].starts_with(char::is_alphabetic));
+    Some(&rest[..rest.len() - ends.next().map_or(0, str::len)])
+}
+
 /// Every `!DIExpression(...)` that is an operand of a debug instruction.
 fn inline_expressions(text: &str) -> impl Iterator<Item = &str> {
     starting_with(text, EXPRESSION).filter_map(move |rest| {
@@ -134,7 +183,8 @@ mod tests {
     use super::*;
 
     fn repaired(text: &str) -> Cow<'_, str> {
-        Repairs { expressions: BTreeMap::new() }.function(text.into())
+        Repairs { expressions: BTreeMap::new(), architecture: Architecture::I686 }
+            .function(text.into())
     }
 
     #[test]
@@ -145,6 +195,10 @@ mod tests {
             (" debug-info-location: '!L(scope: !3)!4'", " debug-info-location: '!L(scope: !3)'"),
             (" value: '<4 x i32> zeroinitializer'\n", " value: '<4 x i32> null'\n"),
             (" value: float poison\r\n", " value: float undef\r\n"),
+            (
+                "\nfixedStack:\n  - { alignment: 16 }\nbody:",
+                "\nfixedStack:\n  - { alignment: 4 }\nbody:",
+            ),
             ("X :: (load (s8), !range <0x55d0>, !tbaa !1)", "X :: (load (s8), !tbaa !1)"),
         ] {
             assert_eq!(repaired(before), after);
@@ -168,7 +222,7 @@ mod tests {
                     ---\nname: f\nmachineMetadataNodes: [ '!7 = distinct !{!7}' ]\nbody: |\n  \
                     bb.0:\n    DBG_VALUE $eax, $noreg, !4, !DIExpression(DW_OP_deref), x\n...\n";
         let module = Module::split(text).unwrap();
-        let repairs = Repairs::new(&module);
+        let repairs = Repairs::new(&module, Architecture::X86_64);
         assert_eq!(repairs.metadata(), "  !8 = !DIExpression(DW_OP_deref)\n");
         assert!(repairs.function(module.documents[0].text.into()).contains("!4, !8, x\n"));
     }

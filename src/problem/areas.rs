@@ -34,9 +34,18 @@ impl Areas {
         let members = |class: &RegisterClass| -> Vec<UnitSet> {
             class.order.iter().map(|&reg| machine.registers[reg].units).collect()
         };
-        // Tuples overlap their neighbours, and would chain a whole bank into one area.
-        let (plain, tuples): (Vec<_>, Vec<_>) = (machine.classes.values().map(members))
-            .partition(|members| merge(members.iter().copied()).len() == members.len());
+        let classes: Vec<Vec<UnitSet>> = machine.classes.values().map(members).collect();
+        let is_tuple = |whole: UnitSet| {
+            classes.iter().any(|parts| {
+                let inside =
+                    parts.iter().filter(|&&part| part != whole && (part - whole).is_empty());
+                inside.fold(UnitSet::EMPTY, |covered, &part| covered | part) == whole
+            })
+        };
+        let (tuples, plain): (Vec<_>, Vec<_>) = classes
+            .iter()
+            .cloned()
+            .partition(|members| members.iter().all(|&whole| is_tuple(whole)));
         let tuple_units = tuples.iter().flatten().flat_map(|units| units.iter());
         let singles = tuple_units.map(|unit| UnitSet::from_iter([unit]));
         let units = merge(plain.into_iter().flatten().chain(singles));

@@ -1,11 +1,12 @@
 //! What each architecture must say by hand, because it exists only in LLVM's C++.
 
-use super::description::{Description, Instruction};
-use super::x86::X86;
+use super::Architecture;
+use super::description::Instruction;
 
 /// The facts about one function that decide which registers and opcodes it may use.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Circumstances {
+    pub architecture: Architecture,
     pub cpu: String,
     pub features: String,
     pub calling_convention: String,
@@ -19,6 +20,21 @@ pub struct Circumstances {
     pub max_alignment: u64,
     /// The alignment that callers promise, if the module overrides the usual one.
     pub stack_alignment: Option<u64>,
+    /// The most bytes of arguments that it passes on the stack, if that is known yet.
+    pub call_frame_size: Option<u64>,
+    /// It is built with speculative load hardening.
+    pub hardens_loads: bool,
+}
+
+impl Circumstances {
+    /// Whether the prologue aligns the stack further than the `usual` that callers promise.
+    pub fn realigns(&self, usual: u64) -> bool {
+        self.forces_realignment || self.max_alignment > usual
+    }
+
+    pub fn needs_frame_pointer(&self, usual_alignment: u64) -> bool {
+        self.wants_frame_pointer || self.has_dynamic_stack || self.realigns(usual_alignment)
+    }
 }
 
 /// A widest register class, and the opcodes that move its values.
@@ -29,7 +45,22 @@ pub struct Home {
     pub alternative_order: Option<usize>,
     pub load: &'static str,
     pub store: &'static str,
+    /// What follows a stack object to make the whole address that those two take.
+    pub address_suffix: &'static str,
+    /// The sub-register indices of the registers that those two take, if not the whole register.
+    pub parts: &'static [&'static str],
     pub swap: Option<&'static str>,
+}
+
+impl Home {
+    pub fn new(
+        class: &'static str,
+        load: &'static str,
+        store: &'static str,
+        address_suffix: &'static str,
+    ) -> Self {
+        Self { class, alternative_order: None, load, store, address_suffix, parts: &[], swap: None }
+    }
 }
 
 /// How an instruction with no register inputs comes by its result.
@@ -48,11 +79,23 @@ pub trait Conventions: Send + Sync {
     /// Whether `register`, and with it every alias, is kept from the allocator.
     fn is_reserved(&self, register: &str) -> bool;
 
+    /// Whether instructions can name `register`. One that cannot may be part of one that can.
+    fn exists(&self, _register: &str) -> bool {
+        true
+    }
+
+    /// The description's hardware mode that applies, if not the default.
+    fn hardware_mode(&self) -> Option<&'static str> {
+        None
+    }
+
     /// A variable lives in the first of these that has its size and shares a register with its class.
     fn homes(&self) -> Vec<Home>;
 
     /// The most alignment that a new slot may ask for without changing the reserved registers.
-    fn slot_alignment(&self) -> u32;
+    fn slot_alignment(&self) -> u32 {
+        16
+    }
 
     fn callee_saved_set(&self) -> &'static str;
 
@@ -60,51 +103,49 @@ pub trait Conventions: Send + Sync {
     fn pointer_class(&self, kind: u8) -> Option<&'static str>;
 
     /// The register that recomputation may destroy, so that its life must be tracked.
-    fn flags(&self) -> &'static str;
+    fn flags(&self) -> Option<&'static str>;
 
     /// Whether a constant may name `register` and still be the same everywhere.
     fn is_constant_base(&self, register: &str) -> bool;
 
     /// Whether naming this register or sub-register index limits the instruction's other operands
     /// in a way that only their declared classes record.
-    fn restricts_others(&self, name: &str) -> bool;
+    fn restricts_others(&self, _name: &str) -> bool {
+        false
+    }
 
     /// Whether `opcode` can be run again elsewhere, given that its inputs never change.
     fn source(&self, opcode: &str) -> Option<Source>;
 
     /// The form of a recomputable `opcode` that leaves the flags alone.
-    fn quiet_form(&self, opcode: &str) -> Option<WithImmediate>;
+    fn quiet_form(&self, _opcode: &str) -> Option<WithImmediate> {
+        None
+    }
 
     /// The instruction that writes a constant straight to a slot of `size` bytes.
     fn store_constant(
         &self,
-        opcode: &str,
-        immediate: Option<i64>,
-        size: u32,
-    ) -> Option<WithImmediate>;
+        _opcode: &str,
+        _immediate: Option<i64>,
+        _size: u32,
+    ) -> Option<WithImmediate> {
+        None
+    }
 
     /// The instruction that does to a slot what `opcode` does when both its operands are the same.
-    fn self_test(&self, opcode: &str) -> Option<WithImmediate>;
+    fn self_test(&self, _opcode: &str) -> Option<WithImmediate> {
+        None
+    }
 
     /// Whether the memory forms of `instruction` are both safe and worth having.
-    fn may_fold(&self, instruction: &Instruction) -> bool;
+    fn may_fold(&self, _instruction: &Instruction) -> bool {
+        false
+    }
 
     /// Whether operands 1 and 2 can trade places with nothing else changed.
-    fn commutes(&self, instruction: &Instruction) -> bool;
-
-    /// What follows a stack object to make a whole address of it.
-    fn address_suffix(&self) -> &'static str;
+    fn commutes(&self, _instruction: &Instruction) -> bool {
+        false
+    }
 
     fn jump(&self) -> &'static str;
-}
-
-/// The conventions of `description`'s architecture, if Regatta has them.
-pub fn conventions(
-    description: &Description,
-    circumstances: &Circumstances,
-) -> Option<Box<dyn Conventions>> {
-    match description.target.as_str() {
-        "X86" => Some(Box::new(X86::new(description, circumstances))),
-        _ => None,
-    }
 }

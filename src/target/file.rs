@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
+use super::Architecture;
 use super::description::Description;
 use super::validate::{Flaw, validate};
 use crate::json::{Step, cause_of, line_at, without_byte_order_mark};
@@ -13,13 +14,22 @@ use crate::json::{Step, cause_of, line_at, without_byte_order_mark};
 /// The version of the format that this build reads and writes.
 pub const VERSION: u32 = 1;
 
-/// The description built into the binary for the target that TableGen calls `target`.
-pub fn embedded(target: &str) -> Option<&'static Description> {
-    static X86: LazyLock<Description> = LazyLock::new(|| {
-        Description::parse(include_bytes!("../../tablegen/X86.json"), "tablegen/X86.json")
-            .expect("the embedded description is valid")
-    });
-    (target == "X86").then(|| &*X86)
+/// The description that is built into the binary. It is parsed when first asked for.
+pub fn embedded(architecture: Architecture) -> &'static Description {
+    macro_rules! parsed_once {
+        ($file:literal) => {{
+            static PARSED: LazyLock<Description> = LazyLock::new(|| {
+                Description::parse(include_bytes!(concat!("../../", $file)), $file)
+                    .expect("the embedded description is valid")
+            });
+            &PARSED
+        }};
+    }
+    match architecture {
+        Architecture::X86_64 | Architecture::I686 => parsed_once!("tablegen/X86.json"),
+        Architecture::AArch64 => parsed_once!("tablegen/AArch64.json"),
+        Architecture::RiscV64 => parsed_once!("tablegen/RISCV.json"),
+    }
 }
 
 impl Description {

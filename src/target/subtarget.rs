@@ -6,8 +6,8 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
-use super::conventions::{Circumstances, Conventions, Home, conventions};
-use super::description::Description;
+use super::conventions::{Circumstances, Conventions, Home};
+use super::description::{self, Description, SpillSlot};
 use crate::problem::{
     Class, Machine, MachineData, Reg, RegMask, Register, RegisterClass, SubIndex, SubRegisterIndex,
     UnitSet,
@@ -51,14 +51,19 @@ pub struct Subtarget<'d> {
 impl<'d> Subtarget<'d> {
     fn new(description: &'d Description, circumstances: &Circumstances) -> Result<Self, String> {
         let target = &description.target;
-        let conventions = conventions(description, circumstances)
-            .ok_or_else(|| format!("Regatta has no conventions for the target `{target}`"))?;
+        let wanted = circumstances.architecture.target();
+        if target != wanted {
+            return Err(format!(
+                "the description is of `{target}`, but the module is for `{wanted}`"
+            ));
+        }
+        let conventions = circumstances.architecture.conventions(description, circumstances);
         let missing = |name: &str| format!("the description of `{target}` has no `{name}`");
         let register = |name: &str| {
             description.registers.position(name).map(Reg::new).ok_or_else(|| missing(name))
         };
 
-        let mut data = register_file(description)?;
+        let mut data = register_file(description, &*conventions)?;
         let reserved = (data.registers.values())
             .filter(|register| conventions.is_reserved(&register.name))
             .fold(UnitSet::EMPTY, |units, register| units | register.units);
@@ -70,12 +75,15 @@ impl<'d> Subtarget<'d> {
                 home.alternative_order.and_then(|index| class.alternative_orders.get(index));
             let order = names.unwrap_or(&class.members).iter().map(|name| register(name));
             let mut order = order.collect::<Result<Vec<_>, _>>()?;
-            order.retain(|&reg| is_free(&data, reg));
+            order.retain(|&reg| {
+                is_free(&data, reg) && conventions.exists(&data.registers[reg].name)
+            });
+            let spill = spill_slot(class, &*conventions);
             data.classes.push(RegisterClass {
                 name: class.name.clone(),
                 order,
-                size: class.spill.size,
-                alignment: class.spill.alignment.min(conventions.slot_alignment()),
+                size: spill.size,
+                alignment: spill.alignment.min(conventions.slot_alignment()),
                 swappable: home.swap.is_some(),
             });
         }
@@ -85,7 +93,8 @@ impl<'d> Subtarget<'d> {
         let mut callee_saved =
             set.saved.iter().map(|name| register(name)).collect::<Result<Vec<_>, _>>()?;
         callee_saved.retain(|&reg| is_free(&data, reg));
-        let flags = data.registers[register(conventions.flags())?].units;
+        let flags = conventions.flags().map(register).transpose()?;
+        let flags = flags.map_or(UnitSet::EMPTY, |reg| data.registers[reg].units);
         let members = (description.classes.iter())
             .map(|class| {
                 class
@@ -109,7 +118,7 @@ impl<'d> Subtarget<'d> {
 
     /// The widest class for a value of the description's class number `declared`.
     pub fn home(&self, declared: usize) -> Option<Class> {
-        let size = self.description.classes[declared].spill.size;
+        let size = spill_slot(&self.description.classes[declared], &*self.conventions).size;
         self.machine.classes.keys().find(|&home| {
             self.machine.classes[home].size == size && !self.within(home, None, declared).is_empty()
         })
@@ -122,8 +131,18 @@ impl<'d> Subtarget<'d> {
     }
 }
 
+fn spill_slot(class: &description::Class, conventions: &dyn Conventions) -> SpillSlot {
+    *conventions
+        .hardware_mode()
+        .and_then(|mode| class.spill_by_mode.get(mode))
+        .unwrap_or(&class.spill)
+}
+
 /// Every register and sub-register index, and no class yet.
-fn register_file(description: &Description) -> Result<MachineData, String> {
+fn register_file(
+    description: &Description,
+    conventions: &dyn Conventions,
+) -> Result<MachineData, String> {
     let mut data = MachineData::default();
     for index in description.sub_register_indices.iter() {
         data.sub_indices.push(SubRegisterIndex { name: index.name.clone(), lanes: index.lanes });
@@ -133,10 +152,13 @@ fn register_file(description: &Description) -> Result<MachineData, String> {
         if units.clone().any(|unit| unit >= UnitSet::CAPACITY) {
             return Err(format!("the target has more than {} register units", UnitSet::CAPACITY));
         }
-        let parts = register.sub_registers.iter().filter_map(|(index, part)| {
-            let index = description.sub_register_indices.position(index)?;
-            Some((SubIndex::new(index), Reg::new(description.registers.position(part)?)))
-        });
+        let parts =
+            register.sub_registers.iter().filter(|(_, part)| conventions.exists(part)).filter_map(
+                |(index, part)| {
+                    let index = description.sub_register_indices.position(index)?;
+                    Some((SubIndex::new(index), Reg::new(description.registers.position(part)?)))
+                },
+            );
         let name = register.name.clone();
         data.registers.push(Register { name, units: units.collect(), parts: parts.collect() });
     }

@@ -76,7 +76,7 @@ fn features_follow_implications_in_both_directions() {
 
 #[test]
 fn the_embedded_x86_folds_know_their_widths_and_alignments() {
-    let x86 = embedded("X86").unwrap();
+    let x86 = embedded(Architecture::X86_64);
     let folds = |opcode| x86.instructions.named(opcode).unwrap().folds.as_slice();
     let fold = |operand, opcode: &str, access, width, alignment| Fold {
         operand,
@@ -97,5 +97,7 @@ fn the_embedded_x86_folds_know_their_widths_and_alignments() {
     assert_eq!(folds("ADDSDrr_Int"), [fold(2, "ADDSDrm_Int", Load, 8, 1)]);
     // Its broadcast form is no reload.
     assert_eq!(folds("VADDPSZrr"), [fold(2, "VADDPSZrm", Load, 64, 1)]);
-    assert!(embedded("Z80").is_none());
+    for architecture in Architecture::ALL {
+        assert_eq!(embedded(architecture).target, architecture.target());
+    }
 }

@@ -1,9 +1,13 @@
-//! The conventions of x86-64.
+//! The conventions of x86-64 and i686.
 
+use std::collections::BTreeSet;
+
+use super::Architecture;
 use super::conventions::{Circumstances, Conventions, Home, Source, WithImmediate};
-use super::description::{Description, Instruction, InstructionFlags};
+use super::description::{Instruction, InstructionFlags};
 
 pub struct X86 {
+    is_64_bit: bool,
     avx: bool,
     avx512: bool,
     avx512vl: bool,
@@ -16,20 +20,21 @@ pub struct X86 {
 }
 
 impl X86 {
-    pub fn new(description: &Description, function: &Circumstances) -> Self {
-        let features = description.features(&function.cpu, &function.features);
+    pub fn new(features: &BTreeSet<&str>, function: &Circumstances) -> Self {
+        let is_64_bit = function.architecture == Architecture::X86_64;
         let stack_alignment = function.stack_alignment.unwrap_or(16);
-        let realigns = function.forces_realignment || function.max_alignment > stack_alignment;
         Self {
+            is_64_bit,
             avx: features.contains("avx"),
             avx512: features.contains("avx512f"),
             avx512vl: features.contains("avx512vl"),
-            frame_pointer: function.wants_frame_pointer || function.has_dynamic_stack || realigns,
-            base_pointer: realigns && function.has_dynamic_stack,
+            frame_pointer: function.needs_frame_pointer(stack_alignment),
+            base_pointer: function.realigns(stack_alignment) && function.has_dynamic_stack,
             graal: function.calling_convention == "graalcc",
             stack_alignment: stack_alignment.clamp(1, 16) as u32,
             callee_saved_set: match function.calling_convention.as_str() {
                 "ghccc" => "csr_noregs",
+                _ if !is_64_bit => "csr_32",
                 "preserve_allcc" => "csr_64_rt_allregs",
                 "preserve_mostcc" => "csr_64_rt_mostregs",
                 "preserve_nonecc" => "csr_64_noneregs",
@@ -46,29 +51,35 @@ impl Conventions for X86 {
         match register {
             "rsp" | "rip" => true,
             "rbp" => self.frame_pointer,
-            "rbx" => self.base_pointer,
+            "rbx" => self.base_pointer && self.is_64_bit,
+            "rsi" => self.base_pointer && !self.is_64_bit,
+            _ if !self.is_64_bit => number("r") >= Some(8) || number("xmm") >= Some(8),
             "r14" | "r15" => self.graal,
             // APX's registers are left alone, since which instructions take them is not recorded.
             _ => number("r") >= Some(16) || (number("xmm") >= Some(16) && !self.avx512),
         }
     }
 
+    fn exists(&self, register: &str) -> bool {
+        self.is_64_bit || !matches!(register, "sil" | "dil" | "bpl" | "sih" | "dih" | "bph")
+    }
+
     #[rustfmt::skip]
     fn homes(&self) -> Vec<Home> {
-        let home = |class, load, store| Home { class, alternative_order: None, load, store, swap: None };
+        let home = |class, load, store| Home::new(class, load, store, ", 1, $noreg, 0, $noreg");
         let integer = |class, load, store, swap| Home { swap: Some(swap), ..home(class, load, store) };
-        let mut homes = vec![
-            integer("gr64", "MOV64rm", "MOV64mr", "XCHG64rr"),
+        let mut homes = Vec::from_iter(self.is_64_bit.then(|| integer("gr64", "MOV64rm", "MOV64mr", "XCHG64rr")));
+        homes.extend([
             integer("gr32", "MOV32rm", "MOV32mr", "XCHG32rr"),
             integer("gr16", "MOV16rm", "MOV16mr", "XCHG16rr"),
             // The order without AH and its kin, which no instruction with a REX prefix can name.
-            Home { alternative_order: Some(0), ..integer("gr8", "MOV8rm", "MOV8mr", "XCHG8rr") },
+            Home { alternative_order: self.is_64_bit.then_some(0), ..integer("gr8", "MOV8rm", "MOV8mr", "XCHG8rr") },
             home("gr8_abcd_h", "MOV8rm_NOREX", "MOV8mr_NOREX"),
             home("rfp32", "LD_Fp32m", "ST_Fp32m"),
             home("rfp64", "LD_Fp64m", "ST_Fp64m"),
             home("rfp80", "LD_Fp80m", "ST_FpP80m"),
             home("vr64", "MMX_MOVQ64rm", "MMX_MOVQ64mr"),
-        ];
+        ]);
         homes.extend(match (self.avx512, self.avx) {
             (true, _) => [home("fr32x", "VMOVSSZrm_alt", "VMOVSSZmr"), home("fr64x", "VMOVSDZrm_alt", "VMOVSDZmr")],
             (_, true) => [home("fr32", "VMOVSSrm_alt", "VMOVSSmr"), home("fr64", "VMOVSDrm_alt", "VMOVSDmr")],
@@ -109,11 +120,15 @@ impl Conventions for X86 {
 
     fn pointer_class(&self, kind: u8) -> Option<&'static str> {
         // Kind 4, for tail calls, depends on the calling convention; the declared class has it.
-        ["gr64", "gr64_nosp", "gr64_norex", "gr64_norex_nosp"].get(usize::from(kind)).copied()
+        let classes = match self.is_64_bit {
+            true => ["gr64", "gr64_nosp", "gr64_norex", "gr64_norex_nosp"],
+            false => ["gr32", "gr32_nosp", "gr32_norex", "gr32_norex_nosp"],
+        };
+        classes.get(usize::from(kind)).copied()
     }
 
-    fn flags(&self) -> &'static str {
-        "eflags"
+    fn flags(&self) -> Option<&'static str> {
+        Some("eflags")
     }
 
     fn is_constant_base(&self, register: &str) -> bool {
@@ -121,14 +136,14 @@ impl Conventions for X86 {
     }
 
     fn restricts_others(&self, name: &str) -> bool {
-        matches!(name, "sub_8bit_hi" | "gr8_abcd_h" | "ah" | "bh" | "ch" | "dh")
+        self.is_64_bit && matches!(name, "sub_8bit_hi" | "gr8_abcd_h" | "ah" | "bh" | "ch" | "dh")
     }
 
     #[rustfmt::skip]
     fn source(&self, opcode: &str) -> Option<Source> {
         match opcode {
             "MOV8ri" | "MOV16ri" | "MOV32ri" | "MOV64ri" | "MOV32ri64" | "MOV64ri32" | "MOV32r0"
-            | "LEA64r" | "LEA64_32r" | "V_SET0" | "V_SETALLONES" | "AVX_SET0" | "AVX2_SETALLONES"
+            | "LEA32r" | "LEA64r" | "LEA64_32r" | "V_SET0" | "V_SETALLONES" | "AVX_SET0" | "AVX2_SETALLONES"
             | "FsFLD0SS" | "FsFLD0SD" | "AVX512_FsFLD0SS" | "AVX512_FsFLD0SD" | "AVX512_128_SET0"
             | "AVX512_256_SET0" | "AVX512_512_SET0" | "AVX512_512_SETALLONES" => Some(Source::Immediate),
             "MOV8rm" | "MOV16rm" | "MOV32rm" | "MOV64rm" | "MOVSSrm_alt" | "MOVSDrm_alt"
@@ -202,10 +217,6 @@ impl Conventions for X86 {
             && (instruction.defs, instruction.operands.len()) == (1, 3)
             && (name.ends_with("rr") || name.ends_with("rr_DB"))
             && symmetric.iter().any(|prefix| name.starts_with(prefix))
-    }
-
-    fn address_suffix(&self) -> &'static str {
-        ", 1, $noreg, 0, $noreg"
     }
 
     fn jump(&self) -> &'static str {

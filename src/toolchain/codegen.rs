@@ -18,6 +18,8 @@ pub const GREEDY: &str = "greedy";
 
 /// Pushed arguments do not survive as text.
 const STOP: [&str; 2] = ["-stop-before=greedy", "-no-x86-call-frame-opt"];
+/// RISC-V's vector settings must be inserted before the stop. Every run that makes or takes MIR has it.
+const EARLY_VECTOR_SETTINGS: &str = "-riscv-vsetvl-after-rvv-regalloc=false";
 /// LLVM takes MIR without virtual registers for SSA, and runs this pass in the wrong mode.
 const RESUME: &str = "-disable-postra-machine-licm";
 
@@ -157,7 +159,7 @@ impl<'a> Job<'a> {
         let module = self.allocate(settings, selection)?;
         let allocated = module.functions.iter().filter(|f| f.is_allocated()).count();
         let others = (allocated < module.functions.len()).then_some(others);
-        match self.resume(&module.text, others, output) {
+        match self.resume(&module, others, output) {
             Err(error) if error.is::<ToolFailure>() => Err(self.blame(error, allocated, output)),
             result => result.map(|()| module.functions),
         }
@@ -167,7 +169,7 @@ impl<'a> Job<'a> {
     fn blame(&self, failure: anyhow::Error, allocated: usize, output: &Path) -> anyhow::Error {
         let name = &self.source.name;
         let with_greedy =
-            || self.resume(&self.allocate(self.settings, &|_| false)?.text, Some(GREEDY), output);
+            || self.resume(&self.allocate(self.settings, &|_| false)?, Some(GREEDY), output);
         if allocated > 0 && with_greedy().is_ok() {
             failure.context(format!("{name}: llc rejects what Regatta wrote, which is a bug"))
         } else {
@@ -217,7 +219,9 @@ impl<'a> Job<'a> {
         let mut path = self.source.path.clone();
         if !self.is_stopped_at_greedy() {
             path = self.scratch_file("virtual.mir");
-            llvm::run(self.llc_on_source()?.args(STOP).arg("-o").arg(&path))?;
+            llvm::run(
+                self.llc_on_source()?.args(STOP).arg(EARLY_VECTOR_SETTINGS).arg("-o").arg(&path),
+            )?;
         }
         let text = fs::read_to_string(&path);
         let text = text.with_context(|| format!("cannot read {}", self.source.name))?;
@@ -225,16 +229,16 @@ impl<'a> Job<'a> {
     }
 
     /// Finishes `mir`, in which `others` is to allocate whatever is still virtual.
-    fn resume(&self, mir: &str, others: Option<&str>, output: &Path) -> Result<()> {
+    fn resume(&self, mir: &pipeline::Output, others: Option<&str>, output: &Path) -> Result<()> {
         let path = self.scratch_file("allocated.mir");
-        fs::write(&path, mir).with_context(|| format!("cannot write {}", path.display()))?;
+        fs::write(&path, &mir.text).with_context(|| format!("cannot write {}", path.display()))?;
         let mut llc = self.llc()?;
         match others {
-            None => llc.arg("-start-after=virtregrewriter"),
+            None => llc.arg(format!("-start-after={}", mir.architecture.last_allocation_pass())),
             Some(GREEDY) => llc.arg("-start-before=greedy"),
             Some(name) => llc.arg("-start-after=machine-scheduler").args(choose(name)),
         };
-        self.emit(llc.arg(RESUME).arg(path), output)
+        self.emit(llc.args([RESUME, EARLY_VECTOR_SETTINGS]).arg(path), output)
     }
 
     fn run_stock(&self, allocator: &str, output: &Path) -> Result<()> {

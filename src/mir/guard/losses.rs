@@ -1,11 +1,12 @@
 //! State that LLVM holds in memory and does not print, and the traces that it leaves in the text.
 //!
-//! The list comes from reading `MachineFunction`, `MachineFrameInfo` and `X86MachineFunctionInfo`
-//! for members that are set before greedy and read after it. Those that only Windows, Darwin or
-//! 32-bit code sets are covered by the refusal of those targets.
+//! The list comes from reading `MachineFunction`, `MachineFrameInfo` and each target's
+//! `MachineFunctionInfo` for members that are set before greedy and read after it. Those that only
+//! Windows or Darwin sets are covered by the refusal of those targets.
 
 use crate::mir::syntax::{Block, Function, Instruction, Operand};
 use crate::mir::{Error, Result};
+use crate::target::Architecture;
 
 const USE_GREEDY: &str =
     "compile this file with stock llc, or with `regatta llc` without --strict, which falls back";
@@ -14,7 +15,12 @@ fn lost(line: u32, what: &str) -> Result<()> {
     Err(Error::lost_in_text(line, format!("MIR text loses {what}")).with_remedy(USE_GREEDY))
 }
 
-pub fn check(function: &Function) -> Result<()> {
+pub fn check(architecture: Architecture, function: &Function) -> Result<()> {
+    match architecture {
+        Architecture::AArch64 => check_scalable_vectors(function).and(check_aarch64(function))?,
+        Architecture::RiscV64 => check_scalable_vectors(function)?,
+        Architecture::X86_64 | Architecture::I686 => {}
+    }
     check_signature(function)?;
     check_frame(function)?;
     function.blocks.iter().try_for_each(check_block)?;
@@ -39,6 +45,60 @@ fn check_signature(Function { ir, .. }: &Function) -> Result<()> {
         "the frame's slot for a Swift async context"
     } else if calls("@llvm.call.preallocated.setup(") {
         "the frame layout of preallocated arguments"
+    } else {
+        return Ok(());
+    };
+    lost(ir.line, what)
+}
+
+/// SVE and RISC-V vectors change a function's convention and frame in ways that are not printed.
+fn check_scalable_vectors(function: &Function) -> Result<()> {
+    let is_scalable =
+        |class: &str| ["zpr", "ppr", "pnr", "vr", "vm"].iter().any(|p| class.starts_with(p));
+    let register = function.registers.iter().find(|r| r.is_used && is_scalable(r.class));
+    let ir = &function.ir;
+    let is_in_ir = [ir.parameters, ir.body].iter().any(|text| text.contains("<vscale x "))
+        || ["aarch64_sve_vector_pcs", "riscv_vector_cc"].contains(&ir.calling_convention());
+    match register.map(|register| register.line).or(is_in_ir.then_some(ir.line)) {
+        Some(line) => lost(line, "the convention and frame of a function with scalable vectors"),
+        None => Ok(()),
+    }
+}
+
+fn check_aarch64(function: &Function) -> Result<()> {
+    /// Under half of the length at which a table might need four-byte entries.
+    const MAX_INSTRUCTIONS_WITH_TABLE: usize = 30_000;
+    const MATRIX_ATTRIBUTES: [&str; 8] = [
+        "aarch64_pstate_sm_enabled",
+        "aarch64_pstate_sm_compatible",
+        "aarch64_pstate_sm_body",
+        "aarch64_new_za",
+        "aarch64_in_za",
+        "aarch64_out_za",
+        "aarch64_inout_za",
+        "aarch64_preserves_za",
+    ];
+    let ir = &function.ir;
+    let code = || function.instructions().filter(|instruction| !instruction.is_debug());
+    // llc knows the size of a table's entries again only if it goes on to shrink them.
+    let keeps_wide_entries = || {
+        ir.attribute("target-features").is_some_and(|f| f.contains("+force-32bit-jump-tables"))
+            || ir.attribute("target-cpu").is_some_and(|cpu| cpu.starts_with("exynos"))
+            || code().any(|instruction| instruction.opcode.starts_with("INLINEASM"))
+            || code().count() > MAX_INSTRUCTIONS_WITH_TABLE
+    };
+    let what = if !function.jump_tables.is_empty() && keeps_wide_entries() {
+        "the entry size of jump tables, in a function that has inline asm or is very long"
+    } else if MATRIX_ATTRIBUTES.iter().any(|name| ir.has(name))
+        || code().any(|instruction| {
+            instruction.opcode.starts_with("MSRpstate") && instruction.opcode != "MSRpstateImm4"
+        })
+    {
+        "the streaming mode and matrix state of SME"
+    } else if ir.has("sanitize_memtag") {
+        "the base pointer of a tagged stack"
+    } else if ["tailcc", "swifttailcc"].contains(&ir.calling_convention()) {
+        "how many bytes of arguments the function pops"
     } else {
         return Ok(());
     };
@@ -75,7 +135,9 @@ fn check_instruction(function: &Function, instruction: &Instruction) -> Result<(
     let grows_arguments = |index| immediate(index).is_some_and(|change| change < 0);
     let what = match instruction.opcode {
         // The third operand counts the bytes that the call sequence pushes by itself.
-        "ADJCALLSTACKDOWN64" if immediate(2).is_some_and(|pushed| pushed != 0) => {
+        "ADJCALLSTACKDOWN32" | "ADJCALLSTACKDOWN64"
+            if immediate(2).is_some_and(|pushed| pushed != 0) =>
+        {
             let cause = "MIR text loses the frame layout of a call with pushed arguments";
             return Err(Error::lost_in_text(instruction.line, cause)
                 .with_remedy("give llc -no-x86-call-frame-opt when making the MIR"));
@@ -85,8 +147,10 @@ fn check_instruction(function: &Function, instruction: &Instruction) -> Result<(
         "EH_SjLj_Setup" if may_need_base_pointer(function) => {
             "the slot from which `__builtin_setjmp` restores the base pointer"
         }
-        "TCRETURNdi64" | "TCRETURNri64" if grows_arguments(1) => MOVED_RETURN_ADDRESS,
-        "TCRETURNmi64" if grows_arguments(5) => MOVED_RETURN_ADDRESS,
+        "TCRETURNdi" | "TCRETURNri" | "TCRETURNdi64" | "TCRETURNri64" if grows_arguments(1) => {
+            MOVED_RETURN_ADDRESS
+        }
+        "TCRETURNmi" | "TCRETURNmi64" if grows_arguments(5) => MOVED_RETURN_ADDRESS,
         "PLEA32r" | "PLEA64r" => {
             "the pointer to the arguments of a function whose inline asm clobbers the base pointer"
         }

@@ -13,19 +13,24 @@ mod version;
 
 use super::Result;
 use super::syntax::{Function, Module};
+use crate::target::Architecture;
 
 pub use version::LLVM_MAJOR;
 
 /// Checks that the module is for a target that Regatta knows.
-pub fn check_module(module: &Module) -> Result<()> {
+pub fn check_module(module: &Module) -> Result<Architecture> {
     target::check(&module.ir)
 }
 
 /// Checks that llc can resume from this function's text, whichever allocator takes it.
-pub fn check_round_trip(module: &Module, function: &Function) -> Result<()> {
+pub fn check_round_trip(
+    module: &Module,
+    architecture: Architecture,
+    function: &Function,
+) -> Result<()> {
     version::check(module, function)?;
     stage::check_ready(function)?;
-    losses::check(function)
+    losses::check(architecture, function)
 }
 
 /// Checks that the function is one for Regatta to allocate.

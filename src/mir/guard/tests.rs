@@ -10,28 +10,36 @@ fn check(ir: &str, header: &str, instruction: &str) -> Result<()> {
     );
     let module = Module::split(&text)?;
     let function = module.parse(module.documents[0])?;
-    check_module(&module)?;
-    check_round_trip(&module, &function)?;
+    check_round_trip(&module, check_module(&module)?, &function)?;
     check_allocatable(&function)
 }
 
 #[test]
-fn only_lp64_x86_elf_is_accepted() {
+fn only_elf_with_the_usual_abi_is_accepted() {
     let triple = |name| check(&format!("target triple = \"{name}\""), "", "RET 0");
-    for name in ["x86_64-pc-linux-gnu", "x86_64-linux-musl", "x86_64--", "x86_64-unknown-none"] {
+    for name in [
+        "x86_64-pc-linux-gnu",
+        "x86_64-linux-musl",
+        "x86_64--",
+        "x86_64-unknown-none",
+        "i686-linux-gnu",
+        "aarch64-unknown-linux-gnu",
+        "riscv64-unknown-elf",
+    ] {
         assert_eq!(triple(name), Ok(()));
     }
     for name in [
         "x86_64-linux-gnux32",
         "x86_64-pc-windows-msvc",
         "x86_64-apple-macosx14",
-        "i686-linux-gnu",
-        "aarch64-linux-gnu",
+        "aarch64-linux-android",
+        "aarch64_be-linux-gnu",
+        "riscv32-linux-gnu",
     ] {
         let message = triple(name).unwrap_err().to_string();
         assert!(message.starts_with(&format!("line 3: the target `{name}`")), "{message}");
     }
-    assert!(check("target datalayout = \"e-m:e-p:32:32-n8:16:32-S128\"", "", "RET 0").is_err());
+    assert!(check("target datalayout = \"e-m:e-p:32:32-n8:16:32:64-S128\"", "", "RET 0").is_err());
 }
 
 #[test]

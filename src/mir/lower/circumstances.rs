@@ -2,9 +2,14 @@
 
 use crate::mir::Result;
 use crate::mir::syntax::{Function, Module};
+use crate::target::Architecture;
 use crate::target::conventions::Circumstances;
 
-pub fn circumstances(module: &Module, function: &Function) -> Result<Circumstances> {
+pub fn circumstances(
+    module: &Module,
+    architecture: Architecture,
+    function: &Function,
+) -> Result<Circumstances> {
     let ir = &function.ir;
     let attribute_wants_frame_pointer = match ir.attribute("frame-pointer") {
         None | Some("none") => false,
@@ -20,7 +25,12 @@ pub fn circumstances(module: &Module, function: &Function) -> Result<Circumstanc
     let stated = function.frame_field("maxAlignment").map(|field| field.to_number()).transpose()?;
     let alignments = function.stack.iter().map(|object| object.alignment).chain(stated);
     let stack_alignment = module.ir.flag("override-stack-alignment").and_then(|n| n.parse().ok());
+    // LLVM prints all ones for a size that it has not computed.
+    let call_frame = function.frame_field("maxCallFrameSize").map(|field| field.to_number());
     Ok(Circumstances {
+        architecture,
+        call_frame_size: call_frame.transpose()?.filter(|&size| size < u64::from(u32::MAX)),
+        hardens_loads: ir.has("speculative_load_hardening"),
         cpu: ir.attribute("target-cpu").unwrap_or_default().to_owned(),
         features: ir.attribute("target-features").unwrap_or_default().to_owned(),
         calling_convention: ir.calling_convention().to_owned(),

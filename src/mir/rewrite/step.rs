@@ -10,6 +10,7 @@ use crate::mir::lower::{Lowered, Source, memory_forms};
 use crate::mir::print::Pieces;
 use crate::mir::syntax::{self, OperandKind, Register, RegisterOperand};
 use crate::problem::{Access, Class, Inst, Location, Operand, OperandSet, Recipe, Reg, Slot, Step};
+use crate::target::description::{self, OperandClass};
 
 type Texts<'a> = SmallVec<[Cow<'a, str>; 8]>;
 
@@ -47,13 +48,33 @@ impl<'a> StepPrinter<'a> {
                 let (opcode, access) =
                     (home(class).store, self.access("store", to, size(class), class));
                 let implicit = self.implicit_operands(opcode);
-                format!("{opcode} {}, {}{implicit} :: {access}", self.address(to), read(from))
+                let (value, address) =
+                    (self.moved(class, from, Access::Read, live), self.address(to, class));
+                // The store's own operands say whether it takes the value first or last.
+                let operands = self
+                    .lowered
+                    .target
+                    .description
+                    .instructions
+                    .named(opcode)
+                    .map(|i| &i.operands[..]);
+                let (first, second) = match operands {
+                    Some([description::Operand { class: OperandClass::Pointer(_), .. }, ..]) => {
+                        (address, value)
+                    }
+                    _ => (value, address),
+                };
+                let whole = self.whole_of_parts(class, from, Access::Read, live);
+                format!("{opcode} {first}, {second}{implicit}{whole} :: {access}")
             }
             Step::Reload { class, to, from } => {
                 let (opcode, access) =
                     (home(class).load, self.access("load", from, size(class), class));
                 let implicit = self.implicit_operands(opcode);
-                format!("{} = {opcode} {}{implicit} :: {access}", write(to), self.address(from))
+                let (value, address) =
+                    (self.moved(class, to, Access::Write, live), self.address(from, class));
+                let whole = self.whole_of_parts(class, to, Access::Write, live);
+                format!("{value} = {opcode} {address}{implicit}{whole} :: {access}")
             }
             Step::Recompute { recipe, to, quiet } => self.recompute(recipe, to, quiet, live),
         }))
@@ -147,17 +168,15 @@ impl<'a> StepPrinter<'a> {
         let address = match location {
             Location::Slot(slot) => {
                 let class =
-                    members().map(|index| problem.vars[data.operands[index].var].class).next();
+                    problem.vars[data.operands[operands.trailing_zeros() as usize].var].class;
                 for (verb, test) in
                     [("store", Access::writes as fn(Access) -> bool), ("load", Access::reads)]
                 {
-                    if let Some(class) =
-                        class.filter(|_| members().any(|index| test(data.operands[index].access)))
-                    {
+                    if members().any(|index| test(data.operands[index].access)) {
                         memory.push(self.access(verb, slot, form.width, class).into());
                     }
                 }
-                self.address(slot)
+                self.address(slot, class)
             }
             Location::Constant(recipe) => {
                 let load = self.recipe_source(recipe).text;
@@ -319,11 +338,36 @@ impl<'a> StepPrinter<'a> {
             .collect()
     }
 
-    fn address(&self, slot: Slot) -> String {
+    /// The operands by which a spill or reload of `class` names `reg`.
+    fn moved(&self, class: Class, reg: Reg, access: Access, live: &Flags) -> String {
+        let target = self.lowered.target;
+        let part = |name| target.machine.part(reg, Some(target.sub_index(name)?));
+        match target.homes[class].parts {
+            [] => self.whole(reg, access, live),
+            parts => {
+                let parts = parts.iter().filter_map(|name| part(name));
+                parts
+                    .map(|part| format!("renamable ${}", self.name(part)))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            }
+        }
+    }
+
+    /// If those are parts: an implicit operand for the whole, after a comma.
+    fn whole_of_parts(&self, class: Class, reg: Reg, access: Access, live: &Flags) -> String {
+        if self.lowered.target.homes[class].parts.is_empty() {
+            return String::new();
+        }
+        let kind = if access.writes() { "implicit-def" } else { "implicit" };
+        format!(", {kind} {}${}", self.liveness_flag(reg, access, live), self.name(reg))
+    }
+
+    fn address(&self, slot: Slot, class: Class) -> String {
         format!(
             "%stack.{}{}",
             self.first_slot + slot.as_u32(),
-            self.lowered.target.conventions.address_suffix()
+            self.lowered.target.homes[class].address_suffix
         )
     }
 

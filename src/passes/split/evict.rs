@@ -95,7 +95,9 @@ impl<'a> Evictor<'a, '_> {
             self.limit(moment, moment.before());
             self.residents.retain(|resident| {
                 let stop = &lives.stops[resident.stop];
-                stop.continues || stop.kind != StopKind::Read
+                let is_barred =
+                    || self.room.is_barred(resident.temp, moment.across()..moment.after());
+                (stop.continues || stop.kind != StopKind::Read) && !is_barred()
             });
             self.limit(moment, moment.across());
             of_kind(|kind| kind == StopKind::Write).for_each(|stop| self.admit(stop));

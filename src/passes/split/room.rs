@@ -5,9 +5,10 @@ use std::ops::Range;
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::lives::{Lives, Stop};
+use crate::analysis::survivors::Survivors;
 use crate::analysis::timeline::{Moment, Point};
 use crate::passes::draft::{Draft, Temp};
-use crate::problem::Footprint;
+use crate::problem::{Class, Footprint};
 
 /// How much of the way to a stop its value is in a register.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +26,8 @@ pub struct Room<'a> {
     lives: &'a Lives<Temp>,
     /// By bank, then by point. Negative where too much is claimed. Empty for an unused bank.
     free: Vec<Vec<i32>>,
+    /// By class, sorted: the calls that keep some of its bank, but not at the width of this class.
+    barriers: SecondaryMap<Class, Vec<Point>>,
     claims: SecondaryMap<Stop, Claim>,
     /// An instruction has one memory operand at most. This is who has it.
     pub folder: SecondaryMap<Moment, Option<Temp>>,
@@ -49,7 +52,15 @@ impl<'a> Room<'a> {
                 *free = (bank - reserved).len() as i32 - claimed;
             }
         }
-        Self { draft, lives, free, claims: SecondaryMap::new(), folder: SecondaryMap::new() }
+        let barriers = barriers(draft, lives);
+        Self {
+            draft,
+            lives,
+            free,
+            barriers,
+            claims: SecondaryMap::new(),
+            folder: SecondaryMap::new(),
+        }
     }
 
     /// The temporaries that are live where too much is claimed. No other needs to move.
@@ -64,10 +75,19 @@ impl<'a> Room<'a> {
         let is_contended = |&temp: &Temp| {
             let overfull = &overfull[self.draft.footprint(temp).bank];
             let mut reaches = self.lives.stops_of(temp).map(|stop| self.lives.reach(stop));
-            reaches.any(|reach| overfull[reach.start as usize] != overfull[reach.end as usize])
-                && !self.draft.temps[temp].is_short
+            reaches.any(|reach| {
+                overfull[reach.start as usize] != overfull[reach.end as usize]
+                    || self.is_barred(temp, reach)
+            }) && !self.draft.temps[temp].is_short
         };
         self.draft.temps.keys().filter(is_contended).collect()
+    }
+
+    pub fn is_barred(&self, temp: Temp, points: Range<Point>) -> bool {
+        let barriers = &self.barriers[self.draft.class(temp)];
+        barriers
+            .get(barriers.partition_point(|&point| point < points.start))
+            .is_some_and(|&point| point < points.end)
     }
 
     pub fn free(&self, bank: usize, point: Point) -> i32 {
@@ -90,6 +110,7 @@ impl<'a> Room<'a> {
         self.free[bank][points.start as usize..points.end as usize]
             .iter()
             .all(|&free| free >= needed)
+            && !self.is_barred(self.lives.stops[stop].name, points)
     }
 
     /// Gives back all that `temps` have claimed, in time that does not depend on their lengths.
@@ -135,4 +156,23 @@ impl<'a> Room<'a> {
         };
         points.start as usize..points.end as usize
     }
+}
+
+fn barriers(draft: &Draft, lives: &Lives<Temp>) -> SecondaryMap<Class, Vec<Point>> {
+    let (areas, timeline) = (&draft.problem.machine.areas, &lives.timeline);
+    let mut classes: Vec<Class> = draft.problem.vars.values().map(|var| var.class).collect();
+    classes.sort_unstable();
+    classes.dedup();
+    let survivors = Survivors::of(draft.problem);
+    let mut barriers: SecondaryMap<Class, Vec<Point>> = SecondaryMap::new();
+    for class in classes {
+        let bank = areas.banks[areas.of_class[class].bank];
+        let bars = |&&(point, set): &&(Point, _)| {
+            survivors.of_clobbers(Some(set), class).is_empty()
+                && (bank - timeline.reserved[point as usize]).len() > 0
+        };
+        barriers[class] = timeline.clobbers.iter().filter(bars).map(|&(point, _)| point).collect();
+        barriers[class].sort_unstable();
+    }
+    barriers
 }

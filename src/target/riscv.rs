@@ -1,0 +1,89 @@
+//! The conventions of 64-bit RISC-V, without the vector extension.
+
+use std::collections::BTreeSet;
+
+use super::conventions::{Circumstances, Conventions, Home, Source};
+
+pub struct RiscV {
+    reserved: BTreeSet<String>,
+    callee_saved_set: &'static str,
+}
+
+impl RiscV {
+    pub fn new(features: &BTreeSet<&str>, function: &Circumstances) -> Self {
+        let is_embedded = features.contains("e");
+        let alignment = if is_embedded { 8 } else { 16 };
+        let graal = function.calling_convention == "graalcc";
+        let is_reserved = |&number: &u32| match number {
+            // Zero, and the stack, global and thread pointers.
+            0 | 2..=4 => true,
+            8 if function.needs_frame_pointer(alignment) => true,
+            9 if function.has_dynamic_stack && function.realigns(alignment) => true,
+            23 | 27 if graal => true,
+            _ => features.contains(&*format!("reserve-x{number}")) || (is_embedded && number >= 16),
+        };
+        Self {
+            reserved: (0..32).filter(is_reserved).map(|number| format!("x{number}")).collect(),
+            callee_saved_set: match function.calling_convention.as_str() {
+                "ghccc" => "csr_noregs",
+                _ if features.contains("d") => "csr_ilp32d_lp64d",
+                _ => "csr_ilp32_lp64",
+            },
+        }
+    }
+}
+
+impl Conventions for RiscV {
+    fn is_reserved(&self, register: &str) -> bool {
+        self.reserved.contains(register)
+    }
+
+    fn hardware_mode(&self) -> Option<&'static str> {
+        Some("RV64")
+    }
+
+    fn homes(&self) -> Vec<Home> {
+        [
+            ("gpr", "LD", "SD"),
+            ("fpr16", "FLH", "FSH"),
+            ("fpr32", "FLW", "FSW"),
+            ("fpr64", "FLD", "FSD"),
+        ]
+        .map(|(class, load, store)| Home::new(class, load, store, ", 0"))
+        .into()
+    }
+
+    fn slot_alignment(&self) -> u32 {
+        8
+    }
+
+    fn callee_saved_set(&self) -> &'static str {
+        self.callee_saved_set
+    }
+
+    fn pointer_class(&self, _kind: u8) -> Option<&'static str> {
+        Some("gpr")
+    }
+
+    fn flags(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn is_constant_base(&self, register: &str) -> bool {
+        register == "x0"
+    }
+
+    fn source(&self, opcode: &str) -> Option<Source> {
+        match opcode {
+            "COPY" | "ADDI" | "LUI" | "BSETI" | "PseudoMovAddr" | "FMV_W_X" | "FMV_D_X" => {
+                Some(Source::Immediate)
+            }
+            "LD" | "LW" | "FLD" | "FLW" => Some(Source::Memory { is_whole: false }),
+            _ => None,
+        }
+    }
+
+    fn jump(&self) -> &'static str {
+        "PseudoBR"
+    }
+}

@@ -86,7 +86,10 @@ impl Compare {
         let settings = Settings { keeps_occupancy: outputs.html.is_some(), ..common.start()? };
         let contenders = measures.contenders(Contender::Regatta(settings.allocator))?;
         let will_run = measures.run || measures.time;
-        let invocation = launch.invocation();
+        let recipe = recipe(build);
+        let is_native = recipe.platform.is_none_or(|platform| platform.name == "x86-64");
+        ensure!(is_native, "`compare` reads only x86-64 assembly");
+        let invocation = launch.invocation(&recipe)?;
         let has_input = !invocation.arguments.is_empty() || invocation.stdin.is_some();
         ensure!(will_run || !has_input, "the program is run only with --run or --time");
         outputs.check()?;
@@ -95,7 +98,7 @@ impl Compare {
         let progress = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
         progress.set_message("compiling to IR");
         progress.enable_steady_tick(Duration::from_millis(200));
-        let (llvm, workspace, recipe) = (common.llvm(), driver.workspace()?, recipe(build));
+        let (llvm, workspace) = (common.llvm(), driver.workspace()?);
         let program = Program::prepare(llvm, &settings, &recipe, &workspace)?;
         let (program, workspace) = (&program, &workspace);
         let lab = Lab { llvm, dialect: &X86, program, workspace, will_run, progress: &progress };

@@ -11,6 +11,7 @@ use super::{stats, streams};
 use crate::allocators::{self, Allocator};
 use crate::mir::guard::LLVM_MAJOR;
 use crate::mir::pipeline::Settings;
+use crate::problem::Restriction;
 use crate::target::description::Description;
 use crate::toolchain::codegen::Report;
 use crate::toolchain::{Llvm, Workspace};
@@ -39,6 +40,12 @@ pub struct Common {
     /// Fail on what Regatta cannot take, instead of leaving it to greedy with a warning
     #[arg(long)]
     strict: bool,
+    /// Keep the allocator from these registers, named as in MIR: r12,r13
+    #[arg(long, value_name = "REGS", value_delimiter = ',')]
+    reserve: Vec<String>,
+    /// Let the allocator use at most this many registers of each kind
+    #[arg(long, value_name = "COUNT")]
+    max_registers: Option<NonZeroUsize>,
     /// The LLVM release to work with
     #[arg(long, value_name = "MAJOR", default_value_t = LLVM_MAJOR)]
     llvm: u32,
@@ -99,6 +106,10 @@ impl Common {
         Ok(Settings {
             allocator: self.choice.allocator,
             description: description.map(Arc::new),
+            restriction: Arc::new(Restriction::new(
+                self.reserve.clone(),
+                self.max_registers.map(NonZeroUsize::get),
+            )),
             strict: self.strict,
             keeps_occupancy: false,
             recorder: Arc::default(),

@@ -15,6 +15,7 @@ use crate::mir::pipeline::Settings;
 use crate::toolchain::bisect::{Culprit, bisect};
 use crate::toolchain::codegen::{Backend, GREEDY};
 use crate::toolchain::execute::{Ending, Invocation};
+use crate::toolchain::platform::Platform;
 use crate::toolchain::program::{Program, Recipe};
 
 /// Build and run a program, and hold its output and exit status against greedy's build
@@ -41,6 +42,9 @@ pub struct Build {
     /// .c, .cpp, .ll, .bc or .mir files, and any .s, .o or .a files to link with them
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
+    /// Build for this target and run under QEMU: i686, aarch64, riscv64, arm or mips
+    #[arg(long = "target", value_name = "NAME", value_parser = Platform::named)]
+    platform: Option<&'static Platform>,
     /// The optimisation level
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2", overrides_with = "optimisation")]
     #[arg(value_parser = ["0", "1", "2", "3", "s", "z"])]
@@ -88,7 +92,7 @@ impl Run {
         let workspace = self.driver.workspace()?;
         let recipe = self.build.recipe();
         let program = Program::prepare(self.common.llvm(), &settings, &recipe, &workspace)?;
-        let invocation = self.launch.invocation();
+        let invocation = self.launch.invocation(&recipe)?;
         let run_greedy = || {
             program.compile(Backend::Stock(GREEDY))?;
             invocation.run(program.link()?)
@@ -126,13 +130,15 @@ impl Build {
         let each = |flag: &'static str, values: Vec<OsString>| {
             values.into_iter().flat_map(move |value| [flag.into(), value])
         };
-        let clang_flags = each("-I", self.include_directories)
+        let clang_flags = (self.platform.into_iter().flat_map(Platform::clang_flags))
+            .chain(each("-I", self.include_directories))
             .chain(each("-D", self.macros))
             .chain(self.debug.then(|| "-g".into()))
             .chain(self.clang_flags);
         let link_flags = each("-L", self.library_directories).chain(each("-l", self.libraries));
         Recipe {
             inputs: self.inputs,
+            platform: self.platform,
             optimisation: self.optimisation,
             clang_flags: clang_flags.collect(),
             link_flags: link_flags.collect(),
@@ -143,8 +149,14 @@ impl Build {
 }
 
 impl Launch {
-    pub fn invocation(self) -> Invocation {
-        Invocation { arguments: self.arguments, stdin: self.stdin, time_limit: self.timeout }
+    pub fn invocation(self, recipe: &Recipe) -> Result<Invocation> {
+        let emulator = recipe.platform.map(Platform::emulator).transpose()?.flatten();
+        Ok(Invocation {
+            arguments: self.arguments,
+            stdin: self.stdin,
+            time_limit: self.timeout,
+            emulator,
+        })
     }
 }
 

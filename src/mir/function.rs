@@ -39,7 +39,9 @@ pub fn allocate<'f>(
     settings: &Settings,
 ) -> Result<(String, Stats)> {
     let lowered = lower::lower(function, target)?;
-    let (problem, start) = (&lowered.problem, Instant::now());
+    let problem = settings.restriction.apply(&lowered.problem);
+    let problem = problem.map_err(|invalid| locate(&lowered, &Failure::Error(invalid.into())))?;
+    let (problem, start) = (&*problem, Instant::now());
     let proved = settings.recorder.allocate(settings.allocator, problem);
     let proved = proved.map_err(|failure| locate(&lowered, &failure))?;
     let mut stats = Stats::of(problem, &proved.allocation, start.elapsed());

@@ -12,6 +12,7 @@ use super::syntax::{Document, Function, Module};
 use super::{Error, ErrorKind, Result, function, guard, lower};
 use crate::allocators::Allocator;
 use crate::record::Recorder;
+use crate::problem::Restriction;
 use crate::target::{self, Architecture, description::Description, subtarget::Subtargets};
 
 pub use super::function::Stats;
@@ -22,6 +23,7 @@ pub struct Settings {
     pub allocator: &'static Allocator,
     /// The user's own, in place of the embedded one.
     pub description: Option<Arc<Description>>,
+    pub restriction: Arc<Restriction>,
     /// Whether a function that Regatta cannot take is an error, or is left to greedy.
     pub strict: bool,
     /// Whether to work out [`Stats::occupancy`].

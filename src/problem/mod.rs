@@ -8,6 +8,7 @@ mod areas;
 mod function;
 mod instruction;
 mod machine;
+mod restrict;
 mod sets;
 mod text;
 mod validate;
@@ -19,6 +20,7 @@ pub use function::{
 };
 pub use instruction::{Access, End, FixedOperand, InstData, InstKind, Operand, OperandSet};
 pub use machine::{Machine, MachineData, Register, RegisterClass, SubRegisterIndex};
+pub use restrict::Restriction;
 pub use sets::{AreaSet, RegMask, UnitSet};
 pub use validate::Invalid;
 

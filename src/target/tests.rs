@@ -1,5 +1,5 @@
 use super::description::{Description, Fold, FoldAccess};
-use super::embedded;
+use super::{Architecture, embedded};
 
 /// Users keep the descriptions that they have made, so this file must never change.
 const VERSION_1: &str = include_str!("../../tests/import/version-1.json");

@@ -27,6 +27,8 @@ pub struct Invocation {
     /// Standard input is empty otherwise: a terminal could not be replayed.
     pub stdin: Option<PathBuf>,
     pub time_limit: Duration,
+    /// QEMU, for a program of another architecture.
+    pub emulator: Option<PathBuf>,
 }
 
 /// All that is observed of a run.
@@ -53,9 +55,12 @@ impl Invocation {
 
     /// The same, with the wall time that it took.
     pub fn run_timed(&self, executable: &Path) -> Result<(Behaviour, Duration)> {
-        let mut command = Command::new(executable);
+        let mut command = Command::new(self.emulator.as_deref().unwrap_or(executable));
         // Builds must not differ merely by printing their own name.
-        command.arg0("program");
+        match self.emulator {
+            Some(_) => command.args(["-0", "program"]).arg(executable),
+            None => command.arg0("program"),
+        };
         self.run_command(command, self.time_limit)
     }
 

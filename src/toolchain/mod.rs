@@ -9,6 +9,7 @@ pub mod execute;
 pub mod llc_arguments;
 pub mod llvm;
 pub mod pass_times;
+pub mod platform;
 pub mod program;
 mod workspace;
 

@@ -8,12 +8,15 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::codegen::{Backend, Job, Language, Report, Source, as_argument};
 use super::llc_arguments::LlcArguments;
+use super::platform::Platform;
 use super::{Llvm, Workspace, llvm};
 use crate::mir::pipeline::Settings;
 
 /// What to build, apart from the choice of allocator.
 pub struct Recipe {
     pub inputs: Vec<PathBuf>,
+    /// `None` leaves the choice to clang.
+    pub platform: Option<&'static Platform>,
     /// What follows `-O`: `0` to `3`, `s` or `z`.
     pub optimisation: String,
     /// For clang, both when it compiles and when it links.
@@ -55,6 +58,11 @@ impl<'a> Program<'a> {
         recipe: &'a Recipe,
         workspace: &Workspace,
     ) -> Result<Self> {
+        let is_cpp =
+            |input: &PathBuf| InputKind::of(input).is_ok_and(|k| k == InputKind::CPlusPlus);
+        if let Some(platform) = recipe.platform {
+            platform.check_libraries(recipe.inputs.iter().any(is_cpp))?;
+        }
         let mut flags = LlcArguments::parse(llvm, &recipe.all_llc_flags())?.flags;
         flags.last.clone_from(&recipe.last_llc_flags);
         let mut units = Vec::new();

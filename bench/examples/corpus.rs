@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 use regatta_bench::{Builder, Level, Program, Regatta, Workload};
 
 /// Builds real programs with Regatta, runs them, and holds their output against greedy's.
@@ -19,7 +19,7 @@ struct Options {
     /// An allocator to test; may be repeated [default: Regatta's default]
     #[arg(long = "allocator", value_name = "NAME")]
     allocators: Vec<String>,
-    /// How clang optimises; may be repeated [default: all]
+    /// How clang optimises; may be repeated [default: all that need no emulator]
     #[arg(long = "level", value_name = "LEVEL")]
     levels: Vec<Level>,
     /// The input to run
@@ -47,7 +47,7 @@ fn main() -> ExitCode {
 /// Prints a row per program and level as each finishes, and returns the failures.
 fn check_corpus(options: &Options) -> Result<Vec<anyhow::Error>> {
     let programs = Program::select(&options.programs)?;
-    let levels = if options.levels.is_empty() { Level::value_variants() } else { &options.levels };
+    let levels = if options.levels.is_empty() { &Level::NATIVE[..] } else { &options.levels };
     let allocators: Vec<_> = match options.allocators.as_slice() {
         [] if !options.greedy_only => vec![None],
         names => names.iter().map(|name| Some(name.as_str())).collect(),

@@ -49,6 +49,7 @@ pub struct Regatta<'a> {
 pub struct Compiled<'a> {
     builder: &'a Builder,
     program: &'a Program,
+    level: Level,
     /// Where its sources are.
     origin: PathBuf,
     bitcode: Vec<Product>,
@@ -112,7 +113,7 @@ impl Builder {
         let flags = compiler_flags(program, &sources.root, level);
         let compile = |unit| self.compile_unit(unit, &flags, &directory);
         let bitcode = sources.units.par_iter().map(compile).collect::<Result<_>>()?;
-        Ok(Compiled { builder: self, program, origin: sources.root, bitcode, directory })
+        Ok(Compiled { builder: self, program, level, origin: sources.root, bitcode, directory })
     }
 
     fn compile_unit(&self, unit: &Unit, flags: &[OsString], directory: &Path) -> Result<Product> {
@@ -171,8 +172,12 @@ impl Baseline<'_> {
     /// Runs in an empty directory, so that files which a program writes disturb nothing.
     fn run(&self, executable: &Path) -> Result<Vec<u8>> {
         let directory = tempfile::tempdir()?;
+        let emulator = self.compiled.level.emulator();
         run(
-            Command::new(executable).args(&self.arguments).current_dir(&directory),
+            Command::new(emulator.map_or(executable, Path::new))
+                .args(emulator.map(|_| executable))
+                .args(&self.arguments)
+                .current_dir(&directory),
             self.compiled.builder.time_limit,
         )
     }
@@ -233,8 +238,15 @@ impl Compiled<'_> {
     fn link(&self, objects: &[PathBuf], executable: &Path) -> Result<()> {
         let libraries =
             self.program.manifest.libraries.iter().map(|library| format!("-l{library}"));
-        run_tool(Command::new(CLANG).args(objects).args(libraries).arg("-o").arg(executable))
-            .map(drop)
+        run_tool(
+            Command::new(CLANG)
+                .args(self.level.link_flags())
+                .args(objects)
+                .args(libraries)
+                .arg("-o")
+                .arg(executable),
+        )
+        .map(drop)
     }
 
     /// The module as greedy would see it.

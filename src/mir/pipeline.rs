@@ -11,8 +11,8 @@ use super::repair::Repairs;
 use super::syntax::{Document, Function, Module};
 use super::{Error, ErrorKind, Result, function, guard, lower};
 use crate::allocators::Allocator;
-use crate::record::Recorder;
 use crate::problem::Restriction;
+use crate::record::Recorder;
 use crate::target::{self, Architecture, description::Description, subtarget::Subtargets};
 
 pub use super::function::Stats;

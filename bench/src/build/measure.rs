@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use object::{Object, ObjectSection};
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,7 @@ impl Baseline<'_> {
     /// Builds the program and counts a run of it, which must print what greedy's build did.
     pub fn measure(&self, contender: &Contender) -> Result<Measurement> {
         let compiled = &self.compiled;
+        ensure!(compiled.level.emulator().is_none(), "cachegrind counts only native programs");
         match *contender {
             Contender::Stock(allocator) => self.count_cached(&compiled.build_stock(allocator)?),
             Contender::RoundTrip(binary) => {

@@ -1,5 +1,5 @@
 // The target of `asm goto` needs a label even though nothing seems to jump to it.
-// REFUSED: the labels of `asm goto`
+// REFUSED BY TEXT: the labels of `asm goto`
 #include "support.h"
 
 NOINLINE int is_zero(int value) {

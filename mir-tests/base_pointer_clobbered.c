@@ -1,5 +1,5 @@
 // When inline asm clobbers the base pointer, LLVM reaches stack arguments another way.
-// REFUSED: inline asm clobbers the base pointer
+// REFUSED BY TEXT: inline asm clobbers the base pointer
 #include "support.h"
 
 NOINLINE __attribute__((regcall)) long last(long a, long b, long c, long d, long e, long f, long g,

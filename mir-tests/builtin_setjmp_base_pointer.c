@@ -1,5 +1,5 @@
 // A realigned frame of variable size has a base pointer, which `__builtin_setjmp` must restore.
-// REFUSED: restores the base pointer
+// REFUSED BY TEXT: restores the base pointer
 #include "support.h"
 
 static void *buffer[5];

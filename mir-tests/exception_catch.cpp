@@ -1,5 +1,5 @@
 // Without its exception table, a function catches nothing.
-// REFUSED: the exception tables
+// REFUSED BY TEXT: the exception tables
 #include "support.h"
 
 NOINLINE void raise(int value) { throw value; }

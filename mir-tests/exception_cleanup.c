@@ -1,6 +1,6 @@
 // C has landing pads too: this cleanup runs as the thread unwinds.
 // FLAGS: --clang-flag=-fexceptions
-// REFUSED: the exception tables
+// REFUSED BY TEXT: the exception tables
 #include "support.h"
 #include <pthread.h>
 

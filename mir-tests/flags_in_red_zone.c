@@ -1,5 +1,5 @@
 // Reading the flags pushes them, so a leaf function must keep its locals out of the red zone.
-// REFUSED: pushes into the red zone
+// REFUSED BY TEXT: pushes into the red zone
 #include "support.h"
 
 NOINLINE long keep(long value) {

@@ -1,5 +1,5 @@
 // LLVM 19 prints the `nomerge` flag and cannot read it.
-// REFUSED: the `nomerge` flag
+// REFUSED BY TEXT: the `nomerge` flag
 #include "support.h"
 
 int main(void) {

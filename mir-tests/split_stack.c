@@ -1,6 +1,6 @@
 // A split-stack prologue tells the runtime how many bytes of arguments to copy.
 // FLAGS: --clang-flag=-fsplit-stack
-// REFUSED: split-stack prologue
+// REFUSED BY TEXT: split-stack prologue
 #include "support.h"
 
 NOINLINE long seventh(long a, long b, long c, long d, long e, long f, long g) {

@@ -1,6 +1,6 @@
 // Arrays must lie between the guard and the scalars, so that an overflow meets the guard first.
 // FLAGS: --clang-flag=-fstack-protector-strong
-// REFUSED: the stack protector's layout
+// REFUSED BY TEXT: the stack protector's layout
 #include "support.h"
 
 int main(void) {

@@ -1,5 +1,5 @@
 ; A Swift async function stores its context beside the frame pointer.
-; REFUSED: Swift async context
+; REFUSED BY TEXT: Swift async context
 
 define swifttailcc i32 @resume(ptr swiftasync %context) noinline "frame-pointer"="all" {
   ret i32 0

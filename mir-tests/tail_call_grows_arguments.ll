@@ -1,5 +1,5 @@
 ; A guaranteed tail call to a function with more stack arguments moves the return address.
-; REFUSED: moves the return address
+; REFUSED BY TEXT: moves the return address
 
 define tailcc i32 @ninth(i32, i32, i32, i32, i32, i32, i32, i32, i32 %last) noinline {
   ret i32 %last

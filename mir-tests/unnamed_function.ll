@@ -1,5 +1,5 @@
 ; MIR finds a function's IR by name.
-; REFUSED: unnamed function
+; REFUSED BY TEXT: unnamed function
 
 define internal i32 @0() noinline {
   ret i32 0

@@ -1,4 +1,5 @@
-//! Runs every program in `mir-tests/` with every allocator. Its README describes the cases.
+//! Runs every program in `mir-tests/` with every allocator, through both front ends. Its README
+//! describes the cases.
 
 mod common;
 
@@ -12,6 +13,13 @@ use common::{REGATTA, allocators};
 
 const PASSED: &str = "both exited with status 0\n";
 
+/// A name, and the options that choose it.
+const ROUTES: [(&str, &[&str]); 3] = [
+    ("text", &["--via=text"]),
+    ("plugin", &["--via=plugin"]),
+    ("plugin-22", &["--via=plugin", "--llvm=22"]),
+];
+
 #[derive(Clone)]
 struct Case {
     path: PathBuf,
@@ -20,11 +28,16 @@ struct Case {
 }
 
 impl Case {
-    fn read(path: PathBuf) -> Self {
-        let text = fs::read_to_string(&path).unwrap();
+    fn read(path: &Path, route: &str, options: &[&str]) -> Self {
+        let text = fs::read_to_string(path).unwrap();
         let directive = |key| text.lines().find_map(|line| Some(line.split_once(key)?.1.trim()));
-        let flags = directive(" FLAGS:").unwrap_or_default().split_whitespace().map(String::from);
-        Self { path, flags: flags.collect(), refusal: directive(" REFUSED:").map(String::from) }
+        let flags = directive(" FLAGS:").unwrap_or_default().split_whitespace();
+        let by_text = directive(" REFUSED BY TEXT:").filter(|_| route == "text");
+        Self {
+            path: path.to_owned(),
+            flags: flags.chain(options.iter().copied()).map(String::from).collect(),
+            refusal: directive(" REFUSED:").or(by_text).map(String::from),
+        }
     }
 
     fn check(&self, allocator: &str) -> Result<(), Failed> {
@@ -46,23 +59,29 @@ impl Case {
     }
 }
 
-fn cases() -> Vec<Case> {
+fn programs() -> Vec<PathBuf> {
     let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("mir-tests");
     let mut paths: Vec<_> = fs::read_dir(directory).unwrap().map(|e| e.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|kind| kind != "h" && kind != "md"));
     paths.sort();
-    paths.into_iter().map(Case::read).collect()
+    paths
 }
 
 fn main() -> ExitCode {
-    let (allocators, cases) = (allocators(), cases());
-    assert!(!cases.is_empty(), "there is nothing to test");
+    let (allocators, programs) = (allocators(), programs());
+    assert!(!programs.is_empty(), "there is nothing to test");
     let mut trials = Vec::new();
-    for case in cases {
-        // A refusal comes before any allocator runs, so one allocator shows it.
-        let count = if case.refusal.is_some() { 1 } else { allocators.len() };
+    for (path, (route, options)) in programs.iter().flat_map(|path| ROUTES.map(|r| (path, r))) {
+        let is_other_release = options.contains(&"--llvm=22");
+        // MIR belongs to the release that printed it.
+        if is_other_release && path.extension().is_some_and(|kind| kind == "mir") {
+            continue;
+        }
+        let case = Case::read(path, route, options);
+        // Neither a refusal nor the release has to do with the allocator, so one shows them.
+        let count = if case.refusal.is_some() || is_other_release { 1 } else { allocators.len() };
         for allocator in &allocators[..count] {
-            let name = format!("{allocator}::{}", case.path.file_name().unwrap().display());
+            let name = format!("{route}::{allocator}::{}", path.file_name().unwrap().display());
             let (case, allocator) = (case.clone(), allocator.clone());
             trials.push(Trial::test(name, move || case.check(&allocator)));
         }

@@ -41,7 +41,7 @@ impl Alloc {
         let module =
             pipeline::allocate(&text, &settings, &|_| true).map_err(|e| e.in_file(&name).into());
         let module = self.record.finish(&settings.recorder, module)?;
-        self.common.report(&[Report { name, functions: module.functions, fallback: None }])?;
+        self.common.report(&[Report { name, functions: module.functions, ..Report::default() }])?;
         streams::write(&self.output, module.text.as_bytes())
     }
 }

@@ -86,7 +86,7 @@ impl Compare {
         let settings = Settings { keeps_occupancy: outputs.html.is_some(), ..common.start()? };
         let contenders = measures.contenders(Contender::Regatta(settings.allocator))?;
         let will_run = measures.run || measures.time;
-        let recipe = recipe(build);
+        let recipe = recipe(build, &driver);
         let is_native = recipe.platform.is_none_or(|platform| platform.name == "x86-64");
         ensure!(is_native, "`compare` reads only x86-64 assembly");
         let invocation = launch.invocation(&recipe)?;
@@ -125,8 +125,8 @@ impl Compare {
     }
 }
 
-fn recipe(build: Build) -> Recipe {
-    let mut recipe = build.recipe();
+fn recipe(build: Build, driver: &Driver) -> Recipe {
+    let mut recipe = build.recipe(driver.via);
     recipe.last_llc_flags.extend(compare::llc_flags().map(Into::into));
     // Valgrind gives up on debug information that is newer than itself.
     recipe.link_flags.push("-Wl,--strip-debug".into());

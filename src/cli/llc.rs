@@ -13,7 +13,7 @@ use super::record::Record;
 use super::streams;
 use crate::mir::pipeline::Settings;
 use crate::toolchain::Workspace;
-use crate::toolchain::codegen::{Backend, GREEDY, Job, Source};
+use crate::toolchain::codegen::{Backend, Flags, GREEDY, Job, Source};
 use crate::toolchain::llc_arguments::LlcArguments;
 
 /// Stand in for llc, with its flags, inputs and outputs
@@ -26,7 +26,7 @@ pub struct Llc {
     #[arg(value_name = "LLC_ARGS", trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,
     /// Go through MIR text but let greedy allocate, which is the like-for-like baseline
-    #[arg(long, conflicts_with_all = ["allocator", "stats_file", "dump", "save_problems"])]
+    #[arg(long, conflicts_with_all = ["allocator", "stats_file", "dump", "save_problems", "via"])]
     round_trip: bool,
     #[command(flatten)]
     common: Common,
@@ -47,12 +47,12 @@ impl Llc {
         let settings = Settings { recorder: self.record.recorder()?, ..self.common.start()? };
         let workspace = self.driver.workspace()?;
         let (source, destination) = (source(&arguments, &workspace)?, arguments.output());
-        let job = Job::new(llvm, &settings, source, arguments.flags, workspace.file("module"));
+        let flags = Flags { front_end: self.driver.via, ..arguments.flags };
+        let job = Job::new(llvm, &settings, source, flags, workspace.file("module"));
 
         // llc would delete an existing output on failure.
         let output = workspace.file("output");
-        let backend =
-            if self.round_trip { Backend::RoundTrip(GREEDY) } else { Backend::Regatta(&|_| true) };
+        let backend = if self.round_trip { Backend::RoundTrip(GREEDY) } else { Backend::Regatta };
         let report = self.record.finish(&settings.recorder, job.compile(backend, &output))?;
         self.common.report(&[report])?;
         streams::write(&destination, &streams::read(&output)?)

@@ -6,6 +6,7 @@ mod import;
 mod list;
 mod llc;
 mod options;
+mod plugin;
 mod record;
 mod replay;
 mod run;
@@ -34,6 +35,9 @@ enum Command {
     Run(Box<run::Run>),
     Compare(Box<compare::Compare>),
     Replay(replay::Replay),
+    Plugin(plugin::Plugin),
+    #[command(hide = true)]
+    Serve(plugin::Serve),
     List(list::List),
     Import(import::Import),
 }
@@ -46,6 +50,8 @@ pub fn main() -> ExitCode {
         Command::Run(command) => command.run(),
         Command::Compare(command) => command.run(),
         Command::Replay(command) => command.run(),
+        Command::Plugin(command) => command.run(),
+        Command::Serve(command) => command.run(),
         Command::List(command) => command.run(),
         Command::Import(command) => command.run(),
     };

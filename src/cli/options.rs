@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use clap::{Args, ValueEnum};
+use anyhow::{Context, Result};
+use clap::Args;
 
 use super::{stats, streams};
 use crate::allocators::{self, Allocator};
@@ -13,7 +13,7 @@ use crate::mir::guard::LLVM_MAJOR;
 use crate::mir::pipeline::Settings;
 use crate::problem::Restriction;
 use crate::target::description::Description;
-use crate::toolchain::codegen::Report;
+use crate::toolchain::codegen::{FrontEnd, Report};
 use crate::toolchain::{Llvm, Workspace};
 
 /// The options that mean something without LLVM.
@@ -58,20 +58,12 @@ pub struct Common {
 #[derive(Args)]
 #[command(next_help_heading = "Allocation")]
 pub struct Driver {
-    /// The front end
-    #[arg(long, value_name = "FRONT_END", default_value = "text")]
-    via: FrontEnd,
+    /// The front end [default: text, or the plugin for a module that text cannot carry]
+    #[arg(long, value_name = "FRONT_END")]
+    pub via: Option<FrontEnd>,
     /// Keep the intermediate files, in a new directory inside this one
     #[arg(long, value_name = "DIR")]
     save_temps: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum FrontEnd {
-    /// Stop llc, rewrite its MIR, and resume
-    Text,
-    /// Allocate inside llc (not available in this version)
-    Plugin,
 }
 
 fn parse_allocator(name: &str) -> Result<&'static Allocator, String> {
@@ -127,7 +119,6 @@ impl Common {
 
 impl Driver {
     pub fn workspace(&self) -> Result<Workspace> {
-        ensure!(self.via == FrontEnd::Text, "this version has no plugin; use `--via text`");
         Workspace::new(self.save_temps.as_deref())
     }
 }

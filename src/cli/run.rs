@@ -13,7 +13,7 @@ use super::record::Record;
 use super::streams;
 use crate::mir::pipeline::Settings;
 use crate::toolchain::bisect::{Culprit, bisect};
-use crate::toolchain::codegen::{Backend, GREEDY};
+use crate::toolchain::codegen::{Backend, FrontEnd, GREEDY};
 use crate::toolchain::execute::{Ending, Invocation};
 use crate::toolchain::platform::Platform;
 use crate::toolchain::program::{Program, Recipe};
@@ -90,7 +90,7 @@ impl Run {
     pub fn run(self) -> Result<()> {
         let settings = Settings { recorder: self.record.recorder()?, ..self.common.start()? };
         let workspace = self.driver.workspace()?;
-        let recipe = self.build.recipe();
+        let recipe = self.build.recipe(self.driver.via);
         let program = Program::prepare(self.common.llvm(), &settings, &recipe, &workspace)?;
         let invocation = self.launch.invocation(&recipe)?;
         let run_greedy = || {
@@ -98,7 +98,7 @@ impl Run {
             invocation.run(program.link()?)
         };
 
-        let reports = program.compile(Backend::Regatta(&|_| true));
+        let reports = program.compile(Backend::Regatta);
         let reports = self.record.finish(&settings.recorder, reports)?;
         self.common.report(&reports)?;
         let actual = invocation.run(program.link()?)?;
@@ -118,6 +118,9 @@ impl Run {
             Culprit::Function { unit, name } => {
                 bail!("{unit}: the difference comes with the allocation of function `{name}`")
             }
+            Culprit::RoundTrip if reports.iter().all(|report| report.used_plugin) => {
+                bail!("the difference comes with loading the plugin, even under greedy")
+            }
             Culprit::RoundTrip => {
                 bail!("the difference comes with the trip through MIR text, even under greedy")
             }
@@ -126,7 +129,7 @@ impl Run {
 }
 
 impl Build {
-    pub fn recipe(self) -> Recipe {
+    pub fn recipe(self, front_end: Option<FrontEnd>) -> Recipe {
         let each = |flag: &'static str, values: Vec<OsString>| {
             values.into_iter().flat_map(move |value| [flag.into(), value])
         };
@@ -144,6 +147,7 @@ impl Build {
             link_flags: link_flags.collect(),
             llc_flags: self.llc_flags,
             last_llc_flags: Vec::new(),
+            front_end,
         }
     }
 }

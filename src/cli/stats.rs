@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::frontend::NOT_SELECTED;
 use crate::mir::pipeline::{FunctionReport, Outcome, Stats};
 use crate::toolchain::codegen::Report;
 
@@ -44,7 +45,7 @@ impl<'a> From<&'a FunctionReport> for Function<'a> {
         let (stats, fallback) = match outcome {
             Outcome::Allocated(stats) => (Some(stats), None),
             Outcome::Refused(error) => (None, Some(error.cause())),
-            Outcome::NotSelected => (None, Some("not selected")),
+            Outcome::NotSelected => (None, Some(NOT_SELECTED)),
         };
         Self { name, fallback, stats }
     }

@@ -1,36 +1,16 @@
 //! One function through the text front end: lower, allocate, rewrite.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::lower::{self, Lowered};
 use super::pipeline::Settings;
 use super::syntax::Function;
 use super::{Error, Result, print, rewrite};
 use crate::allocators;
-use crate::cost::{self, Overhead};
+use crate::frontend::Stats;
 use crate::occupancy::Occupancy;
-use crate::problem::{Allocation, Problem};
 use crate::record::{self, Failure};
 use crate::target::subtarget::Subtarget;
-
-/// What an allocation added to a function, before llc's later passes.
-#[derive(Debug, serde::Serialize)]
-pub struct Stats {
-    pub spills: u64,
-    pub reloads: u64,
-    pub folded_accesses: u64,
-    pub moves: u64,
-    pub recomputations: u64,
-    pub callee_saved_registers: u64,
-    pub slot_bytes: u64,
-    /// Instructions plus memory accesses for each call, by the estimated block frequencies.
-    pub cost: f64,
-    /// From the problem to the checked allocation.
-    #[serde(skip)]
-    pub time: Duration,
-    #[serde(skip)]
-    pub occupancy: Option<Box<Occupancy>>,
-}
 
 /// Returns the function's new document.
 pub fn allocate<'f>(
@@ -48,24 +28,6 @@ pub fn allocate<'f>(
     stats.occupancy = settings.keeps_occupancy.then(|| Box::new(Occupancy::of(problem, &proved)));
     let text = print::function(function, &rewrite::edits(&lowered, &proved)?)?;
     Ok((text, stats))
-}
-
-impl Stats {
-    pub fn of(problem: &Problem, allocation: &Allocation, time: Duration) -> Self {
-        let tally = cost::tally(problem, allocation);
-        Self {
-            spills: tally.count(Overhead::Spill),
-            reloads: tally.count(Overhead::Reload),
-            folded_accesses: tally.count(Overhead::FoldedAccess),
-            moves: tally.count(Overhead::Move) + tally.count(Overhead::Swap),
-            recomputations: tally.count(Overhead::Recomputation),
-            callee_saved_registers: tally.count(Overhead::CalleeSave),
-            slot_bytes: allocation.slots.values().map(|slot| u64::from(slot.size)).sum(),
-            cost: tally.cost as f64 / Problem::ENTRY_FREQUENCY as f64,
-            time,
-            occupancy: None,
-        }
-    }
 }
 
 fn locate(lowered: &Lowered, failure: &Failure) -> Error {

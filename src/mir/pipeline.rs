@@ -15,7 +15,7 @@ use crate::problem::Restriction;
 use crate::record::Recorder;
 use crate::target::{self, Architecture, description::Description, subtarget::Subtargets};
 
-pub use super::function::Stats;
+pub use crate::frontend::Stats;
 
 /// What is fixed for a whole run of the program.
 #[derive(Clone)]

@@ -93,6 +93,13 @@ impl Recorder {
         Ok(result??)
     }
 
+    /// Whether it keeps anything.
+    pub fn is_recording(&self) -> bool {
+        let keeps =
+            self.with(|recording| recording.problems.is_some() || recording.dumps.is_some());
+        keeps.unwrap_or(false)
+    }
+
     /// Ends the recording, and returns the problems kept, by name. The recorder still allocates.
     pub fn finish(&self) -> Result<Vec<Problem>> {
         let recording = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();

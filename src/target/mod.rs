@@ -14,7 +14,7 @@ pub mod table;
 #[cfg(test)]
 mod tests;
 mod validate;
-mod x86;
+pub mod x86;
 
 pub use architecture::Architecture;
 pub use file::embedded;

@@ -6,6 +6,13 @@ use super::Architecture;
 use super::conventions::{Circumstances, Conventions, Home, Source, WithImmediate};
 use super::description::{Instruction, InstructionFlags};
 
+pub const FLAGS: &str = "eflags";
+
+/// Whether `name` is that of `AH` or its kin, which no instruction with a REX prefix can name.
+pub fn is_high_byte(name: &str) -> bool {
+    matches!(name, "sub_8bit_hi" | "gr8_abcd_h" | "ah" | "bh" | "ch" | "dh")
+}
+
 pub struct X86 {
     is_64_bit: bool,
     avx: bool,
@@ -128,7 +135,7 @@ impl Conventions for X86 {
     }
 
     fn flags(&self) -> Option<&'static str> {
-        Some("eflags")
+        Some(FLAGS)
     }
 
     fn is_constant_base(&self, register: &str) -> bool {
@@ -136,7 +143,7 @@ impl Conventions for X86 {
     }
 
     fn restricts_others(&self, name: &str) -> bool {
-        self.is_64_bit && matches!(name, "sub_8bit_hi" | "gr8_abcd_h" | "ah" | "bh" | "ch" | "dh")
+        self.is_64_bit && is_high_byte(name)
     }
 
     #[rustfmt::skip]

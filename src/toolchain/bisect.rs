@@ -4,7 +4,7 @@
 
 use anyhow::Result;
 
-use super::codegen::{Backend, GREEDY, Report};
+use super::codegen::{Backend, Report};
 use super::execute::{Behaviour, Invocation};
 use super::program::Program;
 
@@ -12,7 +12,7 @@ pub enum Culprit {
     /// The program is right with Regatta's code for the functions before this one, and wrong once
     /// this one joins them.
     Function { unit: String, name: String },
-    /// The program is wrong through text even with greedy for every function.
+    /// The program is wrong through the front end even with greedy for every function.
     RoundTrip,
 }
 
@@ -36,12 +36,7 @@ pub fn bisect(
             let in_unit = suspects[..count].iter().filter(|suspect| suspect.0 == unit);
             let names: Vec<&str> = in_unit.map(|suspect| suspect.1).collect();
             if built.as_ref() != Some(&names) {
-                let selection = |name: &str| names.contains(&name);
-                let backend = match names[..] {
-                    [] => Backend::RoundTrip(GREEDY),
-                    _ => Backend::Regatta(&selection),
-                };
-                program.compile_unit(unit, backend)?;
+                program.compile_unit(unit, Backend::Only(&names))?;
                 *built = Some(names);
             }
         }

@@ -1,4 +1,5 @@
-//! Compiles one module with llc: in one go, or stopped before greedy and resumed after it.
+//! Compiles one module with llc: as it is, with the plugin, or stopped before greedy and resumed
+//! after it.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -8,7 +9,8 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::{Llvm, ToolFailure, llvm};
+use super::plugin_run::PluginRun;
+use super::{Llvm, ToolFailure, llvm, plugin};
 use crate::allocators::Allocator;
 use crate::mir::guard::LLVM_MAJOR;
 use crate::mir::pipeline::{self, FunctionReport, Outcome, Selection, Settings};
@@ -22,6 +24,8 @@ const STOP: [&str; 2] = ["-stop-before=greedy", "-no-x86-call-frame-opt"];
 const EARLY_VECTOR_SETTINGS: &str = "-riscv-vsetvl-after-rvv-regalloc=false";
 /// LLVM takes MIR without virtual registers for SSA, and runs this pass in the wrong mode.
 const RESUME: &str = "-disable-postra-machine-licm";
+/// `-start-before=greedy` names no pass once `-regalloc=` has chosen another.
+const BEFORE_OTHER_ALLOCATORS: &str = "-start-after=machine-scheduler";
 
 /// Who allocates, and by which route. LLVM's allocators go by their `-regalloc=` names.
 #[derive(Clone, Copy)]
@@ -30,10 +34,20 @@ pub enum Backend<'a> {
     Stock(&'a str),
     /// LLVM's allocator on the text that Regatta would get, which is the like-for-like baseline.
     RoundTrip(&'a str),
-    /// Regatta for the selected functions, and greedy for the rest.
-    Regatta(Selection<'a>),
+    /// Regatta for every function.
+    Regatta,
+    /// Regatta for the functions named, and greedy for the rest.
+    Only(&'a [&'a str]),
     /// Regatta for every function, with this allocator in place of that of the settings.
     Allocator(&'static Allocator),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum FrontEnd {
+    /// Stop llc, rewrite its MIR, and resume
+    Text,
+    /// Allocate inside llc
+    Plugin,
 }
 
 #[derive(Clone, Debug)]
@@ -65,16 +79,21 @@ pub struct Flags {
     pub last: Vec<OsString>,
     /// Why these flags leave Regatta no part to play, if they do.
     pub obstacle: Option<String>,
+    /// Why these flags rule out text alone, if they do.
+    pub text_obstacle: Option<String>,
+    /// `None` for text, or the plugin where text cannot carry the module.
+    pub front_end: Option<FrontEnd>,
 }
 
 /// What became of a module.
 #[derive(Debug, Default)]
 pub struct Report {
     pub name: String,
-    /// Empty unless the module went through text.
+    /// Empty if stock llc compiled the module.
     pub functions: Vec<FunctionReport>,
     /// Why stock llc compiled the whole module, if it did so in Regatta's place.
     pub fallback: Option<String>,
+    pub used_plugin: bool,
 }
 
 /// Something outside any one function that keeps Regatta from a module.
@@ -104,26 +123,24 @@ impl<'a> Job<'a> {
         Self { llvm, settings, source, flags, scratch, mir: OnceLock::new() }
     }
 
-    /// Unless the settings are strict, a module that cannot go through text goes to stock llc.
+    /// Unless the settings are strict, a module that no front end can take goes to stock llc.
     pub fn compile(&self, backend: Backend, output: &Path) -> Result<Report> {
         let mut report = Report { name: self.source.name.clone(), ..Report::default() };
-        let through_text = match backend {
+        let attempt = match backend {
             Backend::Stock(allocator) if !self.is_stopped_at_greedy() => {
                 return self.run_stock(allocator, output).map(|()| report);
             }
             Backend::Stock(allocator) | Backend::RoundTrip(allocator) => {
-                self.through_text(self.settings, &|_| false, allocator, output)
+                self.through_text(self.settings, &|_| false, allocator, output).map(|f| (f, false))
             }
-            Backend::Regatta(selection) => {
-                self.through_text(self.settings, selection, GREEDY, output)
-            }
+            Backend::Regatta => self.with_regatta(self.settings, None, output),
+            Backend::Only(names) => self.with_regatta(self.settings, Some(names), output),
             Backend::Allocator(allocator) => {
-                let settings = Settings { allocator, ..self.settings.clone() };
-                self.through_text(&settings, &|_| true, GREEDY, output)
+                self.with_regatta(&Settings { allocator, ..self.settings.clone() }, None, output)
             }
         };
-        match through_text {
-            Ok(functions) => report.functions = functions,
+        match attempt {
+            Ok(outcome) => (report.functions, report.used_plugin) = outcome,
             Err(error) => {
                 report.fallback = Some(self.reason_to_fall_back(error)?);
                 self.run_stock(GREEDY, output)?;
@@ -132,10 +149,74 @@ impl<'a> Job<'a> {
         Ok(report)
     }
 
+    /// Also says whether it took the plugin.
+    fn with_regatta(
+        &self,
+        settings: &Settings,
+        names: Option<&[&str]>,
+        output: &Path,
+    ) -> Result<(Vec<FunctionReport>, bool)> {
+        let library = if self.flags.front_end == Some(FrontEnd::Plugin) {
+            self.check_obstacle(self.flags.obstacle.as_deref())?;
+            plugin::library(self.llvm)?
+        } else {
+            let selection = |name: &str| names.is_none_or(|names| names.contains(&name));
+            match self.through_text(settings, &selection, GREEDY, output) {
+                Err(error) if self.plugin_can_make_up_for(&error) => {
+                    plugin::library(self.llvm).map_err(|trouble| self.neither(&error, &trouble))?
+                }
+                result => return result.map(|functions| (functions, false)),
+            }
+        };
+        let run = PluginRun { library: &library, settings, log: &self.scratch_file("stats.jsonl") };
+        self.through_plugin(&run, names, output).map(|functions| (functions, true))
+    }
+
+    fn plugin_can_make_up_for(&self, error: &anyhow::Error) -> bool {
+        let is_lost = |error: &mir::Error| error.kind() == ErrorKind::LostInText;
+        (error.downcast_ref().is_some_and(is_lost) || error.is::<Obstacle>())
+            && self.source.language == Language::Ir
+            && self.flags.front_end.is_none()
+            && self.flags.obstacle.is_none()
+    }
+
+    /// The error for a module that text cannot carry, where there is `trouble` with the plugin.
+    fn neither(&self, error: &anyhow::Error, trouble: &anyhow::Error) -> anyhow::Error {
+        let reason = self.reason_of(error).unwrap_or_default();
+        let obstacle = Obstacle(format!("{reason}, which needs the plugin, but {trouble:#}"));
+        anyhow!(obstacle).context(self.source.name.clone())
+    }
+
+    fn through_plugin(
+        &self,
+        run: &PluginRun,
+        names: Option<&[&str]>,
+        output: &Path,
+    ) -> Result<Vec<FunctionReport>> {
+        let mut llc = if self.is_stopped_at_greedy() {
+            // MIR that is given to us is guarded and repaired whichever front end allocates it.
+            self.check_flags()?;
+            let mut llc = self.llc_on_text(&self.allocate(run.settings, &|_| false)?.text)?;
+            llc.arg(BEFORE_OTHER_ALLOCATORS);
+            llc
+        } else {
+            self.llc_on_source()?
+        };
+        run.prepare(&mut llc, names)?;
+        let (emitted, reports) = (self.emit(&mut llc, output), run.reports());
+        emitted.with_context(|| self.source.name.clone()).and(reports)
+    }
+
     /// Gives the error back if stock llc is not to make up for it.
     fn reason_to_fall_back(&self, error: anyhow::Error) -> Result<String> {
+        let reason = self.reason_of(&error);
+        reason.filter(|_| !self.settings.strict && !self.is_stopped_at_greedy()).ok_or(error)
+    }
+
+    /// One line, if `error` is a limit of Regatta's and not a fault.
+    fn reason_of(&self, error: &anyhow::Error) -> Option<String> {
         let is_ir = self.source.language == Language::Ir;
-        let reason = match (error.downcast_ref::<mir::Error>(), error.downcast_ref()) {
+        match (error.downcast_ref::<mir::Error>(), error.downcast_ref()) {
             (Some(error), _) => match error.kind() {
                 ErrorKind::Unsupported => Some(error.summary()),
                 // MIR that is given to us has suffered the loss already.
@@ -144,8 +225,7 @@ impl<'a> Job<'a> {
             },
             (_, Some(Obstacle(reason))) => reason.lines().next().map(str::to_owned),
             _ => None,
-        };
-        reason.filter(|_| !self.settings.strict && !self.is_stopped_at_greedy()).ok_or(error)
+        }
     }
 
     fn through_text(
@@ -178,15 +258,19 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// Whether the flags and the release allow text.
     fn check_flags(&self) -> Result<()> {
-        let obstacle = match &self.flags.obstacle {
-            _ if self.llvm.major != LLVM_MAJOR => {
-                format!("only the MIR of LLVM {LLVM_MAJOR} is supported, not {}", self.llvm.major)
-            }
-            Some(obstacle) => obstacle.clone(),
-            None => return self.check_frame_flags(),
-        };
-        Err(anyhow!(Obstacle(obstacle)).context(self.source.name.clone()))
+        let major = self.llvm.major;
+        let release = (major != LLVM_MAJOR)
+            .then(|| format!("only the MIR of LLVM {LLVM_MAJOR} is supported, not {major}"));
+        let obstacles = [&release, &self.flags.obstacle, &self.flags.text_obstacle];
+        self.check_obstacle(obstacles.into_iter().find_map(Option::as_deref))?;
+        self.check_frame_flags()
+    }
+
+    fn check_obstacle(&self, obstacle: Option<&str>) -> Result<()> {
+        let Some(obstacle) = obstacle else { return Ok(()) };
+        Err(anyhow!(Obstacle(obstacle.to_owned())).context(self.source.name.clone()))
     }
 
     /// The run of llc that makes MIR records these flags as attributes. Given to the resumed run
@@ -230,15 +314,21 @@ impl<'a> Job<'a> {
 
     /// Finishes `mir`, in which `others` is to allocate whatever is still virtual.
     fn resume(&self, mir: &pipeline::Output, others: Option<&str>, output: &Path) -> Result<()> {
-        let path = self.scratch_file("allocated.mir");
-        fs::write(&path, &mir.text).with_context(|| format!("cannot write {}", path.display()))?;
-        let mut llc = self.llc()?;
+        let mut llc = self.llc_on_text(&mir.text)?;
         match others {
             None => llc.arg(format!("-start-after={}", mir.architecture.last_allocation_pass())),
             Some(GREEDY) => llc.arg("-start-before=greedy"),
-            Some(name) => llc.arg("-start-after=machine-scheduler").args(choose(name)),
+            Some(name) => llc.arg(BEFORE_OTHER_ALLOCATORS).args(choose(name)),
         };
-        self.emit(llc.args([RESUME, EARLY_VECTOR_SETTINGS]).arg(path), output)
+        self.emit(&mut llc, output)
+    }
+
+    fn llc_on_text(&self, mir: &str) -> Result<Command> {
+        let path = self.scratch_file("allocated.mir");
+        fs::write(&path, mir).with_context(|| format!("cannot write {}", path.display()))?;
+        let mut llc = self.llc()?;
+        llc.args([RESUME, EARLY_VECTOR_SETTINGS]).arg(path);
+        Ok(llc)
     }
 
     fn run_stock(&self, allocator: &str, output: &Path) -> Result<()> {

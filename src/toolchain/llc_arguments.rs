@@ -111,7 +111,8 @@ impl LlcArguments {
                     ("run-pass" | "passes", _) => obstruct("replaces llc's usual passes"),
                     ("enable-new-pm", _) if !is_off => obstruct("replaces llc's usual passes"),
                     ("enable-ipra", _) if !is_off => {
-                        obstruct("needs each callee finished before its callers are selected");
+                        let why = "needs each callee finished before its callers are selected";
+                        self.flags.text_obstacle = Some(format!("`-{name}` {why}"));
                     }
                     _ => {}
                 }
@@ -123,9 +124,10 @@ impl LlcArguments {
 
     /// Works out whether register allocation lies between the user's start and stop.
     fn settle_stages(&mut self, llvm: Llvm) -> Result<()> {
-        let Flags { start, stop, obstacle, .. } = &mut self.flags;
+        let Flags { start, stop, obstacle, text_obstacle, .. } = &mut self.flags;
         if self.optimisation == "0" {
-            *obstacle = Some("at -O0 llc does not run the passes that Regatta replaces".to_owned());
+            *text_obstacle =
+                Some("at -O0 llc does not run the passes that Regatta replaces".to_owned());
         }
         if obstacle.is_some() || self.is_query || (start.is_none() && stop.is_none()) {
             return Ok(());
@@ -254,12 +256,14 @@ mod tests {
             "-stop-before=greedy",
             "-start-after=virtregrewriter",
         ] {
-            assert!(parse(line).flags.obstacle.is_some(), "{line}");
+            let flags = parse(line).flags;
+            assert!(flags.obstacle.or(flags.text_obstacle).is_some(), "{line}");
         }
         for line in
             ["-O0 -O2", "-enable-ipra=0", "-stop-after=prologepilog", "-start-before=greedy"]
         {
-            assert_eq!(parse(line).flags.obstacle, None, "{line}");
+            let flags = parse(line).flags;
+            assert_eq!(flags.obstacle.or(flags.text_obstacle), None, "{line}");
         }
     }
 }

@@ -10,6 +10,8 @@ pub mod llc_arguments;
 pub mod llvm;
 pub mod pass_times;
 pub mod platform;
+pub mod plugin;
+mod plugin_run;
 pub mod program;
 mod workspace;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::codegen::{Backend, Job, Language, Report, Source, as_argument};
+use super::codegen::{Backend, FrontEnd, Job, Language, Report, Source, as_argument};
 use super::llc_arguments::LlcArguments;
 use super::platform::Platform;
 use super::{Llvm, Workspace, llvm};
@@ -26,6 +26,7 @@ pub struct Recipe {
     pub llc_flags: Vec<OsString>,
     /// Only for the run of llc that emits the code.
     pub last_llc_flags: Vec<OsString>,
+    pub front_end: Option<FrontEnd>,
 }
 
 pub struct Program<'a> {
@@ -65,6 +66,7 @@ impl<'a> Program<'a> {
         }
         let mut flags = LlcArguments::parse(llvm, &recipe.all_llc_flags())?.flags;
         flags.last.clone_from(&recipe.last_llc_flags);
+        flags.front_end = recipe.front_end;
         let mut units = Vec::new();
         for (index, input) in recipe.inputs.iter().enumerate() {
             let name = input.display().to_string();

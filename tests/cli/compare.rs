@@ -234,8 +234,10 @@ fn odd_names_stay_text() {
 
     // llc cannot read back the MIR of such a file, so there is a warning to check as well.
     sandbox.write("\u{1b}[2J.ll", ODD_NAMES);
-    let outcome =
-        sandbox.command("regatta compare --function=main \u{1b}[2J.ll").assert().success();
+    let outcome = sandbox
+        .command("regatta compare --via text --function=main \u{1b}[2J.ll")
+        .assert()
+        .success();
     assert_says(&outcome, &[r"\u{1b}[2J.ll: left to stock llc"]);
     assert!(stdout(&outcome).starts_with(r"main in \u{1b}[2J.ll"));
 }
@@ -244,7 +246,7 @@ fn odd_names_stay_text() {
 fn what_goes_to_greedy_is_marked() {
     let sandbox = Sandbox::new();
     sandbox.write("a.c", PROGRAM);
-    let line = "regatta compare a.c --clang-flag -fstack-protector-all --json -";
+    let line = "regatta compare --via text a.c --clang-flag -fstack-protector-all --json -";
     let outcome = sandbox.command(line).assert().success();
     assert_says(&outcome, &["warning", "left to stock llc"]);
     let report: Value = serde_json::from_str(&stdout(&outcome)).unwrap();

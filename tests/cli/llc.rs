@@ -50,10 +50,14 @@ fn leaves_to_stock_llc_what_it_cannot_take_unless_strict() {
         ("-stop-after=finalize-isel", "do not allocate registers"),
         ("-mtriple=x86_64-apple-macosx", "is not supported"),
     ] {
-        let lenient = sandbox.command(&format!("regatta llc {flag} a.ll -o -")).assert().success();
+        let lenient =
+            sandbox.command(&format!("regatta llc --via text {flag} a.ll -o -")).assert().success();
         assert_says(&lenient, &["warning: a.ll: left to stock llc", reason]);
         assert_eq!(stdout(&lenient), sandbox.succeed(&format!("llc-19 {flag} a.ll -o -")));
-        sandbox.fail(&format!("regatta llc --strict {flag} a.ll"), &["error: a.ll", reason]);
+        sandbox.fail(
+            &format!("regatta llc --via text --strict {flag} a.ll"),
+            &["error: a.ll", reason],
+        );
         assert!(!sandbox.path("a.s").exists());
     }
 }
@@ -89,7 +93,7 @@ fn a_failure_leaves_the_output_alone() {
         ("-no-such-flag a.ll", "-no-such-flag"),
         ("a.ll bad.ll", "one input file"),
         ("@loop", "includes itself"),
-        ("--via plugin a.ll", "no plugin"),
+        ("--via plugin bad.ll", "bad.ll:1:8"),
         ("--llvm 3 a.ll", "cannot find `llc-3`"),
     ] {
         sandbox.fail(&format!("regatta llc {arguments} -o out.s"), &[message]);

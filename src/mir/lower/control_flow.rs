@@ -5,8 +5,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Lowered, Source};
 use crate::analysis::frequency::block_frequencies;
+use crate::frontend::rules;
 use crate::mir::syntax::OperandKind;
-use crate::problem::{Block, EdgeData, Frequency, Problem};
+use crate::problem::{Block, EdgeData};
 use crate::target::description::InstructionFlags;
 
 /// How control takes an edge, which is what splitting it must redirect.
@@ -28,7 +29,7 @@ pub(super) fn connect(lowered: &mut Lowered) {
     let weights: Vec<Vec<(usize, u32)>> = exits.iter().map(Exit::weights).collect();
     let frequencies = block_frequencies(&weights);
     for (data, &frequency) in lowered.problem.blocks.values_mut().zip(&frequencies) {
-        data.frequency = scale(frequency);
+        data.frequency = rules::frequency(frequency);
     }
 
     // A table entry can be redirected if only one jump can be going through it.
@@ -64,19 +65,13 @@ pub(super) fn connect(lowered: &mut Lowered) {
             let edge = lowered.problem.add_edge(EdgeData {
                 from: Block::new(from),
                 to: Block::new(to),
-                frequency: scale(frequencies[from] * f64::from(share) / total),
+                frequency: rules::frequency(frequencies[from] * f64::from(share) / total),
                 splittable: redirectable && !entered_from_outside.contains(&true),
                 clobbers: None,
             });
             lowered.routes[edge] = route;
         }
     }
-}
-
-/// Never zero, so that even code that should not run has a price.
-fn scale(frequency: f64) -> Frequency {
-    ((frequency * Problem::ENTRY_FREQUENCY as f64).round() as Frequency)
-        .clamp(1, Problem::MAX_FREQUENCY)
 }
 
 /// The ways out of one block. Blocks are named by their places in the function.

@@ -1,13 +1,13 @@
 //! What one instruction demands: its operands, their classes and ties, and its clobbers.
 
 use super::{Lowering, Source};
+use crate::frontend::rules;
 use crate::mir::syntax::{
     Bundling, Instruction, OperandKind, Register, RegisterOperand, scan::split_list,
 };
 use crate::mir::{Error, Result};
 use crate::problem::{
-    Access, ClobberSet, Clobbers, FixedOperand, InstData, Operand, Reg, RegMask, SubIndex, Var,
-    VarData,
+    ClobberSet, Clobbers, FixedOperand, InstData, Operand, Reg, RegMask, SubIndex, Var, VarData,
 };
 use crate::target::description::{InstructionFlags, OperandClass};
 
@@ -134,12 +134,7 @@ impl<'f> Lowering<'f> {
             self.out.target.sub_index(name).ok_or_else(unknown)
         });
         let sub = sub.transpose()?;
-        let access = match (written.flags.def, written.flags.undef) {
-            (false, false) => Access::Read,
-            (false, true) => Access::Undef,
-            (true, false) if sub.is_some() => Access::Update,
-            (true, _) => Access::Write,
-        };
+        let access = rules::access(written.flags.def, written.flags.undef, sub.is_some());
         let described =
             source.description.operands.get(position).filter(|_| !written.flags.implicit);
         let tie = written
@@ -189,7 +184,7 @@ impl<'f> Lowering<'f> {
         };
         let demanded = demanded.and_then(|name| target.description.classes.position(name));
         let allowed = demanded.map_or_else(has_part, |class| target.within(home, sub, class));
-        let takes_any = matches!(source.text.opcode, "COPY" | "IMPLICIT_DEF" | "SUBREG_TO_REG");
+        let takes_any = rules::takes_any_register(source.text.opcode);
         if is_restricted || (demanded.is_none() && !takes_any) {
             return allowed & target.within(home, None, self.declared[var]);
         }
@@ -206,11 +201,7 @@ impl<'f> Lowering<'f> {
     ) -> Result<Option<FixedOperand>> {
         let target = &self.out.target;
         let reg = self.register(name, source.text.line)?;
-        let access = match (written.flags.def, written.flags.undef) {
-            (true, _) => Access::Write,
-            (false, false) => Access::Read,
-            (false, true) => Access::Undef,
-        };
+        let access = rules::access(written.flags.def, written.flags.undef, false);
         let described = source.description.operands.get(position);
         let early =
             written.flags.early_clobber || described.is_some_and(|operand| operand.early_clobber);

@@ -4,6 +4,7 @@
 use smallvec::SmallVec;
 
 use super::{Lowering, Source};
+use crate::frontend::rules;
 use crate::mir::syntax::{OperandKind, Register};
 use crate::problem::{
     Access, Class, InstData, InstKind, OperandSet, Problem, Recipe, RecipeData, SubIndex,
@@ -44,10 +45,7 @@ impl<'f> Lowering<'f> {
         }
         let target = &self.out.target;
         if target.conventions.commutes(source.description)
-            && let [_, a, b] = data.operands[..]
-            && [a, b].iter().all(|operand| operand.access == Access::Read && operand.sub.is_none())
-            && self.out.problem.vars[a.var].class == self.out.problem.vars[b.var].class
-            && a.allowed == b.allowed
+            && rules::has_like_reads(&self.out.problem, data)
         {
             data.commutes = Some((1, 2));
         }
@@ -64,15 +62,7 @@ impl<'f> Lowering<'f> {
         let (Some(sub), Some(0)) = (target.sub_index(name), source.variable_at(0)) else {
             return false;
         };
-        let result = &mut data.operands[0];
-        let class = self.out.problem.vars[result.var].class;
-        let is_whole = result.sub.is_none();
-        if is_whole {
-            result.sub = Some(sub);
-            result.allowed &=
-                target.machine.select(class, |reg| target.machine.part(reg, Some(sub)).is_some());
-        }
-        is_whole
+        rules::narrow_result(&self.out.problem, data, sub)
     }
 
     fn recipe(&mut self, source: Source<'f>, data: &InstData) -> Option<Recipe> {

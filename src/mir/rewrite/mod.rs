@@ -4,7 +4,6 @@
 //! allocation does not touch come out as they went in.
 
 mod debug;
-mod liveness;
 mod step;
 
 use std::fmt::Write;
@@ -17,9 +16,9 @@ use super::lower::Lowered;
 use super::print::{Edits, SpillSlot};
 use super::syntax::{self, scan::strip_comment};
 use crate::check::Proved;
+use crate::frontend::Whereabouts;
+use crate::frontend::liveness::RegisterLiveness;
 use crate::problem::{Allocation, Block, Edge, Reg, Site};
-use debug::Whereabouts;
-use liveness::RegisterLiveness;
 use step::StepPrinter;
 
 pub fn edits(lowered: &Lowered, proved: &Proved) -> Result<Edits> {
@@ -134,7 +133,8 @@ impl<'a> Rewriter<'a> {
         let steps = &self.allocation.blocks[block];
         let flags = self.liveness.flags(Site::Block(block));
         let printer = StepPrinter { lowered, first_slot: self.first_slot, redirects: &redirects };
-        let mut whereabouts = Whereabouts::at_entry(lowered, self.proved, block);
+        let mut whereabouts = debug::asks_for_places(text)
+            .then(|| Whereabouts::at_entry(problem, self.proved, block));
         let mut pending = steps.iter().zip(&flags).peekable();
         let mut insts = problem.blocks[block].insts();
         let (mut copied, mut offset) = (preamble_end, 0);
@@ -143,17 +143,19 @@ impl<'a> Rewriter<'a> {
             lines[copied..at].iter().for_each(|line| self.copy(line));
             copied = at + 1;
             let new = if instruction.is_debug() {
-                whereabouts.rewrite(instruction, self.first_slot)
+                whereabouts.as_ref().map_or(Some(instruction.text.into()), |whereabouts| {
+                    debug::rewrite(lowered, whereabouts, instruction, self.first_slot)
+                })
             } else {
                 let inst = insts.next().expect("the problem has each instruction but debug ones");
                 while let Some((step, flags)) = pending.next_if(|(step, _)| step.inst().is_none()) {
-                    whereabouts.step(step);
+                    whereabouts.iter_mut().for_each(|w| w.step(step));
                     offset += u32::from(
                         printer.print(step, flags).inspect(|new| self.line(new)).is_some(),
                     );
                 }
                 let kept = pending.next_if(|(step, _)| step.inst() == Some(inst));
-                whereabouts.inst(inst, kept.map(|(step, _)| step));
+                whereabouts.iter_mut().for_each(|w| w.inst(inst, kept.map(|(step, _)| step)));
                 if problem.insts[inst].clobbers.is_some() {
                     self.edits.moved_calls.insert((text.number, old_offset), (text.number, offset));
                 }

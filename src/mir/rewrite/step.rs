@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::liveness::Flags;
+use crate::frontend::liveness::Flags;
+use crate::frontend::rules;
 use crate::mir::lower::{Lowered, Source, memory_forms};
 use crate::mir::print::Pieces;
 use crate::mir::syntax::{self, OperandKind, Register, RegisterOperand};
@@ -92,14 +93,7 @@ impl<'a> StepPrinter<'a> {
         let mut opcode = text.opcode;
         let is_extension = opcode == "SUBREG_TO_REG";
         if is_identity && !is_extension {
-            // A copy that widens its value, or makes one up, must still tell LLVM what is live now.
-            let informs = |operand: &Operand| {
-                operand.access == Access::Undef
-                    || (operand.access.writes() && operand.sub.is_some())
-            };
-            if !data.operands.iter().any(informs)
-                && data.fixed.iter().all(|f| f.access != Access::Undef)
-            {
+            if !rules::changes_liveness(data) {
                 return None;
             }
             opcode = "KILL";

@@ -1,0 +1,269 @@
+#include "Apply.h"
+#include "llvm/CodeGen/MachineFrameInfo.h"
+#include "llvm/CodeGen/MachineInstrBuilder.h"
+#include "llvm/CodeGen/MachineJumpTableInfo.h"
+#include "llvm/CodeGen/MachineRegisterInfo.h"
+
+namespace regatta {
+namespace {
+
+/// The register of a whole variable, for the operand at `Position`.
+struct Assignment {
+  unsigned Position;
+  MCRegister Reg;
+  bool IsKilled, IsDead;
+};
+
+enum class Edit { Delete, Keep, Move, Swap, Spill, Reload, Recompute };
+enum class Location { Register, Slot, Constant };
+
+class Rewriter {
+public:
+  Rewriter(Reader &In, MachineFunction &MF, const Inventory &Parts)
+      : In(In), MF(MF), TII(*MF.getSubtarget().getInstrInfo()),
+        TRI(*MF.getSubtarget().getRegisterInfo()), Parts(Parts) {}
+
+  void run() {
+    In.list([&] {
+      unsigned Size = In.number();
+      Slots.push_back(MF.getFrameInfo().CreateSpillStackObject(Size, Align(In.number())));
+    });
+    // Copies, because the originals are about to be rewritten or deleted.
+    In.list([&] { Recipes.push_back(MF.CloneMachineInstr(In.itemOf(Parts.Instructions))); });
+    In.list([&] { placeDebugUse(In.itemOf(Parts.DebugUses)); });
+    MF.DebugPHIPositions.clear();
+    In.list([&] { splitEdge(); });
+    In.list([&] { fill(*In.itemOf(Parts.Blocks)); });
+    for (MachineInstr *Recipe : Recipes)
+      MF.deleteMachineInstr(Recipe);
+  }
+
+private:
+  void splitEdge() {
+    MachineBasicBlock *From = In.itemOf(Parts.Blocks), *To = In.itemOf(Parts.Blocks);
+    bool FallsThrough = In.number(), ByJumpTable = In.number();
+    MachineBasicBlock *Detour = MF.CreateMachineBasicBlock();
+    MF.insert(FallsThrough ? To->getIterator() : MF.end(), Detour);
+    Detour->setCallFrameSize(To->getCallFrameSize());
+    for (const auto &LiveIn : To->liveins())
+      Detour->addLiveIn(LiveIn);
+    From->ReplaceUsesOfBlockWith(To, Detour);
+    if (ByJumpTable)
+      MF.getJumpTableInfo()->ReplaceMBBInJumpTables(To, Detour);
+    Detour->addSuccessor(To, BranchProbability::getOne());
+    fill(*Detour);
+    if (!FallsThrough)
+      TII.insertUnconditionalBranch(*Detour, To, DebugLoc());
+  }
+
+  /// Reads a `Code`. New instructions go after any debug ones, so that those stay true.
+  void fill(MachineBasicBlock &Block) {
+    In.list([&] { Block.addLiveIn(MCRegister(In.number())); });
+    MachineBasicBlock::iterator Next = Block.begin();
+    In.list([&] {
+      Next = skipDebugInstructionsForward(Next, Block.end(), /*SkipPseudoOp=*/false);
+      auto Kind = static_cast<Edit>(In.number());
+      if (Kind != Edit::Delete && Kind != Edit::Keep)
+        return insert(Kind, {Block, Next});
+      if (Next == Block.end())
+        Reader::malformed();
+      MachineInstr &MI = *Next++;
+      Kind == Edit::Keep ? keep(MI) : MI.eraseFromParent();
+    });
+  }
+
+  void insert(Edit Kind, Point At) {
+    MachineInstrSpan Inserted(At.Before, &At.Block);
+    Assignment First = assignment();
+    switch (Kind) {
+    case Edit::Move: {
+      Assignment From = assignment();
+      BuildMI(At.Block, At.Before, DebugLoc(), TII.get(TargetOpcode::COPY))
+          .addReg(First.Reg, RegState::Define | getDeadRegState(First.IsDead))
+          .addReg(From.Reg, getKillRegState(From.IsKilled));
+      markRenamable(*Inserted.begin(), From.Reg);
+      break;
+    }
+    case Edit::Swap: {
+      MCRegister Second = assignment().Reg;
+      BuildMI(At.Block, At.Before, DebugLoc(), opcodeNamed(In.string()), First.Reg)
+          .addDef(Second)
+          .addUse(First.Reg)
+          .addUse(Second);
+      return;
+    }
+    case Edit::Spill:
+    case Edit::Reload: {
+      int Slot = In.itemOf(Slots);
+      const TargetRegisterClass *RC = TRI.getRegClass(In.number());
+      Kind == Edit::Spill ? emitSpill(At, First.Reg, First.IsKilled, Slot, RC)
+                          : emitReload(At, First.Reg, Slot, RC);
+      break;
+    }
+    case Edit::Recompute: {
+      const MachineInstr &Recipe = *In.itemOf(Recipes);
+      MachineInstr &MI = recompute(At, Recipe, /*Quiet=*/In.number());
+      MI.setDebugLoc(DebugLoc());
+      SmallVector<Assignment, 2> Results;
+      for (const MachineOperand &MO : make_filter_range(MI.operands(), isVariable))
+        Results.push_back({MO.getOperandNo(), First.Reg, false, First.IsDead});
+      return assign(MI, Results);
+    }
+    default:
+      Reader::malformed();
+    }
+    for (MachineInstr &MI : make_range(Inserted.begin(), At.Before))
+      markRenamable(MI, First.Reg);
+  }
+
+  void keep(MachineInstr &MI) {
+    if (OperandSet Pair = In.number())
+      if (!TII.commuteInstruction(MI, /*NewMI=*/false, countr_zero(Pair), Log2_32(Pair)))
+        changedItsMind(MI);
+    In.list([&] { MI.getOperand(In.number()).setIsKill(false); });
+    SmallVector<Assignment, 4> Registers;
+    In.list([&] { Registers.push_back(assignment()); });
+    if (/*Folds=*/In.number() == 0)
+      return assign(MI, Registers);
+    OperandSet InMemory = In.number();
+    if (static_cast<Location>(In.number()) == Location::Slot)
+      return (void)fold(MI, InMemory, In.itemOf(Slots), Registers);
+
+    const MachineInstr &Load = *In.itemOf(Recipes);
+    TrialSlot Slot(MF, *MF.getRegInfo().getRegClass(Load.getOperand(0).getReg()));
+    MachineInstr &Folded = fold(MI, InMemory, Slot, Registers);
+    redirect(Folded, *positionOfSlot(Folded, Slot), Load);
+  }
+
+  /// Replaces `MI` by its memory form, with `Registers` for the other operands.
+  MachineInstr &fold(MachineInstr &MI, OperandSet InMemory, int Slot,
+                     ArrayRef<Assignment> Registers) {
+    isolate(MI, InMemory);
+    SmallDenseMap<std::pair<Register, unsigned>, Assignment, 4> ByName;
+    for (const Assignment &A : Registers)
+      ByName[{MI.getOperand(A.Position).getReg(), MI.getOperand(A.Position).isDef()}] = A;
+    MachineInstr *Folded = foldIntoSlot(MI, InMemory, Slot);
+    if (!Folded)
+      changedItsMind(MI);
+    SmallVector<Assignment, 4> Moved;
+    for (const MachineOperand &MO : make_filter_range(Folded->operands(), isVariable)) {
+      Moved.push_back(ByName.lookup({MO.getReg(), MO.isDef()}));
+      Moved.back().Position = MO.getOperandNo();
+    }
+    assign(*Folded, Moved);
+
+    moveCallInfo(MI, *Folded);
+    if (unsigned Number = MI.peekDebugInstrNum()) {
+      if (!(InMemory & 1))
+        MF.substituteDebugValuesForInst(MI, *Folded, countr_zero(InMemory));
+      else if (MI.getOperand(0).isDef())
+        MF.makeDebugValueSubstitution(
+            {Number, 0}, {Folded->getDebugInstrNum(), MachineFunction::DebugOperandMemNumber});
+    }
+    MI.eraseFromParent();
+    return *Folded;
+  }
+
+  /// Makes the address that starts at operand `Start` of `MI` the one that `Load` reads.
+  void redirect(MachineInstr &MI, unsigned Start, const MachineInstr &Load) {
+    SmallVector<MachineOperand, 8> Tail(drop_begin(Load.explicit_operands()));
+    append_range(Tail, drop_begin(MI.operands(), Start + Tail.size()));
+    while (MI.getNumOperands() != Start)
+      MI.removeOperand(MI.getNumOperands() - 1);
+    for (const MachineOperand &MO : Tail)
+      MI.addOperand(MF, MO);
+    MI.setMemRefs(MF, Load.memoperands());
+  }
+
+  void assign(MachineInstr &MI, ArrayRef<Assignment> Registers) {
+    SmallVector<std::pair<Assignment, bool>, 2> Partial;
+    for (const Assignment &A : Registers) {
+      if (!A.Reg || A.Position >= MI.getNumOperands() || !isVariable(MI.getOperand(A.Position)))
+        Reader::malformed();
+      MachineOperand &MO = MI.getOperand(A.Position);
+      if (MO.getSubReg())
+        Partial.push_back({A, MO.isDef()});
+      MO.substPhysReg(A.Reg, TRI);
+      MO.setIsRenamable();
+      MO.isDef() ? MO.setIsDead(A.IsDead) : MO.setIsKill(A.IsKilled);
+    }
+    // A variable lives and dies whole, so an operand that names a part also mentions the rest.
+    for (auto [A, IsDef] : Partial) {
+      if (A.IsKilled)
+        MI.addRegisterKilled(A.Reg, &TRI, /*AddIfNotFound=*/true);
+      if (A.IsDead)
+        MI.addRegisterDead(A.Reg, &TRI, /*AddIfNotFound=*/true);
+      else if (IsDef)
+        MI.addRegisterDefined(A.Reg, &TRI);
+    }
+  }
+
+  void placeDebugUse(const DebugUse &Use) {
+    MCRegister Reg;
+    std::optional<int> Slot;
+    if (/*IsSomewhere=*/In.number()) {
+      if (static_cast<Location>(In.number()) == Location::Register)
+        Reg = In.number();
+      else
+        Slot = In.itemOf(Slots);
+    }
+    unsigned Size = 0, Offset = 0;
+    if (Slot && (!TII.getStackSlotRange(MF.getRegInfo().getRegClass(Use.Reg), Use.SubReg, Size,
+                                        Offset, MF) ||
+                 Offset != 0))
+      Slot.reset();
+
+    if (MachineOperand *MO = Use.Operand) {
+      // Spilling one operand of a list spills all that name the same register.
+      if (!MO->isReg())
+        return;
+      if (Slot && MO->getParent()->isDebugValue())
+        return updateDbgValueForSpill(*MO->getParent(), *Slot, Use.Reg);
+      MO->setReg(Reg);
+      MO->setSubReg(0);
+    } else if (Reg || Slot) {
+      auto Phi =
+          BuildMI(*Use.Block, Use.Block->begin(), DebugLoc(), TII.get(TargetOpcode::DBG_PHI));
+      Slot ? Phi.addFrameIndex(*Slot).addImm(Use.PhiNumber).addImm(Size * 8)
+           : Phi.addReg(Reg).addImm(Use.PhiNumber);
+    }
+  }
+
+  Assignment assignment() { return {In.number(), In.number(), In.number() != 0, In.number() != 0}; }
+
+  static void markRenamable(MachineInstr &MI, MCRegister Reg) {
+    for (MachineOperand &MO : MI.explicit_operands())
+      if (MO.isReg() && MO.getReg() == Reg)
+        MO.setIsRenamable();
+  }
+
+  const MCInstrDesc &opcodeNamed(StringRef Name) {
+    unsigned &Opcode = Opcodes[Name];
+    while (TII.getName(Opcode) != Name)
+      if (++Opcode == TII.getNumOpcodes())
+        stop("the target has no instruction " + Name);
+    return TII.get(Opcode);
+  }
+
+  [[noreturn]] void changedItsMind(const MachineInstr &MI) {
+    stop("in function `" + MF.getName() + "`: the target refuses a form of " +
+         TII.getName(MI.getOpcode()) + " that it had offered, which is a bug in Regatta");
+  }
+
+  Reader &In;
+  MachineFunction &MF;
+  const TargetInstrInfo &TII;
+  const TargetRegisterInfo &TRI;
+  const Inventory &Parts;
+  std::vector<int> Slots;
+  std::vector<MachineInstr *> Recipes;
+  StringMap<unsigned> Opcodes;
+};
+
+} // namespace
+
+void applyRewrite(Reader &In, MachineFunction &MF, const Inventory &Parts) {
+  Rewriter(In, MF, Parts).run();
+}
+
+} // namespace regatta

@@ -1,0 +1,80 @@
+// The calls whose signatures differ between LLVM 19 and LLVM 22.
+
+#ifndef REGATTA_COMPAT_H
+#define REGATTA_COMPAT_H
+
+#include "llvm/CodeGen/MachineFunction.h"
+#include "llvm/CodeGen/TargetInstrInfo.h"
+#include "llvm/CodeGen/TargetSubtargetInfo.h"
+#include "llvm/Config/llvm-config.h"
+
+#if LLVM_VERSION_MAJOR != 19 && LLVM_VERSION_MAJOR != 22
+#error "Regatta's plugin supports LLVM 19 and 22"
+#endif
+
+namespace regatta {
+using namespace llvm;
+
+/// Where an instruction is to be inserted.
+struct Point {
+  MachineBasicBlock &Block;
+  MachineBasicBlock::iterator Before;
+
+  const TargetInstrInfo &instrInfo() const {
+    return *Block.getParent()->getSubtarget().getInstrInfo();
+  }
+  const TargetRegisterInfo &registerInfo() const {
+    return *Block.getParent()->getSubtarget().getRegisterInfo();
+  }
+};
+
+#if LLVM_VERSION_MAJOR == 19
+
+inline void emitSpill(Point At, Register Reg, bool Kill, int Slot, const TargetRegisterClass *RC) {
+  At.instrInfo().storeRegToStackSlot(At.Block, At.Before, Reg, Kill, Slot, RC, &At.registerInfo(),
+                                     Register());
+}
+inline void emitReload(Point At, Register Reg, int Slot, const TargetRegisterClass *RC) {
+  At.instrInfo().loadRegFromStackSlot(At.Block, At.Before, Reg, Slot, RC, &At.registerInfo(),
+                                      Register());
+}
+inline void emitAgain(Point At, const MachineInstr &MI) {
+  At.instrInfo().reMaterialize(At.Block, At.Before, MI.getOperand(0).getReg(), 0, MI,
+                               At.registerInfo());
+}
+inline void moveCallInfo(MachineInstr &Old, MachineInstr &New) {
+  if (Old.isCandidateForCallSiteEntry())
+    Old.getMF()->moveCallSiteInfo(&Old, &New);
+}
+inline std::unique_ptr<MachineFunction> createSibling(MachineFunction &MF) {
+  return std::make_unique<MachineFunction>(MF.getFunction(), MF.getTarget(), MF.getSubtarget(),
+                                           MF.getFunctionNumber(), MF.getMMI());
+}
+inline constexpr const char *TileConfigPassName = "tileconfig";
+
+#else
+
+inline void emitSpill(Point At, Register Reg, bool Kill, int Slot, const TargetRegisterClass *RC) {
+  At.instrInfo().storeRegToStackSlot(At.Block, At.Before, Reg, Kill, Slot, RC, Register());
+}
+inline void emitReload(Point At, Register Reg, int Slot, const TargetRegisterClass *RC) {
+  At.instrInfo().loadRegFromStackSlot(At.Block, At.Before, Reg, Slot, RC, Register());
+}
+inline void emitAgain(Point At, const MachineInstr &MI) {
+  At.instrInfo().reMaterialize(At.Block, At.Before, MI.getOperand(0).getReg(), 0, MI);
+}
+inline void moveCallInfo(MachineInstr &Old, MachineInstr &New) {
+  if (Old.isCandidateForAdditionalCallInfo())
+    Old.getMF()->moveAdditionalCallInfo(&Old, &New);
+}
+inline std::unique_ptr<MachineFunction> createSibling(MachineFunction &MF) {
+  return std::make_unique<MachineFunction>(MF.getFunction(), MF.getTarget(), MF.getSubtarget(),
+                                           MF.getContext(), MF.getFunctionNumber());
+}
+inline constexpr const char *TileConfigPassName = "x86-tile-config";
+
+#endif
+
+} // namespace regatta
+
+#endif

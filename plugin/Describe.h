@@ -1,0 +1,44 @@
+// Writes what LLVM knows of a target and a function as the messages of `src/plugin/request.rs`.
+
+#ifndef REGATTA_DESCRIBE_H
+#define REGATTA_DESCRIBE_H
+
+#include "Probe.h"
+#include "llvm/CodeGen/MachineBlockFrequencyInfo.h"
+
+namespace regatta {
+
+/// Debug information's mention of a variable, which must come to name the variable's place.
+struct DebugUse {
+  MachineBasicBlock *Block;
+  /// How many of the block's instructions precede it, debug ones aside.
+  unsigned After;
+  Register Reg;
+  unsigned SubReg;
+  /// Null for a PHI, of which only `PhiNumber` is left.
+  MachineOperand *Operand;
+  unsigned PhiNumber;
+};
+
+/// The parts of a function, in the order in which messages number them.
+struct Inventory {
+  explicit Inventory(MachineFunction &MF);
+
+  std::vector<MachineBasicBlock *> Blocks;
+  /// Without debug instructions.
+  std::vector<MachineInstr *> Instructions;
+  std::vector<DebugUse> DebugUses;
+};
+
+/// Functions with equal keys have the same `Machine`.
+std::string machineKey(const MachineFunction &MF);
+
+void describeMachine(Writer &Out, const MachineFunction &MF);
+
+/// Writes a `Body`, and leaves the function as it is.
+void describeBody(Writer &Out, MachineFunction &MF, const Inventory &Parts,
+                  const MachineBlockFrequencyInfo &Frequencies, ProbeCache &Probes);
+
+} // namespace regatta
+
+#endif

@@ -1,0 +1,159 @@
+#include "Describe.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/CodeGen/MachineBranchProbabilityInfo.h"
+#include "llvm/CodeGen/MachineFrameInfo.h"
+#include "llvm/CodeGen/MachineJumpTableInfo.h"
+#include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace regatta {
+
+Inventory::Inventory(MachineFunction &MF) {
+  DenseMap<MachineBasicBlock *, SmallVector<unsigned, 2>> Phis;
+  for (auto &[Number, Phi] : MF.DebugPHIPositions)
+    Phis[Phi.MBB].push_back(Number);
+  for (MachineBasicBlock &Block : MF) {
+    Blocks.push_back(&Block);
+    for (unsigned Number : Phis.lookup(&Block)) {
+      const auto &Phi = MF.DebugPHIPositions.find(Number)->second;
+      DebugUses.push_back({&Block, 0, Phi.Reg, Phi.SubReg, nullptr, Number});
+    }
+    unsigned After = 0;
+    for (MachineInstr &MI : Block) {
+      if (!MI.isDebugInstr()) {
+        Instructions.push_back(&MI);
+        ++After;
+        continue;
+      }
+      for (MachineOperand &MO : make_filter_range(MI.operands(), isVariable))
+        DebugUses.push_back({&Block, After, MO.getReg(), MO.getSubReg(), &MO, 0});
+    }
+  }
+}
+
+namespace {
+
+class BodyWriter {
+public:
+  BodyWriter(Writer &Out, MachineFunction &MF, const MachineBlockFrequencyInfo &Frequencies,
+             ProbeCache &Probes)
+      : Out(Out), MF(MF), TII(*MF.getSubtarget().getInstrInfo()),
+        TRI(*MF.getSubtarget().getRegisterInfo()), Frequencies(Frequencies), Probe(MF, Probes) {}
+
+  void body(const Inventory &Parts) {
+    for (auto [Index, Block] : enumerate(Parts.Blocks))
+      BlockIndex[Block] = Index;
+    if (const MachineJumpTableInfo *Tables = MF.getJumpTableInfo())
+      for (const MachineJumpTableEntry &Table : Tables->getJumpTables())
+        Tabled.insert(Table.MBBs.begin(), Table.MBBs.end());
+
+    Out.bits({MF.exposesReturnsTwice(), MF.getFrameInfo().hasTailCall(), MF.hasEHFunclets(),
+              MF.getTarget().getOptLevel() == CodeGenOptLevel::None});
+    Out.list(Parts.Blocks, [&](MachineBasicBlock *Block) { block(*Block); });
+    Out.list(Parts.DebugUses, [&](const DebugUse &Use) {
+      Out.number(BlockIndex[Use.Block]);
+      Out.number(Use.After);
+      Out.number(Use.Reg.virtRegIndex());
+      Out.number(Use.SubReg);
+    });
+    Out.option(maskIndex(TRI.getCustomEHPadPreservedMask(MF)));
+    Out.list(Masks, [&](const uint32_t *Mask) {
+      Out.numbers(ArrayRef(Mask, MachineOperand::getRegMaskSize(TRI.getNumRegs())));
+    });
+  }
+
+private:
+  void block(MachineBasicBlock &Block) {
+    MachineBasicBlock *Taken = nullptr, *NotTaken = nullptr;
+    SmallVector<MachineOperand, 4> Condition;
+    auto Last = Block.getLastNonDebugInstr(/*SkipPseudoOp=*/false);
+    Out.number(Block.getNumber());
+    Out.number(Frequencies.getBlockFreq(&Block).getFrequency());
+    Out.bits({Block.isEHPad(), Block.isInlineAsmBrIndirectTarget(),
+              Block.isMachineBlockAddressTaken(), Block.isIRBlockAddressTaken(),
+              Tabled.contains(&Block), !TII.analyzeBranch(Block, Taken, NotTaken, Condition),
+              Last == Block.end() || !Last->isBarrier()});
+    Out.list(Block.liveins(), [&](const auto &LiveIn) { Out.number(LiveIn.PhysReg); });
+    Out.number(Block.succ_size());
+    for (auto To = Block.succ_begin(); To != Block.succ_end(); ++To) {
+      Out.number(BlockIndex[*To]);
+      Out.number(Frequencies.getMBPI()->getEdgeProbability(&Block, To).getNumerator());
+      Out.number(any_of(Block.terminators(), [&](const MachineInstr &MI) {
+        return any_of(MI.operands(), [&](auto &MO) { return MO.isMBB() && MO.getMBB() == *To; });
+      }));
+    }
+    Out.list(make_filter_range(Block, [](auto &MI) { return !MI.isDebugInstr(); }),
+             [&](MachineInstr &MI) { instruction(MI); });
+  }
+
+  void instruction(MachineInstr &MI) {
+    auto IsRegister = [](const MachineOperand &MO) { return MO.isReg() && MO.getReg(); };
+    auto IsMask = [](const MachineOperand &MO) { return MO.isRegMask(); };
+    bool IsConstant = isConstant(MI);
+    Out.string(TII.getName(MI.getOpcode()));
+    Out.bits({MI.isTerminator(), MI.isCall(), MI.isReturn(), MI.isIndirectBranch(), MI.isBundled(),
+              any_of(MI.operands(), [](auto &MO) { return MO.isFI(); }), MI.mayLoad(),
+              IsConstant && Probe.standsInForSlot(MI)});
+    Out.list(make_filter_range(MI.operands(), IsRegister), [&](auto &MO) { operand(MO); });
+    Out.list(make_filter_range(MI.operands(), IsMask),
+             [&](auto &MO) { Out.number(*maskIndex(MO.getRegMask())); });
+    Out.number(MI.isSubregToReg() ? MI.getOperand(MI.getNumExplicitOperands() - 1).getImm() : 0);
+    Out.option(IsConstant ? std::optional(Values.try_emplace(&MI, Values.size()).first->second)
+                          : std::nullopt);
+    const Alternatives &Found = Probe.alternatives(MI);
+    Out.numbers(Found.Folds);
+    Out.number(Found.Commutes);
+  }
+
+  void operand(const MachineOperand &MO) {
+    Register Reg = MO.getReg();
+    unsigned Position = MO.getOperandNo();
+    Out.number(Position);
+    Out.bits({MO.isDef(), MO.isUndef(), MO.isEarlyClobber(), MO.isDead(), MO.isKill()});
+    Out.number(Reg.isVirtual());
+    if (!Reg.isVirtual())
+      return Out.number(Reg.id());
+    const TargetRegisterClass *Demand = demandedClass(MO);
+    Out.number(Reg.virtRegIndex());
+    Out.number(MO.getSubReg());
+    Out.number(MF.getRegInfo().getRegClass(Reg)->getID());
+    Out.option(Demand ? std::optional(Demand->getID()) : std::nullopt);
+    Out.option(MO.isUse() && MO.isTied()
+                   ? std::optional(MO.getParent()->findTiedOperandIdx(Position))
+                   : std::nullopt);
+  }
+
+  /// Whether it gives the same value wherever it runs, and can do so with no other effect.
+  bool isConstant(const MachineInstr &MI) {
+    return MI.getNumOperands() != 0 && isVariable(MI.getOperand(0)) && MI.getOperand(0).isDef() &&
+           none_of(MI.all_uses(), isVariable) && TII.isTriviallyReMaterializable(MI) &&
+           Probe.hasQuietForm(MI);
+  }
+
+  std::optional<unsigned> maskIndex(const uint32_t *Mask) {
+    if (!Mask)
+      return std::nullopt;
+    Masks.insert(Mask);
+    return find(Masks, Mask) - Masks.begin();
+  }
+
+  Writer &Out;
+  MachineFunction &MF;
+  const TargetInstrInfo &TII;
+  const TargetRegisterInfo &TRI;
+  const MachineBlockFrequencyInfo &Frequencies;
+  Prober Probe;
+  DenseMap<const MachineBasicBlock *, unsigned> BlockIndex;
+  DenseSet<const MachineBasicBlock *> Tabled;
+  SetVector<const uint32_t *> Masks;
+  DenseMap<MachineInstr *, unsigned, MachineInstrExpressionTrait> Values;
+};
+
+} // namespace
+
+void describeBody(Writer &Out, MachineFunction &MF, const Inventory &Parts,
+                  const MachineBlockFrequencyInfo &Frequencies, ProbeCache &Probes) {
+  BodyWriter(Out, MF, Frequencies, Probes).body(Parts);
+}
+
+} // namespace regatta

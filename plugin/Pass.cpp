@@ -1,0 +1,240 @@
+// Registers `-regalloc=regatta` and its options, and schedules the passes:
+//
+//   Allocate -> greedy -> Finish -> LLVM's rewriter
+//
+// Greedy finds nothing to do in a function that Regatta has allocated, and allocates the others.
+
+#include "Apply.h"
+#include "Server.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/CodeGen/MachineFunctionPass.h"
+#include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/Passes.h"
+#include "llvm/CodeGen/RegAllocRegistry.h"
+#include "llvm/CodeGen/TargetPassConfig.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/LegacyPassManagers.h"
+#include "llvm/IR/Module.h"
+#include "llvm/PassInfo.h"
+#include "llvm/PassRegistry.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Target/TargetMachine.h"
+
+// Without this the library may get a registry of its own, which LLVM would never look in.
+extern template llvm::MachinePassRegistry<llvm::RegisterRegAlloc::FunctionPassCtor>
+    llvm::RegisterRegAllocBase<llvm::RegisterRegAlloc>::Registry;
+
+namespace regatta {
+namespace {
+
+cl::opt<std::string> AllocatorName("regatta-allocator", cl::value_desc("name"),
+                                   cl::desc("The allocator, from `regatta list`"));
+cl::opt<bool> Strict("regatta-strict",
+                     cl::desc("Fail on a function that Regatta cannot take, instead of leaving it "
+                              "to greedy with a warning"));
+cl::list<std::string> Only("regatta-only", cl::value_desc("pattern"),
+                           cl::desc("Allocate only these functions, and annotated ones"));
+cl::opt<std::string> StatsFile("regatta-stats", cl::value_desc("file"),
+                               cl::desc("Append a line of JSON for each function"));
+cl::list<std::string> Reserve("regatta-reserve", cl::value_desc("registers"),
+                              cl::desc("Keep the allocator from these registers"));
+cl::opt<unsigned> MaxRegisters("regatta-max-registers", cl::value_desc("count"),
+                               cl::desc("Use at most this many registers of each kind"));
+cl::list<std::string> OtherOptions("regatta-option", cl::Hidden, cl::value_desc("option"),
+                                   cl::desc("Pass an option to the allocator's process"));
+
+enum class Request { Options, Machine, Function };
+
+Writer beginRequest(Request Kind) {
+  Writer Out;
+  Out.number(static_cast<unsigned>(Kind));
+  return Out;
+}
+
+Writer optionsRequest() {
+  std::vector<std::string> Options(OtherOptions.begin(), OtherOptions.end());
+  if (AllocatorName.getNumOccurrences())
+    Options.push_back("--allocator=" + AllocatorName);
+  if (Strict)
+    Options.push_back("--strict");
+  for (const std::string &Pattern : Only)
+    Options.push_back("--only=" + Pattern);
+  for (const std::string &Registers : Reserve)
+    Options.push_back("--reserve=" + Registers);
+  if (MaxRegisters.getNumOccurrences())
+    Options.push_back("--max-registers=" + std::to_string(MaxRegisters));
+  if (!StatsFile.empty())
+    Options.push_back("--stats=" + StatsFile);
+  Writer Out = beginRequest(Request::Options);
+  Out.list(Options, [&](StringRef Option) { Out.string(Option); });
+  return Out;
+}
+
+/// Live-ins that are kept out of LLVM's sight from `Allocate` to `Finish`. In between it computes
+/// the live range of each that the entry or a landing pad has, and expects every unit that is read
+/// to have been written, which need not hold after a wide swap of narrow values.
+using HiddenLiveIns =
+    std::vector<std::pair<MachineBasicBlock *, MachineBasicBlock::RegisterMaskPair>>;
+
+/// One for each module, so threads share nothing.
+class Allocate : public MachineFunctionPass {
+public:
+  static char ID;
+  explicit Allocate(HiddenLiveIns &Hidden) : MachineFunctionPass(ID), Hidden(Hidden) {}
+
+  StringRef getPassName() const override { return "Regatta"; }
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.addRequired<MachineBlockFrequencyInfoWrapperPass>();
+    MachineFunctionPass::getAnalysisUsage(Usage);
+  }
+
+  MachineFunctionProperties getClearedProperties() const override {
+    return MachineFunctionProperties().set(MachineFunctionProperties::Property::IsSSA);
+  }
+
+  bool runOnMachineFunction(MachineFunction &MF) override {
+    const Module &M = *MF.getFunction().getParent();
+    if (!Process)
+      start(M);
+    MF.getRegInfo().freezeReservedRegs();
+    Machine &Known = machineOf(MF);
+    Inventory Parts(MF);
+    Writer Out = beginRequest(Request::Function);
+    Out.string(M.getModuleIdentifier());
+    Out.string(MF.getName());
+    Out.list(Annotations.lookup(&MF.getFunction()), [&](StringRef Text) { Out.string(Text); });
+    Out.number(Known.Index);
+    describeBody(Out, MF, Parts, getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI(),
+                 Known.Probes);
+    if (std::optional<Reader> Rewrite = Process->ask(Out)) {
+      applyRewrite(*Rewrite, MF, Parts);
+      hideLiveIns(MF);
+    }
+    // Even if nothing changed, since the analyses that follow are scheduled to run afresh.
+    return true;
+  }
+
+  bool doFinalization(Module &) override {
+    Process.reset();
+    Machines.clear();
+    Annotations.clear();
+    return false;
+  }
+
+private:
+  struct Machine {
+    unsigned Index;
+    ProbeCache Probes;
+  };
+
+  void start(const Module &M) {
+    Process.emplace().ask(optionsRequest());
+    const GlobalVariable *List = M.getNamedGlobal("llvm.global.annotations");
+    if (!List || !List->hasInitializer())
+      return;
+    for (const Value *Item : List->getInitializer()->operand_values()) {
+      const auto *Entry = dyn_cast<ConstantStruct>(Item);
+      StringRef Text;
+      if (Entry && Entry->getNumOperands() >= 2 &&
+          getConstantStringInfo(Entry->getOperand(1), Text))
+        Annotations[Entry->getOperand(0)->stripPointerCasts()].push_back(Text);
+    }
+  }
+
+  Machine &machineOf(const MachineFunction &MF) {
+    auto [Entry, IsNew] = Machines.try_emplace(machineKey(MF));
+    if (IsNew) {
+      Entry->second.Index = Machines.size() - 1;
+      Writer Out = beginRequest(Request::Machine);
+      describeMachine(Out, MF);
+      Process->ask(Out);
+    }
+    return Entry->second;
+  }
+
+  void hideLiveIns(MachineFunction &MF) {
+    for (MachineBasicBlock &Block : MF) {
+      if (!Block.isEntryBlock() && !Block.isEHPad())
+        continue;
+      for (const auto &LiveIn : Block.liveins())
+        Hidden.push_back({&Block, LiveIn});
+      Block.clearLiveIns();
+    }
+  }
+
+  HiddenLiveIns &Hidden;
+  std::optional<Server> Process;
+  StringMap<Machine> Machines;
+  DenseMap<const Value *, SmallVector<StringRef, 1>> Annotations;
+};
+
+/// The one pass that LLVM lets an allocator add. It brings the others with it.
+class Finish : public MachineFunctionPass {
+public:
+  static char ID;
+  Finish() : MachineFunctionPass(ID) {}
+
+  StringRef getPassName() const override { return "Regatta: finish"; }
+
+  void preparePassManager(PMStack &Stack) override {
+    PMTopLevelManager &Manager = *Stack.top()->getTopLevelManager();
+    Manager.schedulePass(new Allocate(Hidden));
+    scheduleTileRound(Manager);
+    Manager.schedulePass(createGreedyRegisterAllocator());
+  }
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(Usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &) override {
+    for (auto &[Block, LiveIn] : Hidden)
+      Block->addLiveIn(LiveIn);
+    Hidden.clear();
+    return true;
+  }
+
+private:
+  /// x86 drops its round for AMX tiles under any `-regalloc=`, and then miscompiles them.
+  static void scheduleTileRound(PMTopLevelManager &Manager) {
+    auto *Config = static_cast<TargetPassConfig *>(Manager.findAnalysisPass(&TargetPassConfig::ID));
+    if (!Config->getTM<TargetMachine>().getTargetTriple().isX86())
+      return;
+    const PassInfo *Configure =
+        PassRegistry::getPassRegistry()->getPassInfo(StringRef(TileConfigPassName));
+    if (!Configure)
+      stop(Twine("this LLVM has no pass named ") + TileConfigPassName);
+    Manager.schedulePass(createGreedyRegisterAllocator(
+        [](const TargetRegisterInfo &TRI, const MachineRegisterInfo &MRI, Register Reg) {
+          return StringRef(TRI.getRegClassName(MRI.getRegClass(Reg))).starts_with("TILE");
+        }));
+    Manager.schedulePass(Configure->createPass());
+  }
+
+  HiddenLiveIns Hidden;
+};
+
+char Allocate::ID, Finish::ID;
+
+FunctionPass *createRegatta() { return new Finish(); }
+
+RegisterRegAlloc Registration("regatta", "Regatta's checked register allocators", createRegatta);
+
+/// At -O0 LLVM takes no allocator but its fast one, unless it is told to prepare for a real one.
+struct ImplyOptimizeRegAlloc {
+  ImplyOptimizeRegAlloc() {
+    using Constructor = RegisterRegAlloc::FunctionPassCtor;
+    using Choice = cl::opt<Constructor, false, RegisterPassParser<RegisterRegAlloc>>;
+    auto &Options = cl::getRegisteredOptions();
+    cl::Option *Optimize = Options.lookup("optimize-regalloc");
+    static_cast<Choice *>(Options.lookup("regalloc"))->setCallback([=](const Constructor &Chosen) {
+      if (Chosen == createRegatta && Optimize->getNumOccurrences() == 0)
+        Optimize->addOccurrence(0, Optimize->ArgStr, "true");
+    });
+  }
+} Implication;
+
+} // namespace
+} // namespace regatta

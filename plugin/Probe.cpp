@@ -1,0 +1,183 @@
+#include "Probe.h"
+#include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/PseudoSourceValue.h"
+#include "llvm/CodeGen/TargetFrameLowering.h"
+#include "llvm/IR/Function.h"
+
+namespace regatta {
+
+const TargetRegisterClass *demandedClass(const MachineOperand &MO) {
+  const MachineInstr &MI = *MO.getParent();
+  const TargetSubtargetInfo &Subtarget = MI.getMF()->getSubtarget();
+  if (MI.isInlineAsm() || MO.isImplicit())
+    return nullptr;
+  return MI.getRegClassConstraint(MO.getOperandNo(), Subtarget.getInstrInfo(),
+                                  Subtarget.getRegisterInfo());
+}
+
+static bool isSameRead(const MachineOperand &A, const MachineOperand &B) {
+  return isVariable(A) && isVariable(B) && A.isUse() && B.isUse() && !A.isTied() && !B.isTied() &&
+         A.getReg() == B.getReg() && A.getSubReg() == B.getSubReg();
+}
+
+const Alternatives &Prober::alternatives(const MachineInstr &MI) {
+  static const Alternatives None;
+  unsigned Count = MI.getNumExplicitOperands();
+  if (!isTargetSpecificOpcode(MI.getOpcode()) || MI.mayLoadOrStore() || MI.isBundled() ||
+      Count > OperandSetSize || none_of(MI.operands(), isVariable))
+    return None;
+  writeKey(MI);
+  auto [Entry, IsNew] = Cache.try_emplace(Key.bytes());
+  Alternatives &Found = Entry->second;
+  if (!IsNew)
+    return Found;
+
+  auto Try = [&](OperandSet Operands) {
+    if (folds(MI, Operands))
+      Found.Folds.push_back(Operands);
+  };
+  for (unsigned Position = 0; Position != Count; ++Position) {
+    const MachineOperand &MO = MI.getOperand(Position);
+    if (!isVariable(MO))
+      continue;
+    if (!MO.isTied())
+      Try(1u << Position);
+    else if (MO.isUse())
+      Try(1u << Position | 1u << MI.findTiedOperandIdx(Position));
+  }
+  if (Count >= 2 && isSameRead(MI.getOperand(0), MI.getOperand(1)))
+    Try(0b11);
+  Found.Commutes = commutingPair(MI);
+  return Found;
+}
+
+void Prober::writeKey(const MachineInstr &MI) {
+  const Function &F = MF.getFunction();
+  Key.clear();
+  Key.number(MI.getOpcode());
+  Key.bits({F.hasOptSize(), F.hasMinSize(), MI.getCFIType() != 0,
+            MI.getNumOperands() >= 2 && isSameRead(MI.getOperand(0), MI.getOperand(1))});
+  for (const MachineOperand &MO : MI.operands()) {
+    Key.number(MO.getType());
+    if (MO.isReg()) {
+      Key.bits({isVariable(MO), MO.isDef(), MO.isUndef(), MO.isTied(), MO.isDead()});
+      Key.number(isVariable(MO) ? classOf(MO).getID() : MO.getReg().id());
+      Key.number(MO.getSubReg());
+    } else {
+      Key.number(MO.isImm() ? MO.getImm() : MO.getTargetFlags());
+    }
+  }
+}
+
+bool Prober::folds(const MachineInstr &MI, OperandSet Operands) {
+  const TargetRegisterClass &RC = classOf(MI.getOperand(countr_zero(Operands)));
+  MachineInstr &Copy = copy(MI);
+  isolate(Copy, Operands);
+  struct Demand {
+    Register Reg;
+    bool IsDef, IsTied;
+    const TargetRegisterClass *RC;
+  };
+  SmallVector<Demand, 4> Remaining;
+  Register Folded = Copy.getOperand(countr_zero(Operands)).getReg();
+  for (const MachineOperand &MO : make_filter_range(Copy.operands(), isVariable))
+    if (MO.getReg() != Folded)
+      Remaining.push_back({MO.getReg(), MO.isDef(), MO.isTied(), demandedClass(MO)});
+
+  TrialSlot Slot(*Scratch, RC);
+  const MachineInstr *Form = foldIntoSlot(Copy, Operands, Slot);
+  if (!Form || Scratch->front().size() != 2)
+    return false;
+
+  // The allocator meets the demands of the register form, so this one may make no others.
+  auto AsksNoMore = [&](const MachineOperand &MO) {
+    if (!isVariable(MO))
+      return !MO.isReg() || !MO.isDef() || MI.definesRegister(MO.getReg(), nullptr);
+    const TargetRegisterClass *Wanted = demandedClass(MO);
+    return any_of(Remaining, [&](const Demand &Old) {
+      return Old.Reg == MO.getReg() && Old.IsDef == MO.isDef() && Old.IsTied == MO.isTied() &&
+             (!Wanted || (Old.RC && Wanted->hasSubClassEq(Old.RC)));
+    });
+  };
+  if (!all_of(Form->operands(), AsksNoMore))
+    return false;
+
+  // It must address the slot as a reload does, so that a constant's address can take that place.
+  const MachineInstr &Reload = reload(RC, Slot);
+  std::optional<unsigned> Start = positionOfSlot(*Form, Slot);
+  unsigned Length = Reload.getNumExplicitOperands() - 1;
+  return Start && *Start + Length <= Form->getNumOperands() &&
+         all_of(seq(0u, Length), [&](unsigned Index) {
+           return Form->getOperand(*Start + Index).isIdenticalTo(Reload.getOperand(1 + Index));
+         });
+}
+
+OperandSet Prober::commutingPair(const MachineInstr &MI) {
+  const TargetInstrInfo &TII = *MF.getSubtarget().getInstrInfo();
+  unsigned A = TargetInstrInfo::CommuteAnyOperandIndex, B = A;
+  if (!MI.isCommutable())
+    return 0;
+  MachineInstr &Copy = copy(MI);
+  isolate(Copy, 0);
+  if (!TII.findCommutedOpIndices(Copy, A, B))
+    return 0;
+  Register First = Copy.getOperand(A).getReg(), Second = Copy.getOperand(B).getReg();
+  bool IsPlainSwap = TII.commuteInstruction(Copy, /*NewMI=*/false, A, B) == &Copy &&
+                     Copy.getOpcode() == MI.getOpcode() && Copy.getOperand(A).getReg() == Second &&
+                     Copy.getOperand(B).getReg() == First;
+  return IsPlainSwap ? 1u << A | 1u << B : 0;
+}
+
+bool Prober::hasQuietForm(const MachineInstr &MI) {
+  if (!writesPhysicalRegister(MI))
+    return true;
+  MachineInstr &Copy = copy(MI);
+  return !writesPhysicalRegister(recompute({Scratch->front(), Copy}, Copy, /*Quiet=*/true));
+}
+
+bool Prober::standsInForSlot(const MachineInstr &Load) {
+  if (!Load.mayLoad() || !Load.canFoldAsLoad() || !Load.hasOneMemOperand())
+    return false;
+  const TargetRegisterClass &RC = classOf(Load.getOperand(0));
+  const MachineMemOperand &Memory = **Load.memoperands_begin();
+  // The linker rewrites loads from the offset table, and knows only a few forms.
+  const PseudoSourceValue *Source = Memory.getPseudoValue();
+  if (!Source || Source->isGOT() || Memory.getAlign() < certainAlignment(MF, RC) ||
+      Memory.getSize() != MF.getSubtarget().getRegisterInfo()->getSpillSize(RC))
+    return false;
+  copy(Load);
+  TrialSlot Slot(*Scratch, RC);
+  return reload(RC, Slot).getNumExplicitOperands() == Load.getNumExplicitOperands();
+}
+
+MachineInstr &Prober::copy(const MachineInstr &MI) {
+  if (!Scratch) {
+    Scratch = createSibling(MF);
+    Scratch->initTargetMachineFunctionInfo(MF.getSubtarget());
+    Scratch->push_back(Scratch->CreateMachineBasicBlock());
+  }
+  MachineBasicBlock &Block = Scratch->front();
+  Block.clear();
+  MachineInstr *Copy = Scratch->CloneMachineInstr(&MI);
+  SmallDenseMap<Register, Register, 4> Renamed;
+  for (MachineOperand &MO : make_filter_range(Copy->operands(), isVariable)) {
+    Register &New = Renamed[MO.getReg()];
+    if (!New)
+      New = Scratch->getRegInfo().createVirtualRegister(&classOf(MO));
+    MO.setReg(New);
+  }
+  Block.push_back(Copy);
+  return *Copy;
+}
+
+const TargetRegisterClass &Prober::classOf(const MachineOperand &MO) const {
+  return *MF.getRegInfo().getRegClass(MO.getReg());
+}
+
+const MachineInstr &Prober::reload(const TargetRegisterClass &RC, int Slot) {
+  MachineBasicBlock &Block = Scratch->front();
+  emitReload({Block, Block.end()}, Scratch->getRegInfo().createVirtualRegister(&RC), Slot, &RC);
+  return Block.back();
+}
+
+} // namespace regatta

@@ -1,0 +1,54 @@
+// What the target can make of an instruction. LLVM answers only by making the change, so each is
+// tried on a copy, in a function of its own.
+
+#ifndef REGATTA_PROBE_H
+#define REGATTA_PROBE_H
+
+#include "Forms.h"
+#include "Wire.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace regatta {
+
+struct Alternatives {
+  /// Each set of operands that can be in one slot.
+  SmallVector<OperandSet, 4> Folds;
+  /// Two reads that can trade places under the same opcode, or none.
+  OperandSet Commutes = 0;
+};
+
+/// By everything about an instruction that the target's answers may depend on.
+using ProbeCache = StringMap<Alternatives>;
+
+class Prober {
+public:
+  Prober(MachineFunction &MF, ProbeCache &Cache) : MF(MF), Cache(Cache) {}
+
+  const Alternatives &alternatives(const MachineInstr &MI);
+  /// Whether `MI` can be recomputed without writing a physical register.
+  bool hasQuietForm(const MachineInstr &MI);
+  /// Whether the address that `Load` reads can replace that of a slot which holds its result.
+  bool standsInForSlot(const MachineInstr &Load);
+
+private:
+  void writeKey(const MachineInstr &MI);
+  bool folds(const MachineInstr &MI, OperandSet Operands);
+  OperandSet commutingPair(const MachineInstr &MI);
+  /// Empties the scratch function, and puts a copy of `MI` in it.
+  MachineInstr &copy(const MachineInstr &MI);
+  const TargetRegisterClass &classOf(const MachineOperand &MO) const;
+  /// Appends a plain reload to the scratch function.
+  const MachineInstr &reload(const TargetRegisterClass &RC, int Slot);
+
+  MachineFunction &MF;
+  ProbeCache &Cache;
+  Writer Key;
+  std::unique_ptr<MachineFunction> Scratch;
+};
+
+/// The class that the opcode demands of `MO`, if it demands one.
+const TargetRegisterClass *demandedClass(const MachineOperand &MO);
+
+} // namespace regatta
+
+#endif

@@ -1,0 +1,122 @@
+#include "Server.h"
+#include "llvm/ADT/SmallString.h"
+#include "llvm/Support/Endian.h"
+#include "llvm/Support/Errno.h"
+#include "llvm/Support/Path.h"
+#include <csignal>
+#include <cstring>
+#include <dlfcn.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace regatta {
+
+static std::string programBesideLibrary() {
+  Dl_info Library;
+  if (!dladdr(reinterpret_cast<void *>(&programBesideLibrary), &Library))
+    stop("cannot tell where the plugin was loaded from");
+  SmallString<128> Path(sys::path::parent_path(Library.dli_fname));
+  sys::path::append(Path, "regatta");
+  return Path.str().str();
+}
+
+Server::Server() : Program(programBesideLibrary()) {
+  // A socket, unlike a pipe, can report a dead reader without raising SIGPIPE.
+  int Ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, Ends) != 0)
+    stop("cannot open a socket: " + sys::StrError());
+  Socket = Ends[0];
+  posix_spawn_file_actions_t Actions;
+  posix_spawn_file_actions_init(&Actions);
+  posix_spawn_file_actions_adddup2(&Actions, Ends[1], STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&Actions, Ends[1], STDOUT_FILENO);
+  const char *Arguments[] = {Program.c_str(), "serve", nullptr};
+  int Error = posix_spawn(&Process, Program.c_str(), &Actions, nullptr,
+                          const_cast<char **>(Arguments), environ);
+  posix_spawn_file_actions_destroy(&Actions);
+  close(Ends[1]);
+  if (Error)
+    stop("cannot start " + Program + ": " + sys::StrError(Error) + "; run `regatta plugin` again");
+
+  // The greeting is a line of text, so that it means the same to every version.
+  std::string Greeting;
+  for (char Next; Greeting.size() < 100 && (receive(&Next, 1), Next != '\n');)
+    Greeting.push_back(Next);
+  if (Greeting != REGATTA_GREETING)
+    fail(Program + " is of another version (`" + Greeting + "`) than this plugin (`" +
+         REGATTA_GREETING + "`); run `regatta plugin` again");
+}
+
+std::optional<Reader> Server::ask(const Writer &Request) {
+  char Length[4];
+  support::endian::write32le(Length, Request.bytes().size());
+  send(Length, sizeof Length);
+  send(Request.bytes().data(), Request.bytes().size());
+  receive(Length, sizeof Length);
+  Reply.resize(support::endian::read32le(Length));
+  receive(Reply.data(), Reply.size());
+
+  enum { Continue, Stop, Apply };
+  Reader In(Reply);
+  switch (In.number()) {
+  case Continue:
+    return std::nullopt;
+  case Stop:
+    fail(In.string());
+  case Apply:
+    return In;
+  default:
+    end();
+    Reader::malformed();
+  }
+}
+
+void Server::send(const char *Bytes, size_t Count) {
+  while (Count != 0) {
+    ssize_t Sent = sys::RetryAfterSignal(-1, ::send, Socket, Bytes, Count, MSG_NOSIGNAL);
+    if (Sent <= 0)
+      lost();
+    Bytes += Sent;
+    Count -= Sent;
+  }
+}
+
+void Server::receive(char *Bytes, size_t Count) {
+  while (Count != 0) {
+    ssize_t Received = sys::RetryAfterSignal(-1, ::read, Socket, Bytes, Count);
+    if (Received <= 0)
+      lost();
+    Bytes += Received;
+    Count -= Received;
+  }
+}
+
+int Server::end() {
+  int Status = 0;
+  if (Process != 0) {
+    // It finishes each request before it replies, so it has nothing left to save.
+    kill(Process, SIGKILL);
+    sys::RetryAfterSignal(-1, ::waitpid, Process, &Status, 0);
+    close(Socket);
+    Process = 0;
+  }
+  return Status;
+}
+
+void Server::fail(const Twine &Message) {
+  end();
+  stop(Message);
+}
+
+void Server::lost() {
+  int Status = end();
+  if (WIFEXITED(Status))
+    stop(Program + " exited with status " + Twine(WEXITSTATUS(Status)) + " before it replied");
+  if (WTERMSIG(Status) != SIGKILL)
+    stop(Program + " died before it replied: " + strsignal(WTERMSIG(Status)));
+  stop(Program + " hung up or was killed before it replied");
+}
+
+} // namespace regatta

@@ -1,0 +1,116 @@
+// The encoding of messages, which is that of Rust's `postcard`: numbers, booleans and the tags of
+// enums and options are ULEB128; a string or list is its length and then its items; a struct is its
+// fields in order. `src/plugin/request.rs` and `reply.rs` define the messages.
+
+#ifndef REGATTA_WIRE_H
+#define REGATTA_WIRE_H
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringRef.h"
+#include "llvm/ADT/Twine.h"
+#include "llvm/Support/ErrorHandling.h"
+#include <optional>
+#include <string>
+
+namespace regatta {
+using namespace llvm;
+
+/// Stops the compiler, which removes its unfinished output.
+[[noreturn]] inline void stop(const Twine &Message) {
+  report_fatal_error("regatta: " + Message, /*gen_crash_diag=*/false);
+}
+
+class Writer {
+public:
+  void number(uint64_t Value) {
+    for (; Value >= 0x80; Value >>= 7)
+      Bytes.push_back(static_cast<char>(Value | 0x80));
+    Bytes.push_back(static_cast<char>(Value));
+  }
+
+  /// Packs booleans into a number, the first into the lowest bit.
+  void bits(std::initializer_list<bool> Flags) {
+    uint64_t Value = 0, Place = 0;
+    for (bool Flag : Flags)
+      Value |= uint64_t(Flag) << Place++;
+    number(Value);
+  }
+
+  void option(std::optional<unsigned> Value) {
+    number(Value.has_value());
+    if (Value)
+      number(*Value);
+  }
+
+  void string(StringRef Text) {
+    number(Text.size());
+    Bytes.append(Text.begin(), Text.end());
+  }
+
+  template <typename Range, typename Fn> void list(Range &&Items, Fn WriteItem) {
+    uint64_t Count = 0;
+    for ([[maybe_unused]] auto &&Item : Items)
+      ++Count;
+    number(Count);
+    for (auto &&Item : Items)
+      WriteItem(Item);
+  }
+
+  template <typename Range> void numbers(Range &&Items) {
+    list(Items, [&](auto Item) { number(static_cast<uint64_t>(Item)); });
+  }
+
+  StringRef bytes() const { return Bytes; }
+  void clear() { Bytes.clear(); }
+
+private:
+  std::string Bytes;
+};
+
+class Reader {
+public:
+  explicit Reader(StringRef Bytes) : Rest(Bytes) {}
+
+  unsigned number() {
+    unsigned Value = 0;
+    for (unsigned Shift = 0; Shift < 32; Shift += 7) {
+      auto Byte = static_cast<unsigned char>(take(1).front());
+      Value |= (Byte & 0x7fu) << Shift;
+      if (Byte < 0x80)
+        return Value;
+    }
+    malformed();
+  }
+
+  StringRef string() { return take(number()); }
+
+  template <typename Fn> void list(Fn ReadItem) {
+    for (unsigned Count = number(); Count != 0; --Count)
+      ReadItem();
+  }
+
+  /// Reads an index, and returns that item.
+  template <typename Items> auto &itemOf(Items &All) {
+    unsigned Index = number();
+    if (Index >= All.size())
+      malformed();
+    return All[Index];
+  }
+
+  [[noreturn]] static void malformed() { stop("the allocator's process sent a malformed reply"); }
+
+private:
+  StringRef take(size_t Count) {
+    if (Count > Rest.size())
+      malformed();
+    StringRef Taken = Rest.take_front(Count);
+    Rest = Rest.drop_front(Count);
+    return Taken;
+  }
+
+  StringRef Rest;
+};
+
+} // namespace regatta
+
+#endif

@@ -1,0 +1,12 @@
+//! What the text and plugin front ends share: the rules by which LLVM's machine code becomes a
+//! problem, and the facts about an allocation that LLVM needs besides its steps.
+
+pub mod liveness;
+mod log;
+pub mod rules;
+mod stats;
+mod whereabouts;
+
+pub use log::{LogEntry, NOT_SELECTED};
+pub use stats::Stats;
+pub use whereabouts::Whereabouts;

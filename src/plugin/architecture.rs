@@ -1,0 +1,54 @@
+//! The little about an architecture that LLVM's interfaces do not tell. Adding an entry here is
+//! what lets the plugin allocate for it. Names are LLVM's, with classes and registers in lower case.
+
+use crate::target::{Architecture as Known, x86};
+
+pub struct Architecture {
+    pub has_triple: fn(&str) -> bool,
+    /// The register that recomputation may destroy, so that its life must be tracked.
+    pub flags: Option<&'static str>,
+    /// A class, and a wider one that can hold its values although LLVM does not say so.
+    pub widenings: &'static [(&'static str, &'static str)],
+    /// A class, and the opcode that exchanges two of its registers.
+    pub swaps: &'static [(&'static str, &'static str)],
+    /// Whether naming this register, class or sub-register index limits the instruction's other
+    /// operands in a way that only their declared classes record.
+    pub restricts_others: fn(&str) -> bool,
+    /// The start of the names of classes that only greedy can allocate, and the reason to give.
+    pub greedy_only: &'static [(&'static str, &'static str)],
+}
+
+#[rustfmt::skip]
+const X86_64: Architecture = Architecture {
+    has_triple: |triple| Known::of_triple(triple) == Some(Known::X86_64),
+    flags: Some(x86::FLAGS),
+    widenings: &[
+        ("gr8_norex", "gr8"), ("gr8_norex2", "gr8"), ("gr16_norex2", "gr16"),
+        ("gr32_norex2", "gr32"), ("gr64_norex2", "gr64"),
+        ("fr16", "fr32"), ("fr16x", "fr32x"), ("vr512_0_15", "vr512"),
+        ("vk1", "vk16"), ("vk2", "vk16"), ("vk4", "vk16"), ("vk8", "vk16"),
+        ("vk1wm", "vk16"), ("vk2wm", "vk16"), ("vk4wm", "vk16"), ("vk8wm", "vk16"),
+        ("vk16wm", "vk16"), ("vk32wm", "vk32"), ("vk64wm", "vk64"),
+    ],
+    swaps: &[("gr64", "XCHG64rr"), ("gr32", "XCHG32rr"), ("gr16", "XCHG16rr"), ("gr8", "XCHG8rr")],
+    restricts_others: x86::is_high_byte,
+    greedy_only: &[("tile", "AMX tile registers are not supported")],
+};
+
+impl Architecture {
+    pub fn of(triple: &str) -> Option<&'static Self> {
+        [&X86_64].into_iter().find(|architecture| (architecture.has_triple)(triple))
+    }
+
+    pub fn widening(&self, class: &str) -> Option<&'static str> {
+        self.widenings.iter().find(|entry| entry.0 == class).map(|entry| entry.1)
+    }
+
+    pub fn swap(&self, class: &str) -> Option<&'static str> {
+        self.swaps.iter().find(|entry| entry.0 == class).map(|entry| entry.1)
+    }
+
+    pub fn reason_for_greedy(&self, class: &str) -> Option<&'static str> {
+        self.greedy_only.iter().find(|entry| class.starts_with(entry.0)).map(|entry| entry.1)
+    }
+}

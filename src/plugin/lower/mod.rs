@@ -1,0 +1,101 @@
+//! From a described function to a [`Problem`], with what is needed to answer.
+
+mod control_flow;
+mod instruction;
+
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use rustc_hash::FxHashMap;
+
+use super::reply::Route;
+use super::request::{Body, BodyFlags, Instruction};
+use super::target::{Subtarget, Target};
+use crate::problem::{
+    Class, ClobberSet, Clobbers, Edge, Frame, Inst, Problem, Recipe, Reg, SubIndex, Var,
+};
+
+/// Why Regatta cannot take a function.
+#[derive(Clone)]
+pub struct Refusal {
+    pub cause: String,
+    /// Whether greedy too would get it wrong at `-O0`, where LLVM prepares for its fast allocator.
+    pub needs_optimisation: bool,
+}
+
+impl Refusal {
+    pub fn new(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), needs_optimisation: false }
+    }
+
+    pub fn needs_optimising_greedy(cause: &str) -> Self {
+        Self { needs_optimisation: true, ..Self::new(cause) }
+    }
+}
+
+pub struct Lowered<'f> {
+    pub body: &'f Body<'f>,
+    pub target: &'f Target,
+    pub subtarget: Rc<Subtarget>,
+    /// Its instructions are the body's, in the same order.
+    pub problem: Problem,
+    pub sources: PrimaryMap<Inst, &'f Instruction<'f>>,
+    /// The problem's blocks for each of the body's: two if control can leave in mid-block.
+    pub pieces: Vec<Range<u32>>,
+    /// An instruction that follows each recipe.
+    pub recipes: PrimaryMap<Recipe, Inst>,
+    /// The index of the body's block that an edge leads to, and how.
+    pub routes: SecondaryMap<Edge, (usize, Route)>,
+    /// By the number of the virtual register.
+    pub vars: FxHashMap<u32, Var>,
+}
+
+/// What is remembered only while lowering.
+struct Lowering<'f> {
+    out: Lowered<'f>,
+    clobbers_by_mask: FxHashMap<usize, Clobbers>,
+    recipes_by_value: FxHashMap<(u32, Class, Option<SubIndex>), Recipe>,
+}
+
+pub fn lower<'f>(name: &str, body: &'f Body, target: &'f Target) -> Result<Lowered<'f>, Refusal> {
+    if body.flags.contains(BodyFlags::HAS_FUNCLETS) {
+        return Err(Refusal::new("exception funclets are not supported"));
+    }
+    let subtarget = target.subtarget(body)?;
+    let mut problem = Problem::new(name, Arc::clone(&subtarget.machine));
+    problem.frame = Frame {
+        callee_saved: subtarget.callee_saved.clone(),
+        returns_twice: body.flags.contains(BodyFlags::RETURNS_TWICE)
+            || body.instructions().any(|i| i.opcode.starts_with("EH_SjLj_Set")),
+    };
+    let (sources, pieces, recipes, routes, vars) = Default::default();
+    let mut lowering = Lowering {
+        out: Lowered { body, target, subtarget, problem, sources, pieces, recipes, routes, vars },
+        clobbers_by_mask: FxHashMap::default(),
+        recipes_by_value: FxHashMap::default(),
+    };
+    for block in &body.blocks {
+        let start = lowering.out.problem.insts.len() as u32;
+        block.instructions.iter().try_for_each(|source| lowering.instruction(source))?;
+        lowering.block(block, start);
+    }
+    lowering.connect();
+    Ok(lowering.out)
+}
+
+impl Lowering<'_> {
+    /// The set of the allocatable registers that are `destroyed`.
+    fn clobber_set(&self, destroyed: impl Fn(Reg) -> bool) -> ClobberSet {
+        let all = self.out.problem.machine.classes.values().flat_map(|class| &class.order);
+        let mut registers: Vec<Reg> = all.copied().filter(|&reg| destroyed(reg)).collect();
+        registers.sort_unstable();
+        registers.dedup();
+        ClobberSet { registers }
+    }
+
+    fn mask_destroys(&self, mask: usize, reg: Reg) -> bool {
+        self.out.body.masks[mask][reg.as_u32() as usize / 32] >> (reg.as_u32() % 32) & 1 == 0
+    }
+}

@@ -1,0 +1,82 @@
+//! The plugin's options, and which allocator they and a function's annotations choose.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use clap::Parser;
+use wildmatch::WildMatch;
+
+use crate::allocators::{self, Allocator};
+use crate::problem::Restriction;
+
+/// `-regatta-NAME=VALUE` arrives as `--NAME=VALUE`, and `-regatta-option=TEXT` as `TEXT`.
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_flag = true)]
+pub struct Options {
+    #[arg(long, default_value = allocators::DEFAULT.name, value_parser = allocator)]
+    pub allocator: &'static Allocator,
+    #[arg(long)]
+    pub strict: bool,
+    #[arg(long)]
+    only: Vec<String>,
+    #[arg(long)]
+    pub stats: Option<PathBuf>,
+    #[arg(long, value_delimiter = ',')]
+    reserve: Vec<String>,
+    #[arg(long)]
+    max_registers: Option<NonZeroUsize>,
+    /// One of Regatta's commands reads the statistics: add times to them, and print no warnings.
+    #[arg(long)]
+    pub supervised: bool,
+    /// Add each problem to the statistics.
+    #[arg(long)]
+    pub with_problems: bool,
+    /// A JSON list of the only functions to allocate, whatever else chooses them.
+    #[arg(long, value_parser = read_names)]
+    names_from: Option<BTreeSet<String>>,
+}
+
+impl Options {
+    pub fn read(arguments: &[&str]) -> Result<Self> {
+        Self::try_parse_from(arguments).map_err(|error| match std::error::Error::source(&error) {
+            Some(cause) => anyhow!("{cause}"),
+            None => anyhow!("{}", error.to_string().lines().next().unwrap_or_default()),
+        })
+    }
+
+    pub fn restriction(&self) -> Restriction {
+        Restriction::new(self.reserve.clone(), self.max_registers.map(NonZeroUsize::get))
+    }
+
+    /// `None` if the user wants greedy for this function.
+    pub fn choose(&self, name: &str, annotations: &[&[u8]]) -> Result<Option<&'static Allocator>> {
+        if self.names_from.as_ref().is_some_and(|names| !names.contains(name)) {
+            return Ok(None);
+        }
+        for annotation in annotations.iter().map(|bytes| String::from_utf8_lossy(bytes)) {
+            match annotation.strip_prefix("regatta=") {
+                Some("greedy") => return Ok(None),
+                Some(name) => return allocator(name).map(Some),
+                None if annotation == "regatta" => return Ok(Some(self.allocator)),
+                None => {}
+            }
+        }
+        let is_chosen = self.only.is_empty()
+            || self.only.iter().any(|pattern| WildMatch::new(pattern).matches(name));
+        Ok(is_chosen.then_some(self.allocator))
+    }
+}
+
+fn allocator(name: &str) -> Result<&'static Allocator> {
+    allocators::by_name(name).with_context(|| {
+        let names: Vec<&str> = allocators::ALL.iter().map(|allocator| allocator.name).collect();
+        format!("there is no allocator `{name}`; the allocators are {}", names.join(", "))
+    })
+}
+
+fn read_names(path: &str) -> Result<BTreeSet<String>> {
+    Ok(serde_json::from_slice(&fs::read(path).with_context(|| format!("cannot read {path}"))?)?)
+}

@@ -1,0 +1,85 @@
+//! What the pass gets back, in `postcard`'s encoding. `plugin/Apply.cpp` reads these fields in this
+//! order. Blocks, instructions and debug uses go by their places in the request.
+
+use serde::Serialize;
+use smallvec::SmallVec;
+
+use super::request::Positions;
+use crate::problem::{Inst, Location, Recipe, Reg, Slot, SlotData};
+
+#[derive(Serialize)]
+pub enum Reply {
+    /// Nothing to do. A function is then greedy's.
+    Continue,
+    /// Stop the compiler with this message.
+    Stop(String),
+    Apply(Rewrite),
+}
+
+#[derive(Default, Serialize)]
+pub struct Rewrite {
+    pub slots: Vec<SlotData>,
+    /// An instruction that follows each recipe.
+    pub recipes: Vec<Inst>,
+    /// For each debug use, where its value is.
+    pub debug_places: Vec<(usize, Option<Location>)>,
+    pub detours: Vec<Detour>,
+    pub blocks: Vec<(usize, Code)>,
+}
+
+/// A new block on an edge.
+#[derive(Serialize)]
+pub struct Detour {
+    pub from: usize,
+    pub to: usize,
+    pub route: Route,
+    pub code: Code,
+}
+
+/// How control takes an edge, which is what splitting it must redirect.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Route {
+    pub falls_through: bool,
+    pub by_jump_table: bool,
+}
+
+#[derive(Serialize)]
+pub struct Code {
+    /// Besides the fixed registers that the block has already.
+    pub live_ins: Vec<Reg>,
+    pub edits: Vec<Edit>,
+}
+
+/// `Delete` and `Keep` use up the block's next instruction, and the others insert before it.
+/// Classes have LLVM's numbers.
+#[derive(Serialize)]
+pub enum Edit {
+    Delete,
+    Keep(Kept),
+    Move { to: Assignment, from: Assignment },
+    Swap { a: Assignment, b: Assignment, opcode: &'static str },
+    Spill { from: Assignment, to: Slot, class: usize },
+    Reload { to: Assignment, from: Slot, class: usize },
+    Recompute { to: Assignment, recipe: Recipe, quiet: bool },
+}
+
+/// The changes to an instruction, in the order in which they are made.
+#[derive(Default, Serialize)]
+pub struct Kept {
+    pub commute: Positions,
+    /// Fixed operands that are marked as killed, but that a variable now outlives.
+    pub revive: SmallVec<[u32; 1]>,
+    pub registers: SmallVec<[Assignment; 3]>,
+    /// Operands that are all in one slot, or one constant's memory.
+    pub fold: Option<(Positions, Location)>,
+}
+
+/// The register of a whole variable.
+#[derive(Clone, Copy, Serialize)]
+pub struct Assignment {
+    /// Of the operand, in an instruction that is kept.
+    pub position: u32,
+    pub reg: Reg,
+    pub is_killed: bool,
+    pub is_dead: bool,
+}

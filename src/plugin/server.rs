@@ -1,0 +1,192 @@
+//! `regatta serve`: answers one pass's requests, until the pass hangs up.
+//!
+//! After a line of greeting, each message is its length in four little-endian bytes and then its
+//! `postcard` encoding, and each request gets one reply.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::time::Instant;
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use super::lower::{Lowered, Refusal, lower};
+use super::options::Options;
+use super::reply::{Reply, Rewrite};
+use super::request::{BodyFlags, Function, Request};
+use super::rewrite::rewrite;
+use super::target::Target;
+use crate::allocators::{self, Allocator};
+use crate::frontend::{LogEntry, NOT_SELECTED, Stats};
+use crate::problem::Restriction;
+use crate::record::{self, Failure, Recorder};
+use crate::report::terminal::printable;
+use crate::toolchain::plugin::greeting;
+
+pub fn serve() -> Result<()> {
+    // Standard output would flush at every newline byte.
+    let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let mut input = io::stdin().lock();
+    output.write_all(format!("{}\n", greeting()).as_bytes())?;
+    let (mut server, mut message) = (None, Vec::new());
+    while receive(&mut input, &mut message).context("cannot read the plugin's request")? {
+        let request = postcard::from_bytes(&message).context("the request is malformed")?;
+        let reply = answer(&mut server, request)
+            .unwrap_or_else(|error| Reply::Stop(printable(&format!("{error:#}"))));
+        let mut bytes = postcard::to_extend(&reply, vec![0; 4])?;
+        let length = u32::try_from(bytes.len() - 4)?;
+        bytes[..4].copy_from_slice(&length.to_le_bytes());
+        output.write_all(&bytes)?;
+    }
+    Ok(())
+}
+
+/// Returns false at the end of the input.
+fn receive(input: &mut impl Read, message: &mut Vec<u8>) -> io::Result<bool> {
+    let mut length = [0; 4];
+    match input.read_exact(&mut length) {
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(false),
+        result => result?,
+    }
+    message.clear();
+    input.take(u32::from_le_bytes(length).into()).read_to_end(message)?;
+    Ok(true)
+}
+
+fn answer(server: &mut Option<Server>, request: Request) -> Result<Reply> {
+    match (request, server.as_mut()) {
+        (Request::Options(arguments), _) => {
+            *server = Some(Server::new(Options::read(&arguments)?)?)
+        }
+        (Request::Machine(machine), Some(server)) => server.targets.push(Target::new(machine)),
+        (Request::Function(function), Some(server)) => return server.function(&function),
+        (_, None) => bail!("the plugin sent no options"),
+    }
+    Ok(Reply::Continue)
+}
+
+struct Server {
+    options: Options,
+    restriction: Restriction,
+    log: Option<File>,
+    targets: Vec<Result<Target, Refusal>>,
+    /// An unsupported target is worth one warning, and not one for each function.
+    has_warned_of_target: bool,
+}
+
+/// Why a function was not allocated.
+enum Setback {
+    Refused(Refusal),
+    Fatal(anyhow::Error),
+}
+
+impl Server {
+    fn new(options: Options) -> Result<Self> {
+        let log = options.stats.as_ref().map(|path| {
+            let file = OpenOptions::new().create(true).append(true).open(path);
+            file.with_context(|| format!("cannot write {}", path.display()))
+        });
+        Ok(Self {
+            log: log.transpose()?,
+            restriction: options.restriction(),
+            options,
+            targets: Vec::new(),
+            has_warned_of_target: false,
+        })
+    }
+
+    fn function(&mut self, function: &Function) -> Result<Reply> {
+        let mut entry = LogEntry {
+            module: String::from_utf8_lossy(function.module).into_owned(),
+            name: String::from_utf8_lossy(function.name).into_owned(),
+            allocator: self.options.allocator.name.to_owned(),
+            ..LogEntry::default()
+        };
+        let reply = self.decide(function, &mut entry);
+        if let Some(mut log) = self.log.as_ref() {
+            // One write to a file opened for appending cannot be mixed with another's.
+            let line = serde_json::to_string(&entry)? + "\n";
+            log.write_all(line.as_bytes()).context("cannot write the statistics")?;
+        }
+        reply.with_context(|| format!("{}: in function `{}`", entry.module, entry.name))
+    }
+
+    fn decide(&mut self, function: &Function, entry: &mut LogEntry) -> Result<Reply> {
+        let target = self.targets.get(function.machine).context("its machine is unknown")?;
+        let is_unoptimised = function.body.flags.contains(BodyFlags::UNOPTIMISED);
+        if let (true, Ok(target)) = (is_unoptimised, target)
+            && let Err(Refusal { cause, needs_optimisation: true }) =
+                target.subtarget(&function.body)
+        {
+            bail!("{cause}, and at -O0 greedy cannot stand in; use -O1 or higher, or stock LLVM");
+        }
+        let Some(allocator) = self.options.choose(&entry.name, &function.annotations)? else {
+            entry.fallback = Some(NOT_SELECTED.to_owned());
+            return Ok(Reply::Continue);
+        };
+        entry.allocator = allocator.name.to_owned();
+        let lowered = (target.as_ref().map_err(Refusal::clone))
+            .and_then(|target| lower(&entry.name, &function.body, target));
+        let attempt = (lowered.map_err(Setback::Refused))
+            .and_then(|lowered| self.allocate(allocator, lowered, entry));
+        let cause = match attempt {
+            Ok(rewrite) => return Ok(Reply::Apply(rewrite)),
+            Err(Setback::Fatal(error)) => return Err(error),
+            Err(Setback::Refused(refusal)) => entry.fallback.insert(refusal.cause),
+        };
+        if self.options.strict {
+            return Err(anyhow!("{cause}"));
+        }
+        let is_repeated =
+            target.is_err() && std::mem::replace(&mut self.has_warned_of_target, true);
+        if !self.options.supervised && !is_repeated {
+            let LogEntry { module, name, .. } = entry;
+            let warning = format!("{module}: left to greedy: in function `{name}`: {cause}");
+            io::stderr()
+                .write_all(format!("regatta: warning: {}\n", printable(&warning)).as_bytes())?;
+        }
+        Ok(Reply::Continue)
+    }
+
+    fn allocate(
+        &self,
+        allocator: &Allocator,
+        lowered: Lowered,
+        entry: &mut LogEntry,
+    ) -> Result<Rewrite, Setback> {
+        let problem = self.restriction.apply(&lowered.problem);
+        let problem = problem.map_err(|invalid| Setback::Fatal(invalid.into()))?;
+        let (problem, start) = (&*problem, Instant::now());
+        entry.problem = self.options.with_problems.then(|| problem.clone());
+        let proved = Recorder::default().allocate(allocator, problem);
+        let proved = proved.map_err(|failure| Setback::of(failure, &lowered))?;
+        if self.log.is_some() {
+            let time = start.elapsed();
+            entry.nanoseconds = self.options.supervised.then_some(time.as_nanos() as u64);
+            entry.stats = Some(Stats::of(problem, &proved.allocation, time));
+        }
+        Ok(rewrite(&lowered, &proved))
+    }
+}
+
+impl Setback {
+    fn of(failure: Failure, lowered: &Lowered) -> Self {
+        use allocators::Error::{Invalid, OutOfRegisters, Rejected};
+        let opcode = failure.inst().map(|inst| lowered.sources[inst].opcode);
+        Self::Refused(Refusal::new(match (&failure, opcode) {
+            (Failure::Error(Rejected(_)) | Failure::Crash(_), _) => {
+                let advice = record::how_to_save(&lowered.problem.name);
+                return Self::Fatal(anyhow!(
+                    "{failure}; under `regatta llc --via plugin`, {advice}"
+                ));
+            }
+            (Failure::Error(OutOfRegisters(_)), Some("INLINEASM" | "INLINEASM_BR")) => {
+                "inline assembly needs more registers than exist".to_owned()
+            }
+            (Failure::Error(Invalid(_) | OutOfRegisters(_)), Some(opcode)) => {
+                format!("`{opcode}`: {failure}")
+            }
+            (_, None) => failure.to_string(),
+        }))
+    }
+}

@@ -1,0 +1,81 @@
+//! Runs llc with the plugin, and reads back what became of each function.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::allocators;
+use crate::frontend::{LogEntry, NOT_SELECTED};
+use crate::mir;
+use crate::mir::pipeline::{FunctionReport, Outcome, Settings};
+use crate::occupancy::Occupancy;
+
+/// One run of llc under Regatta's supervision.
+pub struct PluginRun<'a> {
+    pub library: &'a Path,
+    pub settings: &'a Settings,
+    /// A file for the statistics.
+    pub log: &'a Path,
+}
+
+impl PluginRun<'_> {
+    /// Adds the plugin's flags. With `names`, only those functions are Regatta's.
+    pub fn prepare(&self, llc: &mut Command, names: Option<&[&str]>) -> Result<()> {
+        let settings = self.settings;
+        fs::write(self.log, "").with_context(|| format!("cannot write {}", self.log.display()))?;
+        llc.arg(joined("-load=", self.library)).arg("-regalloc=regatta");
+        llc.arg(joined("-regatta-allocator=", settings.allocator.name));
+        llc.args(settings.strict.then_some("-regatta-strict"));
+        llc.arg(joined("-regatta-stats=", self.log)).arg("-regatta-option=--supervised");
+        let restriction = &settings.restriction;
+        llc.args(restriction.reserved.iter().map(|name| joined("-regatta-reserve=", name)));
+        llc.args(restriction.max_registers.map(|most| format!("-regatta-max-registers={most}")));
+        if settings.keeps_occupancy || settings.recorder.is_recording() {
+            llc.arg("-regatta-option=--with-problems");
+        }
+        if let Some(names) = names {
+            let path = self.log.with_extension("names.json");
+            fs::write(&path, serde_json::to_vec(names)?)?;
+            llc.arg(joined("-regatta-option=--names-from=", path));
+        }
+        Ok(())
+    }
+
+    /// Call it even if llc failed, so that the problem at fault is recorded.
+    pub fn reports(&self) -> Result<Vec<FunctionReport>> {
+        let unreadable = "cannot read the plugin's statistics";
+        let log = fs::read_to_string(self.log).context(unreadable)?;
+        let entries = log.lines().map(|line| serde_json::from_str(line).context(unreadable));
+        entries.map(|entry| Ok(self.report(entry?))).collect()
+    }
+
+    fn report(&self, entry: LogEntry) -> FunctionReport {
+        let LogEntry { name, allocator, fallback, mut stats, nanoseconds, problem, .. } = entry;
+        // Allocators repeat themselves, so what happened in llc can be watched here.
+        if let (Some(problem), Some(allocator)) = (problem, allocators::by_name(&allocator))
+            && let Ok(proved) = self.settings.recorder.allocate(allocator, &problem)
+            && let Some(stats) = stats.as_mut().filter(|_| self.settings.keeps_occupancy)
+        {
+            stats.occupancy = Some(Box::new(Occupancy::of(&problem, &proved)));
+        }
+        let outcome = match (stats, fallback) {
+            (Some(mut stats), _) => {
+                stats.time = Duration::from_nanos(nanoseconds.unwrap_or(0));
+                Outcome::Allocated(stats)
+            }
+            (None, Some(cause)) if cause != NOT_SELECTED => {
+                Outcome::Refused(mir::Error::unsupported(0, cause).in_function(&name))
+            }
+            (None, _) => Outcome::NotSelected,
+        };
+        FunctionReport { name, outcome }
+    }
+}
+
+fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
+    OsString::from_iter([flag.as_ref(), value.as_ref()])
+}

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use regatta_bench::{Builder, Contender, Level, Program, Regatta, Workload};
+use regatta_bench::{Builder, Contender, Level, Program, Regatta, Toolchain, Workload};
 
 #[test]
 fn bzip2_at_os() -> Result<()> {
@@ -39,7 +39,7 @@ fn counts_follow_the_work_and_repeat_from_any_directory() -> Result<()> {
             "origin = { directory = '.' }\nsources = ['a.c']\n\
              arguments = { reference = ['9000'], train = ['1000'] }",
         )?;
-        let builder = Builder::with_cache(&home.path().join("cache"))?;
+        let builder = Builder::with_cache(Toolchain::default(), &home.path().join("cache"))?;
         let program = Program::find(&manifest.to_string_lossy())?;
         let baseline = builder.baseline(&program, Level::Os, workload)?;
         let binary = Path::new(common::REGATTA);

@@ -11,7 +11,8 @@ use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 use regatta_bench::{
-    Builder, Contender, Level, Measurement, Program, Regatta, Results, Workload, static_table,
+    Builder, Contender, FrontEnd, Level, Measurement, Program, Regatta, Results, Toolchain,
+    Workload, static_table,
 };
 
 /// Counts the instructions and memory accesses that real programs execute under each allocator,
@@ -36,11 +37,13 @@ struct Options {
     #[arg(long)]
     counts: bool,
     /// Build and run nothing: price the allocations of cached problems, which takes seconds
-    #[arg(long = "static", conflicts_with_all = ["workload", "counts", "time_limit"])]
+    #[arg(long = "static", conflicts_with_all = ["workload", "counts", "time_limit", "via"])]
     is_static: bool,
     /// How long one native run may take
     #[arg(long, value_name = "SECONDS", default_value_t = Builder::DEFAULT_TIME_LIMIT.as_secs())]
     time_limit: u64,
+    #[command(flatten)]
+    toolchain: Toolchain,
     /// The binary to measure
     #[arg(long, value_name = "FILE", default_value = "regatta", overrides_with = "regatta")]
     regatta: PathBuf,
@@ -59,7 +62,8 @@ fn main() -> ExitCode {
 
 /// Prints a table of static costs for each allocator.
 fn price(options: &Options) -> Result<()> {
-    let (programs, builder) = (Program::select(&options.programs)?, Builder::from_environment()?);
+    let (programs, builder) =
+        (options.toolchain.programs(&options.programs)?, Builder::new(options.toolchain)?);
     let compile = |program| builder.compile(program, options.level);
     let compiled: Vec<_> = programs.par_iter().map(compile).collect::<Result<_>>()?;
     let mut sections = Vec::new();
@@ -79,9 +83,9 @@ fn price(options: &Options) -> Result<()> {
 
 /// Prints the tables, and returns the failures.
 fn benchmark(options: &Options) -> Result<Vec<anyhow::Error>> {
-    let programs = Program::select(&options.programs)?;
+    let programs = options.toolchain.programs(&options.programs)?;
     let contenders = options.contenders();
-    let mut builder = Builder::from_environment()?;
+    let mut builder = Builder::new(options.toolchain)?;
     builder.time_limit = Duration::from_secs(options.time_limit);
 
     let style = ProgressStyle::with_template("{elapsed:>4} [{bar:30}] {pos}/{len} {msg}")?;
@@ -116,7 +120,7 @@ fn benchmark(options: &Options) -> Result<Vec<anyhow::Error>> {
     let results = Results {
         programs: programs.into_iter().map(|program| program.name).collect(),
         stock: series.remove(0).1,
-        round_trip: series.remove(0).1,
+        round_trip: (options.toolchain.via == FrontEnd::Text).then(|| series.remove(0).1),
         allocators: series,
         with_counts: options.counts,
     };
@@ -125,14 +129,14 @@ fn benchmark(options: &Options) -> Result<Vec<anyhow::Error>> {
 }
 
 impl Options {
-    /// The two baselines, then what was asked for.
+    /// The baselines, then what was asked for.
     fn contenders(&self) -> Vec<(&str, Contender<'_>)> {
         let binary = &self.regatta;
         let regatta = |allocator| Contender::Regatta(Regatta { binary, allocator });
-        let mut contenders = vec![
-            ("greedy", Contender::Stock("greedy")),
-            ("greedy through the round trip", Contender::RoundTrip(binary)),
-        ];
+        let mut contenders = vec![("greedy", Contender::Stock("greedy"))];
+        if self.toolchain.via == FrontEnd::Text {
+            contenders.push(("greedy through the round trip", Contender::RoundTrip(binary)));
+        }
         if self.allocators.is_empty() {
             contenders.push(("Regatta's default allocator", regatta(None)));
         }

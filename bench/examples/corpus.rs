@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
-use regatta_bench::{Builder, Level, Program, Regatta, Workload};
+use regatta_bench::{Builder, Level, Regatta, Toolchain, Workload};
 
 /// Builds real programs with Regatta, runs them, and holds their output against greedy's.
 #[derive(Parser)]
@@ -31,6 +31,8 @@ struct Options {
     /// Only build and run with greedy, which fills the cache
     #[arg(long, conflicts_with = "allocators")]
     greedy_only: bool,
+    #[command(flatten)]
+    toolchain: Toolchain,
     /// The binary to test
     #[arg(long, value_name = "FILE", default_value = "regatta", overrides_with = "regatta")]
     regatta: PathBuf,
@@ -46,14 +48,14 @@ fn main() -> ExitCode {
 
 /// Prints a row per program and level as each finishes, and returns the failures.
 fn check_corpus(options: &Options) -> Result<Vec<anyhow::Error>> {
-    let programs = Program::select(&options.programs)?;
+    let programs = options.toolchain.programs(&options.programs)?;
     let levels = if options.levels.is_empty() { &Level::NATIVE[..] } else { &options.levels };
     let allocators: Vec<_> = match options.allocators.as_slice() {
         [] if !options.greedy_only => vec![None],
         names => names.iter().map(|name| Some(name.as_str())).collect(),
     };
     let heading = |allocator: Option<&str>| allocator.unwrap_or("regatta").to_owned();
-    let mut builder = Builder::from_environment()?;
+    let mut builder = Builder::new(options.toolchain)?;
     builder.time_limit = Duration::from_secs(options.time_limit);
 
     print_row(

@@ -18,12 +18,11 @@ use crate::level::Level;
 use crate::manifest::{Program, Workload};
 use crate::process::{run, run_tool};
 use crate::sources::{Sources, Unit};
+use crate::toolchain::Toolchain;
 
 pub use measure::{Contender, Measurement};
 pub use replay::StaticCost;
 
-const CLANG: &str = "clang-19";
-const LLC: &str = "llc-19";
 const GREEDY: &str = "greedy";
 const CLANG_FLAGS: [&str; 4] = ["-c", "-emit-llvm", "-DNDEBUG", "-w"];
 const LLC_FLAGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-filetype=obj"];
@@ -34,8 +33,9 @@ pub struct Builder {
     /// How long one run of a program may take.
     pub time_limit: Duration,
     cache: PathBuf,
+    toolchain: Toolchain,
     /// Stands for the versions of the tools.
-    toolchain: Key,
+    versions: Key,
 }
 
 /// One of Regatta's allocators, in some build of Regatta.
@@ -74,21 +74,32 @@ struct Product {
 impl Builder {
     pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
 
-    /// Caches in `$REGATTA_CORPUS_CACHE`, or else in `target/corpus`.
+    /// With the default toolchain.
     pub fn from_environment() -> Result<Self> {
-        let default =
-            || Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target").join("corpus");
-        Self::with_cache(&env::var_os("REGATTA_CORPUS_CACHE").map_or_else(default, PathBuf::from))
+        Self::new(Toolchain::default())
     }
 
-    pub fn with_cache(cache: &Path) -> Result<Self> {
-        let version = |tool| run_tool(Command::new(tool).arg("--version"));
-        let toolchain = Key::of((version(CLANG)?, version(LLC)?));
+    /// Caches in `$REGATTA_CORPUS_CACHE`, or else in `target/corpus`.
+    pub fn new(toolchain: Toolchain) -> Result<Self> {
+        let default =
+            || Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target").join("corpus");
+        let cache = env::var_os("REGATTA_CORPUS_CACHE").map_or_else(default, PathBuf::from);
+        Self::with_cache(toolchain, &cache)
+    }
+
+    pub fn with_cache(toolchain: Toolchain, cache: &Path) -> Result<Self> {
+        let version = |tool| run_tool(toolchain.command(tool).arg("--version"));
         Ok(Self {
             time_limit: Self::DEFAULT_TIME_LIMIT,
             cache: std::path::absolute(cache)?,
             toolchain,
+            versions: Key::of((version("clang")?, version("llc")?)),
         })
+    }
+
+    /// The directory that holds the sources of `program`, fetched if need be.
+    pub fn origin(&self, program: &Program) -> Result<PathBuf> {
+        Ok(Sources::locate(program, &self.cache)?.root)
     }
 
     /// Builds `program` with greedy, as far as it is not cached, and runs it.
@@ -109,7 +120,10 @@ impl Builder {
 
     pub fn compile<'a>(&'a self, program: &'a Program, level: Level) -> Result<Compiled<'a>> {
         let sources = Sources::locate(program, &self.cache)?;
-        let directory = self.cache.join(&program.name).join(level.to_string());
+        let directory = self
+            .cache
+            .join(&program.name)
+            .join(format!("{level}{}", self.toolchain.cache_suffix()));
         let flags = compiler_flags(program, &sources.root, level);
         let compile = |unit| self.compile_unit(unit, &flags, &directory);
         let bitcode = sources.units.par_iter().map(compile).collect::<Result<_>>()?;
@@ -118,9 +132,9 @@ impl Builder {
 
     fn compile_unit(&self, unit: &Unit, flags: &[OsString], directory: &Path) -> Result<Product> {
         let path = directory.join(format!("{}.bc", unit.name));
-        let key = Key::of((self.toolchain, unit.key, flags));
+        let key = Key::of((self.versions, unit.key, flags));
         cache::ensure(&path, key, |output| {
-            let mut clang = Command::new(CLANG);
+            let mut clang = self.toolchain.command("clang");
             run_tool(
                 clang
                     .current_dir(&unit.directory)
@@ -136,9 +150,9 @@ impl Builder {
 }
 
 impl Regatta<'_> {
-    fn llc(&self) -> Command {
+    fn llc(&self, toolchain: Toolchain) -> Command {
         let mut llc = Command::new(self.binary);
-        llc.args(["llc", "--strict"]).args(self.choice());
+        llc.args(["llc", "--strict"]).args(toolchain.regatta_options()).args(self.choice());
         llc
     }
 
@@ -184,12 +198,16 @@ impl Baseline<'_> {
 }
 
 impl Compiled<'_> {
+    fn tool(&self, name: &str) -> Command {
+        self.builder.toolchain.command(name)
+    }
+
     /// Builds with one of LLVM's allocators in a single run of llc.
     fn build_stock(&self, allocator: &str) -> Result<Product> {
         // Any `-regalloc=`, even greedy's, changes x86's pipeline.
         let choice = (allocator != GREEDY).then(|| format!("-regalloc={allocator}"));
         self.build_cached(allocator, |bitcode, object| {
-            generate_code(Command::new(LLC).args(&choice), &bitcode.path, object)
+            generate_code(self.tool("llc").args(&choice), &bitcode.path, object)
         })
     }
 
@@ -213,7 +231,8 @@ impl Compiled<'_> {
 
     fn build_with_regatta(&self, regatta: &Regatta, directory: &Path) -> Result<PathBuf> {
         let objects = self.for_each_object(directory, |bitcode, object| {
-            generate_code(regatta.llc().arg("-verify-machineinstrs"), &bitcode.path, object)
+            let mut llc = regatta.llc(self.builder.toolchain);
+            generate_code(llc.arg("-verify-machineinstrs"), &bitcode.path, object)
         })?;
         let executable = directory.join(&self.program.name);
         self.link(&objects, &executable)?;
@@ -239,7 +258,7 @@ impl Compiled<'_> {
         let libraries =
             self.program.manifest.libraries.iter().map(|library| format!("-l{library}"));
         run_tool(
-            Command::new(CLANG)
+            self.tool("clang")
                 .args(self.level.link_flags())
                 .args(objects)
                 .args(libraries)
@@ -253,7 +272,7 @@ impl Compiled<'_> {
     fn mir(&self, bitcode: &Product) -> Result<PathBuf> {
         let path = bitcode.path.with_extension("mir");
         cache::ensure(&path, Key::of((bitcode.key, LLC_FLAGS, STOP_FLAGS)), |output| {
-            generate_code(Command::new(LLC).args(STOP_FLAGS), &bitcode.path, output)
+            generate_code(self.tool("llc").args(STOP_FLAGS), &bitcode.path, output)
         })?;
         Ok(path)
     }

@@ -9,6 +9,7 @@ mod manifest;
 mod process;
 mod sources;
 mod table;
+mod toolchain;
 
 pub use build::{
     Baseline, Builder, Compiled, Contender, Measurement, Regatta, StaticCost, allocators,
@@ -17,3 +18,4 @@ pub use cachegrind::Counts;
 pub use level::Level;
 pub use manifest::{Program, Workload};
 pub use table::{Results, static_table};
+pub use toolchain::{FrontEnd, Toolchain};

@@ -35,6 +35,8 @@ pub(crate) struct Manifest {
     pub libraries: Vec<String>,
     pub driver: Option<PathBuf>,
     #[serde(default)]
+    pub needs_plugin: bool,
+    #[serde(default)]
     pub arguments: Arguments,
 }
 
@@ -78,14 +80,6 @@ impl fmt::Display for Workload {
 }
 
 impl Program {
-    /// The programs that [`Self::find`] finds, or all of them if none is named.
-    pub fn select(names_or_paths: &[String]) -> Result<Vec<Self>> {
-        match names_or_paths {
-            [] => Self::all(),
-            names => names.iter().map(|name| Self::find(name)).collect(),
-        }
-    }
-
     /// Every program in `bench/programs`, by name.
     pub fn all() -> Result<Vec<Self>> {
         files_with_extension(Path::new(BUILT_IN_MANIFESTS), "toml")?

@@ -18,7 +18,8 @@ const FAILED: &str = "failed";
 pub struct Results {
     pub programs: Vec<String>,
     pub stock: Series,
-    pub round_trip: Series,
+    /// Only the text front end has one.
+    pub round_trip: Option<Series>,
     pub allocators: Vec<(String, Series)>,
     /// Whether to give every allocator's counts in full, as well as its ratios.
     pub with_counts: bool,
@@ -26,15 +27,20 @@ pub struct Results {
 
 impl fmt::Display for Results {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let greedy = [("greedy", &self.stock), ("greedy through the round trip", &self.round_trip)];
+        let round_trip =
+            self.round_trip.iter().map(|series| ("greedy through the round trip", series));
+        let greedy = [("greedy", &self.stock)].into_iter().chain(round_trip);
         let others = self.allocators.iter().map(|(name, series)| (name.as_str(), series));
-        for (index, (name, series)) in greedy.into_iter().chain(others).enumerate() {
+        for (index, (name, series)) in greedy.chain(others).enumerate() {
             writeln!(f, "{}### {name}", if index == 0 { "" } else { "\n" })?;
             if index == 0 || self.with_counts {
                 write_table(f, &self.counts(series))?;
             }
             if index > 0 {
-                write_table(f, &self.ratios(series, index > 1))?;
+                write_table(
+                    f,
+                    &self.ratios(series, self.round_trip.as_ref().filter(|_| index > 1)),
+                )?;
             }
         }
         Ok(())
@@ -57,7 +63,7 @@ impl Results {
         [names].into_iter().chain(metrics.map(count)).collect()
     }
 
-    fn ratios(&self, series: &Series, also_to_round_trip: bool) -> Vec<Column> {
+    fn ratios(&self, series: &Series, round_trip: Option<&Series>) -> Vec<Column> {
         let names = self.programs.iter().cloned().chain(["Geometric mean".to_owned()]);
         let mut columns = vec![
             column("Ratio to greedy", names.map(Some)),
@@ -65,10 +71,10 @@ impl Results {
             ratio_column("Reads+writes", ACCESSES, series, &self.stock),
             ratio_column("Code", CODE, series, &self.stock),
         ];
-        if also_to_round_trip {
+        if let Some(round_trip) = round_trip {
             columns.extend([
-                ratio_column("Instr. (round trip)", INSTRUCTIONS, series, &self.round_trip),
-                ratio_column("R+w (round trip)", ACCESSES, series, &self.round_trip),
+                ratio_column("Instr. (round trip)", INSTRUCTIONS, series, round_trip),
+                ratio_column("R+w (round trip)", ACCESSES, series, round_trip),
             ]);
         }
         columns

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Baseline, Product, Regatta, generate_code};
 use crate::cache::{self, Key};
 use crate::cachegrind::{Cachegrind, Counts};
+use crate::toolchain::FrontEnd;
 
 /// A way of compiling bitcode.
 pub enum Contender<'a> {
@@ -33,13 +34,14 @@ impl Baseline<'_> {
     pub fn measure(&self, contender: &Contender) -> Result<Measurement> {
         let compiled = &self.compiled;
         ensure!(compiled.level.emulator().is_none(), "cachegrind counts only native programs");
+        let toolchain = compiled.builder.toolchain;
         match *contender {
             Contender::Stock(allocator) => self.count_cached(&compiled.build_stock(allocator)?),
             Contender::RoundTrip(binary) => {
                 let regatta = Regatta { binary, allocator: None };
                 self.count_cached(&compiled.build_cached("round-trip", |bitcode, object| {
                     generate_code(
-                        regatta.llc().arg("--round-trip"),
+                        regatta.llc(toolchain).arg("--round-trip"),
                         &compiled.mir(bitcode)?,
                         object,
                     )
@@ -48,7 +50,11 @@ impl Baseline<'_> {
             Contender::Regatta(ref regatta) => {
                 let directory = tempfile::tempdir()?;
                 let objects = compiled.for_each_object(directory.path(), |bitcode, object| {
-                    generate_code(&mut regatta.llc(), &compiled.mir(bitcode)?, object)
+                    let module = match toolchain.via {
+                        FrontEnd::Text => compiled.mir(bitcode)?,
+                        FrontEnd::Plugin => bitcode.path.clone(),
+                    };
+                    generate_code(&mut regatta.llc(toolchain), &module, object)
                 })?;
                 let executable = directory.path().join(&compiled.program.name);
                 compiled.link(&objects, &executable)?;

@@ -1,0 +1,64 @@
+//! Which LLVM builds the corpus, and how Regatta gets at its functions.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+
+use crate::Program;
+
+const DEFAULT_LLVM: u32 = 19;
+
+#[derive(Args, Clone, Copy, Debug)]
+pub struct Toolchain {
+    /// The LLVM release
+    #[arg(long, value_name = "MAJOR", default_value_t = DEFAULT_LLVM)]
+    pub llvm: u32,
+    /// Regatta's front end
+    #[arg(long, value_name = "FRONT_END", default_value = "text")]
+    pub via: FrontEnd,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum FrontEnd {
+    Text,
+    Plugin,
+}
+
+impl Default for Toolchain {
+    fn default() -> Self {
+        Self { llvm: DEFAULT_LLVM, via: FrontEnd::Text }
+    }
+}
+
+impl Toolchain {
+    /// The programs that are named, or else all that the front end can carry.
+    pub fn programs(self, names_or_paths: &[String]) -> Result<Vec<Program>> {
+        let is_text = self.via == FrontEnd::Text;
+        ensure!(!is_text || self.llvm == DEFAULT_LLVM, "LLVM {} needs `--via plugin`", self.llvm);
+        let is_carried = |program: &Program| !(is_text && program.manifest.needs_plugin);
+        if names_or_paths.is_empty() {
+            return Ok(Program::all()?.into_iter().filter(is_carried).collect());
+        }
+        let find = |name: &String| {
+            let program = Program::find(name)?;
+            ensure!(is_carried(&program), "{name} needs `--via plugin`");
+            Ok(program)
+        };
+        names_or_paths.iter().map(find).collect()
+    }
+
+    pub(crate) fn command(self, tool: &str) -> Command {
+        Command::new(format!("{tool}-{}", self.llvm))
+    }
+
+    /// Keeps the products of each release apart in the cache.
+    pub(crate) fn cache_suffix(self) -> String {
+        if self.llvm == DEFAULT_LLVM { String::new() } else { format!("-llvm{}", self.llvm) }
+    }
+
+    pub(crate) fn regatta_options(self) -> [String; 2] {
+        let via = self.via.to_possible_value().expect("no front end is hidden");
+        [format!("--llvm={}", self.llvm), format!("--via={}", via.get_name())]
+    }
+}

@@ -5,7 +5,7 @@ use std::iter;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use rayon::prelude::*;
 
@@ -80,9 +80,8 @@ impl Replay {
     ) -> Result<Vec<FunctionReport>> {
         let allocate = |problem: &Problem| {
             let (name, start) = (problem.name.clone(), Instant::now());
-            let proved = recorder
-                .allocate(self.choice.allocator, problem)
-                .with_context(|| format!("in function `{name}`"))?;
+            let proved = recorder.allocate(self.choice.allocator, problem);
+            let proved = proved.map_err(|failure| anyhow!("in function `{name}`: {failure}"))?;
             let stats = Stats::of(problem, &proved.allocation, start.elapsed());
             Ok(FunctionReport { name, outcome: Outcome::Allocated(stats) })
         };

@@ -79,7 +79,7 @@ fn an_edited_file_is_refused_with_a_line_or_allocated() {
                 {
                     // Not every valid problem has a solution, but none may cause a panic.
                     let result = std::panic::catch_unwind(|| allocator.allocate(problem));
-                    match result.unwrap_or_else(|_| panic!("{}, seed {seed}", allocator.name)) {
+                    match result.unwrap_or_else(|_| panic!("{} on {file}", allocator.name)) {
                         Err(Error::Invalid(invalid)) => panic!("seed {seed}: {invalid}"),
                         result => allocated += usize::from(result.is_ok()),
                     }

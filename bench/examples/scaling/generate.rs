@@ -29,7 +29,7 @@ pub enum Shape {
 pub fn function(out: impl Write, shape: Shape, size: usize) -> Result<()> {
     let random = fastrand::Rng::with_seed(1);
     let mut f = Function { out, random, values: Vec::new(), registers: 1, blocks: 1, size: 0 };
-    let cases = size / (RUN_LENGTH + 3);
+    let cases = size / (RUN_LENGTH + 1);
     f.header(matches!(shape, Shape::Switch).then_some(cases))?;
     for _ in 0..LIVE_VALUES {
         let value = f.load()?;

@@ -1,4 +1,5 @@
-// Searches random 3-SAT formulas at the threshold of satisfiability, for a fixed number of conflicts.
+// Searches random 3-SAT formulas at the threshold of satisfiability, for a fixed number of
+// conflicts.
 
 #include "ccadical.h"
 #include "driver.h"

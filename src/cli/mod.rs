@@ -1,6 +1,7 @@
 //! The `regatta` command: one file per subcommand, over shared options and streams.
 
 mod alloc;
+mod cc;
 mod compare;
 mod import;
 mod list;
@@ -13,8 +14,10 @@ mod run;
 mod stats;
 mod streams;
 
-use std::io;
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
+use std::{env, io};
 
 use clap::{Parser, Subcommand};
 
@@ -32,6 +35,11 @@ struct Cli {
 enum Command {
     Alloc(alloc::Alloc),
     Llc(llc::Llc),
+    /// Stand in for clang, with its flags, inputs and outputs
+    Cc(cc::Cc),
+    /// Stand in for clang++
+    #[command(name = "c++")]
+    Cxx(cc::Cc),
     Run(Box<run::Run>),
     Compare(Box<compare::Compare>),
     Replay(replay::Replay),
@@ -44,9 +52,11 @@ enum Command {
 
 /// Runs the `regatta` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let result = match Cli::parse_from(arguments()).command {
         Command::Alloc(command) => command.run(),
         Command::Llc(command) => command.run(),
+        Command::Cc(command) => command.run("clang"),
+        Command::Cxx(command) => command.run("clang++"),
         Command::Run(command) => command.run(),
         Command::Compare(command) => command.run(),
         Command::Replay(command) => command.run(),
@@ -65,4 +75,15 @@ pub fn main() -> ExitCode {
         eprintln!("regatta: error: {}", lines.join("\n"));
     }
     ExitCode::FAILURE
+}
+
+/// `regatta-cc` is `regatta cc`, for tools such as rustc that take only a path for a compiler.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = env::args_os().collect();
+    let name = arguments.first().and_then(|path| Path::new(path).file_name()?.to_str());
+    if let Some(command @ ("cc" | "c++")) = name.and_then(|name| name.strip_prefix("regatta-")) {
+        let words = ["regatta", command].map(OsString::from);
+        arguments.splice(..1, words);
+    }
+    arguments
 }

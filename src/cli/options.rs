@@ -66,7 +66,7 @@ pub struct Driver {
     save_temps: Option<PathBuf>,
 }
 
-fn parse_allocator(name: &str) -> Result<&'static Allocator, String> {
+pub fn parse_allocator(name: &str) -> Result<&'static Allocator, String> {
     allocators::by_name(name).ok_or_else(|| {
         let names: Vec<&str> = allocators::ALL.iter().map(|allocator| allocator.name).collect();
         format!("the allocators are {}", names.join(", "))

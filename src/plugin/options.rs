@@ -11,6 +11,7 @@ use wildmatch::WildMatch;
 
 use crate::allocators::{self, Allocator};
 use crate::problem::Restriction;
+use crate::record::{self, Recorder};
 
 /// `-regatta-NAME=VALUE` arrives as `--NAME=VALUE`, and `-regatta-option=TEXT` as `TEXT`.
 #[derive(Parser)]
@@ -28,6 +29,10 @@ pub struct Options {
     reserve: Vec<String>,
     #[arg(long)]
     max_registers: Option<NonZeroUsize>,
+    #[arg(long)]
+    dump: Option<PathBuf>,
+    #[arg(long = "function")]
+    dumped_functions: Vec<String>,
     /// One of Regatta's commands reads the statistics: add times to them, and print no warnings.
     #[arg(long)]
     pub supervised: bool,
@@ -49,6 +54,15 @@ impl Options {
 
     pub fn restriction(&self) -> Restriction {
         Restriction::new(self.reserve.clone(), self.max_registers.map(NonZeroUsize::get))
+    }
+
+    /// Each module is dumped apart, since the compilers of one build know nothing of each other.
+    pub fn recorder(&self, module: &str, function: &str) -> Result<Recorder> {
+        let names = &self.dumped_functions;
+        let is_wanted = names.is_empty() || names.iter().any(|name| name == function);
+        let root = self.dump.as_ref().filter(|_| is_wanted);
+        let dump_directory = root.map(|root| root.join(record::file_name(module)));
+        Recorder::new(record::Request { dump_directory, ..record::Request::default() })
     }
 
     /// `None` if the user wants greedy for this function.

@@ -19,7 +19,7 @@ use super::target::Target;
 use crate::allocators::{self, Allocator};
 use crate::frontend::{LogEntry, NOT_SELECTED, Stats};
 use crate::problem::Restriction;
-use crate::record::{self, Failure, Recorder};
+use crate::record::{self, Failure};
 use crate::report::terminal::printable;
 use crate::toolchain::plugin::greeting;
 
@@ -158,7 +158,9 @@ impl Server {
         let problem = problem.map_err(|invalid| Setback::Fatal(invalid.into()))?;
         let (problem, start) = (&*problem, Instant::now());
         entry.problem = self.options.with_problems.then(|| problem.clone());
-        let proved = Recorder::default().allocate(allocator, problem);
+        let recorder = self.options.recorder(&entry.module, &entry.name).map_err(Setback::Fatal)?;
+        let proved = recorder.allocate(allocator, problem);
+        recorder.finish().map_err(Setback::Fatal)?;
         let proved = proved.map_err(|failure| Setback::of(failure, &lowered))?;
         if self.log.is_some() {
             let time = start.elapsed();
@@ -176,9 +178,7 @@ impl Setback {
         Self::Refused(Refusal::new(match (&failure, opcode) {
             (Failure::Error(Rejected(_)) | Failure::Crash(_), _) => {
                 let advice = record::how_to_save(&lowered.problem.name);
-                return Self::Fatal(anyhow!(
-                    "{failure}; under `regatta llc --via plugin`, {advice}"
-                ));
+                return Self::Fatal(anyhow!("{failure}; {advice}"));
             }
             (Failure::Error(OutOfRegisters(_)), Some("INLINEASM" | "INLINEASM_BR")) => {
                 "inline assembly needs more registers than exist".to_owned()

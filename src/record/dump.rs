@@ -66,7 +66,7 @@ fn remove_phases(directory: &Path) -> Result<()> {
 }
 
 /// A symbol may hold any character, so all but the plainest are written as in a URL.
-fn file_name(symbol: &str) -> String {
+pub fn file_name(symbol: &str) -> String {
     let mut name = String::new();
     for byte in symbol.bytes() {
         match byte {

@@ -16,6 +16,8 @@ use crate::passes::dump::Dump;
 use crate::problem::{Inst, Problem};
 use dump::DumpDirectory;
 
+pub use dump::file_name;
+
 /// What to keep.
 #[derive(Default)]
 pub struct Request {
@@ -56,12 +58,12 @@ impl Failure {
     }
 }
 
-/// Advice for whoever meets a [`Failure`] in `function`.
+/// Advice for whoever meets a [`Failure`] in `function`. Every allocating command has `--dump`.
 pub fn how_to_save(function: &str) -> String {
     let name = shlex::try_quote(function).unwrap_or(function.into());
     format!(
-        "to reproduce this without LLVM, add `--save-problems problem.json --function={name}`, \
-         and run `regatta replay problem.json`"
+        "to save the problem, give Regatta `--dump dump --function={name}`; `regatta replay` on \
+         the `problem.json` in that directory then fails alike, without LLVM"
     )
 }
 

@@ -1,6 +1,7 @@
 //! Locates the programs of one LLVM release, and runs them to completion.
 
 use std::env;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
@@ -52,6 +53,11 @@ impl Llvm {
         let version = capture(Command::new(program).env(STARTED_BY_REGATTA, "1").arg("--version"));
         version.is_ok_and(|said| said.stdout.contains(&format!("version {}.", self.major)))
     }
+}
+
+/// A flag with its value attached, which need not be text.
+pub fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
+    OsString::from_iter([flag.as_ref(), value.as_ref()])
 }
 
 /// What a tool printed.

@@ -4,6 +4,7 @@
 
 pub mod bisect;
 pub mod callgrind;
+pub mod clang_jobs;
 pub mod codegen;
 pub mod execute;
 pub mod llc_arguments;

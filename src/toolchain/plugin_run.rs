@@ -1,6 +1,5 @@
 //! Runs llc with the plugin, and reads back what became of each function.
 
-use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -8,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::llvm::joined;
 use crate::allocators;
 use crate::frontend::{LogEntry, NOT_SELECTED};
 use crate::mir;
@@ -74,8 +74,4 @@ impl PluginRun<'_> {
         };
         FunctionReport { name, outcome }
     }
-}
-
-fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
-    OsString::from_iter([flag.as_ref(), value.as_ref()])
 }

@@ -63,11 +63,11 @@ fn a_failure_says_how_to_save_the_problem_and_the_problem_fails_alike() {
             "---\nname: wide\ntracksRegLiveness: true\nbody: |\n  bb.0:\n{defined}    RET 0{used}\n"
         ),
     );
-    let (cause, advice) =
-        ("more registers at once", "--save-problems problem.json --function=wide");
+    let (cause, advice) = ("more registers at once", "--dump dump --function=wide");
     sandbox.fail("regatta alloc a.mir", &[cause, advice]);
-    sandbox.fail(&format!("regatta alloc a.mir {advice}"), &[cause]);
+    sandbox.fail(&format!("regatta alloc a.mir {advice} --save-problems problem.json"), &[cause]);
     sandbox.fail("regatta replay problem.json", &["problem.json: in function `wide`", cause]);
+    assert_eq!(sandbox.read("dump/wide/problem.json"), sandbox.read("problem.json"));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use object::{Object, ObjectSection};
@@ -38,13 +39,10 @@ impl Baseline<'_> {
         match *contender {
             Contender::Stock(allocator) => self.count_cached(&compiled.build_stock(allocator)?),
             Contender::RoundTrip(binary) => {
-                let regatta = Regatta { binary, allocator: None };
                 self.count_cached(&compiled.build_cached("round-trip", |bitcode, object| {
-                    generate_code(
-                        regatta.llc(toolchain).arg("--round-trip"),
-                        &compiled.mir(bitcode)?,
-                        object,
-                    )
+                    let mut llc = Command::new(binary);
+                    llc.args(["llc", "--strict", "--round-trip"]);
+                    generate_code(&mut llc, &compiled.mir(bitcode)?, object)
                 })?)
             }
             Contender::Regatta(ref regatta) => {

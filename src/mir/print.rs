@@ -21,6 +21,8 @@ pub struct Edits {
     /// The new place of each call, as (block, instruction index). Entries of `callSites`, which
     /// serve only debug information, are dropped unless their call is here.
     pub moved_calls: FxHashMap<(u32, u32), (u32, u32)>,
+    /// Whether llc should follow each value that a `DBG_VALUE` names through moves and spills.
+    pub follows_debug_values: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +40,11 @@ pub fn function(function: &Function, edits: &Edits) -> Result<String> {
     editor.add_spill_slots(&edits.spill_slots)?;
     editor.retarget_jump_tables(&edits.jump_targets)?;
     editor.move_call_sites(&edits.moved_calls)?;
+    if let (true, Ok(field)) =
+        (edits.follows_debug_values, function.header.require("debugInstrRef"))
+    {
+        editor.splice.replace(field.text, "true");
+    }
     editor.splice.replace(function.header.require("body")?.text, format!("|\n{}", edits.body));
     Ok(editor.splice.finish())
 }

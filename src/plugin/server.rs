@@ -7,8 +7,11 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::time::Instant;
+use std::{process, thread};
 
 use anyhow::{Context, Result, anyhow, bail};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
 
 use super::lower::{Lowered, Refusal, lower};
 use super::options::Options;
@@ -28,6 +31,7 @@ pub fn serve() -> Result<()> {
     let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     let mut input = io::stdin().lock();
     output.write_all(format!("{}\n", greeting()).as_bytes())?;
+    thread::spawn(exit_on_hang_up);
     let (mut server, mut message) = (None, Vec::new());
     while receive(&mut input, &mut message).context("cannot read the plugin's request")? {
         let request = postcard::from_bytes(&message).context("the request is malformed")?;
@@ -39,6 +43,16 @@ pub fn serve() -> Result<()> {
         output.write_all(&bytes)?;
     }
     Ok(())
+}
+
+/// If the compiler is killed, nobody is waiting for the allocation in progress.
+fn exit_on_hang_up() {
+    let input = io::stdin();
+    // A hang-up is reported even when no event is asked for.
+    let mut watched = [PollFd::new(&input, PollFlags::empty())];
+    if retry_on_intr(|| poll(&mut watched, None)).is_ok() {
+        process::exit(0);
+    }
 }
 
 /// Returns false at the end of the input.

@@ -147,5 +147,10 @@ pub trait Conventions: Send + Sync {
         false
     }
 
+    /// Whether LLVM has, for this architecture, the pass that tracks debug values and not places.
+    fn can_follow_debug_values(&self) -> bool {
+        false
+    }
+
     fn jump(&self) -> &'static str;
 }

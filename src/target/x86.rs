@@ -226,6 +226,10 @@ impl Conventions for X86 {
             && symmetric.iter().any(|prefix| name.starts_with(prefix))
     }
 
+    fn can_follow_debug_values(&self) -> bool {
+        self.is_64_bit
+    }
+
     fn jump(&self) -> &'static str {
         "JMP_1"
     }

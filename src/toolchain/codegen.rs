@@ -18,8 +18,13 @@ use crate::mir::{self, ErrorKind};
 
 pub const GREEDY: &str = "greedy";
 
-/// Pushed arguments do not survive as text.
-const STOP: [&str; 2] = ["-stop-before=greedy", "-no-x86-call-frame-opt"];
+/// Pushed arguments do not survive as text, nor does where a PHI's value is, which debug information
+/// needs unless it names registers.
+const STOP: [&str; 3] = [
+    "-stop-before=greedy",
+    "-no-x86-call-frame-opt",
+    "-experimental-debug-variable-locations=false",
+];
 /// RISC-V's vector settings must be inserted before the stop. Every run that makes or takes MIR has it.
 const EARLY_VECTOR_SETTINGS: &str = "-riscv-vsetvl-after-rvv-regalloc=false";
 /// LLVM takes MIR without virtual registers for SSA, and runs this pass in the wrong mode.

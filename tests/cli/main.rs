@@ -2,8 +2,10 @@
 
 mod alloc;
 mod compare;
+mod debug;
 mod llc;
 mod page;
+mod plugin;
 mod replay;
 mod run;
 mod sandbox;

@@ -40,6 +40,8 @@ pub fn edits(lowered: &Lowered, proved: &Proved) -> Result<Edits> {
         margin: indentation(lines[index_of(function.blocks[0].line)]),
         edits: Edits::default(),
     };
+    rewriter.edits.follows_debug_values = lowered.target.conventions.can_follow_debug_values()
+        && function.blocks.iter().any(debug::asks_for_places);
     rewriter.edits.spill_slots = (first_slot..)
         .zip(allocation.slots.values())
         .map(|(id, slot)| SpillSlot { id, size: slot.size, alignment: slot.alignment })

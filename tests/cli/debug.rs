@@ -1,0 +1,78 @@
+//! Debug information survives in both front ends.
+
+use regatta_bench::{Builder, Program};
+use serde_json::Value;
+
+use crate::sandbox::Sandbox;
+
+const FRONT_ENDS: [&str; 2] = ["text", "plugin"];
+const FLAGS: &str = "-O2 -relocation-model=pic -filetype=obj";
+
+/// Parts of Lua as `g.bc`, and without their debug information as `plain.bc`.
+fn lua() -> Sandbox {
+    let (sandbox, builder) = (Sandbox::new(), Builder::from_environment().unwrap());
+    let directory = builder.origin(&Program::find("lua").unwrap()).unwrap().join("lua-5.4.9");
+    for unit in ["lvm", "ltable", "lstrlib"] {
+        let mut clang = sandbox.command("clang-19 -O2 -g -c -emit-llvm");
+        clang.arg(directory.join(format!("{unit}.c"))).assert().success();
+    }
+    sandbox.succeed("llvm-link-19 lvm.bc ltable.bc lstrlib.bc -o g.bc");
+    sandbox.succeed("opt-19 -strip-debug g.bc -o plain.bc");
+    sandbox
+}
+
+#[test]
+fn the_code_is_the_same_and_variables_are_as_well_covered_as_under_greedy() {
+    let sandbox = lua();
+    let build = |llc: &str| {
+        let code = ["plain.bc", "g.bc"].map(|input| {
+            sandbox.succeed(&format!("{llc} {FLAGS} {input} -o a.o"));
+            sandbox.succeed("llvm-objcopy-19 -O binary --only-section=.text a.o text");
+            std::fs::read(sandbox.path("text")).unwrap()
+        });
+        assert!(code[0].len() > 10_000 && code[0] == code[1], "-g changes the code of `{llc}`");
+        let figures = sandbox.succeed("llvm-dwarfdump-19 --statistics a.o");
+        let figures: Value = serde_json::from_str(&figures).unwrap();
+        let bytes =
+            |what| figures[format!("sum_all_variables(#bytes in {what})")].as_f64().unwrap();
+        bytes("parent scope covered by DW_AT_location") / bytes("parent scope")
+    };
+    let greedy = build("llc-19");
+    for front_end in FRONT_ENDS {
+        let share = build(&format!("regatta llc --strict --via {front_end}")) / greedy;
+        println!("{front_end}: {share:.3} of greedy's coverage");
+        assert!(share >= 0.95, "{front_end} has {share:.3} of greedy's coverage");
+    }
+}
+
+const SPILLS: &str = r#"
+__attribute__((noinline)) void stop_here(void) { __asm__ volatile("" ::: "memory"); }
+__attribute__((noinline)) long work(long start, int rounds) {
+  long product = start * 1001, total = start;
+  for (int round = 0; round < rounds; round++) {
+    __asm__ volatile("" ::: "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "r8", "r9", "r10",
+                     "r11", "r12", "r13", "r14", "r15");
+    stop_here();
+    total = total * 3 + product;
+  }
+  return total;
+}
+int main(int count, char **arguments) { return work(count + 6, count + 4) == 0; }
+"#;
+
+#[test]
+fn gdb_prints_spilled_variables() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", SPILLS);
+    sandbox.succeed("clang-19 -O2 -fno-unroll-loops -g -c -emit-llvm a.c");
+    let script = "break stop_here\nrun\ncontinue\nup\ninfo locals\ninfo address product\n";
+    sandbox.write("script", script);
+    for front_end in FRONT_ENDS {
+        sandbox.succeed(&format!("regatta llc --strict --via {front_end} {FLAGS} a.bc"));
+        sandbox.succeed("clang-19 a.o -o program");
+        let said = sandbox.succeed("gdb -batch -nx -x script program");
+        for expected in ["product = 7007", "total = 7028", "round = 1", "DW_OP_breg7"] {
+            assert!(said.contains(expected), "{front_end}: expected `{expected}` in:\n{said}");
+        }
+    }
+}

@@ -1,0 +1,273 @@
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use serde_json::Value;
+
+use crate::sandbox::{PROGRAM, Sandbox, assert_says, stdout};
+
+const REGATTA: &str = env!("CARGO_BIN_EXE_regatta");
+const AMX: &str = include_str!("../../mir-tests/amx_tiles.c");
+
+fn library(sandbox: &Sandbox, llvm: u32) -> String {
+    sandbox.succeed(&format!("regatta plugin --llvm {llvm}")).trim().to_owned()
+}
+
+/// The start of a command that compiles with the plugin.
+fn clang(sandbox: &Sandbox, llvm: u32) -> String {
+    format!("clang-{llvm} -fplugin={} -mllvm -regalloc=regatta", library(sandbox, llvm))
+}
+
+/// Who allocated each function in the statistics, as `name:allocator`. Removes the file.
+fn take_stats(sandbox: &Sandbox) -> String {
+    let describe = |line| {
+        let entry: Value = serde_json::from_str(line).unwrap();
+        assert_eq!(entry["fallback"].is_null(), entry["spills"].is_u64(), "{entry}");
+        let allocator = entry["allocator"].as_str().filter(|_| entry["fallback"].is_null());
+        format!("{}:{}", entry["name"].as_str().unwrap(), allocator.unwrap_or("greedy"))
+    };
+    let mut functions: Vec<String> = sandbox.read("stats").lines().map(describe).collect();
+    fs::remove_file(sandbox.path("stats")).unwrap();
+    functions.sort();
+    functions.join(" ")
+}
+
+#[test]
+fn works_in_clang_at_every_level() {
+    let sandbox = Sandbox::new();
+    sandbox.write("support.h", include_str!("../../mir-tests/support.h"));
+    sandbox.write("a.cpp", include_str!("../../mir-tests/exception_pressure.cpp"));
+    for llvm in [19, 22] {
+        let options =
+            "-mllvm -regatta-strict -mllvm -regatta-stats=stats -mllvm -verify-machineinstrs";
+        let clang = format!("{} {options}", clang(&sandbox, llvm));
+        for level in ["0", "1", "2", "3", "s", "z"] {
+            sandbox.succeed(&format!("{clang} -g -O{level} a.cpp -lstdc++ -o program"));
+            sandbox.succeed("program");
+            assert!(take_stats(&sandbox).contains("main:ssa"), "LLVM {llvm}, -O{level}");
+        }
+    }
+}
+
+#[test]
+fn works_in_full_and_thin_lto_on_several_threads() {
+    let sandbox = Sandbox::new();
+    let mut main = "int printf(const char *, ...); int main(int n) { int sum = 0;".to_owned();
+    for unit in 0..6 {
+        let source =
+            format!("__attribute__((noinline)) int f{unit}(int x) {{ return x * {unit} + 4; }}");
+        sandbox.write(&format!("f{unit}.c"), source);
+        main += &format!("int f{unit}(int); sum += f{unit}(n);");
+    }
+    sandbox.write("main.c", main + r#"printf("%d", sum + 3); }"#);
+    for (llvm, mode) in [(19, "full"), (19, "thin"), (22, "full"), (22, "thin")] {
+        sandbox.succeed(&format!(
+            "clang-{llvm} -w -O2 -flto={mode} -fuse-ld=lld main.c f0.c f1.c f2.c f3.c f4.c f5.c \
+             -o program -Wl,--export-dynamic,--thinlto-jobs=4,--lto-partitions=4,-mllvm,-load={},\
+             -mllvm,-regalloc=regatta,-mllvm,-regatta-strict,-mllvm,-regatta-stats=stats",
+            library(&sandbox, llvm)
+        ));
+        assert_eq!(sandbox.succeed("program"), "42");
+        assert_eq!(take_stats(&sandbox), "f0:ssa f1:ssa f2:ssa f3:ssa f4:ssa f5:ssa main:ssa");
+    }
+}
+
+#[test]
+fn patterns_and_annotations_choose_functions() {
+    let sandbox = Sandbox::new();
+    let annotate = |name, text| format!("__attribute__((annotate(\"{text}\"))) int {name}(int);");
+    let annotations = annotate("first", "regatta=puzzle") + &annotate("second", "regatta");
+    sandbox.write("plain.c", PROGRAM);
+    sandbox.write("annotated.c", annotations + &annotate("third", "regatta=greedy") + PROGRAM);
+    let clang = clang(&sandbox, 19) + " -O2 -mllvm -regatta-strict -mllvm -regatta-stats=stats";
+    for (arguments, expected) in [
+        ("plain.c -mllvm -regatta-allocator=irc", "first:irc main:irc second:irc third:irc"),
+        (
+            "plain.c -mllvm -regatta-only=*ir?* -mllvm -regatta-only=mai",
+            "first:ssa main:greedy second:greedy third:ssa",
+        ),
+        ("annotated.c", "first:puzzle main:ssa second:ssa third:greedy"),
+        ("annotated.c -mllvm -regatta-only=", "first:puzzle main:greedy second:ssa third:greedy"),
+    ] {
+        sandbox.command(&format!("{clang} {arguments} -o program")).assert().success().stderr("");
+        assert_eq!(sandbox.succeed("program"), "42\n");
+        assert_eq!(take_stats(&sandbox), expected, "{arguments}");
+    }
+}
+
+#[test]
+fn wrong_options_stop_the_compiler() {
+    let sandbox = Sandbox::with_ir(PROGRAM);
+    sandbox.write("b.c", "__attribute__((annotate(\"regatta=nope\"))) void f(void) {}");
+    for (arguments, message) in [
+        ("a.c -mllvm -regatta-allocator=nope", "no allocator `nope`; the allocators are"),
+        ("b.c", "b.c: in function `f`: there is no allocator `nope`"),
+        ("a.c -mllvm -regatta-stats=absent/stats", "cannot write absent/stats"),
+        ("a.c -mllvm -regatta-reserve=r99", "no register `r99`"),
+    ] {
+        sandbox.fail(&format!("{} -c -o out.o {arguments}", clang(&sandbox, 19)), &[message]);
+        assert!(!sandbox.path("out.o").exists());
+    }
+}
+
+#[test]
+fn what_greedy_takes_comes_out_as_from_stock_llvm() {
+    let sandbox = Sandbox::new();
+    sandbox.write("support.h", include_str!("../../mir-tests/support.h"));
+    sandbox.write("amx.c", AMX);
+    for llvm in [19, 22] {
+        let (clang, flags) = (clang(&sandbox, llvm), "-Werror -S amx.c -o -");
+        let ours = format!("{clang} -mllvm -regatta-only=copy_tile -O2 {flags}");
+        let outcome = sandbox.command(&ours).assert().success();
+        assert_says(&outcome, &["warning: amx.c: left to greedy: in function `copy_tile`: AMX"]);
+        assert!(stdout(&outcome).contains("ldtilecfg"));
+        assert_eq!(stdout(&outcome), sandbox.succeed(&format!("clang-{llvm} -O2 {flags}")));
+        sandbox.fail(&format!("{ours} -mllvm -regatta-strict"), &["`copy_tile`: AMX"]);
+        sandbox.fail(&format!("{clang} -O0 {flags}"), &["at -O0 greedy cannot stand in"]);
+    }
+}
+
+#[test]
+fn an_unsupported_target_gets_one_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", "int f(int x) { return x + 1; } int g(int x) { return x * x; }");
+    let flags = "--target=powerpc64le-linux-gnu -O2 -S a.c -o -";
+    let outcome = sandbox.command(&format!("{} {flags}", clang(&sandbox, 19))).assert().success();
+    assert_says(&outcome, &["is not supported"]);
+    assert_eq!(String::from_utf8_lossy(&outcome.get_output().stderr).lines().count(), 1);
+    assert_eq!(stdout(&outcome), sandbox.succeed(&format!("clang-19 {flags}")));
+}
+
+/// A copy of the library, which starts `script` in place of Regatta. That notes its id in `pid`.
+fn with_stand_in(script: &str) -> Sandbox {
+    let sandbox = Sandbox::with_ir(PROGRAM);
+    fs::copy(library(&sandbox, 19), sandbox.path("regatta.so")).unwrap();
+    sandbox.install("regatta", &format!("echo $$ >pid\n{script}"));
+    sandbox
+}
+
+fn is_running(sandbox: &Sandbox) -> bool {
+    let status = fs::read_to_string(format!("/proc/{}/status", sandbox.read("pid").trim()));
+    status.is_ok_and(|status| !status.contains("(zombie)"))
+}
+
+#[test]
+fn trouble_with_the_process_stops_the_compiler_and_leaves_nothing() {
+    let greet = format!("'{REGATTA}' serve </dev/null");
+    for (script, message) in [
+        ("exit 3".to_owned(), "exited with status 3"),
+        (format!("{greet}; kill -TERM $$"), "died before it replied: Terminated"),
+        (format!("{greet}; exec sleep 600 <&- >&-"), "hung up"),
+        ("echo regatta 0.0.0; exec sleep 600".to_owned(), "of another version (`regatta 0.0.0`)"),
+        (format!(r"{greet}; printf '\1\0\0\0\11'; exec sleep 600"), "malformed reply"),
+    ] {
+        let sandbox = with_stand_in(&script);
+        for compiler in [
+            "llc-19 -load ./regatta.so -regalloc=regatta -filetype=obj a.ll",
+            "clang-19 -fplugin=./regatta.so -mllvm -regalloc=regatta -O2 -c a.c",
+        ] {
+            sandbox.fail(compiler, &["regatta: ", message]);
+            assert!(!sandbox.path("a.o").exists() && !is_running(&sandbox), "{script}");
+        }
+    }
+    let sandbox = with_stand_in("");
+    fs::remove_file(sandbox.path("regatta")).unwrap();
+    sandbox.fail("llc-19 -load ./regatta.so -regalloc=regatta a.ll", &["cannot start ./regatta"]);
+}
+
+#[test]
+fn the_process_ends_with_the_compiler() {
+    let sandbox = with_stand_in(&format!("exec '{REGATTA}' serve"));
+    sandbox.succeed("llc-19 -load ./regatta.so -regalloc=regatta a.ll");
+    assert!(!is_running(&sandbox));
+
+    // Opening a pipe that nobody reads keeps the process busy for good.
+    sandbox.succeed("mkfifo stats");
+    fs::remove_file(sandbox.path("pid")).unwrap();
+    let mut llc = Command::new("llc-19");
+    llc.args(["-load=./regatta.so", "-regalloc=regatta", "-regatta-stats=stats", "a.ll"]);
+    let mut llc = llc.current_dir(sandbox.path("")).spawn().unwrap();
+    let wait_until = |condition: &dyn Fn() -> bool| {
+        let start = Instant::now();
+        while !condition() {
+            assert!(start.elapsed() < Duration::from_secs(30), "it never happened");
+            thread::sleep(Duration::from_millis(20));
+        }
+    };
+    wait_until(&|| fs::read_to_string(sandbox.path("pid")).is_ok_and(|pid| pid.ends_with('\n')));
+    thread::sleep(Duration::from_millis(500));
+    assert!(is_running(&sandbox));
+    llc.kill().and_then(|()| llc.wait()).unwrap();
+    wait_until(&|| !is_running(&sandbox));
+}
+
+#[test]
+fn parallel_builds_compile_the_library_once() {
+    let sandbox = Sandbox::with_ir(PROGRAM);
+    let clang = which::which("clang-19").unwrap();
+    let log = sandbox.path("log").display().to_string();
+    sandbox.install("clang-19", &format!("echo built >>{log}; exec {} \"$@\"", clang.display()));
+    let path = format!("{}:{}", sandbox.path("").display(), std::env::var("PATH").unwrap());
+    let start = |_| {
+        let mut command = Command::new(REGATTA);
+        command.arg("plugin").env("PATH", &path).env("XDG_CACHE_HOME", sandbox.path("cache"));
+        command.stdout(Stdio::piped()).spawn().unwrap()
+    };
+    for child in Vec::from_iter((0..4).map(start)) {
+        let library = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
+        assert!(Path::new(&library).starts_with(sandbox.path("cache/regatta")), "{library}");
+        sandbox.succeed(&format!("llc-19 -load {} -regalloc=regatta a.ll", library.trim()));
+    }
+    assert_eq!(sandbox.read("log"), "built\n");
+}
+
+#[test]
+fn llc_turns_to_the_plugin_where_text_would_lose_something() {
+    let sandbox = Sandbox::with_ir(PROGRAM);
+    sandbox.succeed("clang-19 -O2 -fstack-protector-all -S -emit-llvm a.c -o guarded.ll");
+    for arguments in ["guarded.ll", "-O0 a.ll", "-enable-ipra a.ll", "--llvm 22 a.ll"] {
+        let line = format!("regatta llc --strict --stats-file stats.json {arguments} -o a.s");
+        sandbox.command(&line).assert().success().stderr("");
+        assert_eq!(sandbox.link_and_run("a.s"), "42\n");
+        assert_eq!(sandbox.read("stats.json").matches("\"spills\"").count(), 4, "{arguments}");
+    }
+
+    // A cache that is a file cannot be written to, even by root.
+    let without_plugin =
+        |line| sandbox.command(line).env("XDG_CACHE_HOME", sandbox.path("a.c")).assert();
+    let reason = "needs the plugin, but cannot write the plugin to";
+    assert_says(
+        &without_plugin("regatta llc guarded.ll").success(),
+        &["left to stock llc", reason],
+    );
+    assert_says(&without_plugin("regatta llc --strict guarded.ll").code(1), &[reason]);
+    sandbox.fail("regatta plugin --llvm 14", &["supports LLVM 19 and 22"]);
+}
+
+#[test]
+fn run_bisects_through_the_plugin() {
+    let sandbox = Sandbox::with_ir(PROGRAM);
+    // Stands for a bug: an llc that turns 1234 into 1235 whenever Regatta has allocated `second`.
+    sandbox.install(
+        "llc-19",
+        r#"for last; do case $last in -regatta-stats=*) log=${last#*=} ;; esac; done
+           PATH=${PATH#*:} llc-19 "$@" || exit
+           if grep -qs '"second".*"fallback":null' "$log"; then
+               LC_ALL=C sed -i 's/\xd2\x04\x00\x00/\xd3\x04\x00\x00/' "$last"
+           fi"#,
+    );
+    sandbox.fail("regatta run --via plugin --strict a.ll", &["allocation of function `second`"]);
+}
+
+#[test]
+fn compare_and_the_inspection_options_work_through_the_plugin() {
+    let sandbox = Sandbox::with_ir(PROGRAM);
+    let json = sandbox.succeed("regatta compare --via plugin --strict a.c --html page --json -");
+    assert!(json.contains("\"second\"") && sandbox.read("page").contains("\"rows\""));
+    sandbox.succeed("regatta llc --via plugin --dump dump --save-problems p.json a.ll");
+    assert!(sandbox.path("dump/second/ssa").is_dir());
+    assert!(sandbox.succeed("regatta replay p.json").contains("third"));
+    let narrow = sandbox.succeed("regatta llc --via plugin --reserve rbx,rbp a.ll -o -");
+    assert!(!narrow.contains("bx") && sandbox.read("a.s").contains("bx"));
+}

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
-use regatta_bench::{Builder, Level, Program};
+use regatta_bench::{Builder, Level, Program, Toolchain};
 use serde_json::Value;
 
 #[test]
@@ -20,25 +20,26 @@ fn on_a_slice_of_the_corpus() -> Result<()> {
 #[test]
 #[ignore = "takes minutes; `scripts/agreement` runs it"]
 fn on_the_whole_corpus() -> Result<()> {
-    Program::all()?.iter().try_for_each(|program| agree(program, Level::O2))
+    let carried = Toolchain::default().programs(&[])?;
+    carried.iter().try_for_each(|program| agree(program, Level::O2))
 }
 
 fn agree(program: &Program, level: Level) -> Result<()> {
     let builder = Builder::from_environment()?;
-    let modules = builder.compile(program, level)?.modules();
-    let compare = |module: &_| compare(module).with_context(|| format!("in {module:?}"));
-    let counts = modules.par_iter().map(|module| compare(module.as_path()));
+    let modules = builder.compile(program, level)?.modules()?;
+    let counts = (modules.par_iter())
+        .map(|(bitcode, mir)| compare(bitcode, mir).with_context(|| format!("in {bitcode:?}")));
     let functions: usize = counts.collect::<Result<Vec<_>>>()?.into_iter().sum();
-    ensure!(functions > 0, "text carries no function of {}", program.name);
+    ensure!(functions > 0, "{} has no functions", program.name);
     println!("{}: {functions} functions agree", program.name);
     Ok(())
 }
 
 /// Returns how many functions it compared.
-fn compare(module: &Path) -> Result<usize> {
-    // A module that text cannot carry has no problems to compare.
-    let Some(text) = problems(module, "text")? else { return Ok(0) };
-    let plugin = problems(module, "plugin")?.context("the plugin fails")?;
+fn compare(bitcode: &Path, mir: &Path) -> Result<usize> {
+    let text = problems("alloc", "", mir)?;
+    let flags = "-O2 -relocation-model=pic -no-x86-call-frame-opt -filetype=null";
+    let plugin = problems("llc --strict --via=plugin", flags, bitcode)?;
     ensure!(
         list(&text["functions"]).len() == list(&plugin["functions"]).len(),
         "a function is missing"
@@ -52,18 +53,13 @@ fn compare(module: &Path) -> Result<usize> {
     Ok(list(&text["functions"]).len())
 }
 
-fn problems(module: &Path, front_end: &str) -> Result<Option<Value>> {
+fn problems(command: &str, llc_flags: &str, input: &Path) -> Result<Value> {
     let file = tempfile::NamedTempFile::new()?;
-    let mut llc = Command::new(env!("CARGO_BIN_EXE_regatta"));
-    llc.args(["llc", "--strict", "--via", front_end, "--save-problems"]).arg(file.path());
-    llc.args(["-O2", "-relocation-model=pic", "-no-x86-call-frame-opt", "-filetype=null"]);
-    let output = llc.arg(module).output()?;
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    if stderr.contains("the exception tables") {
-        return Ok(None);
-    }
-    ensure!(output.status.success(), "{stderr}");
-    Ok(Some(serde_json::from_slice(&fs::read(file.path())?)?))
+    let mut regatta = Command::new(env!("CARGO_BIN_EXE_regatta"));
+    regatta.args(command.split(' ')).arg("--save-problems").arg(file.path());
+    let output = regatta.args(llc_flags.split_whitespace()).arg(input).output()?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(serde_json::from_slice(&fs::read(file.path())?)?)
 }
 
 /// What must agree, a line each, with names in place of all that a front end numbers for itself.

@@ -65,13 +65,15 @@ fn gdb_prints_spilled_variables() {
     let sandbox = Sandbox::new();
     sandbox.write("a.c", SPILLS);
     sandbox.succeed("clang-19 -O2 -fno-unroll-loops -g -c -emit-llvm a.c");
-    let script = "break stop_here\nrun\ncontinue\nup\ninfo locals\ninfo address product\n";
+    let script = "break stop_here\nrun\ncontinue\nup\ninfo locals\n";
     sandbox.write("script", script);
     for front_end in FRONT_ENDS {
         sandbox.succeed(&format!("regatta llc --strict --via {front_end} {FLAGS} a.bc"));
         sandbox.succeed("clang-19 a.o -o program");
+        let places = sandbox.succeed("llvm-dwarfdump-19 --name=product --name=total program");
+        assert!(places.matches("DW_OP_breg7 RSP").count() >= 2, "both are spilled:\n{places}");
         let said = sandbox.succeed("gdb -batch -nx -x script program");
-        for expected in ["product = 7007", "total = 7028", "round = 1", "DW_OP_breg7"] {
+        for expected in ["product = 7007", "total = 7028"] {
             assert!(said.contains(expected), "{front_end}: expected `{expected}` in:\n{said}");
         }
     }

@@ -117,7 +117,7 @@ fn what_greedy_takes_comes_out_as_from_stock_llvm() {
     sandbox.write("support.h", include_str!("../../mir-tests/support.h"));
     sandbox.write("amx.c", AMX);
     for llvm in [19, 22] {
-        let (clang, flags) = (clang(&sandbox, llvm), "-Werror -S amx.c -o -");
+        let (clang, flags) = (clang(&sandbox, llvm), "-Werror -mamx-tile -mamx-int8 -S amx.c -o -");
         let ours = format!("{clang} -mllvm -regatta-only=copy_tile -O2 {flags}");
         let outcome = sandbox.command(&ours).assert().success();
         assert_says(&outcome, &["warning: amx.c: left to greedy: in function `copy_tile`: AMX"]);

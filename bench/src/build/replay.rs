@@ -46,6 +46,14 @@ struct Module {
 }
 
 impl Compiled<'_> {
+    /// The bitcode of each translation unit, and its MIR at greedy's input.
+    pub fn modules(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
+        self.bitcode
+            .par_iter()
+            .map(|bitcode| Ok((bitcode.path.clone(), self.mir(bitcode)?)))
+            .collect()
+    }
+
     /// What `regatta` adds to each function of the program.
     pub fn static_costs(&self, regatta: &Regatta) -> Result<Vec<StaticCost>> {
         let stats = tempfile::NamedTempFile::new()?;

@@ -6,7 +6,7 @@ define tailcc i32 @ninth(i32, i32, i32, i32, i32, i32, i32, i32, i32 %last) noin
 }
 
 define tailcc i32 @forward(i32 %value) noinline {
-  %result = musttail call tailcc i32 @ninth(i32 1, i32 1, i32 1, i32 1, i32 1, i32 1, i32 1, i32 1, i32 %value)
+  %result = tail call tailcc i32 @ninth(i32 1, i32 1, i32 1, i32 1, i32 1, i32 1, i32 1, i32 1, i32 %value)
   ret i32 %result
 }
 

@@ -19,9 +19,10 @@ use crate::mir::{self, ErrorKind};
 pub const GREEDY: &str = "greedy";
 
 /// Pushed arguments do not survive as text, nor does where a PHI's value is, which debug information
-/// needs unless it names registers.
-const STOP: [&str; 3] = [
+/// needs unless it names registers. The user's `-filetype=null` would print no MIR.
+const STOP: [&str; 4] = [
     "-stop-before=greedy",
+    "-filetype=asm",
     "-no-x86-call-frame-opt",
     "-experimental-debug-variable-locations=false",
 ];

@@ -20,6 +20,12 @@ fn takes_every_kind_of_input_and_names_outputs_as_llc_does() {
 }
 
 #[test]
+fn can_be_asked_for_no_output() {
+    let sandbox = Sandbox::with_ir(PROGRAM);
+    assert_eq!(sandbox.succeed("regatta llc --strict -filetype=null a.ll"), "");
+}
+
+#[test]
 fn works_in_a_pipe() {
     let sandbox = Sandbox::with_ir(PROGRAM);
     let mut piped = sandbox.command("regatta llc --strict");

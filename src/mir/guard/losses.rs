@@ -8,8 +8,7 @@ use crate::mir::syntax::{Block, Function, Instruction, Operand};
 use crate::mir::{Error, Result};
 use crate::target::Architecture;
 
-const USE_GREEDY: &str =
-    "compile this file with stock llc, or with `regatta llc` without --strict, which falls back";
+const USE_GREEDY: &str = "give this module's IR to `regatta llc`, which then uses the plugin";
 
 fn lost(line: u32, what: &str) -> Result<()> {
     Err(Error::lost_in_text(line, format!("MIR text loses {what}")).with_remedy(USE_GREEDY))

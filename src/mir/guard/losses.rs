@@ -8,10 +8,10 @@ use crate::mir::syntax::{Block, Function, Instruction, Operand};
 use crate::mir::{Error, Result};
 use crate::target::Architecture;
 
-const USE_GREEDY: &str = "give this module's IR to `regatta llc`, which then uses the plugin";
+const USE_PLUGIN: &str = "give this module's IR to `regatta llc`, which then uses the plugin";
 
 fn lost(line: u32, what: &str) -> Result<()> {
-    Err(Error::lost_in_text(line, format!("MIR text loses {what}")).with_remedy(USE_GREEDY))
+    Err(Error::lost_in_text(line, format!("MIR text loses {what}")).with_remedy(USE_PLUGIN))
 }
 
 pub fn check(architecture: Architecture, function: &Function) -> Result<()> {
@@ -110,7 +110,7 @@ fn check_frame(function: &Function) -> Result<()> {
     if frame.string("stackProtector").is_some() {
         let cause = "MIR text loses the stack protector's layout, which keeps arrays by the guard";
         return Err(Error::lost_in_text(line_of("stackProtector"), cause)
-            .with_remedy(format!("build with -fno-stack-protector, or {USE_GREEDY}")));
+            .with_remedy(format!("build with -fno-stack-protector, or {USE_PLUGIN}")));
     }
     if frame.string("functionContext").is_some() {
         return lost(line_of("functionContext"), "the exception tables");

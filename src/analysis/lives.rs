@@ -121,9 +121,15 @@ impl<R: EntityRef> Lives<R> {
         self.of_name[name].clone().map(Stop::from_u32)
     }
 
-    pub fn at(&self, moment: Moment) -> &[Stop] {
+    fn at(&self, moment: Moment) -> &[Stop] {
         let [start, end] = [0, 1].map(|next| self.starts[moment.index() + next] as usize);
         &self.in_time[start..end]
+    }
+
+    /// The stops of what the steps of `moment` name.
+    pub fn mentions(&self, moment: Moment) -> &[Stop] {
+        let stops = self.at(moment);
+        &stops[..stops.iter().take_while(|&&stop| !self.stops[stop].kind.is_boundary()).count()]
     }
 
     /// The stops of what is live into `block`, sorted by name.
@@ -133,8 +139,8 @@ impl<R: EntityRef> Lives<R> {
 
     /// The stops of what is live out of `block`, sorted by name.
     pub fn exits(&self, block: Block) -> &[Stop] {
-        let stops = self.at(self.timeline.exit(block));
-        &stops[stops.iter().take_while(|&&stop| self.stops[stop].kind != StopKind::Exit).count()..]
+        let exit = self.timeline.exit(block);
+        &self.at(exit)[self.mentions(exit).len()..]
     }
 
     /// The stop of `name` among those at a boundary.
@@ -178,7 +184,7 @@ fn stops_in_time<R: EntityRef>(
     timeline: &Timeline,
 ) -> (Vec<StopData<R>>, Vec<u32>) {
     let liveness = Liveness::of_registers(problem, code);
-    let (mut stops, mut starts) = (Vec::new(), vec![0]);
+    let (mut stops, mut starts) = (Vec::with_capacity(2 * timeline.moments.len()), vec![0]);
     for (moment, data) in &timeline.moments {
         let boundary = |kind| move |&name: &R| StopData::new(name, moment, kind);
         let site = Site::Block(data.block);

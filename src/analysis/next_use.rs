@@ -14,7 +14,7 @@ use crate::problem::{Block, Problem};
 
 const LOOP_EXIT: f32 = 1000.0;
 /// Each sweep carries distances once more round every loop.
-const SWEEPS: usize = 3;
+const SWEEPS: usize = 2;
 
 pub struct NextUses {
     /// From just after each stop. Infinite where the value is dead.
@@ -22,24 +22,28 @@ pub struct NextUses {
 }
 
 impl NextUses {
-    /// Only for the names that pass `wanted`.
+    /// Only for `names`.
     pub fn of<R: EntityRef>(
         problem: &Problem,
         lives: &Lives<R>,
         order: &BlockOrder,
-        wanted: impl Fn(R) -> bool,
+        names: &[R],
     ) -> Self {
         let mut this = Self { distances: SecondaryMap::with_default(f32::INFINITY) };
         this.distances.resize(lives.stops.len());
+        // Reads within a block are known at once. Only what passes through has to be iterated.
+        names
+            .iter()
+            .flat_map(|&name| lives.stops_of(name))
+            .for_each(|stop| this.measure(lives, stop));
         let loops = Loops::of(problem, order);
         let mut nearness: SecondaryMap<R, f32> = SecondaryMap::new();
         let has_loops = problem.blocks.keys().any(|block| loops.depth(block) > 0);
         for _ in 0..if has_loops { SWEEPS } else { 1 } {
             for &block in order.blocks.iter().rev() {
-                for &edge in &problem.blocks[block].successors {
-                    let edge = &problem.edges[edge];
-                    let share =
-                        edge.frequency as f32 / problem.blocks[block].frequency.max(1) as f32;
+                let frequency = problem.blocks[block].frequency.max(1) as f32;
+                for edge in problem.blocks[block].successors.iter().map(|&e| &problem.edges[e]) {
+                    let share = edge.frequency as f32 / frequency;
                     let exits = loops.depth(block).saturating_sub(loops.depth(edge.to));
                     let length = LOOP_EXIT * exits as f32;
                     for &entry in lives.entries(edge.to) {
@@ -49,8 +53,8 @@ impl NextUses {
                 for &exit in lives.exits(block) {
                     this.distances[exit] =
                         1.0 / std::mem::take(&mut nearness[lives.stops[exit].name]);
+                    this.measure(lives, exit.previous());
                 }
-                this.through(lives, block, &wanted);
             }
         }
         this
@@ -60,22 +64,12 @@ impl NextUses {
         self.distances[stop]
     }
 
-    fn through<R: EntityRef>(
-        &mut self,
-        lives: &Lives<R>,
-        block: Block,
-        wanted: impl Fn(R) -> bool,
-    ) {
-        for moment in lives.timeline.moments_of(block).rev() {
-            for &stop in lives.at(moment).iter().rev() {
-                let data = &lives.stops[stop];
-                if data.continues && wanted(data.name) {
-                    let next = &lives.stops[stop.next()];
-                    let beyond =
-                        if next.kind == StopKind::Exit { self.after(stop.next()) } else { 0.0 };
-                    self.distances[stop] = (next.moment.index() - moment.index()) as f32 + beyond;
-                }
-            }
+    fn measure<R: EntityRef>(&mut self, lives: &Lives<R>, stop: Stop) {
+        let data = &lives.stops[stop];
+        if data.continues {
+            let next = &lives.stops[stop.next()];
+            let beyond = if next.kind == StopKind::Exit { self.after(stop.next()) } else { 0.0 };
+            self.distances[stop] = (next.moment.index() - data.moment.index()) as f32 + beyond;
         }
     }
 }

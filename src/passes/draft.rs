@@ -9,7 +9,7 @@ use crate::analysis::constants::constant_variables;
 use crate::analysis::liveness::FixedLiveness;
 use crate::analysis::ssa::Ssa;
 use crate::problem::{
-    Block, Class, Code, Footprint, Inst, Location, Problem, Recipe, Slot, Step, Var, index,
+    Block, Class, Code, Footprint, Inst, Location, Problem, Recipe, Slot, Step, Var, VarData, index,
 };
 
 index!(
@@ -21,6 +21,9 @@ index!(
 pub struct TempData {
     /// The variable whose values it carries.
     pub var: Var,
+    /// The variable's, kept at hand.
+    class: Class,
+    footprint: Footprint,
     /// It only ferries a value to or from one step, and is never spilled.
     pub is_short: bool,
 }
@@ -42,7 +45,13 @@ impl<'a> Draft<'a> {
         for (block, data) in &problem.blocks {
             code.blocks[block] = data.insts().map(|inst| first_step(problem, inst)).collect();
         }
-        let temps = problem.vars.keys().map(|var| TempData { var, is_short: false }).collect();
+        let temps = problem.vars.iter().map(|(var, &VarData { class, .. })| TempData {
+            var,
+            class,
+            footprint: problem.machine.areas.of_class[class],
+            is_short: false,
+        });
+        let temps = temps.collect();
         let (fixed, constants) = (FixedLiveness::of(problem), constant_variables(problem));
         let mut this = Self { problem, code, temps, fixed, constants, slots: SecondaryMap::new() };
         problem.blocks.keys().for_each(|block| this.isolate_terminator_results(block));
@@ -68,7 +77,7 @@ impl<'a> Draft<'a> {
                 self.temps[result].is_short = true;
                 continue;
             }
-            let short = self.temps.push(TempData { is_short: true, ..self.temps[result] });
+            let short = self.short_temp(result);
             let (class, mut is_read) = (self.class(result), false);
             for step in &mut self.code.blocks[block][start..] {
                 step.for_each_location(problem, |location, access| {
@@ -91,8 +100,13 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// A new temporary to ferry the value of `temp`.
+    pub fn short_temp(&mut self, temp: Temp) -> Temp {
+        self.temps.push(TempData { is_short: true, ..self.temps[temp] })
+    }
+
     pub fn class(&self, temp: Temp) -> Class {
-        self.problem.vars[self.temps[temp].var].class
+        self.temps[temp].class
     }
 
     /// The recipe that gives the value of `temp` wherever it is live.
@@ -101,7 +115,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn footprint(&self, temp: Temp) -> Footprint {
-        self.problem.machine.areas.of_class[self.class(temp)]
+        self.temps[temp].footprint
     }
 
     /// Where the value of `temp` waits when it has no register, if that has been settled.

@@ -6,7 +6,7 @@
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::draft::{Draft, Temp, TempData};
+use super::draft::{Draft, Temp};
 use super::fold;
 use crate::cost::{Cost, Overhead};
 use crate::problem::{InstKind, Location, Problem, Step};
@@ -114,7 +114,7 @@ impl Rewriter<'_, '_> {
                     if let Some(direct) = Step::transfer(class, to, from) {
                         return self.out.push(direct);
                     }
-                    let ferry = Location::Register(self.short_temp(first_spilled));
+                    let ferry = Location::Register(self.draft.short_temp(first_spilled));
                     self.out.extend(Step::transfer(class, ferry, from));
                     return self.out.extend(Step::transfer(class, to, ferry));
                 }
@@ -125,7 +125,7 @@ impl Rewriter<'_, '_> {
         let mut stores: SmallVec<[Step<Temp>; 2]> = SmallVec::new();
         for (temp, reads, writes) in mentions {
             let (class, home) = (self.draft.class(temp), self.home(Location::Register(temp)));
-            let short = self.short_temp(temp);
+            let short = self.draft.short_temp(temp);
             let register = Location::Register(short);
             self.out.extend(Step::transfer(class, register, home).filter(|_| reads));
             stores.extend(Step::transfer(class, home, register).filter(|_| writes));
@@ -138,10 +138,5 @@ impl Rewriter<'_, '_> {
 
     fn home(&self, location: Location<Temp>) -> Location<Temp> {
         location.register().and_then(|temp| self.homes[temp]).unwrap_or(location)
-    }
-
-    fn short_temp(&mut self, temp: Temp) -> Temp {
-        let var = self.draft.temps[temp].var;
-        self.draft.temps.push(TempData { var, is_short: true })
     }
 }

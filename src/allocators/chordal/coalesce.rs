@@ -10,22 +10,32 @@ use crate::passes::interference::Graph;
 use crate::passes::select::Colours;
 use crate::problem::{Machine, RegMask};
 
-/// Groups larger than this stay as they are, which keeps the pass linear.
+/// These keep the pass linear: the largest group that may grow, and how many times over the
+/// neighbours of all nodes may be looked at. The most frequent copies come first.
 const MAX_GROUP: usize = 64;
+const MAX_PASSES: usize = 16;
 
 pub fn coalesce(machine: &Machine, graph: &Graph, colours: &mut Colours) {
     let mut moves: Vec<_> = graph.affinities.iter().filter(|affinity| affinity.is_move).collect();
     moves.sort_by_key(|affinity| Reverse(affinity.saving));
     let mut leaders: SecondaryMap<Temp, Option<Temp>> = SecondaryMap::new();
     let mut followers: SecondaryMap<Temp, Vec<Temp>> = SecondaryMap::new();
+    let degree = |temp: Temp| graph.nodes[temp].neighbours.len();
+    let mut budget = MAX_PASSES * graph.used().map(degree).sum::<usize>();
     for affinity in moves {
         let [a, b] = affinity.ends.map(|temp| leaders[temp].unwrap_or(temp));
         if a == b || followers[a].len() + followers[b].len() > MAX_GROUP {
             continue;
         }
         let group = [&[a, b][..], &followers[a], &followers[b]].concat();
-        if colours[a] != colours[b] && !recolour(machine, graph, colours, &group, affinity.saving) {
-            continue;
+        if colours[a] != colours[b] {
+            let Some(left) = budget.checked_sub(group.iter().copied().map(degree).sum()) else {
+                continue;
+            };
+            budget = left;
+            if !recolour(machine, graph, colours, &group, affinity.saving) {
+                continue;
+            }
         }
         group.iter().for_each(|&temp| leaders[temp] = Some(a));
         followers[a] = group[1..].to_vec();
@@ -50,6 +60,9 @@ fn recolour(
                 Some(reg) => machine.aliases(class, reg),
                 None => RegMask::EMPTY,
             };
+            if free.is_empty() {
+                return false;
+            }
         }
     }
     let met = |temp: Temp, reg| -> u64 {

@@ -27,7 +27,7 @@ pub fn evict(draft: &Draft, lives: &Lives<Temp>, room: &mut Room, contended: &[T
     let mut evictor = Evictor {
         draft,
         lives,
-        next_uses: NextUses::of(draft.problem, lives, &order, |temp| bank_of[temp].is_some()),
+        next_uses: NextUses::of(draft.problem, lives, &order, contended),
         order: &order,
         room,
         bank_of,
@@ -57,6 +57,7 @@ struct Resident {
     temp: Temp,
     /// Its latest stop.
     stop: Stop,
+    areas: i32,
 }
 
 struct Evictor<'a, 'r> {
@@ -82,16 +83,24 @@ impl<'a> Evictor<'a, '_> {
         stops.iter().copied().filter(is_own).collect()
     }
 
+    fn resident(&self, stop: Stop) -> Resident {
+        let temp = self.lives.stops[stop].name;
+        Resident { temp, stop, areas: self.draft.footprint(temp).areas }
+    }
+
     fn block(&mut self, block: Block) {
         let lives = self.lives;
         self.enter(block);
-        for moment in lives.timeline.moments_of(block) {
-            let stops = self.own(lives.at(moment));
+        for moment in lives.timeline.moments_of(block).skip(1) {
+            let stops = self.own(lives.mentions(moment));
+            // Most moments name nothing contended, and have room for all that is resident.
+            if stops.is_empty() && self.room.is_roomy(self.bank, moment, self.taken()) {
+                continue;
+            }
             let of_kind = |test: fn(StopKind) -> bool| {
                 stops.iter().copied().filter(move |&stop| test(lives.stops[stop].kind))
             };
-            let is_early = |kind: StopKind| !kind.is_boundary() && kind != StopKind::Write;
-            of_kind(is_early).for_each(|stop| self.admit(stop));
+            of_kind(|kind| kind != StopKind::Write).for_each(|stop| self.admit(stop));
             self.limit(moment, moment.before());
             self.residents.retain(|resident| {
                 let stop = &lives.stops[resident.stop];
@@ -129,25 +138,28 @@ impl<'a> Evictor<'a, '_> {
             }
             entries.retain(|stop| 3 * self.votes[lives.stops[*stop].name] >= 2 * total);
         }
-        let residents = entries.iter().map(|&stop| Resident { temp: lives.stops[stop].name, stop });
-        self.residents.extend(residents);
         let entry = lives.timeline.entry(block);
         let mut residents = std::mem::take(&mut self.residents);
-        residents.sort_by(|a, b| self.remoteness(a, entry).total_cmp(&self.remoteness(b, entry)));
+        residents.extend(entries.iter().map(|&stop| self.resident(stop)));
+        residents
+            .retain(|resident| !self.room.is_barred(resident.temp, entry.across()..entry.after()));
         let mut free = self.room.free(self.bank, entry.across());
-        for resident in residents {
-            free -= self.draft.footprint(resident.temp).areas;
-            if free >= 0 {
-                self.claims[resident.stop] = Claim::Reach;
-                self.residents.push(resident);
-            }
+        if residents.iter().map(|resident| resident.areas).sum::<i32>() > free {
+            // Positive floats sort as their bits do.
+            residents.sort_by_cached_key(|resident| self.remoteness(resident, entry).to_bits());
+            residents.retain(|resident| {
+                free -= resident.areas;
+                free >= 0
+            });
         }
+        residents.iter().for_each(|resident| self.claims[resident.stop] = Claim::Reach);
+        self.residents = residents;
     }
 
     /// Gives the temporary of `stop` a register there, unless it is better read from memory.
     fn admit(&mut self, stop: Stop) {
         let data = self.lives.stops[stop];
-        let resident = Resident { temp: data.name, stop };
+        let resident = self.resident(stop);
         if let Some(known) = self.residents.iter_mut().find(|known| known.temp == data.name) {
             *known = resident;
             self.claims[stop] = Claim::Reach;
@@ -170,7 +182,7 @@ impl<'a> Evictor<'a, '_> {
     }
 
     fn taken(&self) -> i32 {
-        self.residents.iter().map(|resident| self.draft.footprint(resident.temp).areas).sum()
+        self.residents.iter().map(|resident| resident.areas).sum()
     }
 
     /// Evicts until the residents fit at `point`, or only the moment's own operands are left.

@@ -30,7 +30,7 @@ impl State {
 }
 
 /// What the other values leave open to this one at a stop.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 struct Scope {
     is_surveyed: bool,
     has_room: bool,
@@ -118,9 +118,10 @@ impl<'a> Placer<'a> {
         *actions = self.read_answer(temp, room);
     }
 
-    /// Returns whether anything has changed since `temp` was last placed.
+    /// Returns whether `temp` has any scope that it lacked when last placed. Scope that it has lost
+    /// it was not using.
     fn survey(&mut self, temp: Temp, room: &Room) -> bool {
-        let mut has_changed = false;
+        let mut has_gained = false;
         for stop in self.lives.stops_of(temp) {
             let data = &self.lives.stops[stop];
             let scope = Scope {
@@ -130,9 +131,13 @@ impl<'a> Placer<'a> {
                 may_fold: !data.kind.is_boundary()
                     && room.folder[data.moment].is_none_or(|t| t == temp),
             };
-            has_changed |= std::mem::replace(&mut self.scopes[stop], scope) != scope;
+            let old = std::mem::replace(&mut self.scopes[stop], scope);
+            has_gained |= !old.is_surveyed
+                || (scope.has_room && !old.has_room)
+                || (scope.is_open && !old.is_open)
+                || (scope.may_fold && !old.may_fold);
         }
-        has_changed
+        has_gained
     }
 
     fn junction(&self, stop: Stop) -> Junction {

@@ -28,6 +28,7 @@ pub struct Room<'a> {
     free: Vec<Vec<i32>>,
     /// By class, sorted: the calls that keep some of its bank, but not at the width of this class.
     barriers: SecondaryMap<Class, Vec<Point>>,
+    has_barriers: bool,
     claims: SecondaryMap<Stop, Claim>,
     /// An instruction has one memory operand at most. This is who has it.
     pub folder: SecondaryMap<Moment, Option<Temp>>,
@@ -41,7 +42,9 @@ impl<'a> Room<'a> {
         for (stop, data) in &lives.stops {
             let (Footprint { bank, areas, .. }, reach) =
                 (draft.footprint(data.name), lives.reach(stop));
-            free[bank].resize(reserved.len() + 1, 0);
+            if free[bank].is_empty() {
+                free[bank] = vec![0; reserved.len() + 1];
+            }
             free[bank][reach.start as usize] += areas;
             free[bank][reach.end as usize] -= areas;
         }
@@ -57,8 +60,9 @@ impl<'a> Room<'a> {
             draft,
             lives,
             free,
+            has_barriers: barriers.values().any(|points| !points.is_empty()),
             barriers,
-            claims: SecondaryMap::new(),
+            claims: SecondaryMap::with_capacity(lives.stops.len()),
             folder: SecondaryMap::new(),
         }
     }
@@ -84,10 +88,19 @@ impl<'a> Room<'a> {
     }
 
     pub fn is_barred(&self, temp: Temp, points: Range<Point>) -> bool {
+        if !self.has_barriers {
+            return false;
+        }
         let barriers = &self.barriers[self.draft.class(temp)];
         barriers
             .get(barriers.partition_point(|&point| point < points.start))
             .is_some_and(|&point| point < points.end)
+    }
+
+    /// Whether `areas` more can certainly stay in `bank` all through `moment`.
+    pub fn is_roomy(&self, bank: usize, moment: Moment, areas: i32) -> bool {
+        let points = moment.before() as usize..=moment.after() as usize;
+        !self.has_barriers && self.free[bank][points].iter().all(|&free| free >= areas)
     }
 
     pub fn free(&self, bank: usize, point: Point) -> i32 {

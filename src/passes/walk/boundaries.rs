@@ -207,7 +207,7 @@ impl Walker<'_, '_> {
                 let data = step.inst().map(|inst| &self.draft.problem.insts[inst]);
                 own |= data.map_or(UnitSet::EMPTY, |data| data.fixed_units(machine, |_| true));
             }
-            let stops = lives.at(exit).iter().map(|&stop| &lives.stops[stop]);
+            let stops = lives.mentions(exit).iter().map(|&stop| &lives.stops[stop]);
             for stop in stops.filter(|stop| stop.kind == StopKind::Read) {
                 let class = self.draft.class(stop.name);
                 let free = self.demand(exit, stop.name).reading - machine.touching(class, own);

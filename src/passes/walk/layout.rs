@@ -1,5 +1,7 @@
 //! From a moment's operands and what is live to the pieces of its board.
 
+use smallvec::SmallVec;
+
 use super::{Piece, Span, Walker};
 use crate::analysis::lives::{StopData, StopKind};
 use crate::analysis::timeline::Moment;
@@ -30,11 +32,11 @@ impl Walker<'_, '_> {
         self.board.pieces.clear();
         self.board.parked.clear();
 
-        let stops = lives.at(moment).iter().map(|&stop| &lives.stops[stop]);
-        let mentions = stops.filter(|stop| !stop.kind.is_boundary());
+        let mentions: SmallVec<[_; 4]> =
+            lives.mentions(moment).iter().map(|&stop| &lives.stops[stop]).collect();
         for index in 0..self.held.len() {
             let (temp, reg) = self.held[index];
-            if mentions.clone().all(|stop| stop.name != temp) {
+            if mentions.iter().all(|stop| stop.name != temp) {
                 let class = self.draft.class(temp);
                 let allowed = match is_calm {
                     true => machine.all(class),
@@ -43,7 +45,7 @@ impl Walker<'_, '_> {
                 self.board.pieces.push(bystander(temp, class, allowed, Some(reg)));
             }
         }
-        mentions.for_each(|stop| self.add_operand(stop));
+        mentions.into_iter().for_each(|stop| self.add_operand(stop));
         if is_bound {
             self.bind_pieces(lives.timeline.moments[moment].block);
         }

@@ -10,7 +10,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use super::dominators::BlockOrder;
 use super::lives::{Lives, Stop, StopKind};
 use super::loops::Loops;
-use crate::problem::{Block, Problem};
+use crate::problem::Problem;
 
 const LOOP_EXIT: f32 = 1000.0;
 /// Each sweep carries distances once more round every loop.

@@ -11,11 +11,12 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
 use super::layout::bystander;
+use super::preferences::move_price;
 use super::{Piece, Span, Walker};
 use crate::analysis::dominators::BlockOrder;
 use crate::analysis::junctions::{Junction, Junctions};
 use crate::analysis::lives::StopKind;
-use crate::cost::{Cost, Overhead};
+use crate::cost::Cost;
 use crate::passes::draft::Temp;
 use crate::passes::parallel_move::Transfer;
 use crate::problem::{
@@ -99,11 +100,11 @@ impl Walker<'_, '_> {
         let usual = self.preferences.usual(temp);
         for &edge in &problem.blocks[block].predecessors {
             let data = &problem.edges[edge];
-            let gain = Overhead::Move.at(data.frequency);
+            let gain = move_price(data.frequency);
             wish(if self.is_walked[data.from] { self.leaving(edge, temp) } else { usual }, gain);
         }
         // Later blocks are likely to want it there too.
-        wish(usual, Overhead::Move.at(problem.blocks[block].frequency) / 2);
+        wish(usual, move_price(problem.blocks[block].frequency) / 2);
         wishes.sort_by_key(|&(_, gain)| Reverse(gain));
         wishes
     }

@@ -51,7 +51,7 @@ impl Walker<'_, '_> {
         }
     }
 
-    fn insts(&self, moment: Moment) -> impl Iterator<Item = &InstData> {
+    pub(super) fn insts(&self, moment: Moment) -> impl Iterator<Item = &InstData> {
         let steps = self.lives.timeline.steps(&self.draft.code, moment);
         steps.iter().filter_map(Step::inst).map(|inst| &self.draft.problem.insts[inst])
     }

@@ -81,16 +81,29 @@ impl Walker<'_, '_> {
         let fixed = self.fixed_live(block);
         for (moment, fixed) in timeline.moments_of(block).zip(fixed.windows(2)) {
             let is_bound = moment == timeline.exit(block) && self.bind_exit(block);
-            if is_bound || !timeline.steps(&self.draft.code, moment).is_empty() {
-                self.lay_out(moment, [fixed[0], fixed[1]], is_bound);
-                self.solve(moment, solve)?;
-                self.emit(moment, fixed[0], &mut out);
+            if !is_bound && self.is_inert(moment) {
+                let steps = timeline.steps(&self.draft.code, moment);
+                out.extend(steps.iter().map(|step| self.with_registers(step)));
+                continue;
             }
+            self.lay_out(moment, [fixed[0], fixed[1]], is_bound);
+            self.solve(moment, solve)?;
+            self.emit(moment, fixed[0], &mut out);
         }
         self.record(self.lives.exits(block));
         self.out.blocks[block] = out;
         self.is_walked[block] = true;
         Ok(())
+    }
+
+    /// Whether `moment` names no temporary and disturbs none, so that its board is the last one.
+    fn is_inert(&self, moment: Moment) -> bool {
+        let machine = self.board.machine;
+        self.lives.mentions(moment).is_empty()
+            && self.insts(moment).all(|data| {
+                data.clobbers.is_none()
+                    && !data.fixed_writes(machine).overlaps(machine.allocatable_units())
+            })
     }
 
     /// The live fixed units before each moment of `block`, and after the last.

@@ -12,7 +12,9 @@ use crate::analysis::lives::{Lives, StopKind};
 use crate::analysis::timeline::Moment;
 use crate::cost::{Cost, Overhead};
 use crate::passes::draft::{Draft, Temp};
-use crate::problem::{AreaSet, Class, End, Frequency, Location, Machine, Reg, RegMask, Step};
+use crate::problem::{
+    AreaSet, Class, End, Frequency, Location, Machine, Problem, Reg, RegMask, Step,
+};
 
 /// How many moves it is worth, at the place at hand, to bring a value back to its usual register.
 const RETURN_WEIGHT: Cost = 4;
@@ -58,8 +60,8 @@ impl<'a> Preferences<'a> {
             wanted: vec![AreaSet::EMPTY; lives.timeline.reserved.len()],
             prices: Vec::new(),
             unsaved: machine.areas.of_units(problem.callee_saved_units()),
-            // Half, since a later value is likely to need the register anyway.
-            saving: Overhead::CalleeSave.at(problem.blocks[problem.entry()].frequency) / 2,
+            // A quarter, since a later value is likely to need the register anyway.
+            saving: Overhead::CalleeSave.at(problem.blocks[problem.entry()].frequency) / 4,
         };
         for temp in draft.temps.keys() {
             this.profiles[temp].class = Some(draft.class(temp));
@@ -81,7 +83,7 @@ impl<'a> Preferences<'a> {
     }
 
     fn study(&mut self, draft: &Draft, step: &Step<Temp>, frequency: Frequency) {
-        let (machine, saving) = (self.machine, Overhead::Move.at(frequency));
+        let (machine, saving) = (self.machine, move_price(frequency));
         let mut pair = None;
         match step {
             Step::Move { to, from, .. } => pair = Some((*to, *from)),
@@ -149,7 +151,7 @@ impl<'a> Preferences<'a> {
 
     /// The best position in `among` for `piece`, which is placed at `moment`.
     pub fn choose_at(&mut self, piece: &Piece, moment: Moment, among: RegMask) -> Option<usize> {
-        let gain = Overhead::Move.at(self.lives.timeline.moments[moment].frequency);
+        let gain = move_price(self.lives.timeline.moments[moment].frequency);
         let wishes = [
             piece.hint.map(|reg| (reg, gain)),
             self.usual(piece.temp).map(|reg| (reg, RETURN_WEIGHT * gain)),
@@ -200,7 +202,7 @@ impl<'a> Preferences<'a> {
         let (mut was_taken, mut was_wanted) = (AreaSet::EMPTY, AreaSet::EMPTY);
         for stop in self.lives.stops_of(temp) {
             let moment = self.lives.stops[stop].moment;
-            let price = Overhead::Move.at(self.lives.timeline.moments[moment].frequency) as i64;
+            let price = move_price(self.lives.timeline.moments[moment].frequency) as i64;
             let (mut taken, mut wanted) = (AreaSet::EMPTY, AreaSet::EMPTY);
             let reach = self.lives.reach(stop);
             for point in reach.start as usize..reach.end as usize {
@@ -222,6 +224,11 @@ impl<'a> Preferences<'a> {
         }
         start
     }
+}
+
+/// A move takes space however rarely it runs, and a block that is thought cold may not be.
+pub(super) fn move_price(frequency: Frequency) -> Cost {
+    Overhead::Move.at(frequency + Problem::ENTRY_FREQUENCY / 8)
 }
 
 /// Adds `areas` to `points` wherever `temp` is live.

@@ -11,6 +11,7 @@
     hidden;                                                                                        \
   })
 
+#ifdef __x86_64__
 // Overwrites the general registers other than the frame and base pointers, so that nearly every
 // live value has to be spilled.
 #define CLOBBER_REGISTERS()                                                                        \
@@ -29,3 +30,4 @@ static NOINLINE __attribute__((unused)) void clobbering_call(void) {
                    "pcmpeqd %xmm\\r, %xmm\\r\n"
                    ".endr");
 }
+#endif

@@ -1,0 +1,3 @@
+// See the header.
+// FLAGS: --target aarch64
+#include "local_block.h"

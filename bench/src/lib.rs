@@ -8,6 +8,7 @@ mod level;
 mod manifest;
 mod process;
 mod sources;
+pub mod stress;
 mod table;
 mod toolchain;
 

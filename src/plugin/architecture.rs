@@ -7,6 +7,9 @@ pub struct Architecture {
     pub has_triple: fn(&str) -> bool,
     /// The register that recomputation may destroy, so that its life must be tracked.
     pub flags: Option<&'static str>,
+    /// The widest classes, where LLVM names none. A class is widened to the first of these that has
+    /// its size and all its free registers.
+    pub homes: &'static [&'static str],
     /// A class, and a wider one that can hold its values although LLVM does not say so.
     pub widenings: &'static [(&'static str, &'static str)],
     /// A class, and the opcode that exchanges two of its registers.
@@ -22,6 +25,7 @@ pub struct Architecture {
 const X86_64: Architecture = Architecture {
     has_triple: |triple| Known::of_triple(triple) == Some(Known::X86_64),
     flags: Some(x86::FLAGS),
+    homes: &[],
     widenings: &[
         ("gr8_norex", "gr8"), ("gr8_norex2", "gr8"), ("gr16_norex2", "gr16"),
         ("gr32_norex2", "gr32"), ("gr64_norex2", "gr64"),
@@ -35,9 +39,68 @@ const X86_64: Architecture = Architecture {
     greedy_only: &[("tile", "AMX tile registers are not supported")],
 };
 
+const I686: Architecture = Architecture {
+    has_triple: |triple| Known::of_triple(triple) == Some(Known::I686),
+    restricts_others: |_| false,
+    ..X86_64
+};
+
+const PLAIN: Architecture = Architecture {
+    has_triple: |_| false,
+    flags: None,
+    homes: &[],
+    widenings: &[],
+    swaps: &[],
+    restricts_others: |_| false,
+    greedy_only: &[],
+};
+
+const SVE: &str = "SVE registers are not supported";
+
+#[rustfmt::skip]
+const AARCH64: Architecture = Architecture {
+    has_triple: |triple| Known::of_triple(triple) == Some(Known::AArch64),
+    flags: Some("nzcv"),
+    homes: &[
+        "gpr64common", "gpr32common", "fpr16", "fpr32", "fpr64", "fpr128",
+        "dd", "ddd", "dddd", "qq", "qqq", "qqqq", "xseqpairsclass", "wseqpairsclass",
+    ],
+    greedy_only: &[("zpr", SVE), ("ppr", SVE), ("pnr", SVE), ("mpr", "SME tiles are not supported")],
+    ..PLAIN
+};
+
+const RISCV64: Architecture = Architecture {
+    has_triple: |triple| Known::of_triple(triple) == Some(Known::RiscV64),
+    homes: &["gpr", "fpr32", "fpr64"],
+    ..PLAIN
+};
+
+/// Earlier versions have only Thumb 1, whose moves and spills depend on the registers and the flags.
+const ARMV7: Architecture = Architecture {
+    has_triple: |triple| triple.starts_with("armv7") && triple.ends_with("-linux-gnueabihf"),
+    flags: Some("cpsr"),
+    homes: &["gpr", "spr", "dpr", "qpr"],
+    ..PLAIN
+};
+
+const MIPS32: Architecture = Architecture {
+    has_triple: |triple| triple.starts_with("mipsel-") && triple.ends_with("-linux-gnu"),
+    homes: &["gpr32"],
+    ..PLAIN
+};
+
+const HEXAGON: Architecture = Architecture {
+    has_triple: |triple| triple.starts_with("hexagon-"),
+    homes: &["intregs", "doubleregs"],
+    greedy_only: &[("hvx", "HVX registers are not supported")],
+    ..PLAIN
+};
+
 impl Architecture {
     pub fn of(triple: &str) -> Option<&'static Self> {
-        [&X86_64].into_iter().find(|architecture| (architecture.has_triple)(triple))
+        [&X86_64, &I686, &AARCH64, &RISCV64, &ARMV7, &MIPS32, &HEXAGON]
+            .into_iter()
+            .find(|architecture| (architecture.has_triple)(triple))
     }
 
     pub fn widening(&self, class: &str) -> Option<&'static str> {

@@ -61,7 +61,13 @@ impl Target {
 
     fn find_home(&self, class: ClassId) -> Option<ClassId> {
         let classes = &self.described.classes;
-        let mut widest = classes[class].widest;
+        let holds = |&home: &ClassId| {
+            classes[home].size == classes[class].size
+                && self.order(class).all(|reg| classes[home].order.contains(&reg))
+        };
+        let named = self.architecture.homes.iter();
+        let mut named = named.filter_map(|name| classes.iter().position(|c| c.name == *name));
+        let mut widest = named.find(holds).unwrap_or(classes[class].widest);
         if let Some(name) = self.architecture.widening(&classes[widest].name) {
             widest = classes.iter().find(|class| class.name == name)?.widest;
         }

@@ -27,7 +27,6 @@ pub fn check(architecture: Architecture, function: &Function) -> Result<()> {
 }
 
 fn check_signature(Function { ir, .. }: &Function) -> Result<()> {
-    let calls = |intrinsic: &str| ir.body.contains(intrinsic);
     let features = ir.attribute("target-features").unwrap_or_default();
     let needs_thunk = features.contains("+lvi-cfi")
         || (features.contains("+retpoline") && !features.contains("+retpoline-external-thunk"));
@@ -40,9 +39,9 @@ fn check_signature(Function { ir, .. }: &Function) -> Result<()> {
         "the roots and safe points of a garbage collector"
     } else if ir.calling_convention() == "cxx_fast_tlscc" {
         "which registers a `cxx_fast_tlscc` function saves by copying"
-    } else if ir.parameters.contains(" swiftasync") || calls("@llvm.swift.async.context.addr(") {
+    } else if ir.mentions(" swiftasync") || ir.mentions("@llvm.swift.async.context.addr(") {
         "the frame's slot for a Swift async context"
-    } else if calls("@llvm.call.preallocated.setup(") {
+    } else if ir.mentions("@llvm.call.preallocated.setup(") {
         "the frame layout of preallocated arguments"
     } else {
         return Ok(());
@@ -56,7 +55,7 @@ fn check_scalable_vectors(function: &Function) -> Result<()> {
         |class: &str| ["zpr", "ppr", "pnr", "vr", "vm"].iter().any(|p| class.starts_with(p));
     let register = function.registers.iter().find(|r| r.is_used && is_scalable(r.class));
     let ir = &function.ir;
-    let is_in_ir = [ir.parameters, ir.body].iter().any(|text| text.contains("<vscale x "))
+    let is_in_ir = ir.mentions("<vscale x ")
         || ["aarch64_sve_vector_pcs", "riscv_vector_cc"].contains(&ir.calling_convention());
     match register.map(|register| register.line).or(is_in_ir.then_some(ir.line)) {
         Some(line) => lost(line, "the convention and frame of a function with scalable vectors"),

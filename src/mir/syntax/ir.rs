@@ -29,12 +29,13 @@ pub struct IrFunction<'a> {
     /// The text between the parentheses.
     pub parameters: &'a str,
     /// The text from the opening brace to the next definition.
-    pub body: &'a str,
+    body: &'a str,
+    convention: Option<&'a str>,
     /// Everything else in the signature, with attribute groups expanded.
     attributes: Vec<Attribute<'a>>,
 }
 
-/// `word`, `word(value)`, `word=value`, `"string"` or `"string"="value"`.
+/// `word`, `word(value)`, `word=value`, `word "value"`, `"string"` or `"string"="value"`.
 #[derive(Clone, Copy, Debug)]
 struct Attribute<'a> {
     key: &'a str,
@@ -110,7 +111,8 @@ impl<'a> IrFunction<'a> {
             }
         }
         let body = &rest[brace..];
-        Some(Self { name: unquote(name), line, parameters, body, attributes: all })
+        let convention = text[..at].split_ascii_whitespace().find(|word| is_convention(word));
+        Some(Self { name: unquote(name), line, parameters, body, convention, attributes: all })
     }
 
     /// The value of `"target-cpu"="x86-64"`, `alignstack(16)` and the like, without quotes.
@@ -126,12 +128,21 @@ impl<'a> IrFunction<'a> {
 
     /// The convention as IR spells it: `fastcc`, `cc10`, or `ccc` by default.
     pub fn calling_convention(&self) -> &'a str {
-        let is_convention = |key: &&str| {
-            key.ends_with("cc") || key.strip_prefix("cc").and_then(scan::take_number).is_some()
-        };
-        let mut keys = self.attributes.iter().map(|attribute| attribute.key);
-        keys.find(is_convention).unwrap_or("ccc")
+        self.convention.unwrap_or("ccc")
     }
+
+    /// Whether the parameters or the body have `syntax` outside any quoted name or string.
+    pub fn mentions(&self, syntax: &str) -> bool {
+        let is_unquoted_in = |text: &str| text.split('"').step_by(2).any(|t| t.contains(syntax));
+        [self.parameters, self.body].into_iter().any(|t| t.contains(syntax) && is_unquoted_in(t))
+    }
+}
+
+/// Whether a word before a function's name is its convention. Its result may be of type `%struct.cc`.
+fn is_convention(word: &str) -> bool {
+    let is_numbered = word.strip_prefix("cc").and_then(scan::take_number).is_some();
+    let is_keyword = word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    is_keyword && (is_numbered || word.ends_with("cc") || word.ends_with("_pcs"))
 }
 
 fn attributes(mut text: &str) -> impl Iterator<Item = Attribute<'_>> {
@@ -143,6 +154,9 @@ fn attributes(mut text: &str) -> impl Iterator<Item = Attribute<'_>> {
         let (key, rest) = text.split_at(length);
         let (value, rest) = match rest.strip_prefix('=') {
             Some(value) => take_name(value),
+            None if matches!(key, "section" | "partition" | "gc") => {
+                take_name(rest.trim_ascii_start())
+            }
             None => take_parenthesised(rest).unwrap_or(("", rest)),
         };
         text = rest;

@@ -6,9 +6,8 @@ mod cache;
 mod cachegrind;
 mod level;
 mod manifest;
-mod process;
+pub mod process;
 mod sources;
-pub mod stress;
 mod table;
 mod toolchain;
 

@@ -5,6 +5,8 @@
 //! [`super::repair`] handles the losses that can be made good.
 
 mod losses;
+#[cfg(test)]
+mod oracle;
 mod stage;
 mod target;
 #[cfg(test)]

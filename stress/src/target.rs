@@ -52,6 +52,7 @@ const SSE2: Processor = Processor {
     word_bits: 64,
     vector_bits: &[128],
     has_x87: true,
+    fewest_registers: 8,
     ..PLAIN
 };
 
@@ -69,8 +70,13 @@ const AVX512: Processor = Processor {
     ..SSE2
 };
 
-const I686: Processor =
-    Processor { triple: "i686-unknown-linux-gnu", cpu: "pentium4", word_bits: 32, ..SSE2 };
+const I686: Processor = Processor {
+    triple: "i686-unknown-linux-gnu",
+    cpu: "pentium4",
+    word_bits: 32,
+    fewest_registers: 5,
+    ..SSE2
+};
 
 const AARCH64: Processor = Processor {
     triple: "aarch64-unknown-linux-gnu",

@@ -7,6 +7,8 @@ mod cli;
 mod compare;
 mod cost;
 mod frontend;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 mod json;
 mod listing;
 mod mir;

@@ -40,7 +40,7 @@ impl Description {
     }
 
     /// Parses and validates `json`. Errors begin with `file` and the line at fault.
-    pub(super) fn parse(json: &[u8], file: &str) -> Result<Self> {
+    pub fn parse(json: &[u8], file: &str) -> Result<Self> {
         let json = without_byte_order_mark(json);
         let description: Self = match serde_json::from_slice(json) {
             Ok(description @ Self { version: VERSION, .. }) => description,

@@ -167,8 +167,11 @@ pub fn memory_forms<'f>(
         return forms;
     }
     let is_annotated = text.attribute("cfi-type").is_some();
+    // LLVM can emit i686's sum for the address of the offset table only in its register form.
+    let finds_table = text.text.contains("target-flags(x86-got-absolute-address)");
     if source.description.folds.is_empty()
         || is_annotated
+        || finds_table
         || !target.conventions.may_fold(source.description)
     {
         return forms;

@@ -3,14 +3,21 @@
 // REFUSED BY TEXT: the entry size of jump tables
 #include "support.h"
 
-static NOINLINE int choose(int kind, int x) {
-  switch (kind) {
 #define CASE(n)                                                                                    \
   case n:                                                                                          \
-    return OPAQUE(x) * (n + 3) + n;
-    CASE(0)
-    CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8) CASE(9) CASE(10) CASE(11)
-        CASE(12) CASE(13)
+    return OPAQUE(x) * (n + 3) + n
+#define FOUR_CASES(n)                                                                              \
+  CASE(n);                                                                                         \
+  CASE(n + 1);                                                                                     \
+  CASE(n + 2);                                                                                     \
+  CASE(n + 3)
+
+static NOINLINE int choose(int kind, int x) {
+  switch (kind) {
+    FOUR_CASES(0);
+    FOUR_CASES(4);
+    FOUR_CASES(8);
+    FOUR_CASES(12);
   }
   return 0;
 }

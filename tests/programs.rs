@@ -36,7 +36,7 @@ impl Case {
         Self {
             path: path.to_owned(),
             flags: flags.chain(options.iter().copied()).map(String::from).collect(),
-            refusal: directive(" REFUSED:").or(by_text).map(String::from),
+            refusal: by_text.or(directive(" REFUSED:")).map(String::from),
         }
     }
 

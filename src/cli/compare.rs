@@ -13,11 +13,12 @@ use super::options::{Common, Driver};
 use super::run::{Build, Launch};
 use super::streams;
 use crate::compare::{self, Contender, Lab, MIN_PAIRS};
-use crate::listing::X86;
+use crate::listing::{self, Dialect};
 use crate::mir::pipeline::Settings;
 use crate::report::terminal::{self, printable};
 use crate::report::{Comparison, html};
 use crate::toolchain::callgrind::Callgrind;
+use crate::toolchain::platform::Platform;
 use crate::toolchain::program::{Program, Recipe};
 
 /// Compare allocators with greedy: in total, function by function, and line by line
@@ -51,7 +52,7 @@ struct Measures {
     /// `greedy` in stock llc, or `round-trip`: greedy on the MIR text that Regatta gets
     #[arg(long, value_name = "NAME", default_value = "greedy", value_parser = parse_baseline)]
     baseline: Contender,
-    /// Run each build, check its output, and count what it executes with valgrind
+    /// Run each build, check its output, and count what it executes unless it is emulated
     #[arg(long)]
     run: bool,
     /// Run each build, check its output, and time it against the baseline
@@ -86,14 +87,13 @@ impl Compare {
         let settings = Settings { keeps_occupancy: outputs.html.is_some(), ..common.start()? };
         let contenders = measures.contenders(Contender::Regatta(settings.allocator))?;
         let will_run = measures.run || measures.time;
-        let recipe = recipe(build, &driver);
-        let is_native = recipe.platform.is_none_or(|platform| platform.name == "x86-64");
-        ensure!(is_native, "`compare` reads only x86-64 assembly");
-        let invocation = launch.invocation(&recipe)?;
-        let has_input = !invocation.arguments.is_empty() || invocation.stdin.is_some();
-        ensure!(will_run || !has_input, "the program is run only with --run or --time");
+        let (recipe, dialect) = recipe(build, &driver)?;
+        ensure!(will_run || !launch.has_input(), "the program is run only with --run or --time");
+        let invocation = will_run.then(|| launch.invocation(&recipe)).transpose()?;
+        let is_emulated = invocation.as_ref().is_some_and(|each| each.emulator.is_some());
+        ensure!(!(measures.time && is_emulated), "--time would measure only the emulator");
         outputs.check()?;
-        let counter = measures.run.then(Callgrind::find).transpose()?;
+        let counter = (measures.run && !is_emulated).then(Callgrind::find).transpose()?;
 
         let progress = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
         progress.set_message("compiling to IR");
@@ -101,7 +101,7 @@ impl Compare {
         let (llvm, workspace) = (common.llvm(), driver.workspace()?);
         let program = Program::prepare(llvm, &settings, &recipe, &workspace)?;
         let (program, workspace) = (&program, &workspace);
-        let lab = Lab { llvm, dialect: &X86, program, workspace, will_run, progress: &progress };
+        let lab = Lab { llvm, dialect, program, workspace, will_run, progress: &progress };
         let mut builds = lab.build_all(&contenders)?;
         for warning in builds.iter().flat_map(compare::Build::warnings) {
             progress.suspend(|| eprintln!("regatta: warning: {}", printable(&warning)));
@@ -110,9 +110,9 @@ impl Compare {
             let exists = builds[0].versions().any(|version| version.code.name == *name);
             ensure!(exists, "there is no function `{name}`; it may have been inlined or mangled");
         }
-        if will_run {
+        if let Some(invocation) = &invocation {
             let pairs = measures.time.then_some(measures.pairs);
-            lab.run_all(&mut builds, &invocation, counter.as_ref(), pairs)?;
+            lab.run_all(&mut builds, invocation, counter.as_ref(), pairs)?;
         }
         progress.finish_and_clear();
 
@@ -125,12 +125,25 @@ impl Compare {
     }
 }
 
-fn recipe(build: Build, driver: &Driver) -> Recipe {
+fn recipe(build: Build, driver: &Driver) -> Result<(Recipe, &'static dyn Dialect)> {
     let mut recipe = build.recipe(driver.via);
-    recipe.last_llc_flags.extend(compare::llc_flags().map(Into::into));
+    let dialect = dialect(recipe.platform)?;
+    recipe.last_llc_flags.extend(compare::llc_flags(dialect).map(Into::into));
     // Valgrind gives up on debug information that is newer than itself.
     recipe.link_flags.push("-Wl,--strip-debug".into());
-    recipe
+    Ok((recipe, dialect))
+}
+
+fn dialect(platform: Option<&Platform>) -> Result<&'static dyn Dialect> {
+    Ok(match platform.map_or("x86-64", |platform| platform.name) {
+        "x86-64" => &listing::X86_64,
+        "i686" => &listing::I686,
+        "aarch64" => &listing::AARCH64,
+        "riscv64" => &listing::RISCV64,
+        "arm" => &listing::ARM,
+        "mips" => &listing::MIPS,
+        other => bail!("`compare` cannot read assembly for {other}"),
+    })
 }
 
 impl Measures {

@@ -42,7 +42,7 @@ pub struct Build {
     /// .c, .cpp, .ll, .bc or .mir files, and any .s, .o or .a files to link with them
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// Build for this target and run under QEMU: i686, aarch64, riscv64, arm or mips
+    /// Build for i686, aarch64, riscv64, arm, mips or hexagon, and run under QEMU if need be
     #[arg(long = "target", value_name = "NAME", value_parser = Platform::named)]
     platform: Option<&'static Platform>,
     /// The optimisation level
@@ -153,6 +153,10 @@ impl Build {
 }
 
 impl Launch {
+    pub fn has_input(&self) -> bool {
+        !self.arguments.is_empty() || self.stdin.is_some()
+    }
+
     pub fn invocation(self, recipe: &Recipe) -> Result<Invocation> {
         let emulator = recipe.platform.map(Platform::emulator).transpose()?.flatten();
         Ok(Invocation {

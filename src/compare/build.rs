@@ -65,7 +65,8 @@ impl Lab<'_> {
         }
         let object = self.assemble(&path, &markers::insert(&assembly, index, &lines));
         let object = object.with_context(|| {
-            format!("{}: cannot assemble llc's output, which must be for x86-64 Linux", report.name)
+            let name = &report.name;
+            format!("{name}: cannot assemble llc's output; if it is not for x86-64, give --target")
         })?;
         let addresses = Addresses::read(&object)?;
 
@@ -96,7 +97,7 @@ impl Lab<'_> {
         let (source, object) = (original.with_extension("marked.s"), original.with_extension("o"));
         fs::write(&source, text).with_context(|| format!("cannot write {}", source.display()))?;
         let mut assembler = self.llvm.command("llvm-mc")?;
-        assembler.args(self.dialect.assembler_flags()).arg("-filetype=obj");
+        assembler.args(self.dialect.syntax().assembler_flags).arg("-filetype=obj");
         llvm::run(assembler.arg(source).arg("-o").arg(&object))?;
         Ok(object)
     }

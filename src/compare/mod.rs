@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use indicatif::ProgressBar;
 
 use crate::allocators::{self, Allocator};
-use crate::listing::Dialect;
+use crate::listing::{self, Dialect};
 use crate::report::{self, Comparison};
 use crate::toolchain::codegen::{Backend, GREEDY};
 use crate::toolchain::program::Program;
@@ -43,8 +43,9 @@ pub struct Lab<'a> {
 }
 
 /// Make llc write what is measured.
-pub fn llc_flags() -> impl Iterator<Item = &'static str> {
-    crate::listing::LLC_FLAGS.into_iter().chain(pass_times::LLC_FLAGS)
+pub fn llc_flags(dialect: &dyn Dialect) -> impl Iterator<Item = &'static str> {
+    let own = dialect.syntax().llc_flags.iter().copied();
+    listing::LLC_FLAGS.into_iter().chain(own).chain(pass_times::LLC_FLAGS)
 }
 
 impl Contender {

@@ -3,17 +3,26 @@
 //! Every allocator's work is judged here, after all of llc's later passes and by the same rules, so
 //! it makes no difference who allocated or through which front end.
 
+mod aarch64;
+mod arm;
 mod frequencies;
+mod load_store;
 pub mod markers;
+mod mips;
 mod parse;
+mod riscv;
 #[cfg(test)]
 mod tests;
 mod x86;
 
 use crate::cost::Overhead;
 
+pub use aarch64::AARCH64;
+pub use arm::ARM;
+pub use mips::MIPS;
 pub use parse::parse;
-pub use x86::X86;
+pub use riscv::RISCV64;
+pub use x86::{I686, X86_64};
 
 /// Make llc write what [`parse`] reads. None of them changes the code.
 pub const LLC_FLAGS: [&str; 5] = [
@@ -50,6 +59,8 @@ pub struct Instruction {
     /// With single spaces, and without its comment.
     pub text: String,
     pub role: Role,
+    /// How many registers it plays that role for: two in the spill of a pair.
+    pub registers: u64,
     /// A hash that is the same for instructions that differ only in what an allocator chooses.
     pub shape: u64,
 }
@@ -79,17 +90,42 @@ pub enum Role {
     Restore,
 }
 
+/// How an architecture's assembly is written and assembled.
+pub struct Syntax {
+    /// What starts a comment.
+    pub comment: &'static str,
+    /// What starts the name of a block, or of any other label that stays out of the object.
+    pub local_prefix: &'static str,
+    pub has_delay_slots: bool,
+    /// What llc needs besides [`LLC_FLAGS`].
+    pub llc_flags: &'static [&'static str],
+    /// With these, llvm-mc makes of the assembly the code that llc would have made itself.
+    pub assembler_flags: &'static [&'static str],
+}
+
+impl Syntax {
+    /// What most architectures have.
+    const ELF: Self = Self {
+        comment: "#",
+        local_prefix: ".L",
+        has_delay_slots: false,
+        llc_flags: &[],
+        assembler_flags: &[],
+    };
+}
+
 /// What must be known of an architecture to read its assembly.
 pub trait Dialect: Sync {
-    /// What starts a comment.
-    fn comment(&self) -> &'static str;
-
-    /// With these, llvm-mc makes of the assembly the code that llc would have made itself.
-    fn assembler_flags(&self) -> &'static [&'static str];
+    fn syntax(&self) -> &Syntax;
 
     /// The role of the instruction `text`, which the compiler wrote. `slot` is what llc's comment
     /// calls it: a spill, a reload or a folded access.
     fn role(&self, text: &str, slot: Option<Role>) -> Role;
+
+    /// For [`Instruction::registers`].
+    fn registers(&self, _text: &str, _role: Role) -> u64 {
+        1
+    }
 
     /// `text` without the registers, slots and labels that differ between allocators.
     fn shape(&self, text: &str) -> String;

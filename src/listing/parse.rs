@@ -38,14 +38,17 @@ pub fn parse(assembly: &str, dialect: &dyn Dialect) -> Result<Vec<Function>> {
 
 /// Reads `symbol: # @name`. The comment is used because only it escapes every byte.
 fn function_label(line: &str, dialect: &dyn Dialect) -> Option<String> {
-    if line.starts_with(char::is_whitespace) || line.starts_with(dialect.comment()) {
+    let comment = dialect.syntax().comment;
+    // On ARM it lands on the directive that gives the instruction set.
+    let is_directive = line.starts_with(char::is_whitespace) && !line.starts_with("\t.code\t");
+    if is_directive || line.starts_with(comment) {
         return None;
     }
     let start = match line.strip_suffix('"') {
         Some(open) => open.rfind('"')?,
         None => line.rfind('@')? + 1,
     };
-    line[..start].strip_suffix(" @")?.strip_suffix(dialect.comment())?;
+    line[..start].strip_suffix(" @")?.strip_suffix(comment)?;
     Some(plain_name(&unquote(&line[start..])).to_owned())
 }
 
@@ -57,16 +60,17 @@ fn read_body<'a>(
     let mut is_inline_assembly = false;
     let mut block = Block { label: "entry".to_owned(), ..Block::default() };
     for (number, line) in lines {
-        let (code, comment) = split_comment(line, dialect.comment());
+        let (code, comment) = split_comment(line, dialect.syntax().comment);
+        let local = code.strip_prefix(dialect.syntax().local_prefix).unwrap_or_default();
         if code.is_empty() {
             is_inline_assembly = comment == "APP" || (is_inline_assembly && comment != "NO_APP");
-        } else if code.starts_with(".Lfunc_end") {
+        } else if local.starts_with("func_end") {
             function.bounds[1] = number;
             return;
-        } else if code.starts_with(".LBB_END") {
+        } else if local.starts_with("BB_END") {
             function.blocks.push(std::mem::take(&mut block));
         } else if let Some(label) = code.strip_suffix(':') {
-            if label.starts_with(".LBB") {
+            if local.starts_with("BB") {
                 block.label = label.to_owned();
             }
         } else if line.starts_with('\t') && !code.starts_with('.') {
@@ -78,7 +82,8 @@ fn read_body<'a>(
                 dialect.role(&text, slot_use(comment))
             };
             let shape = FxBuildHasher.hash_one(dialect.shape(&text));
-            block.instructions.push(Instruction { line: number, text, role, shape });
+            let registers = dialect.registers(&text, role);
+            block.instructions.push(Instruction { line: number, text, role, registers, shape });
         }
     }
 }

@@ -1,21 +1,35 @@
-//! x86-64 assembly, in AT&T's syntax.
+//! x86-64 and i686 assembly, in AT&T's syntax.
 
-use super::{Dialect, Function, Role};
+use super::{Dialect, Function, Role, Syntax};
 use crate::mir::syntax::scan::split_list;
 
-const CALLEE_SAVED: [&str; 6] = ["%rbx", "%rbp", "%r12", "%r13", "%r14", "%r15"];
-const WORD: u64 = 8;
+pub struct X86 {
+    syntax: Syntax,
+    word_bytes: u64,
+    callee_saved: &'static [&'static str],
+}
 
-pub struct X86;
+/// Assembly does not say what it is tuned for. clang's default pads with the longest no-ops.
+const LONG_NO_OPS: &str = "-mattr=+fast-15bytenop";
+
+pub const X86_64: X86 = X86 {
+    syntax: Syntax { assembler_flags: &["-triple=x86_64-linux-gnu", LONG_NO_OPS], ..Syntax::ELF },
+    word_bytes: 8,
+    callee_saved: &["%rbx", "%rbp", "%r12", "%r13", "%r14", "%r15"],
+};
+
+pub const I686: X86 = X86 {
+    syntax: Syntax {
+        assembler_flags: &["-triple=i686-linux-gnu", "-mcpu=i686", LONG_NO_OPS],
+        ..Syntax::ELF
+    },
+    word_bytes: 4,
+    callee_saved: &["%ebx", "%ebp", "%esi", "%edi"],
+};
 
 impl Dialect for X86 {
-    fn comment(&self) -> &'static str {
-        "#"
-    }
-
-    fn assembler_flags(&self) -> &'static [&'static str] {
-        // Assembly does not say what it is tuned for. clang's default pads with the longest no-ops.
-        &["-triple=x86_64-linux-gnu", "-mattr=+fast-15bytenop"]
+    fn syntax(&self) -> &Syntax {
+        &self.syntax
     }
 
     fn role(&self, text: &str, slot: Option<Role>) -> Role {
@@ -24,6 +38,8 @@ impl Dialect for X86 {
         match (slot, &operands[..]) {
             // A late pass widens narrow reloads, after which llc no longer knows them.
             (Some(Role::Folded), _) if matches!(mnemonic, "movzbl" | "movzwl") => Role::Reload,
+            (Some(Role::Folded), _) if mnemonic.starts_with("fld") => Role::Reload,
+            (Some(Role::Folded), _) if mnemonic.starts_with("fst") => Role::Spill,
             (Some(Role::Folded), [.., to]) if is_memory(to) && updates(mnemonic) => {
                 Role::FoldedUpdate
             }
@@ -50,7 +66,7 @@ impl Dialect for X86 {
         let (mnemonic, operands) = split(text);
         let operands = operands.into_iter().map(|operand| match operand {
             _ if operand.starts_with(".L") => ".L",
-            _ if operand.contains("(%rsp") => "stack",
+            _ if operand.contains("sp)") || operand.contains("sp,") => "stack",
             // What stands before the first register is an offset, a symbol or a constant.
             _ => operand.split('%').next().unwrap_or_default(),
         });
@@ -59,33 +75,39 @@ impl Dialect for X86 {
 
     fn read_frame(&self, function: &mut Function) {
         let mut saved = Vec::new();
+        let mut follows_call = false;
         for instruction in function.blocks.iter_mut().flat_map(|block| &mut block.instructions) {
             let (mnemonic, operands) = split(&instruction.text);
-            let register = CALLEE_SAVED.into_iter().find(|register| operands == [*register]);
+            let register = self.callee_saved.iter().find(|register| operands == [**register]);
             match (mnemonic, register) {
                 // A later push of the same register is of an argument.
-                ("pushq", Some(register)) if !saved.contains(&register) => {
+                ("pushq" | "pushl", Some(register)) if !saved.contains(&register) => {
                     saved.push(register);
                     instruction.role = Role::Save;
                 }
-                ("popq", Some(_)) => instruction.role = Role::Restore,
+                // i686 finds its own address by calling the next instruction, which pops it.
+                ("popl", _) if follows_call => {}
+                ("popq" | "popl", Some(_)) => instruction.role = Role::Restore,
                 _ => {}
             }
+            follows_call = mnemonic == "calll" && instruction.text.ends_with("$pb");
         }
-        function.frame_bytes = frame_bytes(function, saved.len() as u64);
+        function.frame_bytes = frame_bytes(function, saved.len() as u64, self.word_bytes);
     }
 }
 
 /// What the prologue takes, and what a leaf uses of the red zone below that.
-fn frame_bytes(function: &Function, saves: u64) -> u64 {
+fn frame_bytes(function: &Function, saves: u64, word: u64) -> u64 {
     let texts = || function.instructions().map(|instruction| instruction.text.as_str());
     let adjustment = texts().find_map(|text| match split(text) {
-        ("pushq", operands) if operands == ["%rax"] => Some(WORD),
-        ("subq" | "addq", operands) if operands.get(1) == Some(&"%rsp") => {
+        ("pushq" | "pushl", operands) if matches!(operands[..], ["%rax" | "%eax"]) => Some(word),
+        ("subq" | "addq" | "subl" | "addl", operands)
+            if matches!(operands[..], [_, "%rsp" | "%esp"]) =>
+        {
             Some(operands[0].strip_prefix('$')?.parse::<i64>().ok()?.unsigned_abs())
         }
         // No prologue comes after a call.
-        ("callq", _) => Some(0),
+        ("callq" | "calll", _) => Some(0),
         _ => None,
     });
     let depth_below = |base: &str| {
@@ -93,9 +115,9 @@ fn frame_bytes(function: &Function, saves: u64) -> u64 {
         let depth = |operand: &str| operand.strip_prefix('-')?.split_once(base)?.0.parse().ok();
         operands.filter_map(depth).max().unwrap_or(0)
     };
-    let taken = WORD * saves + adjustment.unwrap_or(0);
+    let taken = word * saves + adjustment.unwrap_or(0);
     match texts().any(|text| text == "movq %rsp, %rbp") {
-        true => taken.max(WORD + depth_below("(%rbp")),
+        true => taken.max(word + depth_below("(%rbp")),
         false => taken + depth_below("(%rsp"),
     }
 }
@@ -111,11 +133,13 @@ fn is_register(operand: &str) -> bool {
 }
 
 fn is_memory(operand: &str) -> bool {
-    operand.contains("(%r")
+    operand.contains("(%")
 }
 
 fn is_constant_memory(operand: &str) -> bool {
-    operand.starts_with(".LCPI") || operand.ends_with("@GOTPCREL(%rip)")
+    operand.starts_with(".LCPI")
+        || operand.ends_with("@GOTPCREL(%rip)")
+        || operand.contains("@GOT(")
 }
 
 /// Whether it reads its last operand as well as writing it.
@@ -139,8 +163,13 @@ fn is_load(mnemonic: &str) -> bool {
 
 fn is_constant(mnemonic: &str, from: &str, to: &str) -> bool {
     match mnemonic {
-        "leaq" | "leal" => from.ends_with("(%rip)") || from.ends_with("(%rsp)"),
-        _ if mnemonic.starts_with("mov") => from.starts_with('$') || from == "%rsp",
+        "leaq" | "leal" => {
+            ["(%rip)", "(%rsp)", "(%esp)"].iter().any(|base| from.ends_with(base))
+                || (from.contains("@GOTOFF") && !from.contains(','))
+        }
+        _ if mnemonic.starts_with("mov") => {
+            from.starts_with('$') || matches!(from, "%rsp" | "%esp")
+        }
         _ => from == to && ignores_equal_inputs(mnemonic),
     }
 }

@@ -1,7 +1,7 @@
 //! The little about an architecture that LLVM's interfaces do not tell. Adding an entry here is
 //! what lets the plugin allocate for it. Names are LLVM's, with classes and registers in lower case.
 
-use crate::target::{Architecture as Known, x86};
+use crate::target::{Architecture as Known, PluginOnly, x86};
 
 pub struct Architecture {
     pub has_triple: fn(&str) -> bool,
@@ -75,22 +75,21 @@ const RISCV64: Architecture = Architecture {
     ..PLAIN
 };
 
-/// Earlier versions have only Thumb 1, whose moves and spills depend on the registers and the flags.
 const ARMV7: Architecture = Architecture {
-    has_triple: |triple| triple.starts_with("armv7") && triple.ends_with("-linux-gnueabihf"),
+    has_triple: |triple| PluginOnly::of_triple(triple) == Some(PluginOnly::ArmV7),
     flags: Some("cpsr"),
     homes: &["gpr", "spr", "dpr", "qpr"],
     ..PLAIN
 };
 
 const MIPS32: Architecture = Architecture {
-    has_triple: |triple| triple.starts_with("mipsel-") && triple.ends_with("-linux-gnu"),
+    has_triple: |triple| PluginOnly::of_triple(triple) == Some(PluginOnly::Mips32),
     homes: &["gpr32"],
     ..PLAIN
 };
 
 const HEXAGON: Architecture = Architecture {
-    has_triple: |triple| triple.starts_with("hexagon-"),
+    has_triple: |triple| PluginOnly::of_triple(triple) == Some(PluginOnly::Hexagon),
     homes: &["intregs", "doubleregs"],
     greedy_only: &[("hvx", "HVX registers are not supported")],
     ..PLAIN

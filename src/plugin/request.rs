@@ -46,7 +46,8 @@ pub struct Class {
     /// Reserved registers included. Empty if the class is not allocatable.
     pub order: Vec<Reg>,
     pub size: u32,
-    pub alignment: u32,
+    /// Absurdly large for a class that cannot be spilled.
+    pub alignment: u64,
     /// The largest class to which the target lets a variable of this one be widened.
     pub widest: usize,
     /// Whether instruction selection puts some type in it.

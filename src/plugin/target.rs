@@ -124,6 +124,8 @@ impl Target {
         }
         for &home in &homes {
             let request::Class { ref name, size, alignment, .. } = described.classes[home];
+            let unspillable = |_| Refusal::new(format!("the class `{name}` cannot be spilled"));
+            let alignment = u32::try_from(alignment).map_err(unspillable)?;
             let (order, swappable) = (self.order(home), self.architecture.swap(name).is_some());
             let (name, order) = (name.clone(), order.collect());
             data.classes.push(RegisterClass { name, order, size, alignment, swappable });

@@ -53,8 +53,8 @@ impl Figures {
                 (block.frequency * Problem::ENTRY_FREQUENCY as f64).round() as Frequency;
             let frequency = frequency.clamp(1, Problem::MAX_FREQUENCY);
             for instruction in &block.instructions {
-                overheads.add(instruction.role, 1);
-                cost += price(instruction.role) * frequency;
+                overheads.add(instruction.role, instruction.registers);
+                cost += price(instruction.role) * instruction.registers * frequency;
             }
         }
         Self {
@@ -74,6 +74,7 @@ impl Executed {
     pub fn of(code: &listing::Function, executions: &[u64], counts: Counts) -> Self {
         let mut executed = Self { counts, ..Self::default() };
         for (instruction, &times) in code.instructions().zip(executions) {
+            let times = times * instruction.registers;
             executed.overheads.add(instruction.role, times);
             executed.cost += price(instruction.role) * times;
         }

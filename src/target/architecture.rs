@@ -1,4 +1,4 @@
-//! The architectures that the text front end knows, and how a module names them.
+//! The architectures that the front ends know, and how a module names them.
 
 use super::aarch64::AArch64;
 use super::conventions::{Circumstances, Conventions};
@@ -6,6 +6,7 @@ use super::description::Description;
 use super::riscv::RiscV;
 use super::x86::X86;
 
+/// An architecture that both front ends take.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Architecture {
     #[default]
@@ -13,6 +14,26 @@ pub enum Architecture {
     I686,
     AArch64,
     RiscV64,
+}
+
+/// An architecture that only the plugin takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PluginOnly {
+    /// Earlier versions have only Thumb 1, whose moves and spills depend on the registers and flags.
+    ArmV7,
+    Mips32,
+    Hexagon,
+}
+
+impl PluginOnly {
+    pub fn of_triple(triple: &str) -> Option<Self> {
+        match triple.split('-').next()? {
+            "armv7" | "armv7a" if triple.ends_with("-linux-gnueabihf") => Some(Self::ArmV7),
+            "mipsel" if triple.ends_with("-linux-gnu") => Some(Self::Mips32),
+            "hexagon" => Some(Self::Hexagon),
+            _ => None,
+        }
+    }
 }
 
 impl Architecture {

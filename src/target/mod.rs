@@ -16,5 +16,5 @@ mod tests;
 mod validate;
 pub mod x86;
 
-pub use architecture::Architecture;
+pub use architecture::{Architecture, PluginOnly};
 pub use file::embedded;

@@ -28,7 +28,12 @@ pub struct Invocation {
     pub stdin: Option<PathBuf>,
     pub time_limit: Duration,
     /// QEMU, for a program of another architecture.
-    pub emulator: Option<PathBuf>,
+    pub emulator: Option<Emulator>,
+}
+
+pub struct Emulator {
+    pub program: PathBuf,
+    pub flags: &'static [&'static str],
 }
 
 /// All that is observed of a run.
@@ -55,10 +60,11 @@ impl Invocation {
 
     /// The same, with the wall time that it took.
     pub fn run_timed(&self, executable: &Path) -> Result<(Behaviour, Duration)> {
-        let mut command = Command::new(self.emulator.as_deref().unwrap_or(executable));
+        let emulator = self.emulator.as_ref();
+        let mut command = Command::new(emulator.map_or(executable, |emulator| &emulator.program));
         // Builds must not differ merely by printing their own name.
-        match self.emulator {
-            Some(_) => command.args(["-0", "program"]).arg(executable),
+        match emulator {
+            Some(emulator) => command.args(emulator.flags).args(["-0", "program"]).arg(executable),
             None => command.arg0("program"),
         };
         self.run_command(command, self.time_limit)

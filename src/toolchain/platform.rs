@@ -2,8 +2,12 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+
+use super::execute::Emulator;
+use super::llvm;
 
 #[derive(Debug)]
 pub struct Platform {
@@ -11,20 +15,22 @@ pub struct Platform {
     pub name: &'static str,
     pub triple: &'static str,
     clang_flags: &'static [&'static str],
-    /// The architecture as the names of Debian's packages and QEMU's programs spell it.
-    debian: &'static str,
+    /// The architecture as the names of Debian's packages spell it. Without any, a program has no
+    /// C library and brings its own `_start`.
+    debian: Option<&'static str>,
     qemu: &'static str,
 }
 
 #[rustfmt::skip]
 const ALL: &[Platform] = &[
-    Platform { name: "x86-64", triple: "x86_64-linux-gnu", clang_flags: &[], debian: "amd64", qemu: "x86_64" },
+    Platform { name: "x86-64", triple: "x86_64-linux-gnu", clang_flags: &[], debian: Some("amd64"), qemu: "x86_64" },
     // x87 results depend on what is spilled, so two right allocations could differ.
-    Platform { name: "i686", triple: "i686-linux-gnu", clang_flags: &["-msse2", "-mfpmath=sse"], debian: "i386", qemu: "i386" },
-    Platform { name: "aarch64", triple: "aarch64-linux-gnu", clang_flags: &[], debian: "arm64", qemu: "aarch64" },
-    Platform { name: "riscv64", triple: "riscv64-linux-gnu", clang_flags: &["-march=rv64gc"], debian: "riscv64", qemu: "riscv64" },
-    Platform { name: "arm", triple: "arm-linux-gnueabihf", clang_flags: &["-march=armv7-a", "-mfpu=neon"], debian: "armhf", qemu: "arm" },
-    Platform { name: "mips", triple: "mipsel-linux-gnu", clang_flags: &[], debian: "mipsel", qemu: "mipsel" },
+    Platform { name: "i686", triple: "i686-linux-gnu", clang_flags: &["-msse2", "-mfpmath=sse"], debian: Some("i386"), qemu: "i386" },
+    Platform { name: "aarch64", triple: "aarch64-linux-gnu", clang_flags: &[], debian: Some("arm64"), qemu: "aarch64" },
+    Platform { name: "riscv64", triple: "riscv64-linux-gnu", clang_flags: &["-march=rv64gc"], debian: Some("riscv64"), qemu: "riscv64" },
+    Platform { name: "arm", triple: "arm-linux-gnueabihf", clang_flags: &["-march=armv7-a", "-mfpu=neon"], debian: Some("armhf"), qemu: "arm" },
+    Platform { name: "mips", triple: "mipsel-linux-gnu", clang_flags: &[], debian: Some("mipsel"), qemu: "mipsel" },
+    Platform { name: "hexagon", triple: "hexagon-unknown-linux-musl", clang_flags: &["-mv67", "-ffreestanding", "-nostdlib"], debian: None, qemu: "hexagon" },
 ];
 
 impl Platform {
@@ -50,10 +56,8 @@ impl Platform {
 
     /// Fails with the package that would supply what a link needs.
     pub fn check_libraries(&self, needs_cpp: bool) -> Result<()> {
-        let (triple, debian) = (self.triple, self.debian);
-        if self.is_host() {
-            return Ok(());
-        }
+        let Some(debian) = self.debian.filter(|_| !self.is_host()) else { return Ok(()) };
+        let triple = self.triple;
         let missing = |what, package| {
             format!(
                 "{what} for {triple} is missing\n  help: install Debian's {package}-{debian}-cross"
@@ -71,9 +75,27 @@ impl Platform {
     }
 
     /// What runs its programs here, if they cannot run by themselves.
-    pub fn emulator(&self) -> Result<Option<PathBuf>> {
+    pub fn emulator(&self) -> Result<Option<Emulator>> {
+        if self.runs_natively() {
+            return Ok(None);
+        }
         let name = format!("qemu-{}", self.qemu);
         let missing = || format!("cannot find {name}\n  help: install Debian's qemu-user");
-        (!self.is_host()).then(|| which::which(&name).ok().with_context(missing)).transpose()
+        let program = which::which(&name).ok().with_context(missing)?;
+        // Of QEMU's default processors, only RISC-V's lacks vectors.
+        let with_vectors = &["-cpu", "rv64,v=true,vext_spec=v1.0"];
+        Ok(Some(Emulator {
+            program,
+            flags: if self.name == "riscv64" { with_vectors } else { &[] },
+        }))
+    }
+
+    /// Most x86-64 kernels run i686 programs too, which trying its loader shows.
+    fn runs_natively(&self) -> bool {
+        let loader = Path::new("/usr").join(self.triple).join("lib/ld-linux.so.2");
+        self.is_host()
+            || (self.name == "i686"
+                && std::env::consts::ARCH == "x86_64"
+                && llvm::capture(Command::new(loader).arg("--version")).is_ok())
     }
 }

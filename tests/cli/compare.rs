@@ -88,6 +88,23 @@ fn figures_are_those_of_the_code_that_llc_makes() {
 }
 
 #[test]
+fn other_targets_are_read_and_run() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", PRESSURE);
+    for target in ["i686", "aarch64", "riscv64", "arm", "mips"] {
+        let arguments = format!("a.c --target {target} --allocator ssa --max-registers 6 --run");
+        let report = json(&sandbox, &arguments);
+        let [greedy, ours] = function(&report, "mix") else { panic!("{report}") };
+        for key in ["callee_saves", "frame_bytes", "code_bytes"] {
+            assert!(count(greedy, key) > 0, "{target}: {key}");
+        }
+        assert!(count(ours, "spills") > 0 && count(ours, "reloads") > 0, "{target}");
+        assert!(ours["fallback"].is_null(), "{target}");
+        assert!(report["builds"][1]["run"].as_object().unwrap()["failure"].is_null(), "{target}");
+    }
+}
+
+#[test]
 fn cost_is_weighted_by_the_blocks_frequency() {
     let sandbox = Sandbox::new();
     sandbox.write(
@@ -264,7 +281,8 @@ fn mistakes_are_named_and_nothing_is_written() {
         ("a.ll --allocators greedy", "other than the baseline"),
         ("a.ll --html no/such/a.html", "cannot write no/such/a.html"),
         ("a.ll -- argument", "only with --run or --time"),
-        ("arm.ll", "must be for x86-64"),
+        ("arm.ll", "give --target"),
+        ("a.c --target aarch64 --time", "only the emulator"),
     ] {
         sandbox.fail(&format!("regatta compare --json a.json {arguments}"), &[message]);
         assert!(!sandbox.path("a.json").exists(), "{arguments}");

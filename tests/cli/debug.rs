@@ -9,28 +9,42 @@ const FRONT_ENDS: [&str; 2] = ["text", "plugin"];
 const FLAGS: &str = "-O2 -relocation-model=pic -filetype=obj";
 
 /// Parts of Lua as `g.bc`, and without their debug information as `plain.bc`.
-fn lua() -> Sandbox {
+fn lua(clang_flags: &str, units: &[&str]) -> Sandbox {
     let (sandbox, builder) = (Sandbox::new(), Builder::from_environment().unwrap());
     let directory = builder.origin(&Program::find("lua").unwrap()).unwrap().join("lua-5.4.9");
-    for unit in ["lvm", "ltable", "lstrlib"] {
-        let mut clang = sandbox.command("clang-19 -O2 -g -c -emit-llvm");
+    for unit in units {
+        let mut clang = sandbox.command(&format!("clang-19 {clang_flags} -g -c -emit-llvm"));
         clang.arg(directory.join(format!("{unit}.c"))).assert().success();
     }
-    sandbox.succeed("llvm-link-19 lvm.bc ltable.bc lstrlib.bc -o g.bc");
+    sandbox.succeed(&format!("llvm-link-19 {}.bc -o g.bc", units.join(".bc ")));
     sandbox.succeed("opt-19 -strip-debug g.bc -o plain.bc");
     sandbox
 }
 
 #[test]
 fn the_code_is_the_same_and_variables_are_as_well_covered_as_under_greedy() {
-    let sandbox = lua();
+    assert_well_covered(&lua("-O2", &["lvm", "ltable", "lstrlib"]), &FRONT_ENDS);
+}
+
+#[test]
+fn variables_are_well_covered_on_other_targets() {
+    for (target, front_ends) in [("riscv64", &FRONT_ENDS[..1]), ("aarch64", &FRONT_ENDS)] {
+        println!("{target}");
+        assert_well_covered(
+            &lua(&format!("-O2 --target={target}-linux-gnu"), &["lstrlib"]),
+            front_ends,
+        );
+    }
+}
+
+fn assert_well_covered(sandbox: &Sandbox, front_ends: &[&str]) {
     let build = |llc: &str| {
         let code = ["plain.bc", "g.bc"].map(|input| {
             sandbox.succeed(&format!("{llc} {FLAGS} {input} -o a.o"));
             sandbox.succeed("llvm-objcopy-19 -O binary --only-section=.text a.o text");
             std::fs::read(sandbox.path("text")).unwrap()
         });
-        assert!(code[0].len() > 10_000 && code[0] == code[1], "-g changes the code of `{llc}`");
+        assert!(code[0].len() > 5_000 && code[0] == code[1], "-g changes the code of `{llc}`");
         let figures = sandbox.succeed("llvm-dwarfdump-19 --statistics a.o");
         let figures: Value = serde_json::from_str(&figures).unwrap();
         let bytes =
@@ -38,7 +52,7 @@ fn the_code_is_the_same_and_variables_are_as_well_covered_as_under_greedy() {
         bytes("parent scope covered by DW_AT_location") / bytes("parent scope")
     };
     let greedy = build("llc-19");
-    for front_end in FRONT_ENDS {
+    for front_end in front_ends {
         let share = build(&format!("regatta llc --strict --via {front_end}")) / greedy;
         println!("{front_end}: {share:.3} of greedy's coverage");
         assert!(share >= 0.95, "{front_end} has {share:.3} of greedy's coverage");

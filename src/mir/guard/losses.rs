@@ -8,7 +8,8 @@ use crate::mir::syntax::{Block, Function, Instruction, Operand};
 use crate::mir::{Error, Result};
 use crate::target::Architecture;
 
-const USE_PLUGIN: &str = "give this module's IR to `regatta llc`, which then uses the plugin";
+pub(super) const USE_PLUGIN: &str =
+    "give this module's IR to `regatta llc`, which then uses the plugin";
 
 fn lost(line: u32, what: &str) -> Result<()> {
     Err(Error::lost_in_text(line, format!("MIR text loses {what}")).with_remedy(USE_PLUGIN))

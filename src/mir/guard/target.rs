@@ -1,16 +1,20 @@
 //! Which targets and register files the text front end allocates for.
 
+use super::losses::USE_PLUGIN;
 use crate::mir::syntax::{Function, IrModule};
 use crate::mir::{Error, Result};
-use crate::target::Architecture;
+use crate::target::{Architecture, PluginOnly};
 
 /// A file that names no target is taken to be for x86-64 Linux.
 pub fn check(ir: &IrModule) -> Result<Architecture> {
+    if let Some(triple) = ir.triple.filter(|triple| PluginOnly::of_triple(triple).is_some()) {
+        let cause = format!("MIR text cannot carry the target `{triple}`");
+        return Err(Error::lost_in_text(ir.line_of(triple), cause).with_remedy(USE_PLUGIN));
+    }
     let unsupported = |what, culprit| {
         let cause = format!("the {what} `{culprit}` is not supported");
-        Error::unsupported(ir.line_of(culprit), cause).with_remedy(
-            "MIR text works for Linux on x86-64, i686, AArch64 and RISC-V 64; use the plugin for others",
-        )
+        Error::unsupported(ir.line_of(culprit), cause)
+            .with_remedy("MIR text works for Linux on x86-64, i686, AArch64 and RISC-V 64")
     };
     let named =
         ir.triple.map(|t| Architecture::of_triple(t).ok_or_else(|| unsupported("target", t)));

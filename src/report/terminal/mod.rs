@@ -9,7 +9,7 @@ use anstyle::{AnsiColor, Style};
 use rustc_hash::FxHashMap;
 
 use super::metrics::{Group, Metric, Series};
-use super::{Comparison, Function};
+use super::{Comparison, Function, Run};
 use text::compact;
 
 pub use table::{Cell, Table};
@@ -28,7 +28,7 @@ pub fn summary(comparison: &Comparison, top: usize) -> String {
             out += &differences(comparison, build, group, top);
         }
     }
-    out + &wall_times(comparison)
+    out + uncounted_runs(comparison) + &wall_times(comparison)
 }
 
 /// The figures and the assembly of each function called `name`.
@@ -140,6 +140,16 @@ fn differences(comparison: &Comparison, build: usize, group: &Group, top: usize)
         out += &format!("{} more differ; see --top.\n", differing.len() - top);
     }
     out
+}
+
+/// A run under an emulator gives no figure, and would otherwise leave no trace.
+fn uncounted_runs(comparison: &Comparison) -> &'static str {
+    let is_only_checked =
+        |run: &Run| run.failure.is_none() && run.process.is_none() && run.wall_time.is_none();
+    match comparison.builds.iter().all(|build| build.run.as_ref().is_some_and(is_only_checked)) {
+        true => "\nEvery build gave the same output under the emulator, which counts nothing.\n",
+        false => "",
+    }
 }
 
 fn wall_times(comparison: &Comparison) -> String {

@@ -12,8 +12,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 use regatta_bench::{
     Builder, Contender, FrontEnd, Level, Measurement, Program, Regatta, Results, Toolchain,
-    Workload, static_table,
+    Workload, static_table, weighted_table,
 };
+
+const DEFAULT_ALLOCATOR: &str = "Regatta's default allocator";
 
 /// Counts the instructions and memory accesses that real programs execute under each allocator,
 /// and prints their ratios to greedy's as Markdown. Regatta always runs with `--strict`.
@@ -39,6 +41,12 @@ struct Options {
     /// Build and run nothing: price the allocations of cached problems, which takes seconds
     #[arg(long = "static", conflicts_with_all = ["workload", "counts", "time_limit", "via"])]
     is_static: bool,
+    /// Price finished code by estimated frequencies, as for a level that cachegrind cannot run
+    #[arg(long, conflicts_with_all = ["counts", "is_static"])]
+    weighted: bool,
+    /// One more option for Regatta; may be repeated
+    #[arg(long = "option", value_name = "OPTION", allow_hyphen_values = true)]
+    regatta_options: Vec<String>,
     /// How long one native run may take
     #[arg(long, value_name = "SECONDS", default_value_t = Builder::DEFAULT_TIME_LIMIT.as_secs())]
     time_limit: u64,
@@ -51,8 +59,13 @@ struct Options {
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    let outcome =
-        if options.is_static { price(&options).map(|()| Vec::new()) } else { benchmark(&options) };
+    let outcome = if options.is_static {
+        price(&options).map(|()| Vec::new())
+    } else if options.weighted || !options.level.can_count() {
+        weigh(&options)
+    } else {
+        benchmark(&options)
+    };
     let problems = outcome.unwrap_or_else(|error| vec![error]);
     for problem in &problems {
         eprintln!("\nerror: {problem:#}");
@@ -62,8 +75,7 @@ fn main() -> ExitCode {
 
 /// Prints a table of static costs for each allocator.
 fn price(options: &Options) -> Result<()> {
-    let (programs, builder) =
-        (options.toolchain.programs(&options.programs)?, Builder::new(options.toolchain)?);
+    let (programs, builder) = (options.toolchain.programs(&options.programs)?, options.builder()?);
     let compile = |program| builder.compile(program, options.level);
     let compiled: Vec<_> = programs.par_iter().map(compile).collect::<Result<_>>()?;
     let mut sections = Vec::new();
@@ -81,12 +93,42 @@ fn price(options: &Options) -> Result<()> {
     Ok(write!(io::stdout(), "{}", sections.join("\n"))?)
 }
 
+/// Prints a table of weighted costs for each allocator, and returns the failures.
+fn weigh(options: &Options) -> Result<Vec<anyhow::Error>> {
+    let (programs, builder) = (options.toolchain.programs(&options.programs)?, options.builder()?);
+    let mut allocators: Vec<&str> = Vec::new();
+    for name in &options.allocators {
+        if name != "greedy" && !allocators.contains(&name.as_str()) {
+            allocators.push(name);
+        }
+    }
+    let mut failures = Vec::new();
+    let weigh_program = |program: &Program| {
+        let compiled = builder.compile(program, options.level);
+        let weights =
+            compiled.and_then(|c| c.weigh(&options.regatta, &allocators, options.workload));
+        weights.map_err(|error| failures.push(error.context(program.name.clone()))).ok()
+    };
+    // In turn, since `regatta compare` uses every core.
+    let weights: Vec<_> = programs.iter().map(weigh_program).collect();
+
+    let names = if allocators.is_empty() { &[DEFAULT_ALLOCATOR][..] } else { &allocators };
+    let section = |(index, name): (usize, &&str)| {
+        let rows = programs.iter().zip(&weights).map(|(program, weights)| {
+            (&*program.name, weights.as_ref().map(|weights| [weights[0], weights[index + 1]]))
+        });
+        format!("### {name}\n{}", weighted_table(&rows.collect::<Vec<_>>()))
+    };
+    let sections: Vec<String> = names.iter().enumerate().map(section).collect();
+    write!(io::stdout(), "{}", sections.join("\n"))?;
+    Ok(failures)
+}
+
 /// Prints the tables, and returns the failures.
 fn benchmark(options: &Options) -> Result<Vec<anyhow::Error>> {
     let programs = options.toolchain.programs(&options.programs)?;
     let contenders = options.contenders();
-    let mut builder = Builder::new(options.toolchain)?;
-    builder.time_limit = Duration::from_secs(options.time_limit);
+    let builder = options.builder()?;
 
     let style = ProgressStyle::with_template("{elapsed:>4} [{bar:30}] {pos}/{len} {msg}")?;
     let progress = ProgressBar::new((programs.len() * contenders.len()) as u64);
@@ -129,6 +171,13 @@ fn benchmark(options: &Options) -> Result<Vec<anyhow::Error>> {
 }
 
 impl Options {
+    fn builder(&self) -> Result<Builder> {
+        let mut builder = Builder::new(self.toolchain)?;
+        builder.time_limit = Duration::from_secs(self.time_limit);
+        builder.options.clone_from(&self.regatta_options);
+        Ok(builder)
+    }
+
     /// The baselines, then what was asked for.
     fn contenders(&self) -> Vec<(&str, Contender<'_>)> {
         let binary = &self.regatta;
@@ -138,7 +187,7 @@ impl Options {
             contenders.push(("greedy through the round trip", Contender::RoundTrip(binary)));
         }
         if self.allocators.is_empty() {
-            contenders.push(("Regatta's default allocator", regatta(None)));
+            contenders.push((DEFAULT_ALLOCATOR, regatta(None)));
         }
         contenders.extend(self.allocators.iter().filter_map(|name| match name.as_str() {
             "greedy" => None,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
-use regatta_bench::{Builder, Level, Regatta, Toolchain, Workload};
+use regatta_bench::{Baseline, Builder, Compiled, Level, Regatta, Toolchain, Workload};
 
 /// Builds real programs with Regatta, runs them, and holds their output against greedy's.
 #[derive(Parser)]
@@ -19,7 +19,7 @@ struct Options {
     /// An allocator to test; may be repeated [default: Regatta's default]
     #[arg(long = "allocator", value_name = "NAME")]
     allocators: Vec<String>,
-    /// How clang optimises; may be repeated [default: all that need no emulator]
+    /// How clang optimises; may be repeated [default: O1 to Oz, and O2-v3]
     #[arg(long = "level", value_name = "LEVEL")]
     levels: Vec<Level>,
     /// The input to run
@@ -31,6 +31,12 @@ struct Options {
     /// Only build and run with greedy, which fills the cache
     #[arg(long, conflicts_with = "allocators")]
     greedy_only: bool,
+    /// Run the machine verifier only on Regatta's output, which is three times as fast
+    #[arg(long)]
+    verify_once: bool,
+    /// One more option for Regatta, such as --max-registers=6; may be repeated
+    #[arg(long = "option", value_name = "OPTION", allow_hyphen_values = true)]
+    regatta_options: Vec<String>,
     #[command(flatten)]
     toolchain: Toolchain,
     /// The binary to test
@@ -57,6 +63,8 @@ fn check_corpus(options: &Options) -> Result<Vec<anyhow::Error>> {
     let heading = |allocator: Option<&str>| allocator.unwrap_or("regatta").to_owned();
     let mut builder = Builder::new(options.toolchain)?;
     builder.time_limit = Duration::from_secs(options.time_limit);
+    builder.options.clone_from(&options.regatta_options);
+    builder.verifies_once = options.verify_once;
 
     print_row(
         ["program", "level", "greedy"]
@@ -72,13 +80,17 @@ fn check_corpus(options: &Options) -> Result<Vec<anyhow::Error>> {
                 failures.push(error.context(format!("{} at {level} with {column}", program.name)));
                 "FAILED".to_owned()
             };
-            match builder.baseline(program, level, options.workload) {
+            let subject = match level.can_run() {
+                true => builder.baseline(program, level, options.workload).map(Subject::Runnable),
+                false => builder.compile(program, level).map(Subject::Unlinkable),
+            };
+            match subject {
                 Err(error) => row.push(failed(error, "greedy")),
-                Ok(baseline) => {
-                    row.push(summarise(&baseline.output));
+                Ok(subject) => {
+                    row.push(subject.summary());
                     row.extend(allocators.iter().map(|&allocator| {
-                        match baseline.check(&Regatta { binary: &options.regatta, allocator }) {
-                            Ok(()) => "same".to_owned(),
+                        match subject.check(&Regatta { binary: &options.regatta, allocator }) {
+                            Ok(verdict) => verdict.to_owned(),
                             Err(error) => failed(error, &heading(allocator)),
                         }
                     }));
@@ -90,11 +102,26 @@ fn check_corpus(options: &Options) -> Result<Vec<anyhow::Error>> {
     Ok(failures)
 }
 
-/// The output itself if it is as short as a checksum, or else its size.
-fn summarise(output: &[u8]) -> String {
-    match output.trim_ascii() {
-        checksum if (1..=10).contains(&checksum.len()) => checksum.escape_ascii().to_string(),
-        _ => format!("{} bytes", output.len()),
+enum Subject<'a> {
+    Runnable(Baseline<'a>),
+    Unlinkable(Compiled<'a>),
+}
+
+impl Subject<'_> {
+    /// Greedy's output itself if it is as short as a checksum, or else its size.
+    fn summary(&self) -> String {
+        let Self::Runnable(Baseline { output, .. }) = self else { return "not run".to_owned() };
+        match output.trim_ascii() {
+            checksum if (1..=10).contains(&checksum.len()) => checksum.escape_ascii().to_string(),
+            _ => format!("{} bytes", output.len()),
+        }
+    }
+
+    fn check(&self, regatta: &Regatta) -> Result<&'static str> {
+        match self {
+            Self::Runnable(baseline) => baseline.check(regatta).map(|()| "same"),
+            Self::Unlinkable(compiled) => compiled.verify(regatta).map(|()| "verified"),
+        }
     }
 }
 

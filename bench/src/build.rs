@@ -3,6 +3,7 @@
 
 mod measure;
 mod replay;
+mod weigh;
 
 use std::env;
 use std::ffi::OsString;
@@ -18,20 +19,23 @@ use crate::level::Level;
 use crate::manifest::{Program, Workload};
 use crate::process::{run, run_tool};
 use crate::sources::{Sources, Unit};
-use crate::toolchain::Toolchain;
+use crate::toolchain::{FrontEnd, Toolchain};
 
 pub use measure::{Contender, Measurement};
 pub use replay::StaticCost;
+pub use weigh::Weight;
 
 const GREEDY: &str = "greedy";
 const CLANG_FLAGS: [&str; 4] = ["-c", "-emit-llvm", "-DNDEBUG", "-w"];
 const LLC_FLAGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-filetype=obj"];
-/// How `regatta llc` takes a module as far as greedy's input.
-const STOP_FLAGS: [&str; 2] = ["-stop-before=greedy", "-no-x86-call-frame-opt"];
 
 pub struct Builder {
     /// How long one run of a program may take.
     pub time_limit: Duration,
+    /// More options for Regatta, wherever it allocates.
+    pub options: Vec<String>,
+    /// Whether LLVM's machine verifier sees only Regatta's output, and not that of every pass.
+    pub verifies_once: bool,
     cache: PathBuf,
     toolchain: Toolchain,
     /// Stands for the versions of the tools.
@@ -91,6 +95,8 @@ impl Builder {
         let version = |tool| run_tool(toolchain.command(tool).arg("--version"));
         Ok(Self {
             time_limit: Self::DEFAULT_TIME_LIMIT,
+            options: Vec::new(),
+            verifies_once: false,
             cache: std::path::absolute(cache)?,
             toolchain,
             versions: Key::of((version("clang")?, version("llc")?)),
@@ -109,10 +115,9 @@ impl Builder {
         level: Level,
         workload: Workload,
     ) -> Result<Baseline<'a>> {
+        ensure!(level.can_run(), "programs for {level} cannot be run");
         let compiled = self.compile(program, level)?;
-        let origin = compiled.origin.to_string_lossy();
-        let arguments = program.arguments(workload)?.iter();
-        let arguments = arguments.map(|text| text.replace("{origin}", &origin)).collect();
+        let arguments = compiled.arguments(workload)?;
         let mut baseline = Baseline { output: Vec::new(), compiled, workload, arguments };
         baseline.output = baseline.run(&baseline.compiled.build_stock(GREEDY)?.path)?;
         Ok(baseline)
@@ -128,6 +133,20 @@ impl Builder {
         let compile = |unit| self.compile_unit(unit, &flags, &directory);
         let bitcode = sources.units.par_iter().map(compile).collect::<Result<_>>()?;
         Ok(Compiled { builder: self, program, level, origin: sources.root, bitcode, directory })
+    }
+
+    fn verifier_flags(&self) -> &[&str] {
+        match (self.verifies_once, self.toolchain.via) {
+            (false, _) => &["-verify-machineinstrs"],
+            // llc verifies all MIR that it reads.
+            (true, FrontEnd::Text) => &[],
+            // Greedy, which follows the plugin, then verifies its input.
+            (true, FrontEnd::Plugin) => &["-verify-regalloc"],
+        }
+    }
+
+    fn regatta_options(&self) -> impl Iterator<Item = String> {
+        self.toolchain.regatta_options().into_iter().chain(self.options.iter().cloned())
     }
 
     fn compile_unit(&self, unit: &Unit, flags: &[OsString], directory: &Path) -> Result<Product> {
@@ -150,9 +169,9 @@ impl Builder {
 }
 
 impl Regatta<'_> {
-    fn llc(&self, toolchain: Toolchain) -> Command {
+    fn llc(&self, builder: &Builder) -> Command {
         let mut llc = Command::new(self.binary);
-        llc.args(["llc", "--strict"]).args(toolchain.regatta_options()).args(self.choice());
+        llc.args(["llc", "--strict"]).args(builder.regatta_options()).args(self.choice());
         llc
     }
 
@@ -171,7 +190,8 @@ impl Baseline<'_> {
     /// Builds the program with `regatta`, and fails unless it prints what greedy's build did.
     pub fn check(&self, regatta: &Regatta) -> Result<()> {
         let directory = tempfile::tempdir()?;
-        let executable = self.compiled.build_with_regatta(regatta, directory.path());
+        let verifier = self.compiled.builder.verifier_flags();
+        let executable = self.compiled.build_with_regatta(regatta, verifier, directory.path());
         let output =
             self.run(&executable.context("the build failed")?).context("the program failed")?;
         self.check_output(&output)
@@ -198,6 +218,12 @@ impl Baseline<'_> {
 }
 
 impl Compiled<'_> {
+    /// Compiles the program with `regatta` under LLVM's machine verifier, and links nothing.
+    pub fn verify(&self, regatta: &Regatta) -> Result<()> {
+        let directory = tempfile::tempdir()?;
+        self.objects_by_regatta(regatta, self.builder.verifier_flags(), directory.path()).map(drop)
+    }
+
     fn tool(&self, name: &str) -> Command {
         self.builder.toolchain.command(name)
     }
@@ -229,14 +255,31 @@ impl Compiled<'_> {
         Ok(Product { path, key })
     }
 
-    fn build_with_regatta(&self, regatta: &Regatta, directory: &Path) -> Result<PathBuf> {
-        let objects = self.for_each_object(directory, |bitcode, object| {
-            let mut llc = regatta.llc(self.builder.toolchain);
-            generate_code(llc.arg("-verify-machineinstrs"), &bitcode.path, object)
-        })?;
+    fn build_with_regatta(
+        &self,
+        regatta: &Regatta,
+        llc_flags: &[&str],
+        directory: &Path,
+    ) -> Result<PathBuf> {
         let executable = directory.join(&self.program.name);
-        self.link(&objects, &executable)?;
+        self.link(&self.objects_by_regatta(regatta, llc_flags, directory)?, &executable)?;
         Ok(executable)
+    }
+
+    fn objects_by_regatta(
+        &self,
+        regatta: &Regatta,
+        llc_flags: &[&str],
+        directory: &Path,
+    ) -> Result<Vec<PathBuf>> {
+        self.for_each_object(directory, |bitcode, object| {
+            // Text starts from MIR that all allocators share, which halves the work.
+            let module = match self.builder.toolchain.via {
+                FrontEnd::Text => self.mir(bitcode)?,
+                FrontEnd::Plugin => bitcode.path.clone(),
+            };
+            generate_code(regatta.llc(self.builder).args(llc_flags), &module, object)
+        })
     }
 
     /// Has `make` turn each module into an object in `directory`, in parallel.
@@ -254,14 +297,22 @@ impl Compiled<'_> {
         self.bitcode.par_iter().map(make_object).collect::<Vec<_>>().into_iter().collect()
     }
 
+    fn arguments(&self, workload: Workload) -> Result<Vec<String>> {
+        let origin = self.origin.to_string_lossy();
+        let arguments = self.program.arguments(workload)?.iter();
+        Ok(arguments.map(|text| text.replace("{origin}", &origin)).collect())
+    }
+
+    fn libraries(&self) -> impl Iterator<Item = String> {
+        self.program.manifest.libraries.iter().map(|library| format!("-l{library}"))
+    }
+
     fn link(&self, objects: &[PathBuf], executable: &Path) -> Result<()> {
-        let libraries =
-            self.program.manifest.libraries.iter().map(|library| format!("-l{library}"));
         run_tool(
             self.tool("clang")
                 .args(self.level.link_flags())
                 .args(objects)
-                .args(libraries)
+                .args(self.libraries())
                 .arg("-o")
                 .arg(executable),
         )
@@ -271,8 +322,9 @@ impl Compiled<'_> {
     /// The module as greedy would see it.
     fn mir(&self, bitcode: &Product) -> Result<PathBuf> {
         let path = bitcode.path.with_extension("mir");
-        cache::ensure(&path, Key::of((bitcode.key, LLC_FLAGS, STOP_FLAGS)), |output| {
-            generate_code(self.tool("llc").args(STOP_FLAGS), &bitcode.path, output)
+        let stop_flags = self.level.stop_flags();
+        cache::ensure(&path, Key::of((bitcode.key, LLC_FLAGS, stop_flags)), |output| {
+            generate_code(self.tool("llc").args(stop_flags), &bitcode.path, output)
         })?;
         Ok(path)
     }

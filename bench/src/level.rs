@@ -1,8 +1,12 @@
 //! The ways of compiling C to bitcode. Each gives the allocator a different kind of code.
 
 use std::fmt;
+use std::process::Command;
+use std::sync::LazyLock;
 
 use clap::ValueEnum;
+
+use crate::process::run_tool;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 #[value(rename_all = "verbatim")]
@@ -11,12 +15,17 @@ pub enum Level {
     O2,
     O3,
     Os,
+    Oz,
     /// -O2 with AVX2 and BMI2, which the machine must have.
     #[value(name = "O2-v3")]
     O2V3,
-    /// -O2 for another architecture, run under QEMU. So are the rest.
+    /// -O2 with AVX-512, which the machine must have and valgrind cannot run.
+    #[value(name = "O2-v4")]
+    O2V4,
+    /// -O2 for i686, run natively if the kernel allows and otherwise under QEMU.
     #[value(name = "O2-i686")]
     O2I686,
+    /// -O2 for another architecture, run under QEMU. So are the next three.
     #[value(name = "O2-aarch64")]
     O2AArch64,
     #[value(name = "O2-riscv64")]
@@ -25,11 +34,48 @@ pub enum Level {
     O2Arm,
     #[value(name = "O2-mips")]
     O2Mips,
+    /// Compiled and verified but not run, since Debian has no C library for Hexagon.
+    #[value(name = "O2-hexagon")]
+    O2Hexagon,
 }
 
+/// Another 32-bit little-endian target's headers are good enough for code that is never linked.
+const HEXAGON: [&str; 4] = [
+    "-O2",
+    "--target=hexagon-unknown-linux-musl",
+    "-isystem/usr/arm-linux-gnueabihf/include",
+    "-D__ARM_PCS_VFP",
+];
+
+static KERNEL_RUNS_I686: LazyLock<bool> = LazyLock::new(|| {
+    run_tool(Command::new("/usr/i686-linux-gnu/lib/ld-linux.so.2").arg("--version")).is_ok()
+});
+
 impl Level {
-    /// Those that need no emulator.
-    pub const NATIVE: [Self; 5] = [Self::O1, Self::O2, Self::O3, Self::Os, Self::O2V3];
+    /// Those for x86-64 that any recent machine can run.
+    pub const NATIVE: [Self; 6] = [Self::O1, Self::O2, Self::O3, Self::Os, Self::Oz, Self::O2V3];
+
+    pub fn can_run(self) -> bool {
+        self != Self::O2Hexagon
+    }
+
+    /// Whether cachegrind can count what its programs execute.
+    pub fn can_count(self) -> bool {
+        self.can_run() && self != Self::O2V4 && self.emulator().is_none()
+    }
+
+    /// What `regatta --target` calls its architecture.
+    pub(crate) fn target(self) -> &'static str {
+        match self {
+            Self::O2I686 => "i686",
+            Self::O2AArch64 => "aarch64",
+            Self::O2RiscV64 => "riscv64",
+            Self::O2Arm => "arm",
+            Self::O2Mips => "mips",
+            Self::O2Hexagon => "hexagon",
+            _ => "x86-64",
+        }
+    }
 
     pub(crate) fn clang_flags(self) -> &'static [&'static str] {
         match self {
@@ -37,28 +83,42 @@ impl Level {
             Self::O2 => &["-O2"],
             Self::O3 => &["-O3"],
             Self::Os => &["-Os"],
+            Self::Oz => &["-Oz"],
             Self::O2V3 => &["-O2", "-march=x86-64-v3"],
+            Self::O2V4 => &["-O2", "-march=x86-64-v4", "-mprefer-vector-width=512"],
             Self::O2I686 => &["-O2", "--target=i686-linux-gnu", "-msse2", "-mfpmath=sse"],
             Self::O2AArch64 => &["-O2", "--target=aarch64-linux-gnu"],
             Self::O2RiscV64 => &["-O2", "--target=riscv64-linux-gnu", "-march=rv64gc"],
             Self::O2Arm => &["-O2", "--target=arm-linux-gnueabihf", "-march=armv7-a", "-mfpu=neon"],
             Self::O2Mips => &["-O2", "--target=mipsel-linux-gnu"],
+            Self::O2Hexagon => &HEXAGON,
         }
     }
 
+    /// How `regatta llc` takes a module as far as greedy's input.
+    pub(crate) fn stop_flags(self) -> [&'static str; 2] {
+        let for_text = match self {
+            Self::O2RiscV64 => "-riscv-vsetvl-after-rvv-regalloc=false",
+            _ => "-no-x86-call-frame-opt",
+        };
+        ["-stop-before=greedy", for_text]
+    }
+
     pub(crate) fn link_flags(self) -> Vec<&'static str> {
-        let cross = self.emulator().map(|_| [self.clang_flags(), &["-fuse-ld=lld", "-static"]]);
-        cross.unwrap_or_default().concat()
+        match self.target() {
+            "x86-64" => Vec::new(),
+            _ => [self.clang_flags(), &["-fuse-ld=lld", "-static"]].concat(),
+        }
     }
 
     pub(crate) fn emulator(self) -> Option<&'static str> {
         match self {
-            Self::O1 | Self::O2 | Self::O3 | Self::Os | Self::O2V3 => None,
-            Self::O2I686 => Some("qemu-i386"),
+            Self::O2I686 if !*KERNEL_RUNS_I686 => Some("qemu-i386"),
             Self::O2AArch64 => Some("qemu-aarch64"),
             Self::O2RiscV64 => Some("qemu-riscv64"),
             Self::O2Arm => Some("qemu-arm"),
             Self::O2Mips => Some("qemu-mipsel"),
+            _ => None,
         }
     }
 }

@@ -12,10 +12,10 @@ mod table;
 mod toolchain;
 
 pub use build::{
-    Baseline, Builder, Compiled, Contender, Measurement, Regatta, StaticCost, allocators,
+    Baseline, Builder, Compiled, Contender, Measurement, Regatta, StaticCost, Weight, allocators,
 };
 pub use cachegrind::Counts;
 pub use level::Level;
 pub use manifest::{Program, Workload};
-pub use table::{Results, static_table};
+pub use table::{Results, static_table, weighted_table};
 pub use toolchain::{FrontEnd, Toolchain};

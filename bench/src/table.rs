@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use crate::{Measurement, StaticCost};
+use crate::{Measurement, StaticCost, Weight};
 
 /// A measurement for each program, or `None` where it failed.
 type Series = Vec<Option<Measurement>>;
@@ -64,9 +64,8 @@ impl Results {
     }
 
     fn ratios(&self, series: &Series, round_trip: Option<&Series>) -> Vec<Column> {
-        let names = self.programs.iter().cloned().chain(["Geometric mean".to_owned()]);
         let mut columns = vec![
-            column("Ratio to greedy", names.map(Some)),
+            ratio_names(self.programs.iter().map(String::as_str)),
             ratio_column("Instructions", INSTRUCTIONS, series, &self.stock),
             ratio_column("Reads+writes", ACCESSES, series, &self.stock),
             ratio_column("Code", CODE, series, &self.stock),
@@ -110,8 +109,28 @@ pub fn static_table(programs: &[(&str, Vec<StaticCost>)]) -> String {
         figure("Cost", &cost),
         figure("Typical", &typical_cost),
     ];
+    render(&columns)
+}
+
+/// Ratios to greedy for each program, given with greedy's weight and the allocator's.
+pub fn weighted_table(programs: &[(&str, Option<[Weight; 2]>)]) -> String {
+    let ratios = |heading, metric: fn(&Weight) -> f64| {
+        let ratio = |[greedy, other]: &[Weight; 2]| metric(other) / metric(greedy);
+        with_mean(heading, programs.iter().map(|(_, pair)| pair.as_ref().map(ratio)).collect())
+    };
+    let columns = [
+        ratio_names(programs.iter().map(|&(name, _)| name)),
+        ratios("Weighted cost", |weight| weight.cost),
+        ratios("Typical function", |weight| weight.typical_cost),
+        ratios("Spills+reloads", |weight| weight.spills_and_reloads as f64),
+        ratios("Code", |weight| weight.code_bytes as f64),
+    ];
+    render(&columns)
+}
+
+fn render(columns: &[Column]) -> String {
     let mut text = String::new();
-    write_table(&mut text, &columns).expect("a string can be written to");
+    write_table(&mut text, columns).expect("a string can be written to");
     text
 }
 
@@ -127,7 +146,14 @@ fn ratio_column(heading: &str, metric: Metric, series: &Series, baseline: &Serie
     let ratio = |(ours, theirs): (&Option<_>, &Option<_>)| {
         Some(metric(ours.as_ref()?) as f64 / metric(theirs.as_ref()?) as f64)
     };
-    let mut ratios: Vec<Option<f64>> = series.iter().zip(baseline).map(ratio).collect();
+    with_mean(heading, series.iter().zip(baseline).map(ratio).collect())
+}
+
+fn ratio_names<'a>(programs: impl Iterator<Item = &'a str>) -> Column {
+    column("Ratio to greedy", programs.chain(["Geometric mean"]).map(|name| Some(name.to_owned())))
+}
+
+fn with_mean(heading: &str, mut ratios: Vec<Option<f64>>) -> Column {
     // A mean of the survivors would flatter.
     let logarithms: Option<f64> = ratios.iter().map(|ratio| ratio.map(f64::ln)).sum();
     ratios.push(logarithms.map(|sum| (sum / ratios.len() as f64).exp()));

@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 use super::{Baseline, Product, Regatta, generate_code};
 use crate::cache::{self, Key};
 use crate::cachegrind::{Cachegrind, Counts};
-use crate::toolchain::FrontEnd;
 
 /// A way of compiling bitcode.
 pub enum Contender<'a> {
@@ -34,8 +33,7 @@ impl Baseline<'_> {
     /// Builds the program and counts a run of it, which must print what greedy's build did.
     pub fn measure(&self, contender: &Contender) -> Result<Measurement> {
         let compiled = &self.compiled;
-        ensure!(compiled.level.emulator().is_none(), "cachegrind counts only native programs");
-        let toolchain = compiled.builder.toolchain;
+        ensure!(compiled.level.can_count(), "cachegrind cannot run {} here", compiled.level);
         match *contender {
             Contender::Stock(allocator) => self.count_cached(&compiled.build_stock(allocator)?),
             Contender::RoundTrip(binary) => {
@@ -47,16 +45,7 @@ impl Baseline<'_> {
             }
             Contender::Regatta(ref regatta) => {
                 let directory = tempfile::tempdir()?;
-                let objects = compiled.for_each_object(directory.path(), |bitcode, object| {
-                    let module = match toolchain.via {
-                        FrontEnd::Text => compiled.mir(bitcode)?,
-                        FrontEnd::Plugin => bitcode.path.clone(),
-                    };
-                    generate_code(&mut regatta.llc(toolchain), &module, object)
-                })?;
-                let executable = directory.path().join(&compiled.program.name);
-                compiled.link(&objects, &executable)?;
-                self.count(&executable)
+                self.count(&compiled.build_with_regatta(regatta, &[], directory.path())?)
             }
         }
     }

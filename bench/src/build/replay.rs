@@ -58,7 +58,8 @@ impl Compiled<'_> {
     pub fn static_costs(&self, regatta: &Regatta) -> Result<Vec<StaticCost>> {
         let stats = tempfile::NamedTempFile::new()?;
         let mut replay = Command::new(regatta.binary);
-        replay.arg("replay").args(regatta.choice()).arg("--stats-file").arg(stats.path());
+        replay.arg("replay").args(regatta.choice()).args(&self.builder.options);
+        replay.arg("--stats-file").arg(stats.path());
         run_tool(replay.args(self.problems(regatta.binary)?))?;
         let Stats { modules } = serde_json::from_slice(&fs::read(&stats)?)?;
         Ok(modules.into_iter().flat_map(|module| module.functions).collect())

@@ -31,9 +31,9 @@ struct Options {
     /// Only build and run with greedy, which fills the cache
     #[arg(long, conflicts_with = "allocators")]
     greedy_only: bool,
-    /// Run the machine verifier only on Regatta's output, which is three times as fast
+    /// Do not run the machine verifier after every pass, which takes most of the time
     #[arg(long)]
-    verify_once: bool,
+    no_verify: bool,
     /// One more option for Regatta, such as --max-registers=6; may be repeated
     #[arg(long = "option", value_name = "OPTION", allow_hyphen_values = true)]
     regatta_options: Vec<String>,
@@ -64,7 +64,7 @@ fn check_corpus(options: &Options) -> Result<Vec<anyhow::Error>> {
     let mut builder = Builder::new(options.toolchain)?;
     builder.time_limit = Duration::from_secs(options.time_limit);
     builder.options.clone_from(&options.regatta_options);
-    builder.verifies_once = options.verify_once;
+    builder.verifies = !options.no_verify;
 
     print_row(
         ["program", "level", "greedy"]

@@ -28,14 +28,15 @@ pub use weigh::Weight;
 const GREEDY: &str = "greedy";
 const CLANG_FLAGS: [&str; 4] = ["-c", "-emit-llvm", "-DNDEBUG", "-w"];
 const LLC_FLAGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-filetype=obj"];
+const VERIFY: &str = "-verify-machineinstrs";
 
 pub struct Builder {
     /// How long one run of a program may take.
     pub time_limit: Duration,
     /// More options for Regatta, wherever it allocates.
     pub options: Vec<String>,
-    /// Whether LLVM's machine verifier sees only Regatta's output, and not that of every pass.
-    pub verifies_once: bool,
+    /// Whether LLVM's machine verifier runs after every pass, when a build is checked.
+    pub verifies: bool,
     cache: PathBuf,
     toolchain: Toolchain,
     /// Stands for the versions of the tools.
@@ -96,7 +97,7 @@ impl Builder {
         Ok(Self {
             time_limit: Self::DEFAULT_TIME_LIMIT,
             options: Vec::new(),
-            verifies_once: false,
+            verifies: true,
             cache: std::path::absolute(cache)?,
             toolchain,
             versions: Key::of((version("clang")?, version("llc")?)),
@@ -136,13 +137,7 @@ impl Builder {
     }
 
     fn verifier_flags(&self) -> &[&str] {
-        match (self.verifies_once, self.toolchain.via) {
-            (false, _) => &["-verify-machineinstrs"],
-            // llc verifies all MIR that it reads.
-            (true, FrontEnd::Text) => &[],
-            // Greedy, which follows the plugin, then verifies its input.
-            (true, FrontEnd::Plugin) => &["-verify-regalloc"],
-        }
+        if self.verifies { &[VERIFY] } else { &[] }
     }
 
     fn regatta_options(&self) -> impl Iterator<Item = String> {
@@ -221,7 +216,7 @@ impl Compiled<'_> {
     /// Compiles the program with `regatta` under LLVM's machine verifier, and links nothing.
     pub fn verify(&self, regatta: &Regatta) -> Result<()> {
         let directory = tempfile::tempdir()?;
-        self.objects_by_regatta(regatta, self.builder.verifier_flags(), directory.path()).map(drop)
+        self.objects_by_regatta(regatta, &[VERIFY], directory.path()).map(drop)
     }
 
     fn tool(&self, name: &str) -> Command {

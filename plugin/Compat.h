@@ -3,9 +3,11 @@
 #ifndef REGATTA_COMPAT_H
 #define REGATTA_COMPAT_H
 
+#include "llvm/CodeGen/LiveDebugVariables.h"
 #include "llvm/CodeGen/MachineFunction.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
+#include "llvm/CodeGen/VirtRegMap.h"
 #include "llvm/Config/llvm-config.h"
 
 #if LLVM_VERSION_MAJOR != 19 && LLVM_VERSION_MAJOR != 22
@@ -52,6 +54,11 @@ inline std::unique_ptr<MachineFunction> createSibling(MachineFunction &MF) {
 }
 inline constexpr const char *TileConfigPassName = "tileconfig";
 
+using DebugVariablesPass = LiveDebugVariables;
+using RegisterMapPass = VirtRegMap;
+inline LiveDebugVariables &resultOf(DebugVariablesPass &Pass) { return Pass; }
+inline VirtRegMap &resultOf(RegisterMapPass &Pass) { return Pass; }
+
 #else
 
 inline void emitSpill(Point At, Register Reg, bool Kill, int Slot, const TargetRegisterClass *RC) {
@@ -72,6 +79,11 @@ inline std::unique_ptr<MachineFunction> createSibling(MachineFunction &MF) {
                                            MF.getContext(), MF.getFunctionNumber());
 }
 inline constexpr const char *TileConfigPassName = "x86-tile-config";
+
+using DebugVariablesPass = LiveDebugVariablesWrapperLegacy;
+using RegisterMapPass = VirtRegMapWrapperLegacy;
+inline LiveDebugVariables &resultOf(DebugVariablesPass &Pass) { return Pass.getLDV(); }
+inline VirtRegMap &resultOf(RegisterMapPass &Pass) { return Pass.getVRM(); }
 
 #endif
 

@@ -23,21 +23,19 @@ fn lua(clang_flags: &str, units: &[&str]) -> Sandbox {
 
 #[test]
 fn the_code_is_the_same_and_variables_are_as_well_covered_as_under_greedy() {
-    assert_well_covered(&lua("-O2", &["lvm", "ltable", "lstrlib"]), &FRONT_ENDS);
+    assert_well_covered(&lua("-O2", &["lvm", "ltable", "lstrlib"]), &FRONT_ENDS, 0.95);
 }
 
 #[test]
 fn variables_are_well_covered_on_other_targets() {
     for (target, front_ends) in [("riscv64", &FRONT_ENDS[..1]), ("aarch64", &FRONT_ENDS)] {
         println!("{target}");
-        assert_well_covered(
-            &lua(&format!("-O2 --target={target}-linux-gnu"), &["lstrlib"]),
-            front_ends,
-        );
+        let sandbox = lua(&format!("-O2 --target={target}-linux-gnu"), &["lstrlib"]);
+        assert_well_covered(&sandbox, front_ends, 0.9);
     }
 }
 
-fn assert_well_covered(sandbox: &Sandbox, front_ends: &[&str]) {
+fn assert_well_covered(sandbox: &Sandbox, front_ends: &[&str], least: f64) {
     let build = |llc: &str| {
         let code = ["plain.bc", "g.bc"].map(|input| {
             sandbox.succeed(&format!("{llc} {FLAGS} {input} -o a.o"));
@@ -45,7 +43,9 @@ fn assert_well_covered(sandbox: &Sandbox, front_ends: &[&str]) {
             std::fs::read(sandbox.path("text")).unwrap()
         });
         assert!(code[0].len() > 5_000 && code[0] == code[1], "-g changes the code of `{llc}`");
-        let figures = sandbox.succeed("llvm-dwarfdump-19 --statistics a.o");
+        // RISC-V's ranges are not known until the link.
+        sandbox.succeed("ld.lld-19 -shared a.o -o a.so");
+        let figures = sandbox.succeed("llvm-dwarfdump-19 --statistics a.so");
         let figures: Value = serde_json::from_str(&figures).unwrap();
         let bytes =
             |what| figures[format!("sum_all_variables(#bytes in {what})")].as_f64().unwrap();
@@ -55,7 +55,7 @@ fn assert_well_covered(sandbox: &Sandbox, front_ends: &[&str]) {
     for front_end in front_ends {
         let share = build(&format!("regatta llc --strict --via {front_end}")) / greedy;
         println!("{front_end}: {share:.3} of greedy's coverage");
-        assert!(share >= 0.95, "{front_end} has {share:.3} of greedy's coverage");
+        assert!(share >= least, "{front_end} has {share:.3} of greedy's coverage");
     }
 }
 

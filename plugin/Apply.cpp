@@ -181,7 +181,10 @@ private:
       if (!A.Reg || A.Position >= MI.getNumOperands() || !isVariable(MI.getOperand(A.Position)))
         Reader::malformed();
       MachineOperand &MO = MI.getOperand(A.Position);
-      if (MO.getSubReg())
+      // Where LLVM tracks parts by themselves, later passes do not expect the whole to be
+      // mentioned too, and Hexagon's packetizer crashes on it. A first write still defines it.
+      bool StartsValue = MO.isDef() && MO.isUndef();
+      if (MO.getSubReg() && (StartsValue || !MF.getRegInfo().subRegLivenessEnabled()))
         Partial.push_back({A, MO.isDef()});
       MO.substPhysReg(A.Reg, TRI);
       MO.setIsRenamable();

@@ -47,6 +47,8 @@ const HEXAGON: [&str; 4] = [
     "-D__ARM_PCS_VFP",
 ];
 
+const STATIC: [&str; 2] = ["-fuse-ld=lld", "-static"];
+
 static KERNEL_RUNS_I686: LazyLock<bool> = LazyLock::new(|| {
     run_tool(Command::new("/usr/i686-linux-gnu/lib/ld-linux.so.2").arg("--version")).is_ok()
 });
@@ -107,7 +109,9 @@ impl Level {
     pub(crate) fn link_flags(self) -> Vec<&'static str> {
         match self.target() {
             "x86-64" => Vec::new(),
-            _ => [self.clang_flags(), &["-fuse-ld=lld", "-static"]].concat(),
+            // The C library asks for it, and lld 22 does not grant it unasked.
+            "mips" => [self.clang_flags(), &STATIC, &["-Wl,-z,execstack"]].concat(),
+            _ => [self.clang_flags(), &STATIC].concat(),
         }
     }
 

@@ -87,7 +87,8 @@ impl Compare {
         let settings = Settings { keeps_occupancy: outputs.html.is_some(), ..common.start()? };
         let contenders = measures.contenders(Contender::Regatta(settings.allocator))?;
         let will_run = measures.run || measures.time;
-        let (recipe, dialect) = recipe(build, &driver)?;
+        let recipe = recipe(build, &driver);
+        let dialect = dialect(recipe.platform)?;
         ensure!(will_run || !launch.has_input(), "the program is run only with --run or --time");
         let invocation = will_run.then(|| launch.invocation(&recipe)).transpose()?;
         let is_emulated = invocation.as_ref().is_some_and(|each| each.emulator.is_some());
@@ -125,13 +126,12 @@ impl Compare {
     }
 }
 
-fn recipe(build: Build, driver: &Driver) -> Result<(Recipe, &'static dyn Dialect)> {
+fn recipe(build: Build, driver: &Driver) -> Recipe {
     let mut recipe = build.recipe(driver.via);
-    let dialect = dialect(recipe.platform)?;
-    recipe.last_llc_flags.extend(compare::llc_flags(dialect).map(Into::into));
+    recipe.last_llc_flags.extend(compare::llc_flags().map(Into::into));
     // Valgrind gives up on debug information that is newer than itself.
     recipe.link_flags.push("-Wl,--strip-debug".into());
-    Ok((recipe, dialect))
+    recipe
 }
 
 fn dialect(platform: Option<&Platform>) -> Result<&'static dyn Dialect> {

@@ -43,9 +43,8 @@ pub struct Lab<'a> {
 }
 
 /// Make llc write what is measured.
-pub fn llc_flags(dialect: &dyn Dialect) -> impl Iterator<Item = &'static str> {
-    let own = dialect.syntax().llc_flags.iter().copied();
-    listing::LLC_FLAGS.into_iter().chain(own).chain(pass_times::LLC_FLAGS)
+pub fn llc_flags() -> impl Iterator<Item = &'static str> {
+    listing::LLC_FLAGS.into_iter().chain(pass_times::LLC_FLAGS)
 }
 
 impl Contender {

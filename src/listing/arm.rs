@@ -6,8 +6,6 @@ use super::{Role, Syntax};
 pub const ARM: LoadStore = LoadStore {
     syntax: Syntax {
         comment: "@",
-        // Otherwise llc declares a unit without NEON, whatever the functions use.
-        llc_flags: &["-mattr=+neon"],
         assembler_flags: &["-triple=armv7-linux-gnueabihf"],
         ..Syntax::ELF
     },

@@ -97,21 +97,14 @@ pub struct Syntax {
     /// What starts the name of a block, or of any other label that stays out of the object.
     pub local_prefix: &'static str,
     pub has_delay_slots: bool,
-    /// What llc needs besides [`LLC_FLAGS`].
-    pub llc_flags: &'static [&'static str],
     /// With these, llvm-mc makes of the assembly the code that llc would have made itself.
     pub assembler_flags: &'static [&'static str],
 }
 
 impl Syntax {
     /// What most architectures have.
-    const ELF: Self = Self {
-        comment: "#",
-        local_prefix: ".L",
-        has_delay_slots: false,
-        llc_flags: &[],
-        assembler_flags: &[],
-    };
+    const ELF: Self =
+        Self { comment: "#", local_prefix: ".L", has_delay_slots: false, assembler_flags: &[] };
 }
 
 /// What must be known of an architecture to read its assembly.

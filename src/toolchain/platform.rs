@@ -15,25 +15,57 @@ pub struct Platform {
     pub name: &'static str,
     pub triple: &'static str,
     clang_flags: &'static [&'static str],
+    pub llc_flags: &'static [&'static str],
     /// The architecture as the names of Debian's packages spell it. Without any, a program has no
     /// C library and brings its own `_start`.
     debian: Option<&'static str>,
     qemu: &'static str,
+    qemu_flags: &'static [&'static str],
 }
 
-#[rustfmt::skip]
 const ALL: &[Platform] = &[
-    Platform { name: "x86-64", triple: "x86_64-linux-gnu", clang_flags: &[], debian: Some("amd64"), qemu: "x86_64" },
-    // x87 results depend on what is spilled, so two right allocations could differ.
-    Platform { name: "i686", triple: "i686-linux-gnu", clang_flags: &["-msse2", "-mfpmath=sse"], debian: Some("i386"), qemu: "i386" },
-    Platform { name: "aarch64", triple: "aarch64-linux-gnu", clang_flags: &[], debian: Some("arm64"), qemu: "aarch64" },
-    Platform { name: "riscv64", triple: "riscv64-linux-gnu", clang_flags: &["-march=rv64gc"], debian: Some("riscv64"), qemu: "riscv64" },
-    Platform { name: "arm", triple: "arm-linux-gnueabihf", clang_flags: &["-march=armv7-a", "-mfpu=neon"], debian: Some("armhf"), qemu: "arm" },
-    Platform { name: "mips", triple: "mipsel-linux-gnu", clang_flags: &[], debian: Some("mipsel"), qemu: "mipsel" },
-    Platform { name: "hexagon", triple: "hexagon-unknown-linux-musl", clang_flags: &["-mv67", "-ffreestanding", "-nostdlib"], debian: None, qemu: "hexagon" },
+    Platform::new("x86-64", "x86_64-linux-gnu", Some("amd64"), "x86_64"),
+    Platform {
+        // x87 results depend on what is spilled, so two right allocations could differ.
+        clang_flags: &["-msse2", "-mfpmath=sse"],
+        ..Platform::new("i686", "i686-linux-gnu", Some("i386"), "i386")
+    },
+    Platform::new("aarch64", "aarch64-linux-gnu", Some("arm64"), "aarch64"),
+    Platform {
+        clang_flags: &["-march=rv64gc"],
+        // QEMU's default processor lacks vectors.
+        qemu_flags: &["-cpu", "rv64,v=true,vext_spec=v1.0"],
+        ..Platform::new("riscv64", "riscv64-linux-gnu", Some("riscv64"), "riscv64")
+    },
+    Platform {
+        clang_flags: &["-march=armv7-a", "-mfpu=neon"],
+        // Otherwise llc's assembly declares a unit without NEON, whatever the functions use.
+        llc_flags: &["-mattr=+neon"],
+        ..Platform::new("arm", "arm-linux-gnueabihf", Some("armhf"), "arm")
+    },
+    Platform {
+        // The C library asks for it, and lld 22 does not grant it unasked.
+        clang_flags: &["-Wl,-z,execstack"],
+        ..Platform::new("mips", "mipsel-linux-gnu", Some("mipsel"), "mipsel")
+    },
+    Platform {
+        // QEMU 7 knows only this version.
+        clang_flags: &["-mv67", "-ffreestanding", "-nostdlib"],
+        llc_flags: &["-mcpu=hexagonv67"],
+        ..Platform::new("hexagon", "hexagon-unknown-linux-musl", None, "hexagon")
+    },
 ];
 
 impl Platform {
+    const fn new(
+        name: &'static str,
+        triple: &'static str,
+        debian: Option<&'static str>,
+        qemu: &'static str,
+    ) -> Self {
+        Self { name, triple, clang_flags: &[], llc_flags: &[], debian, qemu, qemu_flags: &[] }
+    }
+
     pub fn named(name: &str) -> Result<&'static Self, String> {
         ALL.iter().find(|platform| [platform.name, platform.triple].contains(&name)).ok_or_else(
             || {
@@ -82,12 +114,7 @@ impl Platform {
         let name = format!("qemu-{}", self.qemu);
         let missing = || format!("cannot find {name}\n  help: install Debian's qemu-user");
         let program = which::which(&name).ok().with_context(missing)?;
-        // Of QEMU's default processors, only RISC-V's lacks vectors.
-        let with_vectors = &["-cpu", "rv64,v=true,vext_spec=v1.0"];
-        Ok(Some(Emulator {
-            program,
-            flags: if self.name == "riscv64" { with_vectors } else { &[] },
-        }))
+        Ok(Some(Emulator { program, flags: self.qemu_flags }))
     }
 
     /// Most x86-64 kernels run i686 programs too, which trying its loader shows.

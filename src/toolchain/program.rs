@@ -148,7 +148,12 @@ impl Recipe {
         // The size levels are attributes in the IR, and otherwise -O2.
         let level = if matches!(&*self.optimisation, "s" | "z") { "2" } else { &self.optimisation };
         let ours = [&format!("-O{level}"), "-relocation-model=pic", "-filetype=obj"];
-        ours.into_iter().map(OsString::from).chain(self.llc_flags.iter().cloned()).collect()
+        let for_platform = self.platform.map_or(&[][..], |platform| platform.llc_flags);
+        ours.iter()
+            .chain(for_platform)
+            .map(OsString::from)
+            .chain(self.llc_flags.iter().cloned())
+            .collect()
     }
 }
 

@@ -43,8 +43,8 @@ fn assert_well_covered(sandbox: &Sandbox, front_ends: &[&str], least: f64) {
             std::fs::read(sandbox.path("text")).unwrap()
         });
         assert!(code[0].len() > 5_000 && code[0] == code[1], "-g changes the code of `{llc}`");
-        // RISC-V's ranges are not known until the link.
-        sandbox.succeed("ld.lld-19 -shared a.o -o a.so");
+        // RISC-V's ranges are not known until the link, which lacks the rest of Lua.
+        sandbox.succeed("ld.lld-19 -shared --noinhibit-exec a.o -o a.so");
         let figures = sandbox.succeed("llvm-dwarfdump-19 --statistics a.so");
         let figures: Value = serde_json::from_str(&figures).unwrap();
         let bytes =

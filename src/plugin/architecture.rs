@@ -7,6 +7,8 @@ pub struct Architecture {
     pub has_triple: fn(&str) -> bool,
     /// The register that recomputation may destroy, so that its life must be tracked.
     pub flags: Option<&'static str>,
+    /// The register that a jump destroys. Nothing goes in it, since any split edge may need a jump.
+    pub jump_scratch: Option<&'static str>,
     /// The widest classes, where LLVM names none. A class is widened to the first of these that has
     /// its size and all its free registers.
     pub homes: &'static [&'static str],
@@ -25,6 +27,7 @@ pub struct Architecture {
 const X86_64: Architecture = Architecture {
     has_triple: |triple| Known::of_triple(triple) == Some(Known::X86_64),
     flags: Some(x86::FLAGS),
+    jump_scratch: None,
     homes: &[],
     widenings: &[
         ("gr8_norex", "gr8"), ("gr8_norex2", "gr8"), ("gr16_norex2", "gr16"),
@@ -48,6 +51,7 @@ const I686: Architecture = Architecture {
 const PLAIN: Architecture = Architecture {
     has_triple: |_| false,
     flags: None,
+    jump_scratch: None,
     homes: &[],
     widenings: &[],
     swaps: &[],
@@ -84,6 +88,7 @@ const ARMV7: Architecture = Architecture {
 
 const MIPS32: Architecture = Architecture {
     has_triple: |triple| PluginOnly::of_triple(triple) == Some(PluginOnly::Mips32),
+    jump_scratch: Some("at"),
     homes: &["gpr32"],
     ..PLAIN
 };

@@ -83,7 +83,8 @@ impl Target {
     }
 
     fn is_free(&self, reg: Reg) -> bool {
-        !self.described.registers[reg.index()].is_reserved
+        let register = &self.described.registers[reg.index()];
+        !register.is_reserved && Some(&*register.name) != self.architecture.jump_scratch
     }
 
     pub fn subtarget(&self, body: &Body) -> Result<Rc<Subtarget>, Refusal> {

@@ -271,3 +271,17 @@ fn compare_and_the_inspection_options_work_through_the_plugin() {
     let narrow = sandbox.succeed("regatta llc --via plugin --reserve rbx,rbp a.ll -o -");
     assert!(!narrow.contains("bx") && sandbox.read("a.s").contains("bx"));
 }
+
+/// Copy propagation would delete a move to `$at` on a split edge, because the jump destroys it.
+#[test]
+fn nothing_is_allocated_to_the_register_that_a_mips_jump_destroys() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", "int f(int a, int b, int c) { return a * b + b * c + (a ^ c); }");
+    sandbox.succeed("clang-19 --target=mipsel-linux-gnu -O2 -S -emit-llvm a.c");
+    let uses_at = |llc: &str| {
+        let mir = sandbox.succeed(&format!("{llc} -O2 -stop-after=virtregrewriter a.ll -o -"));
+        mir.contains("renamable $at")
+    };
+    assert!(uses_at("llc-19"));
+    assert!(!uses_at(&format!("llc-19 -load {} -regalloc=regatta", library(&sandbox, 19))));
+}

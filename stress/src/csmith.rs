@@ -22,6 +22,8 @@ pub fn generate(seed: u64) -> Result<String> {
     let directory = tempfile::tempdir()?;
     let mut csmith = Command::new("csmith");
     csmith.current_dir(&directory).args(["--seed", &seed.to_string()]);
+    // Pointers into packed structures are misaligned, which traps on MIPS.
+    csmith.arg("--no-packed-struct");
     csmith.args(BOUNDS.iter().flat_map(|&(name, bound)| [name, bound]));
     let program = run_tool(&mut csmith).context("Debian's csmith and libcsmith-dev are needed")?;
     Ok(String::from_utf8(program)?)

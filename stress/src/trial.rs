@@ -54,7 +54,8 @@ pub struct Trial {
 
 pub enum Verdict {
     Same,
-    /// Greedy's build of a Csmith program does not finish.
+    /// Greedy's build of a Csmith program loops for ever, or crashes because the optimiser
+    /// assumed that it would not. Our own programs have no such excuse.
     Inconclusive,
     /// With what Regatta said.
     Failed(String),
@@ -99,12 +100,12 @@ impl Trial {
                 return Ok(Verdict::Same);
             };
             let message = format!("{error:#}");
-            let is_hasty = self.time_limit == HASTY;
-            if is_hasty && message.contains("greedy's build exceeded the time limit") {
+            let is_csmith = self.generator == Generator::Csmith;
+            if is_csmith && message.contains("so there is nothing to compare") {
                 return Ok(Verdict::Inconclusive);
-            } else if is_hasty && message.contains("exceeded the time limit") {
+            } else if self.time_limit == HASTY && message.contains("exceeded the time limit") {
                 self.time_limit = PATIENT;
-            } else if self.verifies && is_unsound_before_allocation(&message) {
+            } else if self.verifies && is_llvms_own_lapse(&message) {
                 // llc verifies all MIR text that it reads.
                 (self.verifies, self.front_end) = (false, "plugin");
             } else {
@@ -174,12 +175,16 @@ fn function_at_fault(message: &str) -> Option<&str> {
     between("function `", '`').or_else(|| between("\n- function:", '\n'))
 }
 
-/// Whether the verifier rejects what one of LLVM's own passes made, while still in SSA form. Such a
-/// program can be run all the same.
-fn is_unsound_before_allocation(message: &str) -> bool {
-    let mut lines = message.lines();
-    let heading = lines.find(|line| line.starts_with("# Machine code for function"));
-    heading.is_some_and(|heading| heading.contains("IsSSA") && !heading.contains("NoPHIs"))
+/// Whether the verifier rejects what one of LLVM's own passes made, as it does under greedy too.
+/// Such a program can be run all the same.
+fn is_llvms_own_lapse(message: &str) -> bool {
+    let heading = message.lines().find(|line| line.starts_with("# Machine code for function"));
+    let is_before_allocation =
+        |heading: &str| heading.contains("IsSSA") && !heading.contains("NoPHIs");
+    // The outliner moves code into a function that reserves the frame pointer.
+    let is_outlined = message.contains("# After Machine Outliner")
+        && message.contains("isRenamable set on reserved register");
+    heading.is_some_and(is_before_allocation) || is_outlined
 }
 
 impl fmt::Display for Trial {

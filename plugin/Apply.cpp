@@ -85,11 +85,12 @@ private:
       break;
     }
     case Edit::Swap: {
-      MCRegister Second = assignment().Reg;
+      // What goes to a dead register may be nothing that LLVM takes for set.
+      Assignment Second = assignment();
       BuildMI(At.Block, At.Before, DebugLoc(), opcodeNamed(In.string()), First.Reg)
-          .addDef(Second)
-          .addUse(First.Reg)
-          .addUse(Second);
+          .addDef(Second.Reg)
+          .addReg(First.Reg, getUndefRegState(Second.IsDead))
+          .addReg(Second.Reg, getUndefRegState(First.IsDead));
       return;
     }
     case Edit::Spill:

@@ -42,8 +42,12 @@ impl<'a> StepPrinter<'a> {
             Step::Swap { class, a, b } => {
                 let opcode =
                     home(class).swap.expect("the checker allows a swap only where there is one");
+                // One side may hold nothing that is read again, and LLVM then takes it for unset.
+                let is_needed =
+                    |reg| self.lowered.problem.machine.units(reg).overlaps(live.through);
+                let [a_flag, b_flag] = [a, b].map(|reg| if is_needed(reg) { "" } else { "undef " });
                 let (a, b) = (self.name(a), self.name(b));
-                format!("${a}, ${b} = {opcode} ${a}, ${b}")
+                format!("${a}, ${b} = {opcode} {a_flag}${a}, {b_flag}${b}")
             }
             Step::Spill { class, to, from } => {
                 let (opcode, access) =

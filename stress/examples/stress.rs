@@ -90,6 +90,6 @@ fn print_spread(trials: &[&Trial]) {
     print("allocators", |trial| &trial.allocator);
     print("targets", |trial| trial.target.name);
     print("front ends", |trial| trial.front_end);
-    print("levels", |trial| trial.level.flag());
+    print("levels", |trial| trial.level.flag);
     print("registers", |trial| if trial.max_registers.is_some() { "limited" } else { "all" });
 }

@@ -145,34 +145,20 @@ impl Processor {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Level {
-    O1,
-    O2,
-    O3,
-    Os,
-    Oz,
+#[derive(Clone, Copy)]
+pub struct Level {
+    pub flag: &'static str,
+    /// To llc, the size levels are attributes of a function.
+    pub attributes: &'static [&'static str],
 }
 
 impl Level {
-    pub const ALL: [Self; 5] = [Self::O1, Self::O2, Self::O3, Self::Os, Self::Oz];
-
-    pub fn flag(self) -> &'static str {
-        match self {
-            Self::O1 => "-O1",
-            Self::O2 => "-O2",
-            Self::O3 => "-O3",
-            Self::Os => "-Os",
-            Self::Oz => "-Oz",
-        }
-    }
-
-    /// To llc, the size levels are attributes of a function.
-    pub fn attributes(self) -> &'static [&'static str] {
-        match self {
-            Self::O1 | Self::O2 | Self::O3 => &[],
-            Self::Os => &["optsize"],
-            Self::Oz => &["optsize", "minsize"],
-        }
-    }
+    pub const O2: Self = Self { flag: "-O2", attributes: &[] };
+    pub const ALL: [Self; 5] = [
+        Self { flag: "-O1", attributes: &[] },
+        Self::O2,
+        Self { flag: "-O3", attributes: &[] },
+        Self { flag: "-Os", attributes: &["optsize"] },
+        Self { flag: "-Oz", attributes: &["optsize", "minsize"] },
+    ];
 }

@@ -156,7 +156,7 @@ impl Trial {
             format!("--target={}", self.target.name),
             format!("--via={}", self.front_end),
             format!("--timeout={}", self.time_limit),
-            self.level.flag().into(),
+            self.level.flag.into(),
         ];
         options.extend(self.verifies.then(|| "--llc-flag=-verify-machineinstrs".into()));
         options.extend(self.max_registers.map(|count| format!("--max-registers={count}")));

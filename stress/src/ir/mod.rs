@@ -87,7 +87,7 @@ fn set_attributes(module: &Module, Options { processor, level, .. }: Options, rn
             ("frame-pointer", frame_pointer),
         ];
         let settings = settings.map(|(key, value)| context.create_string_attribute(key, value));
-        let sizes = level.attributes().iter().map(|name| Attribute::get_named_enum_kind_id(name));
+        let sizes = level.attributes.iter().map(|name| Attribute::get_named_enum_kind_id(name));
         for attribute in sizes.map(|kind| context.create_enum_attribute(kind, 0)).chain(settings) {
             function.add_attribute(AttributeLoc::Function, attribute);
         }

@@ -9,7 +9,7 @@ NOINLINE long walk(long count, long a, long b, long c, long d) {
                  "test $2, %b3; jnz %l[second]"
                  : "=&r"(out), "=&a"(fixed), "+&r"(a)
                  : "r"(i)
-                 : "cc", "rcx", "rdx"
+                 : "cc", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13"
                  : odd, second);
     total += out * b + fixed;
     continue;

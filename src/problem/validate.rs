@@ -91,6 +91,7 @@ impl Problem {
             let terminators = data.insts().map(|inst| self.insts[inst].terminator);
             let label = data.label;
             require!(terminators.is_sorted(), "bb.{label} has an instruction after a terminator");
+            self.validate_seals(block)?;
             let lists = |edges: &[Edge], end: fn(&super::EdgeData) -> Block| {
                 edges.is_sorted_by(|a, b| a < b)
                     && edges.iter().all(|&edge| self.edges.get(edge).map(end) == Some(block))
@@ -108,6 +109,21 @@ impl Problem {
             let known = data.clobbers.is_none_or(|set| self.clobber_sets.is_valid(set));
             require!(known, "{edge} has unknown clobbers");
             require!(data.clobbers.is_none() || !data.splittable, "{edge} clobbers and splits");
+        }
+        Ok(())
+    }
+
+    /// Sealed instructions are a landing pad's label and what precedes it. Nothing could be loaded
+    /// for one, so none may name a variable.
+    fn validate_seals(&self, block: Block) -> Result<(), Invalid> {
+        let mut is_leading = true;
+        for inst in self.blocks[block].insts() {
+            let data = &self.insts[inst];
+            is_leading &= data.sealed;
+            if data.sealed && !(is_leading && data.operands.is_empty() && !data.terminator) {
+                let reason = "a sealed instruction must lead its block, not end it, and name no variable";
+                return Err(Invalid { inst: Some(inst), reason: reason.to_owned() });
+            }
         }
         Ok(())
     }

@@ -172,6 +172,24 @@ impl Walker<'_, '_> {
         }
         let mut taken = self.room_for_terminators(&sources);
         targets.iter().for_each(|&block| taken |= self.draft.fixed.live_in(block));
+        let mut places: BTreeMap<_, _> = wishes.keys().map(|&temp| (temp, None)).collect();
+        // No store can follow a terminator, so what one writes is served first.
+        for &block in &sources {
+            let exit = lives.timeline.exit(block);
+            for stop in lives.mentions(exit).iter().map(|&stop| &lives.stops[stop]) {
+                if stop.kind.writes()
+                    && let Some(wishes) = wishes.remove(&stop.name)
+                {
+                    let (class, demand) = (self.draft.class(stop.name), self.demand(exit, stop.name));
+                    let free =
+                        (demand.reading & demand.writing) - problem.machine.touching(class, taken);
+                    let position = self.preferences.choose(stop.name, free, &wishes);
+                    let reg = position.map(|position| problem.machine.member(class, position));
+                    taken |= reg.map_or(UnitSet::EMPTY, |reg| problem.machine.units(reg));
+                    places.insert(stop.name, reg);
+                }
+            }
+        }
         let mut clobbers: Vec<_> = edges().filter_map(|edge| edge.clobbers).collect();
         for &block in &sources {
             let insts = problem.blocks[block].insts().rev().map(|inst| &problem.insts[inst]);
@@ -184,7 +202,6 @@ impl Walker<'_, '_> {
                 kept.fold(free, |free, kept| free & kept)
             })
             .collect();
-        let mut places: BTreeMap<_, _> = wishes.keys().map(|&temp| (temp, None)).collect();
         let granted = self.grant(wishes.into_iter().collect(), |class| allowed[class]);
         places.extend(granted.into_iter().map(|(temp, reg)| (temp, Some(reg))));
         self.bundles.places[junction] = Some(places);

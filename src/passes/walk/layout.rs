@@ -113,7 +113,7 @@ impl Walker<'_, '_> {
                     let early = data.fixed_units(machine, |fixed| fixed.early);
                     demand.reading &= (operand.allowed & unharmed) - machine.touching(class, early);
                 }
-                if operand.access.writes() || operand.tied_to.is_some() {
+                if operand.access.writes() || operand.tied_to.is_some() || is_written {
                     demand.writing &= operand.allowed;
                 }
                 is_written |= operand.access.writes();

@@ -203,7 +203,8 @@ impl Walker<'_, '_> {
                     Access::Undef if operand().tied_to.is_some() => serving(temp, true),
                     Access::Undef => (operand().allowed.iter().next())
                         .map(|position| problem.machine.member(self.draft.class(temp), position)),
-                    _ => serving(temp, access.writes()),
+                    // A terminator may read what an earlier one has written.
+                    _ => serving(temp, access.writes()).or_else(|| serving(temp, true)),
                 });
             }
             index += 1;

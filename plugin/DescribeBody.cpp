@@ -48,7 +48,8 @@ public:
         Tabled.insert(Table.MBBs.begin(), Table.MBBs.end());
 
     Out.bits({MF.exposesReturnsTwice(), MF.getFrameInfo().hasTailCall(), MF.hasEHFunclets(),
-              MF.getTarget().getOptLevel() == CodeGenOptLevel::None});
+              MF.getTarget().getOptLevel() == CodeGenOptLevel::None,
+              MF.getFunction().hasOptSize()});
     Out.list(Parts.Blocks, [&](MachineBasicBlock *Block) { block(*Block); });
     Out.list(Parts.DebugUses, [&](const DebugUse &Use) {
       Out.number(BlockIndex[Use.Block]);

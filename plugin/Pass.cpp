@@ -1,11 +1,14 @@
 // Registers `-regalloc=regatta` and its options, and schedules the passes:
 //
-//   Allocate -> greedy -> Finish -> LLVM's rewriter
+//   [BeginTrial -> greedy ->] Allocate -> greedy -> Finish -> LLVM's rewriter
 //
+// The first greedy works on a copy, whose result `Allocate` sends along as the one to beat.
 // Greedy finds nothing to do in a function that Regatta has allocated, and allocates the others.
 
 #include "Apply.h"
+#include "DebugValues.h"
 #include "Server.h"
+#include "Trial.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
@@ -40,6 +43,12 @@ cl::list<std::string> Reserve("regatta-reserve", cl::value_desc("registers"),
                               cl::desc("Keep the allocator from these registers"));
 cl::opt<unsigned> MaxRegisters("regatta-max-registers", cl::value_desc("count"),
                                cl::desc("Use at most this many registers of each kind"));
+cl::opt<std::string> Effort("regatta-effort", cl::value_desc("level"),
+                            cl::desc("How hard `best` searches, from 0 to 9"));
+cl::opt<std::string> Goal("regatta-goal", cl::value_desc("speed|size"),
+                          cl::desc("What `best` makes small"));
+cl::opt<bool> NoIncumbent("regatta-no-incumbent",
+                          cl::desc("Leave greedy's own result out of `best`'s choice"));
 cl::list<std::string> OtherOptions("regatta-option", cl::Hidden, cl::value_desc("option"),
                                    cl::desc("Pass an option to the allocator's process"));
 
@@ -63,6 +72,10 @@ Writer optionsRequest() {
     Options.push_back("--reserve=" + Registers);
   if (MaxRegisters.getNumOccurrences())
     Options.push_back("--max-registers=" + std::to_string(MaxRegisters));
+  if (Effort.getNumOccurrences())
+    Options.push_back("--effort=" + Effort);
+  if (Goal.getNumOccurrences())
+    Options.push_back("--goal=" + Goal);
   if (!StatsFile.empty())
     Options.push_back("--stats=" + StatsFile);
   Writer Out = beginRequest(Request::Options);
@@ -76,16 +89,47 @@ Writer optionsRequest() {
 using HiddenLiveIns =
     std::vector<std::pair<MachineBasicBlock *, MachineBasicBlock::RegisterMaskPair>>;
 
+/// Greedy would not keep to a restriction on registers, and at -O0 LLVM has not prepared for it.
+bool wantsTrial(const TargetMachine &Target) {
+  return (AllocatorName.empty() || AllocatorName == "best") && !NoIncumbent && Reserve.empty() &&
+         !MaxRegisters.getNumOccurrences() && Target.getOptLevel() != CodeGenOptLevel::None;
+}
+
+class BeginTrial : public MachineFunctionPass {
+public:
+  static char ID;
+  explicit BeginTrial(std::optional<Trial> &Current) : MachineFunctionPass(ID), Current(Current) {}
+
+  StringRef getPassName() const override { return "Regatta: begin greedy's trial"; }
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.setPreservesCFG();
+    MachineFunctionPass::getAnalysisUsage(Usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &MF) override {
+    Current.emplace(MF);
+    return true;
+  }
+
+private:
+  std::optional<Trial> &Current;
+};
+
 /// One for each module, so threads share nothing.
 class Allocate : public MachineFunctionPass {
 public:
   static char ID;
-  explicit Allocate(HiddenLiveIns &Hidden) : MachineFunctionPass(ID), Hidden(Hidden) {}
+  /// `CurrentTrial` is null if there are no trials.
+  Allocate(HiddenLiveIns &Hidden, std::optional<Trial> *CurrentTrial)
+      : MachineFunctionPass(ID), Hidden(Hidden), CurrentTrial(CurrentTrial) {}
 
   StringRef getPassName() const override { return "Regatta"; }
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
     Usage.addRequired<MachineBlockFrequencyInfoWrapperPass>();
+    if (CurrentTrial)
+      Usage.addRequired<RegisterMapPass>();
     MachineFunctionPass::getAnalysisUsage(Usage);
   }
 
@@ -95,6 +139,7 @@ public:
 
   bool runOnMachineFunction(MachineFunction &MF) override {
     const Module &M = *MF.getFunction().getParent();
+    Writer Incumbent = endTrial();
     if (!Process)
       start(M);
     MF.getRegInfo().freezeReservedRegs();
@@ -107,6 +152,7 @@ public:
     Out.number(Known.Index);
     describeBody(Out, MF, Parts, getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI(),
                  Known.Probes);
+    Out.append(Incumbent);
     if (std::optional<Reader> Rewrite = Process->ask(Out)) {
       applyRewrite(*Rewrite, MF, Parts);
       hideLiveIns(MF);
@@ -127,6 +173,18 @@ private:
     unsigned Index;
     ProbeCache Probes;
   };
+
+  /// Returns an optional `Trial`, encoded.
+  Writer endTrial() {
+    Writer Out;
+    Out.number(CurrentTrial != nullptr);
+    if (CurrentTrial) {
+      (*CurrentTrial)->describe(Out, resultOf(getAnalysis<RegisterMapPass>()));
+      (*CurrentTrial)->undo();
+      CurrentTrial->reset();
+    }
+    return Out;
+  }
 
   void start(const Module &M) {
     Process.emplace().ask(optionsRequest());
@@ -164,6 +222,7 @@ private:
   }
 
   HiddenLiveIns &Hidden;
+  std::optional<Trial> *CurrentTrial;
   std::optional<Server> Process;
   StringMap<Machine> Machines;
   DenseMap<const Value *, SmallVector<StringRef, 1>> Annotations;
@@ -179,8 +238,16 @@ public:
 
   void preparePassManager(PMStack &Stack) override {
     PMTopLevelManager &Manager = *Stack.top()->getTopLevelManager();
-    Manager.schedulePass(new Allocate(Hidden));
-    scheduleTileRound(Manager);
+    scheduleDebugValueReturn(Manager);
+    auto *Config = static_cast<TargetPassConfig *>(Manager.findAnalysisPass(&TargetPassConfig::ID));
+    const auto &Target = Config->getTM<TargetMachine>();
+    if (wantsTrial(Target)) {
+      Manager.schedulePass(new BeginTrial(CurrentTrial));
+      Manager.schedulePass(createGreedyRegisterAllocator());
+    }
+    Manager.schedulePass(new Allocate(Hidden, wantsTrial(Target) ? &CurrentTrial : nullptr));
+    if (Target.getTargetTriple().isX86())
+      scheduleTileRound(Manager);
     Manager.schedulePass(createGreedyRegisterAllocator());
   }
 
@@ -199,9 +266,6 @@ public:
 private:
   /// x86 drops its round for AMX tiles under any `-regalloc=`, and then miscompiles them.
   static void scheduleTileRound(PMTopLevelManager &Manager) {
-    auto *Config = static_cast<TargetPassConfig *>(Manager.findAnalysisPass(&TargetPassConfig::ID));
-    if (!Config->getTM<TargetMachine>().getTargetTriple().isX86())
-      return;
     const PassInfo *Configure =
         PassRegistry::getPassRegistry()->getPassInfo(StringRef(TileConfigPassName));
     if (!Configure)
@@ -214,9 +278,10 @@ private:
   }
 
   HiddenLiveIns Hidden;
+  std::optional<Trial> CurrentTrial;
 };
 
-char Allocate::ID, Finish::ID;
+char BeginTrial::ID, Allocate::ID, Finish::ID;
 
 FunctionPass *createRegatta() { return new Finish(); }
 

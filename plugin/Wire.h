@@ -60,6 +60,8 @@ public:
     list(Items, [&](auto Item) { number(static_cast<uint64_t>(Item)); });
   }
 
+  void append(const Writer &Other) { Bytes += Other.Bytes; }
+
   StringRef bytes() const { return Bytes; }
   void clear() { Bytes.clear(); }
 

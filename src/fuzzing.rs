@@ -6,7 +6,8 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use crate::allocators::{self, Allocator};
+use crate::allocators::{self, Allocator, Brief};
+use crate::frontend::Tuning;
 use crate::mir::ErrorKind;
 use crate::mir::pipeline::{self, Settings};
 use crate::mir::syntax::Module;
@@ -29,7 +30,7 @@ pub fn problem_file(bytes: &[u8]) -> bool {
 
     let (allocator, mut any_proved) = (allocator_for(bytes), false);
     for problem in &problems {
-        match allocator.allocate_and_dump(problem, &mut Dump::default()) {
+        match allocator.answer(problem, Brief::default(), &mut Dump::default()) {
             Ok(_) => any_proved = true,
             Err(allocators::Error::OutOfRegisters(_)) => {}
             Err(error) => panic!("{}: {error}", allocator.name),
@@ -58,6 +59,7 @@ fn allocate_mir(
     #[cfg(fuzzing)]
     drop(rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global());
     let settings = Settings {
+        tuning: Tuning::default(),
         allocator,
         description: description.map(Arc::new),
         restriction: Arc::default(),
@@ -65,7 +67,7 @@ fn allocate_mir(
         keeps_occupancy: false,
         recorder: Arc::default(),
     };
-    match pipeline::allocate(text, &settings, &|_| true) {
+    match pipeline::allocate(text, &settings, &|_| true, None) {
         Ok(output) => {
             Module::split(&output.text).expect("what is written can be read");
             !output.functions.is_empty()

@@ -3,6 +3,7 @@
 
 mod measure;
 mod replay;
+mod train;
 mod weigh;
 
 use std::env;
@@ -130,10 +131,20 @@ impl Builder {
             .cache
             .join(&program.name)
             .join(format!("{level}{}", self.toolchain.cache_suffix()));
-        let flags = compiler_flags(program, &sources.root, level);
-        let compile = |unit| self.compile_unit(unit, &flags, &directory);
-        let bitcode = sources.units.par_iter().map(compile).collect::<Result<_>>()?;
-        Ok(Compiled { builder: self, program, level, origin: sources.root, bitcode, directory })
+        let mut flags = compiler_flags(program, &sources.root, level);
+        let (origin, bitcode) = (sources.root, Vec::new());
+        let compiled = Compiled { builder: self, program, level, origin, bitcode, directory };
+        let mut tools = self.versions;
+        if level == Level::O2Profile {
+            let profile = compiled.train(&sources.units, &flags)?;
+            flags.push(OsString::from_iter(["-fprofile-use=".as_ref(), profile.path.as_os_str()]));
+            tools = profile.key;
+        }
+        let compile = |unit| self.compile_unit(unit, (tools, &flags), &compiled.directory);
+        Ok(Compiled {
+            bitcode: sources.units.par_iter().map(compile).collect::<Result<_>>()?,
+            ..compiled
+        })
     }
 
     fn verifier_flags(&self) -> &[&str] {
@@ -144,9 +155,15 @@ impl Builder {
         self.toolchain.regatta_options().into_iter().chain(self.options.iter().cloned())
     }
 
-    fn compile_unit(&self, unit: &Unit, flags: &[OsString], directory: &Path) -> Result<Product> {
+    /// `tools` stands for whatever decides the bitcode besides the source and the flags.
+    fn compile_unit(
+        &self,
+        unit: &Unit,
+        (tools, flags): (Key, &[OsString]),
+        directory: &Path,
+    ) -> Result<Product> {
         let path = directory.join(format!("{}.bc", unit.name));
-        let key = Key::of((self.versions, unit.key, flags));
+        let key = Key::of((tools, unit.key, flags));
         cache::ensure(&path, key, |output| {
             let mut clang = self.toolchain.command("clang");
             run_tool(

@@ -16,6 +16,9 @@ pub enum Level {
     O3,
     Os,
     Oz,
+    /// -O2 with a profile from the training input, for greedy too.
+    #[value(name = "O2-profile")]
+    O2Profile,
     /// -O2 with AVX2 and BMI2, which the machine must have.
     #[value(name = "O2-v3")]
     O2V3,
@@ -82,7 +85,7 @@ impl Level {
     pub(crate) fn clang_flags(self) -> &'static [&'static str] {
         match self {
             Self::O1 => &["-O1"],
-            Self::O2 => &["-O2"],
+            Self::O2 | Self::O2Profile => &["-O2"],
             Self::O3 => &["-O3"],
             Self::Os => &["-Os"],
             Self::Oz => &["-Oz"],

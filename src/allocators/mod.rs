@@ -1,5 +1,6 @@
 //! The allocators, and the one way to run them: validate, allocate, finish, prove.
 
+mod best;
 mod chordal;
 mod irc;
 mod puzzle;
@@ -9,42 +10,80 @@ mod tests;
 
 use crate::check::{self, Fault, Proved};
 use crate::passes::dump::Dump;
-use crate::passes::{OutOfRegisters, finish};
+use crate::passes::{OutOfRegisters, Plan, finish};
 use crate::problem::{Allocation, Inst, Invalid, Problem};
+pub use best::{Contest, DEFAULT_EFFORT, Incumbent, MAX_EFFORT};
 
 #[derive(Debug)]
 pub struct Allocator {
     pub name: &'static str,
     pub summary: &'static str,
-    assign: fn(&Problem, &mut Dump) -> Result<Allocation, OutOfRegisters>,
+    method: Method,
 }
+
+#[derive(Clone, Copy, Debug)]
+enum Method {
+    Assign(fn(&Problem, &Plan, &mut Dump) -> Result<Allocation, OutOfRegisters>),
+    Best,
+}
+
+/// What `best` is told besides the problem. The others ignore it.
+#[derive(Clone, Copy)]
+pub struct Brief<'a> {
+    pub effort: u32,
+    pub incumbent: Option<&'a Incumbent>,
+}
+
+impl Default for Brief<'_> {
+    fn default() -> Self {
+        Self { effort: DEFAULT_EFFORT, incumbent: None }
+    }
+}
+
+pub struct Answer {
+    pub proved: Proved,
+    pub contest: Option<Contest>,
+}
+
+impl Answer {
+    /// Whether greedy's code is to be used as it is, in place of `proved`.
+    pub fn yields_to_greedy(&self) -> bool {
+        self.contest.as_ref().is_some_and(|contest| !contest.is_checked)
+    }
+}
+
+const BEST: Allocator = Allocator {
+    name: "best",
+    summary: "the cheapest of the others, of a search from them, and of greedy",
+    method: Method::Best,
+};
 
 const IRC: Allocator = Allocator {
     name: "irc",
     summary: "iterated register coalescing (George and Appel)",
-    assign: irc::allocate,
+    method: Method::Assign(irc::allocate),
 };
 
 const CHORDAL: Allocator = Allocator {
     name: "chordal",
     summary: "colouring by maximum cardinality search (Pereira and Palsberg)",
-    assign: chordal::allocate,
+    method: Method::Assign(chordal::allocate),
 };
 
 const SSA: Allocator = Allocator {
     name: "ssa",
     summary: "spill first, then colour in dominance order (Hack and Goos)",
-    assign: ssa::allocate,
+    method: Method::Assign(ssa::allocate),
 };
 
 const PUZZLE: Allocator = Allocator {
     name: "puzzle",
     summary: "one puzzle for each instruction (Pereira and Palsberg)",
-    assign: puzzle::allocate,
+    method: Method::Assign(puzzle::allocate),
 };
 
-pub const ALL: &[Allocator] = &[SSA, PUZZLE, CHORDAL, IRC];
-pub const DEFAULT: &Allocator = &SSA;
+pub const ALL: &[Allocator] = &[BEST, SSA, PUZZLE, CHORDAL, IRC];
+pub const DEFAULT: &Allocator = &BEST;
 
 pub fn by_name(name: &str) -> Option<&'static Allocator> {
     ALL.iter().find(|allocator| allocator.name == name)
@@ -72,21 +111,34 @@ impl Error {
 }
 
 impl Allocator {
+    /// Whether it can make use of an [`Incumbent`].
+    pub fn takes_incumbent(&self) -> bool {
+        matches!(self.method, Method::Best)
+    }
+
     #[cfg(test)]
     pub fn allocate(&self, problem: &Problem) -> Result<Proved, Error> {
-        self.allocate_and_dump(problem, &mut Dump::default())
+        Ok(self.answer(problem, Brief::default(), &mut Dump::default())?.proved)
     }
 
     /// `dump` keeps the phases that ran, even if one then fails.
-    pub fn allocate_and_dump(&self, problem: &Problem, dump: &mut Dump) -> Result<Proved, Error> {
+    pub fn answer(
+        &self,
+        problem: &Problem,
+        brief: Brief,
+        dump: &mut Dump,
+    ) -> Result<Answer, Error> {
         problem.validate()?;
-        let assigned = (self.assign)(problem, dump);
-        let mut allocation =
-            assigned.map_err(|OutOfRegisters(inst)| Error::OutOfRegisters(inst))?;
+        let Method::Assign(assign) = self.method else {
+            return best::allocate(problem, brief, dump);
+        };
+        let plan = Plan::default();
+        let mut allocation = assign(problem, &plan, dump)
+            .map_err(|OutOfRegisters(inst)| Error::OutOfRegisters(inst))?;
         let listing = |code: &Allocation| problem.listing(code, |reg| problem.reg_name(reg));
         dump.add("assigned.txt", || listing(&allocation));
-        finish::finish(problem, &mut allocation);
+        finish::finish(problem, &mut allocation, &plan);
         dump.add("finished.txt", || listing(&allocation));
-        Ok(check::check(problem, allocation)?)
+        Ok(Answer { proved: check::check(problem, allocation)?, contest: None })
     }
 }

@@ -7,12 +7,18 @@
 
 use crate::passes::dump::Dump;
 use crate::passes::walk::{Board, Preferences, walk};
-use crate::passes::{OutOfRegisters, prepare};
+use crate::passes::{OutOfRegisters, Plan, prepare};
 use crate::problem::{Allocation, Problem};
 
-pub fn allocate(problem: &Problem, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
-    let draft = prepare(problem, dump);
-    walk(draft, &mut |board, preferences| colour(board, preferences) || permute(board, preferences))
+pub fn allocate(
+    problem: &Problem,
+    plan: &Plan,
+    dump: &mut Dump,
+) -> Result<Allocation, OutOfRegisters> {
+    let draft = prepare(problem, plan, dump);
+    walk(draft, plan, &mut |board, preferences| {
+        colour(board, preferences) || permute(board, preferences)
+    })
 }
 
 /// Colours what has no register, and leaves the rest alone.

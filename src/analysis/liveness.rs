@@ -196,11 +196,14 @@ impl<T: EntityRef> LiveSet<T> {
 pub struct FixedLiveness<'a> {
     problem: &'a Problem,
     live_in: SecondaryMap<Block, UnitSet>,
+    /// Counted as live all through a block, but not on the way to it.
+    withheld: SecondaryMap<Block, UnitSet>,
 }
 
 impl<'a> FixedLiveness<'a> {
     pub fn of(problem: &'a Problem) -> Self {
-        let mut this = Self { problem, live_in: SecondaryMap::new() };
+        let mut this =
+            Self { problem, live_in: SecondaryMap::new(), withheld: SecondaryMap::new() };
         let mut pending: BTreeSet<Block> = problem.blocks.keys().collect();
         while let Some(block) = pending.pop_last() {
             let live = (problem.blocks[block].insts().rev())
@@ -212,8 +215,17 @@ impl<'a> FixedLiveness<'a> {
         this
     }
 
+    /// Keeps variables out of some registers, as if the caller's values were still in them.
+    pub fn withholding(self, withheld: SecondaryMap<Block, UnitSet>) -> Self {
+        Self { withheld, ..self }
+    }
+
+    pub fn withheld(&self, block: Block) -> UnitSet {
+        self.withheld[block]
+    }
+
     pub fn live_in(&self, block: Block) -> UnitSet {
-        self.live_in[block]
+        self.live_in[block] | self.withheld[block]
     }
 
     pub fn live_out(&self, site: Site) -> UnitSet {
@@ -221,7 +233,7 @@ impl<'a> FixedLiveness<'a> {
             Site::Edge(edge) if self.problem.edges[edge].clobbers.is_some() => UnitSet::EMPTY,
             Site::Edge(edge) => self.live_in[self.problem.edges[edge].to],
             Site::Block(block) => (self.problem.blocks[block].successors.iter())
-                .fold(UnitSet::EMPTY, |live, &edge| live | self.live_out(Site::Edge(edge))),
+                .fold(self.withheld[block], |live, &edge| live | self.live_out(Site::Edge(edge))),
         }
     }
 

@@ -10,6 +10,7 @@ pub mod loops;
 pub mod min_cut;
 pub mod next_use;
 pub mod registers;
+pub mod shrink_wrap;
 pub mod ssa;
 pub mod survivors;
 pub mod timeline;

@@ -9,7 +9,9 @@ use super::options::Common;
 use super::record::Record;
 use super::streams;
 use crate::mir::guard::LLVM_MAJOR;
+use crate::mir::incumbent::Incumbents;
 use crate::mir::pipeline::{self, Settings};
+use crate::mir::syntax::Module;
 use crate::toolchain::codegen::Report;
 
 /// Allocate the registers of a MIR file
@@ -24,6 +26,9 @@ pub struct Alloc {
     /// Where to write the allocated MIR, or `-` for standard output
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
+    /// Let greedy's result compete: the same module, with llc stopped after `virtregrewriter`
+    #[arg(long, value_name = "FILE.mir", conflicts_with_all = ["no_incumbent", "reserve", "max_registers"])]
+    incumbent: Option<PathBuf>,
     #[command(flatten)]
     common: Common,
     #[command(flatten)]
@@ -38,8 +43,16 @@ impl Alloc {
         let settings = Settings { strict: true, recorder, ..self.common.start()? };
         let name = streams::input_name(&self.input);
         let text = streams::read_text(&self.input)?;
-        let module =
-            pipeline::allocate(&text, &settings, &|_| true).map_err(|e| e.in_file(&name).into());
+        let incumbent_text = self.incumbent.as_deref().map(streams::read_text).transpose()?;
+        let mut incumbents = None;
+        if let Some((path, incumbent_text)) = self.incumbent.as_ref().zip(incumbent_text.as_ref()) {
+            ensure!(settings.wants_incumbent(), "`--incumbent` is only for the allocator `best`");
+            let input = Module::split(&text).map_err(|error| error.in_file(&name))?;
+            let read = Incumbents::to_splice(incumbent_text, &input);
+            incumbents = Some(read.map_err(|error| error.in_file(&streams::input_name(path)))?);
+        }
+        let module = pipeline::allocate(&text, &settings, &|_| true, incumbents.as_ref());
+        let module = module.map_err(|error| error.in_file(&name).into());
         let module = self.record.finish(&settings.recorder, module)?;
         self.common.report(&[Report { name, functions: module.functions, ..Report::default() }])?;
         streams::write(&self.output, module.text.as_bytes())

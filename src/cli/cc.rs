@@ -14,6 +14,7 @@ use rustc_hash::FxBuildHasher;
 use super::options::parse_allocator;
 use super::streams;
 use crate::allocators::{self, Allocator};
+use crate::frontend::Tuning;
 use crate::mir::guard::LLVM_MAJOR;
 use crate::plugin;
 use crate::toolchain::clang_jobs::Plan;
@@ -46,6 +47,8 @@ struct Options {
     /// The allocator, from `regatta list`
     #[arg(long, value_name = "NAME", value_parser = parse_allocator)]
     allocator: Option<&'static Allocator>,
+    #[command(flatten)]
+    tuning: Tuning,
     /// Fail on what Regatta cannot take, instead of leaving it to greedy with a warning
     #[arg(long)]
     strict: bool,
@@ -118,6 +121,7 @@ impl Options {
     fn over(self, weaker: Self) -> Self {
         Self {
             allocator: self.allocator.or(weaker.allocator),
+            tuning: self.tuning.over(weaker.tuning),
             strict: self.strict || weaker.strict,
             reserve: self.reserve.or(weaker.reserve),
             max_registers: self.max_registers.or(weaker.max_registers),
@@ -133,6 +137,7 @@ impl Options {
         let allocator = self.allocator.unwrap_or(allocators::DEFAULT).name;
         let mut options =
             vec!["-regalloc=regatta".into(), joined("-regatta-allocator=", allocator)];
+        options.extend(self.tuning.for_llvm().map(OsString::from));
         options.extend(self.strict.then(|| "-regatta-strict".into()));
         options.extend(self.only.iter().map(|pattern| joined("-regatta-only=", pattern)));
         options.extend(self.stats_file.iter().map(|path| joined("-regatta-stats=", path)));

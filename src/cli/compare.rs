@@ -87,7 +87,7 @@ impl Compare {
         let settings = Settings { keeps_occupancy: outputs.html.is_some(), ..common.start()? };
         let contenders = measures.contenders(Contender::Regatta(settings.allocator))?;
         let will_run = measures.run || measures.time;
-        let recipe = recipe(build, &driver);
+        let mut recipe = recipe(build, &driver);
         let dialect = dialect(recipe.platform)?;
         ensure!(will_run || !launch.has_input(), "the program is run only with --run or --time");
         let invocation = will_run.then(|| launch.invocation(&recipe)).transpose()?;
@@ -100,6 +100,7 @@ impl Compare {
         progress.set_message("compiling to IR");
         progress.enable_steady_tick(Duration::from_millis(200));
         let (llvm, workspace) = (common.llvm(), driver.workspace()?);
+        launch.train(llvm, &mut recipe, &workspace)?;
         let program = Program::prepare(llvm, &settings, &recipe, &workspace)?;
         let (program, workspace) = (&program, &workspace);
         let lab = Lab { llvm, dialect, program, workspace, will_run, progress: &progress };

@@ -9,6 +9,7 @@ use clap::Args;
 
 use super::{stats, streams};
 use crate::allocators::{self, Allocator};
+use crate::frontend::Tuning;
 use crate::mir::guard::LLVM_MAJOR;
 use crate::mir::pipeline::Settings;
 use crate::problem::Restriction;
@@ -24,6 +25,8 @@ pub struct Choice {
     #[arg(long, value_name = "NAME", default_value = allocators::DEFAULT.name)]
     #[arg(value_parser = parse_allocator)]
     pub allocator: &'static Allocator,
+    #[command(flatten)]
+    pub tuning: Tuning,
     /// Write statistics for each function as JSON
     #[arg(long, value_name = "FILE")]
     stats_file: Option<PathBuf>,
@@ -97,6 +100,7 @@ impl Common {
         let description = self.target_description.as_deref().map(Description::read).transpose()?;
         Ok(Settings {
             allocator: self.choice.allocator,
+            tuning: self.choice.tuning,
             description: description.map(Arc::new),
             restriction: Arc::new(Restriction::new(
                 self.reserve.clone(),

@@ -70,6 +70,9 @@ impl Replay {
         let mut problems = problem_file::read(&streams::read_text(input)?, &name)?;
         let wanted = &self.record.functions;
         problems.retain(|problem| wanted.is_empty() || wanted.contains(&problem.name));
+        for problem in &mut problems {
+            problem.goal = self.choice.tuning.goal.unwrap_or(problem.goal);
+        }
         Ok((name, problems))
     }
 
@@ -80,9 +83,10 @@ impl Replay {
     ) -> Result<Vec<FunctionReport>> {
         let allocate = |problem: &Problem| {
             let (name, start) = (problem.name.clone(), Instant::now());
-            let proved = recorder.allocate(self.choice.allocator, problem);
-            let proved = proved.map_err(|failure| anyhow!("in function `{name}`: {failure}"))?;
-            let stats = Stats::of(problem, &proved.allocation, start.elapsed());
+            let answer =
+                recorder.allocate(self.choice.allocator, problem, self.choice.tuning.brief(None));
+            let answer = answer.map_err(|failure| anyhow!("in function `{name}`: {failure}"))?;
+            let stats = Stats::of(problem, &answer, None, start.elapsed());
             Ok(FunctionReport { name, outcome: Outcome::Allocated(stats) })
         };
         // Functions of one name are recorded in the order in which they arrive.

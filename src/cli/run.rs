@@ -15,8 +15,10 @@ use crate::mir::pipeline::Settings;
 use crate::toolchain::bisect::{Culprit, bisect};
 use crate::toolchain::codegen::{Backend, FrontEnd, GREEDY};
 use crate::toolchain::execute::{Ending, Invocation};
+use crate::toolchain::llvm::joined;
 use crate::toolchain::platform::Platform;
 use crate::toolchain::program::{Program, Recipe};
+use crate::toolchain::{Llvm, Workspace, profile};
 
 /// Build and run a program, and hold its output and exit status against greedy's build
 ///
@@ -81,6 +83,12 @@ pub struct Launch {
     /// Give the program this file as its standard input, which is otherwise empty
     #[arg(long, value_name = "FILE")]
     stdin: Option<PathBuf>,
+    /// First train a profile on a run of the program, and make every build with it
+    #[arg(long)]
+    train: bool,
+    /// An argument for the training run, in place of the program's own; may be repeated
+    #[arg(long = "train-arg", value_name = "ARG", allow_hyphen_values = true, requires = "train")]
+    training_arguments: Vec<OsString>,
     /// The program's arguments
     #[arg(last = true, value_name = "ARGS")]
     arguments: Vec<OsString>,
@@ -90,7 +98,8 @@ impl Run {
     pub fn run(self) -> Result<()> {
         let settings = Settings { recorder: self.record.recorder()?, ..self.common.start()? };
         let workspace = self.driver.workspace()?;
-        let recipe = self.build.recipe(self.driver.via);
+        let mut recipe = self.build.recipe(self.driver.via);
+        self.launch.train(self.common.llvm(), &mut recipe, &workspace)?;
         let program = Program::prepare(self.common.llvm(), &settings, &recipe, &workspace)?;
         let invocation = self.launch.invocation(&recipe)?;
         let run_greedy = || {
@@ -153,15 +162,30 @@ impl Build {
 }
 
 impl Launch {
+    /// Whether it names an input that only a run of the finished program would read.
     pub fn has_input(&self) -> bool {
-        !self.arguments.is_empty() || self.stdin.is_some()
+        !self.train && (!self.arguments.is_empty() || self.stdin.is_some())
     }
 
-    pub fn invocation(self, recipe: &Recipe) -> Result<Invocation> {
+    /// Adds a profile to `recipe`, if one is wanted.
+    pub fn train(&self, llvm: Llvm, recipe: &mut Recipe, workspace: &Workspace) -> Result<()> {
+        if !self.train {
+            return Ok(());
+        }
+        let mut invocation = self.invocation(recipe)?;
+        if !self.training_arguments.is_empty() {
+            invocation.arguments.clone_from(&self.training_arguments);
+        }
+        let profile = profile::train(llvm, recipe, &invocation, workspace)?;
+        recipe.clang_flags.push(joined("-fprofile-use=", profile));
+        Ok(())
+    }
+
+    pub fn invocation(&self, recipe: &Recipe) -> Result<Invocation> {
         let emulator = recipe.platform.map(Platform::emulator).transpose()?.flatten();
         Ok(Invocation {
-            arguments: self.arguments,
-            stdin: self.stdin,
+            arguments: self.arguments.clone(),
+            stdin: self.stdin.clone(),
             time_limit: self.timeout,
             emulator,
         })

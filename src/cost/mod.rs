@@ -1,9 +1,12 @@
 //! The price of an allocation: the instructions and memory accesses that it adds, each weighted
 //! by how often it runs. Integers throughout, so that results repeat.
 
+pub mod finished;
 mod prologue;
 
-use crate::problem::{Allocation, Frequency, InstKind, Location, Problem, Recipe, Site, Step};
+use crate::problem::{
+    Allocation, Frequency, InstKind, Location, Problem, Recipe, Site, Step, UnitSet,
+};
 
 /// Work per [`Problem::ENTRY_FREQUENCY`] calls of the function.
 pub type Cost = u64;
@@ -25,7 +28,16 @@ pub enum Overhead {
 }
 
 impl Overhead {
-    const KINDS: usize = Self::CalleeSave as usize + 1;
+    const ALL: [Self; 8] = [
+        Self::Move,
+        Self::Swap,
+        Self::Spill,
+        Self::Reload,
+        Self::FoldedAccess,
+        Self::Recomputation,
+        Self::Jump,
+        Self::CalleeSave,
+    ];
 
     /// One for each instruction, and one for each memory access.
     pub const fn price(self) -> Cost {
@@ -33,6 +45,16 @@ impl Overhead {
             Self::Move | Self::FoldedAccess | Self::Recomputation | Self::Jump => 1,
             Self::Swap | Self::Spill | Self::Reload => 2,
             Self::CalleeSave => 4,
+        }
+    }
+
+    /// Typical of x86-64. Where all instructions are one size, the proportions hold roughly.
+    const fn bytes(self) -> Cost {
+        match self {
+            Self::FoldedAccess => 2,
+            Self::Move | Self::Swap | Self::CalleeSave => 3,
+            Self::Recomputation | Self::Jump => 4,
+            Self::Spill | Self::Reload => 5,
         }
     }
 
@@ -44,7 +66,7 @@ impl Overhead {
 /// Overheads, counted once each and priced by frequency.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
-    counts: [u64; Overhead::KINDS],
+    counts: [u64; Overhead::ALL.len()],
     pub cost: Cost,
 }
 
@@ -56,6 +78,11 @@ impl Tally {
 
     pub fn count(&self, overhead: Overhead) -> u64 {
         self.counts[overhead as usize]
+    }
+
+    /// An estimate of the code added.
+    pub fn bytes(&self) -> Cost {
+        Overhead::ALL.iter().map(|&overhead| self.count(overhead) * overhead.bytes()).sum()
     }
 }
 
@@ -79,22 +106,32 @@ pub fn price(problem: &Problem, step: &Step) -> Cost {
 }
 
 pub fn tally(problem: &Problem, allocation: &Allocation) -> Tally {
-    let mut tally = Tally::default();
+    let (mut tally, mut usage) = (Tally::default(), prologue::Usage::default());
     for site in allocation.sites() {
-        let frequency = site.frequency(problem);
+        let (frequency, mut named, mut names_slot) =
+            (site.frequency(problem), UnitSet::EMPTY, false);
+        for step in &allocation[site] {
+            step.for_each_location(problem, |location, _| match location {
+                Location::Register(reg) => named |= problem.machine.units(reg),
+                Location::Slot(_) => names_slot = true,
+                Location::Constant(_) => {}
+            });
+        }
         for step in allocation[site].iter().filter(|step| !step.is_identity(problem)) {
             for &overhead in overheads(problem, step) {
                 tally.add(overhead, frequency);
             }
         }
-        if let Site::Edge(_) = site {
-            tally.add(Overhead::Jump, frequency);
-        }
+        let block = match site {
+            Site::Block(block) => block,
+            Site::Edge(edge) => {
+                tally.add(Overhead::Jump, frequency);
+                problem.edges[edge].from
+            }
+        };
+        usage.note(problem, block, named, names_slot);
     }
-    let prologue = prologue::place(problem, allocation);
-    for _ in 0..prologue.saved_registers {
-        tally.add(Overhead::CalleeSave, prologue.frequency);
-    }
+    usage.charge(problem, &mut tally);
     tally
 }
 

@@ -5,8 +5,10 @@ pub mod liveness;
 mod log;
 pub mod rules;
 mod stats;
+mod tuning;
 mod whereabouts;
 
 pub use log::{LogEntry, NOT_SELECTED};
 pub use stats::Stats;
+pub use tuning::Tuning;
 pub use whereabouts::Whereabouts;

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use crate::allocators::{Answer, Contest, Incumbent};
 use crate::cost::{self, Overhead};
 use crate::occupancy::Occupancy;
-use crate::problem::{Allocation, Problem};
+use crate::problem::Problem;
 
 /// What an allocation added to a function, before llc's later passes.
 #[derive(Debug, serde::Serialize, serde::Deserialize)]
@@ -18,6 +19,9 @@ pub struct Stats {
     pub slot_bytes: u64,
     /// Instructions plus memory accesses for each call, by the estimated block frequencies.
     pub cost: f64,
+    /// Only for `best`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contest: Option<Contest>,
     /// From the problem to the checked allocation.
     #[serde(skip)]
     pub time: Duration,
@@ -26,8 +30,20 @@ pub struct Stats {
 }
 
 impl Stats {
-    pub fn of(problem: &Problem, allocation: &Allocation, time: Duration) -> Self {
-        let tally = cost::tally(problem, allocation);
+    pub fn of(
+        problem: &Problem,
+        answer: &Answer,
+        incumbent: Option<&Incumbent>,
+        time: Duration,
+    ) -> Self {
+        let allocation = &answer.proved.allocation;
+        let (tally, slot_bytes) = match incumbent.filter(|_| answer.yields_to_greedy()) {
+            Some(greedy) => (greedy.tally.clone(), greedy.slot_bytes),
+            None => (
+                cost::tally(problem, allocation),
+                allocation.slots.values().map(|slot| u64::from(slot.size)).sum(),
+            ),
+        };
         Self {
             spills: tally.count(Overhead::Spill),
             reloads: tally.count(Overhead::Reload),
@@ -35,8 +51,9 @@ impl Stats {
             moves: tally.count(Overhead::Move) + tally.count(Overhead::Swap),
             recomputations: tally.count(Overhead::Recomputation),
             callee_saved_registers: tally.count(Overhead::CalleeSave),
-            slot_bytes: allocation.slots.values().map(|slot| u64::from(slot.size)).sum(),
+            slot_bytes,
             cost: tally.cost as f64 / Problem::ENTRY_FREQUENCY as f64,
+            contest: answer.contest.clone(),
             time,
             occupancy: None,
         }

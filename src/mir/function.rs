@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::incumbent::Incumbents;
 use super::lower::{self, Lowered};
 use super::pipeline::Settings;
 use super::syntax::Function;
@@ -12,22 +13,31 @@ use crate::occupancy::Occupancy;
 use crate::record::{self, Failure};
 use crate::target::subtarget::Subtarget;
 
-/// Returns the function's new document.
+/// Returns the function's new document, or none if greedy's result is better.
 pub fn allocate<'f>(
     function: &'f Function<'f>,
     target: &'f Subtarget<'f>,
     settings: &Settings,
-) -> Result<(String, Stats)> {
-    let lowered = lower::lower(function, target)?;
+    incumbents: Option<&Incumbents>,
+) -> Result<(Option<String>, Stats)> {
+    let mut lowered = lower::lower(function, target)?;
+    let is_for_size = function.ir.has("optsize") || function.ir.has("minsize");
+    lowered.problem.goal = settings.tuning.goal_for(is_for_size);
+    let incumbent = incumbents.and_then(|incumbents| incumbents.of(&lowered));
     let problem = settings.restriction.apply(&lowered.problem);
     let problem = problem.map_err(|invalid| locate(&lowered, &Failure::Error(invalid.into())))?;
     let (problem, start) = (&*problem, Instant::now());
-    let proved = settings.recorder.allocate(settings.allocator, problem);
-    let proved = proved.map_err(|failure| locate(&lowered, &failure))?;
-    let mut stats = Stats::of(problem, &proved.allocation, start.elapsed());
+    let brief = settings.tuning.brief(incumbent.as_ref());
+    let answer = settings.recorder.allocate(settings.allocator, problem, brief);
+    let answer = answer.map_err(|failure| locate(&lowered, &failure))?;
+    let mut stats = Stats::of(problem, &answer, incumbent.as_ref(), start.elapsed());
+    if answer.yields_to_greedy() {
+        return Ok((None, stats));
+    }
+    let proved = answer.proved;
     stats.occupancy = settings.keeps_occupancy.then(|| Box::new(Occupancy::of(problem, &proved)));
     let text = print::function(function, &rewrite::edits(&lowered, &proved)?)?;
-    Ok((text, stats))
+    Ok((Some(text), stats))
 }
 
 fn locate(lowered: &Lowered, failure: &Failure) -> Error {

@@ -5,6 +5,7 @@
 mod error;
 mod function;
 pub mod guard;
+pub mod incumbent;
 mod lower;
 pub mod pipeline;
 pub mod print;

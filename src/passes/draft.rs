@@ -5,6 +5,7 @@
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
+use super::Plan;
 use crate::analysis::constants::constant_variables;
 use crate::analysis::liveness::FixedLiveness;
 use crate::analysis::ssa::Ssa;
@@ -40,7 +41,7 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     /// The input as it stands, with each renaming copy replaced by a move.
-    pub fn new(problem: &'a Problem) -> Self {
+    pub fn new(problem: &'a Problem, plan: &Plan) -> Self {
         let mut code = Code::empty(problem);
         for (block, data) in &problem.blocks {
             code.blocks[block] = data.insts().map(|inst| first_step(problem, inst)).collect();
@@ -52,7 +53,8 @@ impl<'a> Draft<'a> {
             is_short: false,
         });
         let temps = temps.collect();
-        let (fixed, constants) = (FixedLiveness::of(problem), constant_variables(problem));
+        let fixed = FixedLiveness::of(problem).withholding(plan.withheld.clone());
+        let constants = constant_variables(problem);
         let mut this = Self { problem, code, temps, fixed, constants, slots: SecondaryMap::new() };
         problem.blocks.keys().for_each(|block| this.isolate_terminator_results(block));
         this

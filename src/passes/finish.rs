@@ -1,14 +1,23 @@
 //! The passes that every allocation goes through once its registers are chosen.
 
-use super::{clean, commute, edges, slots};
+use super::{Plan, clean, commute, edges, slots};
 use crate::analysis::liveness::{FixedLiveness, Liveness};
 use crate::problem::{Allocation, Problem, Step};
 
-pub fn finish(problem: &Problem, allocation: &mut Allocation) {
+pub fn finish(problem: &Problem, allocation: &mut Allocation, plan: &Plan) {
     drop_identities(problem, allocation);
-    let fixed = FixedLiveness::of(problem);
+    let fixed = FixedLiveness::of(problem).withholding(plan.withheld.clone());
     edges::settle(problem, allocation, &fixed);
     commute::save_moves(problem, allocation);
+    tidy_with(problem, allocation, &fixed);
+}
+
+/// Only what any allocation needs before it is written out.
+pub fn tidy(problem: &Problem, allocation: &mut Allocation) {
+    tidy_with(problem, allocation, &FixedLiveness::of(problem));
+}
+
+fn tidy_with(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLiveness) {
     drop_identities(problem, allocation);
     if !allocation.slots.is_empty() {
         clean::drop_needless_transfers(problem, allocation);
@@ -16,7 +25,7 @@ pub fn finish(problem: &Problem, allocation: &mut Allocation) {
         clean::drop_unread_spills(problem, allocation, &liveness);
         slots::share(problem, allocation, &liveness);
     }
-    spare_live_state(problem, allocation, &fixed);
+    spare_live_state(problem, allocation, fixed);
 }
 
 /// An input copy stays even so, since it may say that a value has become wider.

@@ -9,6 +9,8 @@ pub mod finish;
 mod fold;
 pub mod interference;
 mod parallel_move;
+mod plan;
+mod recolour;
 pub mod select;
 mod slots;
 pub mod spill_everywhere;
@@ -19,16 +21,17 @@ pub mod walk;
 use crate::problem::{Inst, Problem};
 use draft::Draft;
 use dump::Dump;
+pub use plan::Plan;
 
 /// An instruction that needs more registers at once than the machine has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OutOfRegisters(pub Option<Inst>);
 
 /// The passes that come before any register is chosen.
-pub fn prepare<'a>(problem: &'a Problem, dump: &mut Dump) -> Draft<'a> {
-    let mut draft = Draft::new(problem);
+pub fn prepare<'a>(problem: &'a Problem, plan: &Plan, dump: &mut Dump) -> Draft<'a> {
+    let mut draft = Draft::new(problem, plan);
     dump.add("input.txt", || draft.listing());
-    split::split(&mut draft);
+    split::split(&mut draft, plan);
     dump.add("split.txt", || draft.listing());
     draft
 }

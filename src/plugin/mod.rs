@@ -4,6 +4,7 @@
 //! checked, and the allocation goes back as a [`reply`] that the pass applies in place.
 
 mod architecture;
+mod incumbent;
 mod lower;
 mod options;
 mod reply;

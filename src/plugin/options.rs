@@ -10,6 +10,7 @@ use clap::Parser;
 use wildmatch::WildMatch;
 
 use crate::allocators::{self, Allocator};
+use crate::frontend::Tuning;
 use crate::problem::Restriction;
 use crate::record::{self, Recorder};
 
@@ -19,6 +20,8 @@ use crate::record::{self, Recorder};
 pub struct Options {
     #[arg(long, default_value = allocators::DEFAULT.name, value_parser = allocator)]
     pub allocator: &'static Allocator,
+    #[command(flatten)]
+    pub tuning: Tuning,
     #[arg(long)]
     pub strict: bool,
     #[arg(long)]

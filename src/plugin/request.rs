@@ -6,7 +6,8 @@ use bitflags::bitflags;
 use serde::Deserialize;
 use smallvec::SmallVec;
 
-use crate::problem::Reg;
+use crate::cost::finished::LineKind;
+use crate::problem::{Inst, Reg};
 
 /// Operands of one instruction, as a bit for each position.
 pub type Positions = u32;
@@ -63,6 +64,36 @@ pub struct Function<'a> {
     /// Machines are numbered as they arrive.
     pub machine: usize,
     pub body: Body<'a>,
+    pub trial: Option<Trial>,
+}
+
+/// What greedy made of a copy of the body.
+#[derive(Deserialize)]
+pub struct Trial {
+    pub slot_sizes: Vec<u64>,
+    /// A slot, and the number of the virtual register whose values it holds.
+    pub spilled: Vec<(usize, u32)>,
+    pub blocks: Vec<Vec<TrialLine>>,
+}
+
+#[derive(Deserialize)]
+pub struct TrialLine {
+    /// The body's instruction that it is, unless greedy made it.
+    pub origin: Option<Inst>,
+    pub kind: LineKind,
+    pub accesses: u32,
+    pub slot: Option<usize>,
+    /// Virtual registers, and explicit physical ones.
+    pub operands: SmallVec<[TrialOperand; 3]>,
+}
+
+#[derive(Deserialize)]
+pub struct TrialOperand {
+    /// The body's virtual register that it is a piece of.
+    pub variable: Option<u32>,
+    pub is_def: bool,
+    pub sub: u32,
+    pub reg: Reg,
 }
 
 #[derive(Deserialize)]
@@ -160,6 +191,7 @@ bitflags! {
         const HAS_FUNCLETS = 1 << 2;
         /// Compiled at `-O0`.
         const UNOPTIMISED = 1 << 3;
+        const FOR_SIZE = 1 << 4;
     }
 
     #[derive(Clone, Copy, Deserialize)]

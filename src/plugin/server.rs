@@ -13,9 +13,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 
+use super::incumbent::incumbent;
 use super::lower::{Lowered, Refusal, lower};
 use super::options::Options;
-use super::reply::{Reply, Rewrite};
+use super::reply::Reply;
 use super::request::{BodyFlags, Function, Request};
 use super::rewrite::rewrite;
 use super::target::Target;
@@ -142,9 +143,9 @@ impl Server {
         let lowered = (target.as_ref().map_err(Refusal::clone))
             .and_then(|target| lower(&entry.name, &function.body, target));
         let attempt = (lowered.map_err(Setback::Refused))
-            .and_then(|lowered| self.allocate(allocator, lowered, entry));
+            .and_then(|lowered| self.allocate(allocator, (function, lowered), entry));
         let cause = match attempt {
-            Ok(rewrite) => return Ok(Reply::Apply(rewrite)),
+            Ok(reply) => return Ok(reply),
             Err(Setback::Fatal(error)) => return Err(error),
             Err(Setback::Refused(refusal)) => entry.fallback.insert(refusal.cause),
         };
@@ -165,23 +166,30 @@ impl Server {
     fn allocate(
         &self,
         allocator: &Allocator,
-        lowered: Lowered,
+        (function, mut lowered): (&Function, Lowered),
         entry: &mut LogEntry,
-    ) -> Result<Rewrite, Setback> {
+    ) -> Result<Reply, Setback> {
+        let tuning = self.options.tuning;
+        lowered.problem.goal = tuning.goal_for(function.body.flags.contains(BodyFlags::FOR_SIZE));
         let problem = self.restriction.apply(&lowered.problem);
         let problem = problem.map_err(|invalid| Setback::Fatal(invalid.into()))?;
         let (problem, start) = (&*problem, Instant::now());
         entry.problem = self.options.with_problems.then(|| problem.clone());
         let recorder = self.options.recorder(&entry.module, &entry.name).map_err(Setback::Fatal)?;
-        let proved = recorder.allocate(allocator, problem);
+        let trial = function.trial.as_ref().filter(|_| allocator.takes_incumbent());
+        let incumbent = trial.map(|trial| incumbent(&lowered, trial));
+        let answer = recorder.allocate(allocator, problem, tuning.brief(incumbent.as_ref()));
         recorder.finish().map_err(Setback::Fatal)?;
-        let proved = proved.map_err(|failure| Setback::of(failure, &lowered))?;
+        let answer = answer.map_err(|failure| Setback::of(failure, &lowered))?;
         if self.log.is_some() {
             let time = start.elapsed();
             entry.nanoseconds = self.options.supervised.then_some(time.as_nanos() as u64);
-            entry.stats = Some(Stats::of(problem, &proved.allocation, time));
+            entry.stats = Some(Stats::of(problem, &answer, incumbent.as_ref(), time));
         }
-        Ok(rewrite(&lowered, &proved))
+        Ok(match answer.yields_to_greedy() {
+            true => Reply::Continue,
+            false => Reply::Apply(rewrite(&lowered, &answer.proved)),
+        })
     }
 }
 

@@ -26,6 +26,16 @@ pub struct Problem {
     pub recipes: PrimaryMap<Recipe, RecipeData>,
     pub clobber_sets: PrimaryMap<Clobbers, ClobberSet>,
     pub frame: Frame,
+    pub goal: Goal,
+}
+
+/// What to make small.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Goal {
+    #[default]
+    Speed,
+    Size,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -119,6 +129,7 @@ impl Problem {
             recipes: PrimaryMap::new(),
             clobber_sets: PrimaryMap::new(),
             frame: Frame::default(),
+            goal: Goal::default(),
         }
     }
 
@@ -165,6 +176,12 @@ impl Problem {
             && data.is_deletable()
             && !self.frame.returns_twice;
         renames.then_some((to, from))
+    }
+
+    /// The units that the input names and writes itself.
+    pub fn fixed_writes(&self) -> UnitSet {
+        let writes = self.insts.values().map(|data| data.fixed_writes(&self.machine));
+        writes.fold(UnitSet::EMPTY, |all, units| all | units)
     }
 
     /// The units of all callee-saved registers.

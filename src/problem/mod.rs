@@ -13,10 +13,10 @@ mod sets;
 mod text;
 mod validate;
 
-pub use allocation::{Allocation, Code, Location, Site, SiteMap, SlotData, Step};
+pub use allocation::{Allocation, Code, Location, Locations, Site, SiteMap, SlotData, Step};
 pub use areas::{Areas, Footprint};
 pub use function::{
-    BlockData, ClobberSet, EdgeData, Frame, Frequency, Problem, RecipeData, VarData,
+    BlockData, ClobberSet, EdgeData, Frame, Frequency, Goal, Problem, RecipeData, VarData,
 };
 pub use instruction::{Access, End, FixedOperand, InstData, InstKind, Operand, OperandSet};
 pub use machine::{Machine, MachineData, Register, RegisterClass, SubRegisterIndex};

@@ -30,8 +30,12 @@ impl Restriction {
         Self { reserved, max_registers, made: Mutex::default() }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.reserved.is_empty() && self.max_registers.is_none()
+    }
+
     pub fn apply<'p>(&self, problem: &'p Problem) -> Result<Cow<'p, Problem>, Invalid> {
-        if self.reserved.is_empty() && self.max_registers.is_none() {
+        if self.is_empty() {
             return Ok(Cow::Borrowed(problem));
         }
         problem.validate()?;

@@ -121,7 +121,8 @@ impl Problem {
             let data = &self.insts[inst];
             is_leading &= data.sealed;
             if data.sealed && !(is_leading && data.operands.is_empty() && !data.terminator) {
-                let reason = "a sealed instruction must lead its block, not end it, and name no variable";
+                let reason =
+                    "a sealed instruction must lead its block, not end it, and name no variable";
                 return Err(Invalid { inst: Some(inst), reason: reason.to_owned() });
             }
         }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::schema::{self, FORMAT, VERSION};
 use crate::json::{self, Step};
 use crate::problem::{
-    Access, BlockData, Class, ClobberSet, Clobbers, EdgeData, FixedOperand, Frame, InstData,
+    Access, BlockData, Class, ClobberSet, Clobbers, EdgeData, FixedOperand, Frame, Goal, InstData,
     InstKind, Invalid, Machine, MachineData, Operand, OperandSet, Problem, RecipeData, Reg,
     RegMask, Register, RegisterClass, SubIndex, SubRegisterIndex, UnitSet, VarData,
 };
@@ -202,6 +202,7 @@ impl<'f> MachineReader<'f> {
             callee_saved: callee_saved.unwrap_or_default().to_vec(),
             returns_twice: function.returns_twice,
         };
+        problem.goal = if function.for_size { Goal::Size } else { Goal::Speed };
         problem.vars = each("variables", &function.variables, |(label, class)| {
             Ok(VarData { class: self.classes.get(class)?, label: *label })
         })?;

@@ -71,6 +71,8 @@ pub struct Function {
     pub callee_saved: Option<usize>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub returns_twice: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub for_size: bool,
     /// The label and the class of each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub variables: Vec<(u32, String)>,

@@ -13,7 +13,7 @@ use serde_json::ser::{Formatter, Serializer};
 
 use super::schema;
 use crate::problem::{
-    Access, BlockData, Class, ClobberSet, EdgeData, FixedOperand, Frame, InstData, InstKind,
+    Access, BlockData, Class, ClobberSet, EdgeData, FixedOperand, Frame, Goal, InstData, InstKind,
     Machine, MachineData, Operand, OperandSet, Problem, RecipeData, Reg, RegMask, Register,
     RegisterClass, SubRegisterIndex, VarData,
 };
@@ -74,8 +74,18 @@ impl<'p> MachineWriter<'p> {
     }
 
     fn function(&mut self, problem: &Problem, machine: usize) -> schema::Function {
-        let Problem { name, machine: _, vars, blocks, edges, insts, recipes, clobber_sets, frame } =
-            problem;
+        let Problem {
+            name,
+            machine: _,
+            vars,
+            blocks,
+            edges,
+            insts,
+            recipes,
+            clobber_sets,
+            frame,
+            goal,
+        } = problem;
         let Frame { callee_saved, returns_twice } = frame;
         let clobber_sets: Vec<usize> =
             clobber_sets.values().map(|ClobberSet { registers }| self.set(registers)).collect();
@@ -103,6 +113,7 @@ impl<'p> MachineWriter<'p> {
             machine,
             callee_saved: (!callee_saved.is_empty()).then(|| self.set(callee_saved)),
             returns_twice: *returns_twice,
+            for_size: *goal == Goal::Size,
             variables,
             recipes: recipes.values().map(|recipe| self.recipe(recipe)).collect(),
             blocks,

@@ -10,8 +10,7 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, bail};
 
-use crate::allocators::{self, Allocator};
-use crate::check::Proved;
+use crate::allocators::{self, Allocator, Answer, Brief};
 use crate::passes::dump::Dump;
 use crate::problem::{Inst, Problem};
 use dump::DumpDirectory;
@@ -79,12 +78,17 @@ impl Recorder {
         }))))
     }
 
-    pub fn allocate(&self, allocator: &Allocator, problem: &Problem) -> Result<Proved, Failure> {
+    pub fn allocate(
+        &self,
+        allocator: &Allocator,
+        problem: &Problem,
+        brief: Brief,
+    ) -> Result<Answer, Failure> {
         let directory = self.with(|recording| recording.admit(problem)).flatten();
         let mut dump = if directory.is_some() { Dump::enabled() } else { Dump::default() };
         // The problem goes first, in case the allocator never returns.
         let began = directory.as_ref().map(|directory| dump::write_problem(directory, problem));
-        let allocate = AssertUnwindSafe(|| allocator.allocate_and_dump(problem, &mut dump));
+        let allocate = AssertUnwindSafe(|| allocator.answer(problem, brief, &mut dump));
         let result = panic::catch_unwind(allocate).map_err(|_| Failure::Crash(allocator.name));
         if let Some((directory, began)) = directory.zip(began)
             && let Err(error) =

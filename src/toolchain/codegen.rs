@@ -13,6 +13,7 @@ use super::plugin_run::PluginRun;
 use super::{Llvm, ToolFailure, llvm, plugin};
 use crate::allocators::Allocator;
 use crate::mir::guard::LLVM_MAJOR;
+use crate::mir::incumbent::Incumbents;
 use crate::mir::pipeline::{self, FunctionReport, Outcome, Selection, Settings};
 use crate::mir::{self, ErrorKind};
 
@@ -116,6 +117,8 @@ pub struct Job<'a> {
     /// Intermediate files get this path with an extension added.
     scratch: PathBuf,
     mir: OnceLock<String>,
+    /// The same after greedy, unless greedy fails.
+    incumbent: OnceLock<Option<String>>,
 }
 
 impl<'a> Job<'a> {
@@ -126,7 +129,15 @@ impl<'a> Job<'a> {
         flags: Flags,
         scratch: PathBuf,
     ) -> Self {
-        Self { llvm, settings, source, flags, scratch, mir: OnceLock::new() }
+        Self {
+            llvm,
+            settings,
+            source,
+            flags,
+            scratch,
+            mir: OnceLock::new(),
+            incumbent: OnceLock::new(),
+        }
     }
 
     /// Unless the settings are strict, a module that no front end can take goes to stock llc.
@@ -137,7 +148,7 @@ impl<'a> Job<'a> {
                 return self.run_stock(allocator, output).map(|()| report);
             }
             Backend::Stock(allocator) | Backend::RoundTrip(allocator) => {
-                self.through_text(self.settings, &|_| false, allocator, output).map(|f| (f, false))
+                self.through_text(self.settings, None, allocator, output).map(|f| (f, false))
             }
             Backend::Regatta => self.with_regatta(self.settings, None, output),
             Backend::Only(names) => self.with_regatta(self.settings, Some(names), output),
@@ -167,7 +178,7 @@ impl<'a> Job<'a> {
             plugin::library(self.llvm)?
         } else {
             let selection = |name: &str| names.is_none_or(|names| names.contains(&name));
-            match self.through_text(settings, &selection, GREEDY, output) {
+            match self.through_text(settings, Some(&selection), GREEDY, output) {
                 Err(error) if self.plugin_can_make_up_for(&error) => {
                     plugin::library(self.llvm).map_err(|trouble| self.neither(&error, &trouble))?
                 }
@@ -202,7 +213,7 @@ impl<'a> Job<'a> {
         let mut llc = if self.is_stopped_at_greedy() {
             // MIR that is given to us is guarded and repaired whichever front end allocates it.
             self.check_flags()?;
-            let mut llc = self.llc_on_text(&self.allocate(run.settings, &|_| false)?.text)?;
+            let mut llc = self.llc_on_text(&self.unallocated()?.text)?;
             llc.arg(BEFORE_OTHER_ALLOCATORS);
             llc
         } else {
@@ -237,14 +248,21 @@ impl<'a> Job<'a> {
     fn through_text(
         &self,
         settings: &Settings,
-        selection: Selection,
+        selection: Option<Selection>,
         others: &str,
         output: &Path,
     ) -> Result<Vec<FunctionReport>> {
         self.check_flags()?;
-        let module = self.allocate(settings, selection)?;
+        let module = match selection {
+            None => self.unallocated()?,
+            Some(selection) if settings.wants_incumbent() => {
+                let incumbents = self.incumbent()?.map(Incumbents::to_repeat).transpose()?;
+                self.allocate(settings, selection, incumbents.as_ref())?
+            }
+            Some(selection) => self.allocate(settings, selection, None)?,
+        };
         let allocated = module.functions.iter().filter(|f| f.is_allocated()).count();
-        let others = (allocated < module.functions.len()).then_some(others);
+        let others = module.is_unfinished.then_some(others);
         match self.resume(&module, others, output) {
             Err(error) if error.is::<ToolFailure>() => Err(self.blame(error, allocated, output)),
             result => result.map(|()| module.functions),
@@ -254,8 +272,7 @@ impl<'a> Job<'a> {
     /// Decides why llc could not resume: the text is at fault if greedy fares no better with it.
     fn blame(&self, failure: anyhow::Error, allocated: usize, output: &Path) -> anyhow::Error {
         let name = &self.source.name;
-        let with_greedy =
-            || self.resume(&self.allocate(self.settings, &|_| false)?, Some(GREEDY), output);
+        let with_greedy = || self.resume(&self.unallocated()?, Some(GREEDY), output);
         if allocated > 0 && with_greedy().is_ok() {
             failure.context(format!("{name}: llc rejects what Regatta wrote, which is a bug"))
         } else {
@@ -295,10 +312,31 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    fn allocate(&self, settings: &Settings, selection: Selection) -> Result<pipeline::Output> {
+    fn allocate(
+        &self,
+        settings: &Settings,
+        selection: Selection,
+        incumbents: Option<&Incumbents>,
+    ) -> Result<pipeline::Output> {
         let suffix = if self.is_stopped_at_greedy() { "" } else { " (as MIR)" };
         let located = |error: mir::Error| error.in_file(&format!("{}{suffix}", self.source.name));
-        Ok(pipeline::allocate(self.mir()?, settings, selection).map_err(located)?)
+        Ok(pipeline::allocate(self.mir()?, settings, selection, incumbents).map_err(located)?)
+    }
+
+    /// The module guarded and repaired, and no more.
+    fn unallocated(&self) -> Result<pipeline::Output> {
+        self.allocate(self.settings, &|_| false, None)
+    }
+
+    fn incumbent(&self) -> Result<Option<&str>> {
+        if let Some(text) = self.incumbent.get() {
+            return Ok(text.as_deref());
+        }
+        let module = self.unallocated()?;
+        let mut llc = self.llc_on_text(&module.text)?;
+        llc.arg(format!("-stop-after={}", module.architecture.last_allocation_pass()));
+        let printed = llvm::capture(llc.args(["-start-before=greedy", "-filetype=asm", "-o", "-"]));
+        Ok(self.incumbent.get_or_init(|| printed.ok().map(|printed| printed.stdout)).as_deref())
     }
 
     /// The module as greedy would see it.

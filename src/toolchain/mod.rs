@@ -13,6 +13,7 @@ pub mod pass_times;
 pub mod platform;
 pub mod plugin;
 mod plugin_run;
+pub mod profile;
 pub mod program;
 mod workspace;
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::llvm::joined;
-use crate::allocators;
+use crate::allocators::{self, Answer, Contest};
 use crate::frontend::{LogEntry, NOT_SELECTED};
 use crate::mir;
 use crate::mir::pipeline::{FunctionReport, Outcome, Settings};
@@ -31,6 +31,7 @@ impl PluginRun<'_> {
         llc.arg(joined("-regatta-allocator=", settings.allocator.name));
         llc.args(settings.strict.then_some("-regatta-strict"));
         llc.arg(joined("-regatta-stats=", self.log)).arg("-regatta-option=--supervised");
+        llc.args(settings.tuning.for_llvm());
         let restriction = &settings.restriction;
         llc.args(restriction.reserved.iter().map(|name| joined("-regatta-reserve=", name)));
         llc.args(restriction.max_registers.map(|most| format!("-regatta-max-registers={most}")));
@@ -57,8 +58,11 @@ impl PluginRun<'_> {
         let LogEntry { name, allocator, fallback, mut stats, nanoseconds, problem, .. } = entry;
         // Allocators repeat themselves, so what happened in llc can be watched here.
         if let (Some(problem), Some(allocator)) = (problem, allocators::by_name(&allocator))
-            && let Ok(proved) = self.settings.recorder.allocate(allocator, &problem)
+            && let brief = self.settings.tuning.brief(None)
+            && let Ok(Answer { proved, .. }) =
+                self.settings.recorder.allocate(allocator, &problem, brief)
             && let Some(stats) = stats.as_mut().filter(|_| self.settings.keeps_occupancy)
+            && !stats.contest.as_ref().is_some_and(Contest::is_greedys)
         {
             stats.occupancy = Some(Box::new(Occupancy::of(&problem, &proved)));
         }

@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -59,10 +60,8 @@ impl<'a> Program<'a> {
         recipe: &'a Recipe,
         workspace: &Workspace,
     ) -> Result<Self> {
-        let is_cpp =
-            |input: &PathBuf| InputKind::of(input).is_ok_and(|k| k == InputKind::CPlusPlus);
         if let Some(platform) = recipe.platform {
-            platform.check_libraries(recipe.inputs.iter().any(is_cpp))?;
+            platform.check_libraries(recipe.kinds().any(|kind| kind == InputKind::CPlusPlus))?;
         }
         let mut flags = LlcArguments::parse(llvm, &recipe.all_llc_flags())?.flags;
         flags.last.clone_from(&recipe.last_llc_flags);
@@ -121,15 +120,12 @@ impl<'a> Program<'a> {
             let inputs = self.recipe.inputs.iter();
             inputs.filter(move |input| InputKind::of(input).is_ok_and(|found| found == kind))
         };
-        let mut clang = self.llvm.command("clang")?;
-        if of_kind(InputKind::CPlusPlus).next().is_some() {
-            clang.arg("--driver-mode=g++");
-        }
+        let mut clang = self.recipe.driver(self.llvm)?;
         // MIR may have been selected for fixed addresses, and any code can be linked at them.
         if of_kind(InputKind::Llvm(Language::Mir)).next().is_some() {
             clang.arg("-no-pie");
         }
-        clang.arg("-Qunused-arguments").args(objects);
+        clang.args(objects);
         clang.args(of_kind(InputKind::Linkable).map(|input| as_argument(input)));
         clang.args(&self.recipe.clang_flags).args(&self.recipe.link_flags);
         llvm::run(clang.arg("-o").arg(executable))
@@ -137,6 +133,23 @@ impl<'a> Program<'a> {
 }
 
 impl Recipe {
+    /// Whether clang compiles everything that is not merely linked.
+    pub fn is_all_source(&self) -> bool {
+        !self.kinds().any(|kind| matches!(kind, InputKind::Llvm(_)))
+    }
+
+    /// clang, set to link the libraries that the inputs' languages need.
+    pub fn driver(&self, llvm: Llvm) -> Result<Command> {
+        let mut clang = llvm.command("clang")?;
+        let is_cpp = self.kinds().any(|kind| kind == InputKind::CPlusPlus);
+        clang.args(is_cpp.then_some("--driver-mode=g++")).arg("-Qunused-arguments");
+        Ok(clang)
+    }
+
+    fn kinds(&self) -> impl Iterator<Item = InputKind> {
+        self.inputs.iter().filter_map(|input| InputKind::of(input).ok())
+    }
+
     fn emit_ir(&self, llvm: Llvm, input: &Path, output: &Path) -> Result<()> {
         let mut clang = llvm.command("clang")?;
         clang.arg(format!("-O{}", self.optimisation)).args(&self.clang_flags);

@@ -9,7 +9,7 @@ const FRONT_ENDS: [&str; 2] = ["text", "plugin"];
 const FLAGS: &str = "-O2 -relocation-model=pic -filetype=obj";
 
 /// Parts of Lua as `g.bc`, and without their debug information as `plain.bc`.
-fn lua(clang_flags: &str, units: &[&str]) -> Sandbox {
+pub fn lua(clang_flags: &str, units: &[&str]) -> Sandbox {
     let (sandbox, builder) = (Sandbox::new(), Builder::from_environment().unwrap());
     let directory = builder.origin(&Program::find("lua").unwrap()).unwrap().join("lua-5.4.9");
     for unit in units {
@@ -23,19 +23,19 @@ fn lua(clang_flags: &str, units: &[&str]) -> Sandbox {
 
 #[test]
 fn the_code_is_the_same_and_variables_are_as_well_covered_as_under_greedy() {
-    assert_well_covered(&lua("-O2", &["lvm", "ltable", "lstrlib"]), &FRONT_ENDS, 0.95);
+    assert_well_covered(&lua("-O2", &["lvm", "ltable", "lstrlib"]), 0.95);
 }
 
 #[test]
 fn variables_are_well_covered_on_other_targets() {
-    for (target, front_ends) in [("riscv64", &FRONT_ENDS[..1]), ("aarch64", &FRONT_ENDS)] {
+    for target in ["riscv64", "aarch64"] {
         println!("{target}");
         let sandbox = lua(&format!("-O2 --target={target}-linux-gnu"), &["lstrlib"]);
-        assert_well_covered(&sandbox, front_ends, 0.9);
+        assert_well_covered(&sandbox, 0.9);
     }
 }
 
-fn assert_well_covered(sandbox: &Sandbox, front_ends: &[&str], least: f64) {
+fn assert_well_covered(sandbox: &Sandbox, least: f64) {
     let build = |llc: &str| {
         let code = ["plain.bc", "g.bc"].map(|input| {
             sandbox.succeed(&format!("{llc} {FLAGS} {input} -o a.o"));
@@ -52,7 +52,7 @@ fn assert_well_covered(sandbox: &Sandbox, front_ends: &[&str], least: f64) {
         bytes("parent scope covered by DW_AT_location") / bytes("parent scope")
     };
     let greedy = build("llc-19");
-    for front_end in front_ends {
+    for front_end in FRONT_ENDS {
         let share = build(&format!("regatta llc --strict --via {front_end}")) / greedy;
         println!("{front_end}: {share:.3} of greedy's coverage");
         assert!(share >= least, "{front_end} has {share:.3} of greedy's coverage");

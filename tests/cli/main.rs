@@ -1,6 +1,7 @@
 //! The `regatta` command as a user meets it, against the real llc and clang.
 
 mod alloc;
+mod best;
 mod compare;
 mod debug;
 mod llc;

@@ -45,7 +45,7 @@ fn works_in_clang_at_every_level() {
         for level in ["0", "1", "2", "3", "s", "z"] {
             sandbox.succeed(&format!("{clang} -g -O{level} a.cpp -lstdc++ -o program"));
             sandbox.succeed("program");
-            assert!(take_stats(&sandbox).contains("main:ssa"), "LLVM {llvm}, -O{level}");
+            assert!(take_stats(&sandbox).contains("main:best"), "LLVM {llvm}, -O{level}");
         }
     }
 }
@@ -69,7 +69,10 @@ fn works_in_full_and_thin_lto_on_several_threads() {
             library(&sandbox, llvm)
         ));
         assert_eq!(sandbox.succeed("program"), "42");
-        assert_eq!(take_stats(&sandbox), "f0:ssa f1:ssa f2:ssa f3:ssa f4:ssa f5:ssa main:ssa");
+        assert_eq!(
+            take_stats(&sandbox),
+            "f0:best f1:best f2:best f3:best f4:best f5:best main:best"
+        );
     }
 }
 
@@ -85,10 +88,10 @@ fn patterns_and_annotations_choose_functions() {
         ("plain.c -mllvm -regatta-allocator=irc", "first:irc main:irc second:irc third:irc"),
         (
             "plain.c -mllvm -regatta-only=*ir?* -mllvm -regatta-only=mai",
-            "first:ssa main:greedy second:greedy third:ssa",
+            "first:best main:greedy second:greedy third:best",
         ),
-        ("annotated.c", "first:puzzle main:ssa second:ssa third:greedy"),
-        ("annotated.c -mllvm -regatta-only=", "first:puzzle main:greedy second:ssa third:greedy"),
+        ("annotated.c", "first:puzzle main:best second:best third:greedy"),
+        ("annotated.c -mllvm -regatta-only=", "first:puzzle main:greedy second:best third:greedy"),
     ] {
         sandbox.command(&format!("{clang} {arguments} -o program")).assert().success().stderr("");
         assert_eq!(sandbox.succeed("program"), "42\n");
@@ -266,7 +269,7 @@ fn compare_and_the_inspection_options_work_through_the_plugin() {
     let json = sandbox.succeed("regatta compare --via plugin --strict a.c --html page --json -");
     assert!(json.contains("\"second\"") && sandbox.read("page").contains("\"rows\""));
     sandbox.succeed("regatta llc --via plugin --dump dump --save-problems p.json a.ll");
-    assert!(sandbox.path("dump/second/ssa").is_dir());
+    assert!(sandbox.path("dump/second/best").is_dir());
     assert!(sandbox.succeed("regatta replay p.json").contains("third"));
     let narrow = sandbox.succeed("regatta llc --via plugin --reserve rbx,rbp a.ll -o -");
     assert!(!narrow.contains("bx") && sandbox.read("a.s").contains("bx"));
@@ -283,5 +286,8 @@ fn nothing_is_allocated_to_the_register_that_a_mips_jump_destroys() {
         mir.contains("renamable $at")
     };
     assert!(uses_at("llc-19"));
-    assert!(!uses_at(&format!("llc-19 -load {} -regalloc=regatta", library(&sandbox, 19))));
+    assert!(!uses_at(&format!(
+        "llc-19 -load {} -regalloc=regatta -regatta-no-incumbent",
+        library(&sandbox, 19)
+    )));
 }

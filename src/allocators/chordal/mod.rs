@@ -12,11 +12,15 @@ use crate::passes::draft::Draft;
 use crate::passes::dump::Dump;
 use crate::passes::interference::Graph;
 use crate::passes::select::{Colours, Leaders, select};
-use crate::passes::{OutOfRegisters, prepare, spill_everywhere};
+use crate::passes::{OutOfRegisters, Plan, prepare, spill_everywhere};
 use crate::problem::{Allocation, Problem};
 
-pub fn allocate(problem: &Problem, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
-    colour(prepare(problem, dump), dump)
+pub fn allocate(
+    problem: &Problem,
+    plan: &Plan,
+    dump: &mut Dump,
+) -> Result<Allocation, OutOfRegisters> {
+    colour(prepare(problem, plan, dump), dump)
 }
 
 fn colour(mut draft: Draft, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
@@ -55,7 +59,8 @@ mod tests {
         for index in [0, 0, 1, 1, 3, 3, 2] {
             f.op(&[], &[vars[index]]);
         }
-        let (machine, graph) = (&f.problem.machine, Graph::of(&Draft::new(&f.problem)));
+        let (machine, graph) =
+            (&f.problem.machine, Graph::of(&Draft::new(&f.problem, &Plan::default())));
         let spilled =
             cliques::pre_spill(machine, &graph, &search::maximum_cardinality(machine, &graph));
         assert_eq!(spilled.iter().map(|temp| temp.as_u32()).collect::<Vec<_>>(), [2]);
@@ -65,8 +70,9 @@ mod tests {
     fn it_is_right_without_the_shared_splitting() {
         for seed in 0..300 {
             let problem = random::problem(seed);
-            let mut allocation = colour(Draft::new(&problem), &mut Dump::default()).unwrap();
-            crate::passes::finish::finish(&problem, &mut allocation);
+            let mut allocation =
+                colour(Draft::new(&problem, &Plan::default()), &mut Dump::default()).unwrap();
+            crate::passes::finish::finish(&problem, &mut allocation, &Plan::default());
             crate::check::check(&problem, allocation).unwrap();
         }
     }

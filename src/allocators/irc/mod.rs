@@ -10,12 +10,16 @@ use crate::passes::draft::Draft;
 use crate::passes::dump::Dump;
 use crate::passes::interference::Graph;
 use crate::passes::select::{Colours, select};
-use crate::passes::{OutOfRegisters, prepare, spill_everywhere};
+use crate::passes::{OutOfRegisters, Plan, prepare, spill_everywhere};
 use crate::problem::{Allocation, Problem};
 use reduce::Reduced;
 
-pub fn allocate(problem: &Problem, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
-    colour(prepare(problem, dump), dump)
+pub fn allocate(
+    problem: &Problem,
+    plan: &Plan,
+    dump: &mut Dump,
+) -> Result<Allocation, OutOfRegisters> {
+    colour(prepare(problem, plan, dump), dump)
 }
 
 fn colour(mut draft: Draft, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
@@ -41,7 +45,7 @@ mod tests {
     use crate::testing::Builder;
 
     fn bare(problem: &Problem) -> Allocation {
-        colour(Draft::new(problem), &mut Dump::default()).unwrap()
+        colour(Draft::new(problem, &Plan::default()), &mut Dump::default()).unwrap()
     }
 
     /// Each value is live with the next two, and a copy joins the ends of the chain. Merging those

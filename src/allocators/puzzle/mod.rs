@@ -13,14 +13,18 @@ mod tests;
 
 use crate::passes::dump::Dump;
 use crate::passes::walk::{Board, Preferences, Span, walk};
-use crate::passes::{OutOfRegisters, prepare};
+use crate::passes::{OutOfRegisters, Plan, prepare};
 use crate::problem::{Allocation, Problem};
 use geometry::Geometry;
 
-pub fn allocate(problem: &Problem, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
-    let draft = prepare(problem, dump);
+pub fn allocate(
+    problem: &Problem,
+    plan: &Plan,
+    dump: &mut Dump,
+) -> Result<Allocation, OutOfRegisters> {
+    let draft = prepare(problem, plan, dump);
     let geometry = Geometry::of(&problem.machine);
-    walk(draft, &mut |board, preferences| {
+    walk(draft, plan, &mut |board, preferences| {
         let is_solved = solve_guided(&geometry, board, preferences);
         dump.append("boards.txt", || draw::draw(&geometry, board, is_solved));
         is_solved

@@ -5,6 +5,7 @@ use fastrand::Rng;
 use super::geometry::Geometry;
 use super::rules::{self, Counts, Shape, Squares};
 use crate::analysis::lives::Lives;
+use crate::passes::Plan;
 use crate::passes::draft::Draft;
 use crate::passes::dump::Dump;
 use crate::passes::walk::{Board, Piece, Preferences, Span};
@@ -89,7 +90,7 @@ fn agrees_with_brute_force(integers: usize, classes: &[&str], may_search: bool) 
         for _ in 0..rng.usize(1..8) {
             f.var(rng.choice(classes).unwrap());
         }
-        let (machine, draft) = (&*f.problem.machine, Draft::new(&f.problem));
+        let (machine, draft) = (&*f.problem.machine, Draft::new(&f.problem, &Plan::default()));
         let lives = Lives::of(&f.problem, &draft.code, &draft.fixed);
         let mut board = Board::new(machine);
         for row in 0..2 {
@@ -142,7 +143,7 @@ fn a_dump_draws_each_board() {
     f.op(&[a], &[]);
     f.op(&[b], &[a]);
     let mut dump = Dump::enabled();
-    super::allocate(&f.problem, &mut dump).unwrap();
+    super::allocate(&f.problem, &Plan::default(), &mut dump).unwrap();
     let (_, boards) = dump.into_files().into_iter().find(|file| file.0 == "boards.txt").unwrap();
     let second = "\
 moment2: t0:Xn t1:Zw

@@ -4,12 +4,13 @@
 //! No register is chosen here. There are three steps:
 //!
 //! 1. [`evict`] walks forwards and, wherever too much is live, gives up the value whose next read
-//!    is furthest. That shares out the [`Room`].
+//!    is furthest. That shares out the [`Room`]. A [`Plan`] may ask for an [`auction`] instead.
 //! 2. [`place`] takes each value that was evicted anywhere, and finds the cheapest loads, stores and
 //!    memory operands for it within the room that the others leave. This is what moves spill code
 //!    out of loops, and to the cold side of a branch that has a call.
 //! 3. [`rewrite`] inserts that code. Each stay in a register becomes a temporary of its own.
 
+mod auction;
 mod evict;
 mod place;
 mod rewrite;
@@ -17,6 +18,7 @@ mod room;
 
 use std::cmp::Reverse;
 
+use super::Plan;
 use super::draft::{Draft, Temp};
 use crate::analysis::lives::Lives;
 use place::Placer;
@@ -25,18 +27,24 @@ use room::Room;
 /// How often each value is placed. Later rounds use the room that earlier ones gave back.
 const ROUNDS: usize = 2;
 
-pub fn split(draft: &mut Draft) {
+pub fn split(draft: &mut Draft, plan: &Plan) {
     let lives = Lives::of(draft.problem, &draft.code, &draft.fixed);
     let mut room = Room::with_everything_resident(draft, &lives);
     let contended = room.contended();
     if contended.is_empty() {
         return;
     }
-    let mut evicted = evict::evict(draft, &lives, &mut room, &contended);
+    let mut evicted = match plan.auction_rounds {
+        0 => evict::evict(draft, &lives, &mut room, &contended),
+        _ => contended,
+    };
     evicted.sort_by_cached_key(|&temp| Reverse(weight(&lives, temp)));
 
-    let mut placer = Placer::new(draft, &lives);
+    let mut placer = Placer::new(draft, &lives, plan);
     let mut actions = vec![Vec::new(); evicted.len()];
+    if plan.auction_rounds > 0 {
+        auction::auction(&mut placer, &mut room, (&evicted, &mut actions), plan.auction_rounds);
+    }
     for _ in 0..ROUNDS {
         for (&temp, actions) in evicted.iter().zip(&mut actions) {
             placer.place(temp, &mut room, actions);

@@ -13,11 +13,12 @@ use crate::analysis::lives::{Lives, Stop, StopKind};
 use crate::analysis::min_cut::{Choice, Network};
 use crate::cost::{Cost, Overhead};
 use crate::passes::draft::{Draft, Temp};
-use crate::passes::fold;
-use crate::problem::{Block, Edge, Frequency, InstKind, Step};
+use crate::passes::{Plan, fold};
+use crate::problem::{Block, Edge, Frequency, InstKind, Problem, Step};
 
 /// Added to the frequency of each load and store, so that of two equal ways the shorter wins.
 const SIZE_WEIGHT: Frequency = 2;
+const FRAME_WEIGHT: Frequency = 4 * Problem::ENTRY_FREQUENCY;
 
 #[derive(Clone, Copy)]
 struct State {
@@ -33,9 +34,10 @@ impl State {
 #[derive(Clone, Copy, Default)]
 struct Scope {
     is_surveyed: bool,
-    has_room: bool,
-    /// There is room all through the gap before it.
-    is_open: bool,
+    /// The price of a register there, if one is to be had.
+    room: Option<Cost>,
+    /// The same, all through the gap before it.
+    passage: Option<Cost>,
     may_fold: bool,
 }
 
@@ -47,16 +49,19 @@ pub struct Placer<'a> {
     critical: SecondaryMap<Block, Vec<Edge>>,
     /// The blocks that llc would remove if nothing were put in them.
     is_bare: SecondaryMap<Block, bool>,
+    plan: &'a Plan,
     scopes: SecondaryMap<Stop, Scope>,
     network: Network,
     /// These describe the value at hand.
     states: Vec<State>,
+    /// For each state: whether the value is held all through the gap before it.
+    passages: Vec<Choice>,
     at_junction: SecondaryMap<Junction, Option<State>>,
     crossings: Vec<(Edge, State, State)>,
 }
 
 impl<'a> Placer<'a> {
-    pub fn new(draft: &'a Draft<'a>, lives: &'a Lives<Temp>) -> Self {
+    pub fn new(draft: &'a Draft<'a>, lives: &'a Lives<Temp>, plan: &'a Plan) -> Self {
         let problem = draft.problem;
         // Code for an edge that is not critical goes as well at one of its ends.
         let junctions = Junctions::of(problem, |edge| {
@@ -82,8 +87,10 @@ impl<'a> Placer<'a> {
             junctions,
             critical,
             is_bare,
+            plan,
             network: Network::default(),
             states: Vec::new(),
+            passages: Vec::new(),
             scopes: SecondaryMap::new(),
             at_junction: SecondaryMap::new(),
             crossings: Vec::new(),
@@ -98,9 +105,10 @@ impl<'a> Placer<'a> {
         }
         self.network.clear();
         self.states.clear();
+        self.passages.clear();
         self.crossings.clear();
         let boundaries = lives.stops_of(temp).filter(|&stop| lives.stops[stop].kind.is_boundary());
-        for stop in boundaries.clone().filter(|&stop| !self.scopes[stop].has_room) {
+        for stop in boundaries.clone().filter(|&stop| self.scopes[stop].room.is_none()) {
             let junction = self.junction(stop);
             self.at_junction[junction] = Some(State::IN_MEMORY);
         }
@@ -118,23 +126,24 @@ impl<'a> Placer<'a> {
         *actions = self.read_answer(temp, room);
     }
 
-    /// Returns whether `temp` has any scope that it lacked when last placed. Scope that it has lost
-    /// it was not using.
+    /// Returns whether `temp` has any scope that it lacked when last placed, or faces other
+    /// prices. Scope that was free and that it has lost, it was not using.
     fn survey(&mut self, temp: Temp, room: &Room) -> bool {
         let mut has_gained = false;
         for stop in self.lives.stops_of(temp) {
             let data = &self.lives.stops[stop];
             let scope = Scope {
                 is_surveyed: true,
-                has_room: room.fits_at(stop),
-                is_open: data.kind.arrives() && room.fits_before(stop),
+                room: room.toll_at(stop),
+                passage: data.kind.arrives().then(|| room.toll_before(stop)).flatten(),
                 may_fold: !data.kind.is_boundary()
                     && room.folder[data.moment].is_none_or(|t| t == temp),
             };
             let old = std::mem::replace(&mut self.scopes[stop], scope);
+            let matters = |old: Option<Cost>, new| old != new && (old, new) != (Some(0), None);
             has_gained |= !old.is_surveyed
-                || (scope.has_room && !old.has_room)
-                || (scope.is_open && !old.is_open)
+                || matters(old.room, scope.room)
+                || matters(old.passage, scope.passage)
                 || (scope.may_fold && !old.may_fold);
         }
         has_gained
@@ -150,17 +159,33 @@ impl<'a> Placer<'a> {
     fn visit(&mut self, stop: Stop) {
         let data = self.lives.stops[stop];
         let state = self.state_at(stop);
+        let Scope { room, passage, .. } = self.scopes[stop];
+        self.network.charge(state.held, Choice::NO, room.unwrap_or(0));
+        let mut between = State::IN_MEMORY;
         if let Some(&left) = self.states.last().filter(|_| data.kind.arrives()) {
             let block = self.lives.block(stop);
-            let place = (self.draft.problem.blocks[block].frequency, self.is_bare[block]);
-            if self.scopes[stop].is_open {
-                self.charge(data.name, left, state, place);
-            } else {
-                self.charge(data.name, left, State::IN_MEMORY, place);
-                self.charge(data.name, State::IN_MEMORY, state, place);
+            let place = (self.frequency(block), self.is_bare[block]);
+            if let Some(toll @ 1..) = passage {
+                let held = self.network.choice();
+                self.network.charge(held, Choice::NO, toll);
+                between = self.state(data.name, held);
             }
+            if passage == Some(0) {
+                between = left;
+            } else {
+                self.charge(data.name, left, between, place);
+            }
+            self.charge(data.name, between, state, place);
         }
         self.states.push(state);
+        self.passages.push(between.held);
+    }
+
+    /// A slot in a block that was to have no frame would cost every call a prologue.
+    fn frequency(&self, block: Block) -> Frequency {
+        let problem = self.draft.problem;
+        let penalty = if self.plan.is_frameless[block] { FRAME_WEIGHT } else { 0 };
+        problem.blocks[block].frequency + penalty
     }
 
     fn state_at(&mut self, stop: Stop) -> State {
@@ -177,13 +202,13 @@ impl<'a> Placer<'a> {
         if self.is_recomputed(stop) {
             return State::IN_MEMORY;
         }
-        let Scope { has_room, may_fold, .. } = self.scopes[stop];
+        let Scope { room, may_fold, .. } = self.scopes[stop];
         let held = match fold_price(self.draft, self.lives, stop).filter(|_| may_fold) {
             None => Choice::YES,
-            Some(_) if !has_room => Choice::NO,
+            Some(_) if room.is_none() => Choice::NO,
             Some(price) => {
                 let held = self.network.choice();
-                let frequency = self.lives.timeline.moments[data.moment].frequency;
+                let frequency = self.frequency(self.lives.block(stop));
                 self.network.charge(Choice::YES, held, price * frequency + 1);
                 held
             }
@@ -256,7 +281,7 @@ impl<'a> Placer<'a> {
             let mut claim = if is(state.held) { Claim::Stop } else { Claim::Nothing };
             if data.kind.arrives() {
                 let (left, last) = (self.states[index - 1], &self.lives.stops[stop.previous()]);
-                if claim == Claim::Stop && self.scopes[stop].is_open && is(left.held) {
+                if claim == Claim::Stop && is(self.passages[index]) && is(left.held) {
                     claim = Claim::Reach;
                 } else if claim == Claim::Stop {
                     act(Place::Moment(data.moment), Effect::Load);

@@ -7,8 +7,16 @@ use cranelift_entity::SecondaryMap;
 use crate::analysis::lives::{Lives, Stop};
 use crate::analysis::survivors::Survivors;
 use crate::analysis::timeline::{Moment, Point};
+use crate::cost::Cost;
 use crate::passes::draft::{Draft, Temp};
 use crate::problem::{Class, Footprint};
+
+/// In an auction, a point's price starts at one part in `FIRST_PRICE` of its frequency, which is
+/// less than spilling outside a loop would cost. It stops at a multiple that any value would shun.
+const FIRST_PRICE: Cost = 256;
+const HIGHEST_PRICE: Cost = 64;
+/// Each round adds this many times the price, divided by the number of rounds.
+const TOTAL_RISE: Cost = 16;
 
 /// How much of the way to a stop its value is in a register.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +37,8 @@ pub struct Room<'a> {
     /// By class, sorted: the calls that keep some of its bank, but not at the width of this class.
     barriers: SecondaryMap<Class, Vec<Point>>,
     has_barriers: bool,
+    /// Like `free`: what it costs to stay at a full point. Empty unless an auction is open.
+    prices: Vec<Vec<Cost>>,
     claims: SecondaryMap<Stop, Claim>,
     /// An instruction has one memory operand at most. This is who has it.
     pub folder: SecondaryMap<Moment, Option<Temp>>,
@@ -62,6 +72,7 @@ impl<'a> Room<'a> {
             free,
             has_barriers: barriers.values().any(|points| !points.is_empty()),
             barriers,
+            prices: Vec::new(),
             claims: SecondaryMap::with_capacity(lives.stops.len()),
             folder: SecondaryMap::new(),
         }
@@ -107,23 +118,55 @@ impl<'a> Room<'a> {
         self.free[bank][point as usize]
     }
 
-    /// Whether there is room for `stop` itself, counting what it has already.
-    pub fn fits_at(&self, stop: Stop) -> bool {
-        self.fits(stop, self.lives.points(stop), self.claims[stop] >= Claim::Stop)
+    /// What `stop` itself must pay for room, counting what it has already. `None` if there is none.
+    pub fn toll_at(&self, stop: Stop) -> Option<Cost> {
+        self.toll(stop, self.lives.points(stop), self.claims[stop] >= Claim::Stop)
     }
 
     /// The same for the gap that leads to `stop`.
-    pub fn fits_before(&self, stop: Stop) -> bool {
-        self.fits(stop, self.lives.gap_to(stop), self.claims[stop] == Claim::Reach)
+    pub fn toll_before(&self, stop: Stop) -> Option<Cost> {
+        self.toll(stop, self.lives.gap_to(stop), self.claims[stop] == Claim::Reach)
     }
 
-    fn fits(&self, stop: Stop, points: Range<Point>, is_claimed: bool) -> bool {
-        let Footprint { bank, areas, .. } = self.draft.footprint(self.lives.stops[stop].name);
+    fn toll(&self, stop: Stop, points: Range<Point>, is_claimed: bool) -> Option<Cost> {
+        let temp = self.lives.stops[stop].name;
+        let Footprint { bank, areas, .. } = self.draft.footprint(temp);
         let needed = if is_claimed { 0 } else { areas };
-        self.free[bank][points.start as usize..points.end as usize]
-            .iter()
-            .all(|&free| free >= needed)
-            && !self.is_barred(self.lives.stops[stop].name, points)
+        let range = points.start as usize..points.end as usize;
+        let mut free = self.free[bank][range.clone()].iter();
+        let toll = match self.prices.get(bank) {
+            None => free.all(|&free| free >= needed).then_some(0),
+            Some(prices) => {
+                let due = |(&free, &price)| if free < needed { price } else { 0 };
+                Some(free.zip(&prices[range]).map(due).sum())
+            }
+        };
+        toll.filter(|_| !self.is_barred(temp, points))
+    }
+
+    /// Opens an auction, or starts the next of its `rounds`. Returns whether any price rose.
+    pub fn raise_prices(&mut self, rounds: u32) -> bool {
+        self.prices.resize(self.free.len(), Vec::new());
+        let mut has_risen = false;
+        for (free, prices) in self.free.iter().zip(&mut self.prices) {
+            prices.resize(free.len(), 0);
+            for (moment, data) in self.lives.timeline.moments.iter().filter(|_| !free.is_empty()) {
+                for point in moment.before() as usize..=moment.after() as usize {
+                    let price = &mut prices[point];
+                    if free[point] < 0 && *price < HIGHEST_PRICE * data.frequency {
+                        *price += *price * TOTAL_RISE / Cost::from(rounds)
+                            + data.frequency / FIRST_PRICE
+                            + 1;
+                        has_risen = true;
+                    }
+                }
+            }
+        }
+        has_risen
+    }
+
+    pub fn close_auction(&mut self) {
+        self.prices.clear();
     }
 
     /// Gives back all that `temps` have claimed, in time that does not depend on their lengths.

@@ -19,6 +19,7 @@ use crate::analysis::lives::StopKind;
 use crate::cost::Cost;
 use crate::passes::draft::Temp;
 use crate::passes::parallel_move::Transfer;
+use crate::passes::recolour::RIGID;
 use crate::problem::{
     Block, Class, Edge, EdgeData, Location, Problem, Reg, RegMask, Site, UnitSet,
 };
@@ -50,6 +51,12 @@ impl Bundles {
         Self { junctions, edges, places: SecondaryMap::new() }
     }
 
+    /// The bundles in which `block` starts and ends.
+    pub fn around(&self, block: Block) -> [Option<Junction>; 2] {
+        let ends = [self.junctions.entry(block), self.junctions.exit(block)];
+        ends.map(|junction| (!self.edges[junction].is_empty()).then_some(junction))
+    }
+
     fn place(&self, junction: Junction, temp: Temp) -> Option<Option<Reg>> {
         self.places[junction].as_ref()?.get(&temp).copied()
     }
@@ -64,6 +71,7 @@ impl Walker<'_, '_> {
         if let ([edge], true) = (&edges[..], self.bundles.edges[junction].is_empty())
             && self.is_walked[problem.edges[*edge].from]
             && self.draft.code.edges[*edge].is_empty()
+            && !self.starts_afresh(*edge)
         {
             self.held = temps.filter_map(|temp| Some((temp, self.leaving(*edge, temp)?))).collect();
             return;
@@ -81,6 +89,14 @@ impl Walker<'_, '_> {
         self.held.iter().for_each(|&(temp, reg)| self.preferences.note(temp, reg));
     }
 
+    /// Whether the target of `edge` has places of its own, or withholds registers that its source
+    /// may use.
+    fn starts_afresh(&self, edge: Edge) -> bool {
+        let (data, fixed) = (&self.draft.problem.edges[edge], &self.draft.fixed);
+        let must_vacate = !(fixed.withheld(data.to) - fixed.withheld(data.from)).is_empty();
+        data.splittable && (must_vacate || self.guide().is_some())
+    }
+
     /// The register in which `temp` starts along `edge`.
     fn leaving(&self, edge: Edge, temp: Temp) -> Option<Reg> {
         let exits = self.lives.exits(self.draft.problem.edges[edge].from);
@@ -91,6 +107,9 @@ impl Walker<'_, '_> {
     /// usual register.
     fn wishes_on_entry(&self, block: Block, temp: Temp) -> Wishes {
         let problem = self.draft.problem;
+        if let Some(reg) = self.guide().and_then(|guide| guide.on_entry(block, temp)) {
+            return Wishes::from_slice(&[(reg, RIGID)]);
+        }
         let mut wishes = Wishes::new();
         let mut wish =
             |reg: Option<Reg>, gain: Cost| match wishes.iter_mut().find(|w| Some(w.0) == reg) {
@@ -164,7 +183,8 @@ impl Walker<'_, '_> {
         for &block in &targets {
             for &stop in lives.entries(block) {
                 let (temp, gain) = (lives.stops[stop].name, problem.blocks[block].frequency);
-                let reg = self.preferences.usual(temp).or(self.register_of(temp));
+                let guided = self.guide().and_then(|guide| guide.on_entry(block, temp));
+                let reg = guided.or(self.preferences.usual(temp)).or(self.register_of(temp));
                 let wishes =
                     wishes.entry(temp).or_insert_with(|| reg.map(|r| (r, 0)).into_iter().collect());
                 wishes.iter_mut().for_each(|wish| wish.1 += gain);
@@ -180,7 +200,8 @@ impl Walker<'_, '_> {
                 if stop.kind.writes()
                     && let Some(wishes) = wishes.remove(&stop.name)
                 {
-                    let (class, demand) = (self.draft.class(stop.name), self.demand(exit, stop.name));
+                    let (class, demand) =
+                        (self.draft.class(stop.name), self.demand(exit, stop.name));
                     let free =
                         (demand.reading & demand.writing) - problem.machine.touching(class, taken);
                     let position = self.preferences.choose(stop.name, free, &wishes);
@@ -228,7 +249,11 @@ impl Walker<'_, '_> {
             let stops = lives.mentions(exit).iter().map(|&stop| &lives.stops[stop]);
             for stop in stops.filter(|stop| stop.kind == StopKind::Read) {
                 let class = self.draft.class(stop.name);
-                let free = self.demand(exit, stop.name).reading - machine.touching(class, own);
+                let mut free = self.demand(exit, stop.name).reading - machine.touching(class, own);
+                if let Some(reg) = self.guide().and_then(|guide| guide.dying_at(exit, stop.name)) {
+                    let wanted = free & machine.select(class, |member| member == reg);
+                    free = if wanted.is_empty() { free } else { wanted };
+                }
                 let options =
                     free.iter().map(|position| machine.units(machine.member(class, position)));
                 own |= options
@@ -277,10 +302,8 @@ impl Walker<'_, '_> {
         if !problem.edges[edge].splittable {
             return;
         }
-        let (entries, steps) = (
-            lives.entries(problem.edges[edge].to),
-            std::mem::take(&mut self.draft.code.edges[edge]),
-        );
+        let (entries, steps) =
+            (lives.entries(problem.edges[edge].to), self.draft.code.edges[edge].clone());
         let agrees = |&stop| self.at_boundary[stop] == self.leaving(edge, lives.stops[stop].name);
         if steps.is_empty() && entries.iter().all(agrees) {
             return;

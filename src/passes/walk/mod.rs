@@ -13,13 +13,15 @@ mod board;
 mod boundaries;
 mod layout;
 mod preferences;
+mod trace;
 
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::OutOfRegisters;
 use super::draft::{Draft, Temp};
 use super::parallel_move::{self, Surroundings, Transfer};
+use super::recolour::recolour;
+use super::{OutOfRegisters, Plan};
 use crate::analysis::dominators::BlockOrder;
 use crate::analysis::lives::{Lives, Stop};
 use crate::analysis::survivors::Survivors;
@@ -28,22 +30,49 @@ use crate::problem::{Access, Allocation, Block, Location, Reg, Site, Step, UnitS
 pub use board::{Board, Piece, Span};
 use boundaries::Bundles;
 pub use preferences::Preferences;
+use trace::Trace;
 
 /// Places every piece, or returns false.
 pub type Solver<'s> = &'s mut dyn FnMut(&mut Board, &mut Preferences) -> bool;
 
-pub fn walk(mut draft: Draft, solve: Solver) -> Result<Allocation, OutOfRegisters> {
+pub fn walk(mut draft: Draft, plan: &Plan, solve: Solver) -> Result<Allocation, OutOfRegisters> {
     let problem = draft.problem;
     let lives = Lives::of(problem, &draft.code, &draft.fixed);
+    if plan.recolour_sweeps == 0 {
+        return walk_once(&mut draft, &lives, Role::Alone, solve);
+    }
+    let mut trace = Trace::default();
+    walk_once(&mut draft, &lives, Role::Leading(&mut trace), solve)?;
+    let areas = &problem.machine.areas;
+    let used = areas.of_registers(trace.stays.values().map(|stay| stay.reg));
+    let free = areas.of_units(problem.machine.allocatable_units() - problem.callee_saved_units());
+    recolour(&problem.machine, &mut trace.stays, used | free, plan.recolour_sweeps);
+    walk_once(&mut draft, &lives, Role::Following(&trace), solve)
+}
+
+enum Role<'a> {
+    Alone,
+    Leading(&'a mut Trace),
+    Following(&'a Trace),
+}
+
+fn walk_once<'a>(
+    draft: &'a mut Draft,
+    lives: &'a Lives<Temp>,
+    role: Role<'a>,
+    solve: Solver,
+) -> Result<Allocation, OutOfRegisters> {
+    let problem = draft.problem;
     let order = BlockOrder::of(problem);
     let mut walker = Walker {
-        preferences: Preferences::new(&draft, &lives),
+        preferences: Preferences::new(draft, lives),
         bundles: Bundles::of(problem, &order),
         survivors: Survivors::of(problem),
         board: Board::new(&problem.machine),
         out: Allocation::empty(problem),
-        draft: &mut draft,
-        lives: &lives,
+        draft,
+        lives,
+        role,
         held: Vec::new(),
         at_boundary: SecondaryMap::new(),
         is_walked: SecondaryMap::new(),
@@ -51,15 +80,19 @@ pub fn walk(mut draft: Draft, solve: Solver) -> Result<Allocation, OutOfRegister
     for block in order.blocks {
         walker.block(block, solve)?;
     }
+    if let Role::Leading(trace) = &mut walker.role {
+        trace.join(walker.draft, &walker.bundles);
+    }
     for edge in problem.edges.keys() {
         walker.resolve(edge);
     }
-    Ok(Allocation { slots: std::mem::take(&mut walker.draft.code.slots), ..walker.out })
+    Ok(Allocation { slots: walker.draft.code.slots.clone(), ..walker.out })
 }
 
 struct Walker<'a, 'p> {
     draft: &'a mut Draft<'p>,
     lives: &'a Lives<Temp>,
+    role: Role<'a>,
     preferences: Preferences<'a>,
     bundles: Bundles,
     survivors: Survivors<'p>,
@@ -77,6 +110,11 @@ impl Walker<'_, '_> {
         let timeline = &self.lives.timeline;
         self.enter(block);
         self.record(self.lives.entries(block));
+        if let Role::Leading(trace) = &mut self.role {
+            trace.enter(self.draft, block, &self.held);
+        }
+        // Where a bundle fixes the places, the moves that an edge would have can go in the block.
+        let mut is_loose = self.bundles.around(block)[0].is_some();
         let mut out = Vec::with_capacity(self.draft.code.blocks[block].len() + 2);
         let fixed = self.fixed_live(block);
         for (moment, fixed) in timeline.moments_of(block).zip(fixed.windows(2)) {
@@ -88,12 +126,29 @@ impl Walker<'_, '_> {
             }
             self.lay_out(moment, [fixed[0], fixed[1]], is_bound);
             self.solve(moment, solve)?;
+            self.trace(moment, is_bound || std::mem::take(&mut is_loose));
             self.emit(moment, fixed[0], &mut out);
+        }
+        if let Role::Leading(trace) = &mut self.role {
+            trace.leave(block);
         }
         self.record(self.lives.exits(block));
         self.out.blocks[block] = out;
         self.is_walked[block] = true;
         Ok(())
+    }
+
+    fn trace(&mut self, moment: Moment, may_move: bool) {
+        let Role::Leading(trace) = &mut self.role else { return };
+        let frequency = self.lives.timeline.moments[moment].frequency;
+        trace.board(&self.board, frequency, may_move);
+        if let [step] = self.lives.timeline.steps(&self.draft.code, moment) {
+            trace.copy(self.draft, step, moment, frequency);
+        }
+    }
+
+    fn guide(&self) -> Option<&Trace> {
+        if let Role::Following(trace) = self.role { Some(trace) } else { None }
     }
 
     /// Whether `moment` names no temporary and disturbs none, so that its board is the last one.
@@ -136,7 +191,9 @@ impl Walker<'_, '_> {
     }
 
     fn solve(&mut self, moment: Moment, solve: Solver) -> Result<(), OutOfRegisters> {
-        while !solve(&mut self.board, &mut self.preferences) {
+        while !(matches!(self.role, Role::Following(trace) if trace.replay(&mut self.board))
+            || solve(&mut self.board, &mut self.preferences))
+        {
             self.board.clear_places();
             let crowded = self.board.crowded_units();
             let pieces = &self.board.pieces;

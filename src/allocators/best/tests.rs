@@ -1,0 +1,132 @@
+use super::{Incumbent, MAX_EFFORT};
+use crate::allocators::{ALL, Answer, BEST, Brief, SSA, ssa};
+use crate::check;
+use crate::cost::{self, Overhead, Tally};
+use crate::passes::dump::Dump;
+use crate::passes::{Plan, finish};
+use crate::problem::{Access, Allocation, Goal, InstKind, Location, Problem, Step};
+use crate::testing::{Builder, random, simulate};
+
+fn answer(problem: &Problem, brief: Brief) -> Answer {
+    BEST.answer(problem, brief, &mut Dump::default()).unwrap()
+}
+
+fn tally(problem: &Problem) -> Tally {
+    cost::tally(problem, &BEST.allocate(problem).unwrap().allocation)
+}
+
+fn under(problem: &Problem, plan: &Plan) -> Allocation {
+    let mut allocation = ssa::allocate(problem, plan, &mut Dump::default()).unwrap();
+    finish::finish(problem, &mut allocation, plan);
+    allocation
+}
+
+#[test]
+fn it_costs_no_more_than_any_allocator_at_any_effort() {
+    for seed in 0..200 {
+        let problem = random::problem(seed);
+        let brief = Brief { effort: seed as u32 % (MAX_EFFORT + 1), incumbent: None };
+        let ours = cost::tally(&problem, &answer(&problem, brief).proved.allocation).cost;
+        for other in ALL.iter().filter(|other| !other.takes_incumbent()) {
+            let theirs = cost::tally(&problem, &other.allocate(&problem).unwrap().allocation).cost;
+            assert!(ours <= theirs, "{}, seed {seed}", other.name);
+        }
+    }
+}
+
+/// Only a winner meets the checker in `best`, so a plan that loses could be wrong unseen.
+#[test]
+fn auctions_and_recolouring_are_right_and_each_lowers_the_total_cost() {
+    let plans = [
+        Plan::default(),
+        Plan { auction_rounds: 20, ..Plan::default() },
+        Plan { recolour_sweeps: 4, ..Plan::default() },
+    ];
+    let mut totals = [0; 3];
+    for seed in 0..600 {
+        let problem = random::problem(seed);
+        for (plan, total) in plans.iter().zip(&mut totals) {
+            let proved = check::check(&problem, under(&problem, plan));
+            let allocation =
+                proved.unwrap_or_else(|fault| panic!("seed {seed}: {fault}")).allocation;
+            assert_eq!(
+                simulate::first_wrong_read(&problem, &allocation, seed),
+                None,
+                "seed {seed}"
+            );
+            *total += cost::tally(&problem, &allocation).cost;
+        }
+    }
+    assert!(totals[1] < totals[0] && totals[2] < totals[0], "{totals:?}");
+}
+
+/// Two values live across a call that one entry in a thousand makes.
+fn rare_call() -> Problem {
+    let mut f = Builder::new(6);
+    let vars = [(); 2].map(|()| f.var("wide"));
+    f.op(&vars, &[]);
+    let rare = f.block(1);
+    f.call().needs_frame = true;
+    f.block(1);
+    f.op(&[], &vars);
+    let edges = [(0, 1), (1, 2), (0, 2)].map(|(from, to)| f.edge(from, to));
+    let mut problem = f.problem;
+    problem.blocks[rare].frequency = Problem::ENTRY_FREQUENCY / 1000;
+    edges[..2]
+        .iter()
+        .for_each(|&edge| problem.edges[edge].frequency = Problem::ENTRY_FREQUENCY / 1000);
+    problem
+}
+
+#[test]
+fn a_rare_call_costs_the_usual_path_nothing() {
+    let problem = rare_call();
+    let plain = cost::tally(&problem, &SSA.allocate(&problem).unwrap().allocation);
+    assert_eq!(plain.cost, 2 * Overhead::CalleeSave.at(Problem::ENTRY_FREQUENCY));
+    assert!(tally(&problem).cost < Problem::ENTRY_FREQUENCY / 10);
+}
+
+#[test]
+fn for_size_it_saves_registers_however_rare_the_call() {
+    let (speed, size) = (rare_call(), Problem { goal: Goal::Size, ..rare_call() });
+    assert_eq!(tally(&size).count(Overhead::CalleeSave), 2);
+    assert!(tally(&size).bytes() < tally(&speed).bytes());
+}
+
+/// A value that arrives in one register and leaves in another, which takes a move.
+fn one_move() -> Problem {
+    let mut f = Builder::new(4);
+    let var = f.var("wide");
+    f.op_with(&[var], &[], ("r0", Access::Read)).kind = InstKind::Copy;
+    f.op_with(&[], &[var], ("r1", Access::Write)).kind = InstKind::Copy;
+    f.op_with(&[], &[], ("r1", Access::Read));
+    f.problem
+}
+
+#[test]
+fn a_cheaper_bound_wins_and_an_equal_one_does_not() {
+    let problem = one_move();
+    for (tally, yields) in [(Tally::default(), true), (tally(&problem), false)] {
+        let incumbent = Incumbent { tally, slot_bytes: 0, lifted: None };
+        let answer = answer(&problem, Brief { incumbent: Some(&incumbent), ..Brief::default() });
+        assert_eq!(answer.yields_to_greedy(), yields);
+        assert_eq!(answer.contest.unwrap().gain_over_greedy, Some(if yields { -1.0 } else { 0.0 }));
+    }
+}
+
+#[test]
+fn a_lifted_result_is_used_only_if_it_is_proved() {
+    let problem = rare_call();
+    let good = BEST.allocate(&problem).unwrap().allocation;
+    let mut wrong = good.clone();
+    let Some(Step::Inst { locations, .. }) = wrong.steps_mut().next() else { panic!() };
+    locations.iter_mut().for_each(|at| *at = Location::Register(problem.frame.callee_saved[0]));
+    for (lifted, is_checked) in [(good.clone(), true), (wrong, false)] {
+        let tally = cost::tally(&problem, &good);
+        let incumbent = Incumbent { tally, slot_bytes: 0, lifted: Some(lifted) };
+        let answer = answer(&problem, Brief { effort: 0, incumbent: Some(&incumbent) });
+        assert_eq!(answer.proved.allocation == good, is_checked);
+        let contest = answer.contest.unwrap();
+        assert_eq!((contest.is_greedys(), contest.is_checked), (true, is_checked));
+    }
+}

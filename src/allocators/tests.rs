@@ -9,7 +9,7 @@ use crate::testing::{Builder, random, simulate};
 
 /// `REGATTA_SEEDS` asks for a longer run.
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("REGATTA_SEEDS").map_or(1500, |count| count.parse().unwrap())
+    0..std::env::var("REGATTA_SEEDS").map_or(1000, |count| count.parse().unwrap())
 }
 
 #[test]

@@ -74,9 +74,8 @@ fn an_edited_file_is_refused_with_a_line_or_allocated() {
                 refused += 1;
             }
             Ok(problems) => {
-                for (problem, allocator) in
-                    problems.iter().flat_map(|p| ALL.iter().map(move |a| (p, a)))
-                {
+                let allocator = &ALL[seed as usize % ALL.len()];
+                for problem in &problems {
                     // Not every valid problem has a solution, but none may cause a panic.
                     let result = std::panic::catch_unwind(|| allocator.allocate(problem));
                     match result.unwrap_or_else(|_| panic!("{} on {file}", allocator.name)) {

@@ -271,8 +271,10 @@ fn compare_and_the_inspection_options_work_through_the_plugin() {
     sandbox.succeed("regatta llc --via plugin --dump dump --save-problems p.json a.ll");
     assert!(sandbox.path("dump/second/best").is_dir());
     assert!(sandbox.succeed("regatta replay p.json").contains("third"));
-    let narrow = sandbox.succeed("regatta llc --via plugin --reserve rbx,rbp a.ll -o -");
-    assert!(!narrow.contains("bx") && sandbox.read("a.s").contains("bx"));
+    let uses_rbx = |options: &str| {
+        sandbox.succeed(&format!("regatta llc --via plugin {options} a.ll -o -")).contains("bx")
+    };
+    assert!(uses_rbx("--allocator ssa") && !uses_rbx("--allocator ssa --reserve rbx,rbp"));
 }
 
 /// Copy propagation would delete a move to `$at` on a split edge, because the jump destroys it.

@@ -79,11 +79,12 @@ fn rare_call() -> Problem {
 }
 
 #[test]
-fn a_rare_call_costs_the_usual_path_nothing() {
+fn it_spills_around_a_rare_call_where_ssa_saves_registers() {
     let problem = rare_call();
     let plain = cost::tally(&problem, &SSA.allocate(&problem).unwrap().allocation);
-    assert_eq!(plain.cost, 2 * Overhead::CalleeSave.at(Problem::ENTRY_FREQUENCY));
-    assert!(tally(&problem).cost < Problem::ENTRY_FREQUENCY / 10);
+    assert_eq!(plain.count(Overhead::CalleeSave), 2);
+    let rare = Problem::ENTRY_FREQUENCY / 1000;
+    assert_eq!(tally(&problem).cost, 2 * (Overhead::Spill.at(rare) + Overhead::Reload.at(rare)));
 }
 
 #[test]

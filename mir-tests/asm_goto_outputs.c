@@ -1,4 +1,6 @@
 // An `asm goto` writes its outputs on every way out, while other values are in slots.
+// Clobbering these registers instead would make greedy, which is the reference, miscompile it.
+// FLAGS: --reserve=rsi,rdi,r8,r9,r10,r11,r12,r13
 // REFUSED BY TEXT: the labels of `asm goto`
 #include "support.h"
 
@@ -9,7 +11,7 @@ NOINLINE long walk(long count, long a, long b, long c, long d) {
                  "test $2, %b3; jnz %l[second]"
                  : "=&r"(out), "=&a"(fixed), "+&r"(a)
                  : "r"(i)
-                 : "cc", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13"
+                 : "cc", "rcx", "rdx"
                  : odd, second);
     total += out * b + fixed;
     continue;

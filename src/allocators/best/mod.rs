@@ -65,13 +65,21 @@ pub fn allocate(problem: &Problem, brief: Brief, dump: &mut Dump) -> Result<Answ
         let theirs = lifted_tally.as_ref().unwrap_or(&incumbent.tally);
         entrants.push((GREEDY.to_owned(), goal::figure(problem, theirs)));
         gain_over_greedy = Some(goal::figure(problem, theirs) - goal::figure(problem, &tally));
-        if goal::rank(problem, theirs) < goal::rank(problem, &tally) {
+        let is_eligible = lifted.is_some() || !has_terminator_results(problem);
+        if is_eligible && goal::rank(problem, theirs) < goal::rank(problem, &tally) {
             (winner, is_checked) = (GREEDY, lifted.is_some());
             proved = lifted.unwrap_or(proved);
         }
     }
     let contest = Contest { winner: winner.to_owned(), gain_over_greedy, is_checked, entrants };
     Ok(Answer { proved, contest: Some(contest) })
+}
+
+/// Under pressure greedy spills what an `asm goto` writes on only one way out, which is cheap and
+/// wrong. There it is not taken on trust.
+fn has_terminator_results(problem: &Problem) -> bool {
+    let mut terminators = problem.insts.values().filter(|data| data.terminator);
+    terminators.any(|data| data.operands.iter().any(|operand| operand.access.writes()))
 }
 
 /// Greedy may know more than the problem says, so a failed proof is no fault of its.

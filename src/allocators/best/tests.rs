@@ -116,6 +116,20 @@ fn a_cheaper_bound_wins_and_an_equal_one_does_not() {
 }
 
 #[test]
+fn a_bound_is_not_trusted_where_a_terminator_has_results() {
+    let mut f = Builder::new(4);
+    let var = f.var("wide");
+    f.op(&[var], &[]).terminator = true;
+    f.block(1);
+    f.call();
+    f.op(&[], &[var]);
+    f.edge(0, 1);
+    let incumbent = Incumbent { tally: Tally::default(), slot_bytes: 0, lifted: None };
+    let answer = answer(&f.problem, Brief { incumbent: Some(&incumbent), ..Brief::default() });
+    assert!(!answer.yields_to_greedy() && answer.contest.unwrap().gain_over_greedy < Some(0.0));
+}
+
+#[test]
 fn a_lifted_result_is_used_only_if_it_is_proved() {
     let problem = rare_call();
     let good = BEST.allocate(&problem).unwrap().allocation;

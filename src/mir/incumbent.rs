@@ -29,7 +29,7 @@ impl<'a> Incumbents<'a> {
     /// For a caller that will resume llc before greedy.
     pub fn to_repeat(text: &'a str) -> Result<Self> {
         let module = Module::split(text)?;
-        let named = |&document: &Document<'a>| Ok((document.name()?.into(), document));
+        let named = |&document: &Document<'a>| Ok((document.name()?, document));
         let documents = module.documents.iter().map(named).collect::<Result<_>>()?;
         Ok(Self { module, documents, is_spliced: false })
     }

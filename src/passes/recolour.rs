@@ -226,7 +226,7 @@ impl<'a> Search<'a> {
         for (index, &term) in self.terms.iter().enumerate() {
             match term {
                 Term::Alone(chain, change) => bias[chain as usize] += change,
-                Term::Joined([a, b], _) => _ = clusters.unite(a as usize, b as usize),
+                Term::Joined([a, b], _) => clusters.unite(a as usize, b as usize),
                 Term::Parted(ends, cost) => {
                     let rewarded =
                         (sweep as usize + (index & sweep as usize >> 1).count_ones() as usize) % 2;

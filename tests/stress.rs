@@ -50,6 +50,10 @@ fn a_failure_is_shrunk_to_one_problem_that_fails_alike() {
 
     let problem = directory.path().join("0.json");
     assert_eq!(fs::read_to_string(&problem).unwrap().matches("\"blocks\"").count(), 1);
-    let replay = Command::new(REGATTA).arg("replay").arg(problem).output().unwrap();
+    let replay = Command::new(REGATTA)
+        .args(["replay", "--allocator", &trial.allocator])
+        .arg(problem)
+        .output()
+        .unwrap();
     assert!(String::from_utf8_lossy(&replay.stderr).contains("needs more registers"));
 }

@@ -62,7 +62,7 @@ pub fn how_to_save(function: &str) -> String {
     let name = shlex::try_quote(function).unwrap_or(function.into());
     format!(
         "to save the problem, give Regatta `--dump dump --function={name}`; `regatta replay` on \
-         the `problem.json` in that directory then fails alike, without LLVM"
+         the `problem.json` in that directory then fails alike with the same allocator, without LLVM"
     )
 }
 

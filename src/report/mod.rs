@@ -5,6 +5,7 @@
 
 mod align;
 mod figures;
+mod foresight;
 pub mod html;
 mod metrics;
 pub mod terminal;

@@ -27,6 +27,7 @@ pub fn summary(comparison: &Comparison, top: usize) -> String {
         for group in comparison.groups() {
             out += &differences(comparison, build, group, top);
         }
+        out.extend(comparison.foresight(build).map(|foresight| format!("{foresight}\n")));
     }
     out + uncounted_runs(comparison) + &wall_times(comparison)
 }

@@ -9,8 +9,9 @@ mod ssa;
 mod tests;
 
 use crate::check::{self, Fault, Proved};
+use crate::passes::draft::Draft;
 use crate::passes::dump::Dump;
-use crate::passes::{OutOfRegisters, Plan, finish};
+use crate::passes::{OutOfRegisters, Plan, finish, prepare};
 use crate::problem::{Allocation, Inst, Invalid, Problem};
 pub use best::{Contest, DEFAULT_EFFORT, Incumbent, MAX_EFFORT};
 
@@ -23,7 +24,8 @@ pub struct Allocator {
 
 #[derive(Clone, Copy, Debug)]
 enum Method {
-    Assign(fn(&Problem, &Plan, &mut Dump) -> Result<Allocation, OutOfRegisters>),
+    /// Chooses registers for what the shared passes have prepared.
+    Assign(fn(Draft, &Plan, &mut Dump) -> Result<Allocation, OutOfRegisters>),
     Best,
 }
 
@@ -61,25 +63,25 @@ const BEST: Allocator = Allocator {
 const IRC: Allocator = Allocator {
     name: "irc",
     summary: "iterated register coalescing (George and Appel)",
-    method: Method::Assign(irc::allocate),
+    method: Method::Assign(irc::assign),
 };
 
 const CHORDAL: Allocator = Allocator {
     name: "chordal",
     summary: "colouring by maximum cardinality search (Pereira and Palsberg)",
-    method: Method::Assign(chordal::allocate),
+    method: Method::Assign(chordal::assign),
 };
 
 const SSA: Allocator = Allocator {
     name: "ssa",
     summary: "spill first, then colour in dominance order (Hack and Goos)",
-    method: Method::Assign(ssa::allocate),
+    method: Method::Assign(ssa::assign),
 };
 
 const PUZZLE: Allocator = Allocator {
     name: "puzzle",
     summary: "one puzzle for each instruction (Pereira and Palsberg)",
-    method: Method::Assign(puzzle::allocate),
+    method: Method::Assign(puzzle::assign),
 };
 
 pub const ALL: &[Allocator] = &[BEST, SSA, PUZZLE, CHORDAL, IRC];
@@ -133,7 +135,7 @@ impl Allocator {
             return best::allocate(problem, brief, dump);
         };
         let plan = Plan::default();
-        let mut allocation = assign(problem, &plan, dump)
+        let mut allocation = assign(prepare(problem, &plan, dump), &plan, dump)
             .map_err(|OutOfRegisters(inst)| Error::OutOfRegisters(inst))?;
         let listing = |code: &Allocation| problem.listing(code, |reg| problem.reg_name(reg));
         dump.add("assigned.txt", || listing(&allocation));

@@ -5,17 +5,13 @@
 //! and colouring needs no graph: each new value takes the free register that it prefers. Only an
 //! instruction that constrains its operands makes live values move.
 
+use crate::passes::draft::Draft;
 use crate::passes::dump::Dump;
 use crate::passes::walk::{Board, Preferences, walk};
-use crate::passes::{OutOfRegisters, Plan, prepare};
-use crate::problem::{Allocation, Problem};
+use crate::passes::{OutOfRegisters, Plan};
+use crate::problem::Allocation;
 
-pub fn allocate(
-    problem: &Problem,
-    plan: &Plan,
-    dump: &mut Dump,
-) -> Result<Allocation, OutOfRegisters> {
-    let draft = prepare(problem, plan, dump);
+pub fn assign(draft: Draft, plan: &Plan, _: &mut Dump) -> Result<Allocation, OutOfRegisters> {
     walk(draft, plan, &mut |board, preferences| {
         colour(board, preferences) || permute(board, preferences)
     })

@@ -193,6 +193,7 @@ impl<T: EntityRef> LiveSet<T> {
 }
 
 /// The units in which the input keeps a value of its own: an argument, a result, the flags.
+#[derive(Clone)]
 pub struct FixedLiveness<'a> {
     problem: &'a Problem,
     live_in: SecondaryMap<Block, UnitSet>,

@@ -29,6 +29,7 @@ pub struct TempData {
     pub is_short: bool,
 }
 
+#[derive(Clone)]
 pub struct Draft<'a> {
     pub problem: &'a Problem,
     pub code: Code<Temp>,

@@ -7,8 +7,9 @@
 use super::{frames, goal};
 use crate::allocators::{Allocator, CHORDAL, IRC, Method, PUZZLE, SSA};
 use crate::cost::{self, Cost, Overhead, Tally};
+use crate::passes::draft::Draft;
 use crate::passes::dump::Dump;
-use crate::passes::{OutOfRegisters, Plan, finish};
+use crate::passes::{OutOfRegisters, Plan, finish, prepare};
 use crate::problem::{Allocation, Problem, UnitSet};
 
 const SEARCH: &str = "search";
@@ -47,18 +48,19 @@ impl Schedule {
 /// At least one entry.
 pub fn entries(problem: &Problem, effort: u32) -> Result<Vec<Entry>, OutOfRegisters> {
     let weighted = goal::weighted(problem);
-    let mut search =
-        Search { problem, weighted: &weighted, entries: Vec::new(), trials: Vec::new() };
-    let first = search.enter(SSA.name, &SSA, &Plan::default());
+    let (schedule, entries, trials) = (Schedule::of(effort), Vec::new(), Vec::new());
+    let mut search = Search { problem, weighted: &weighted, schedule: &schedule, entries, trials };
+    let plain = search.prepare(Plan::default());
+    let first = search.enter(SSA.name, &SSA, &plain);
     if first.as_ref().is_ok_and(|tally| tally.cost == 0) {
         return Ok(search.entries);
     }
     for other in [&IRC, &CHORDAL, &PUZZLE] {
         // One allocator may run out of registers where another does not.
-        _ = search.enter(other.name, other, &Plan::default());
+        _ = search.enter(other.name, other, &plain);
     }
     match first {
-        Ok(tally) => search.improve(&tally, &Schedule::of(effort)),
+        Ok(tally) => search.improve(&tally),
         Err(failure) if search.entries.is_empty() => return Err(failure),
         Err(_) => {}
     }
@@ -69,19 +71,28 @@ struct Search<'a> {
     problem: &'a Problem,
     /// The same, with the frequencies that serve its goal.
     weighted: &'a Problem,
+    schedule: &'a Schedule,
     entries: Vec<Entry>,
-    /// The plans that `ssa` has run under, the best first.
-    trials: Vec<Trial>,
+    /// The best runs of `ssa` so far, in order.
+    trials: Vec<Trial<'a>>,
 }
 
-struct Trial {
+/// A plan, and what the shared passes make of it, which is most of the work.
+#[derive(Clone)]
+struct Start<'a> {
     plan: Plan,
+    draft: Draft<'a>,
+}
+
+struct Trial<'a> {
+    start: Start<'a>,
     saved: UnitSet,
     tally: Tally,
 }
 
-impl Search<'_> {
-    fn improve(&mut self, first: &Tally, schedule: &Schedule) {
+impl<'a> Search<'a> {
+    fn improve(&mut self, first: &Tally) {
+        let schedule = self.schedule;
         let spills = [Overhead::Spill, Overhead::Reload, Overhead::Recomputation];
         let is_short_of_registers = spills.iter().any(|&overhead| first.count(overhead) > 0);
         let mut auctions = schedule.auctions.iter().copied();
@@ -93,19 +104,15 @@ impl Search<'_> {
             self.save_less(auction_rounds, schedule.patience);
         }
         for auction_rounds in auctions {
-            self.challenge(Plan { auction_rounds, ..self.trials[0].plan.clone() });
+            self.challenge(Plan { auction_rounds, ..self.trials[0].start.plan.clone() });
         }
-        let finalists = self.trials.iter().take(schedule.finalists);
-        let plans: Vec<Plan> = finalists.map(|trial| trial.plan.clone()).collect();
-        if let Some(plan) = plans.first().filter(|plan| plan.auction_rounds > 0) {
-            _ = self.enter(SEARCH, &IRC, plan);
+        let finalists = std::mem::take(&mut self.trials);
+        if let Some(lead) = finalists.first().filter(|lead| lead.start.plan.auction_rounds > 0) {
+            _ = self.enter(SEARCH, &IRC, &lead.start);
         }
-        for plan in plans {
-            _ = self.enter(
-                SEARCH,
-                &SSA,
-                &Plan { recolour_sweeps: schedule.recolour_sweeps, ..plan },
-            );
+        for Trial { mut start, .. } in finalists.into_iter().take(schedule.finalists) {
+            start.plan.recolour_sweeps = schedule.recolour_sweeps;
+            _ = self.enter(SEARCH, &SSA, &start);
         }
     }
 
@@ -124,8 +131,8 @@ impl Search<'_> {
         for choices in banks {
             let mut misses = 0;
             for kept in choices {
-                let Trial { plan, saved, .. } = &self.trials[0];
-                let plan = frames::saving_only(problem, plan, kept & *saved);
+                let Trial { start, saved, .. } = &self.trials[0];
+                let plan = frames::saving_only(problem, &start.plan, kept & *saved);
                 misses =
                     if self.challenge(Plan { auction_rounds, ..plan }) { 0 } else { misses + 1 };
                 if misses == patience {
@@ -138,25 +145,31 @@ impl Search<'_> {
     /// Returns whether `plan` took the lead.
     fn challenge(&mut self, plan: Plan) -> bool {
         let lead = goal::rank(self.problem, &self.trials[0].tally);
-        self.enter(SEARCH, &SSA, &plan).is_ok_and(|tally| goal::rank(self.problem, &tally) < lead)
+        let tally = self.enter(SEARCH, &SSA, &self.prepare(plan));
+        tally.is_ok_and(|tally| goal::rank(self.problem, &tally) < lead)
+    }
+
+    fn prepare(&self, plan: Plan) -> Start<'a> {
+        Start { draft: prepare(self.weighted, &plan, &mut Dump::default()), plan }
     }
 
     fn enter(
         &mut self,
         name: &'static str,
         allocator: &Allocator,
-        plan: &Plan,
+        start: &Start<'a>,
     ) -> Result<Tally, OutOfRegisters> {
         let Method::Assign(assign) = allocator.method else { unreachable!("`best` cannot enter") };
-        let mut allocation = assign(self.weighted, plan, &mut Dump::default())?;
-        finish::finish(self.weighted, &mut allocation, plan);
+        let mut allocation = assign(start.draft.clone(), &start.plan, &mut Dump::default())?;
+        finish::finish(self.weighted, &mut allocation, &start.plan);
         let tally = cost::tally(self.problem, &allocation);
         let holds =
             |other: &Tally| goal::rank(self.problem, other) <= goal::rank(self.problem, &tally);
         if allocator.name == SSA.name {
             let saved = frames::saved(self.problem, &allocation);
             let place = self.trials.partition_point(|trial| holds(&trial.tally));
-            self.trials.insert(place, Trial { plan: plan.clone(), saved, tally: tally.clone() });
+            self.trials.insert(place, Trial { start: start.clone(), saved, tally: tally.clone() });
+            self.trials.truncate(self.schedule.finalists.max(1));
         }
         let entry = Entry { name, allocation, tally: tally.clone() };
         match self.entries.iter_mut().find(|known| known.name == name) {

@@ -3,7 +3,7 @@ use crate::allocators::{ALL, Answer, BEST, Brief, SSA, ssa};
 use crate::check;
 use crate::cost::{self, Overhead, Tally};
 use crate::passes::dump::Dump;
-use crate::passes::{Plan, finish};
+use crate::passes::{Plan, finish, prepare};
 use crate::problem::{Access, Allocation, Goal, InstKind, Location, Problem, Step};
 use crate::testing::{Builder, random, simulate};
 
@@ -16,7 +16,8 @@ fn tally(problem: &Problem) -> Tally {
 }
 
 fn under(problem: &Problem, plan: &Plan) -> Allocation {
-    let mut allocation = ssa::allocate(problem, plan, &mut Dump::default()).unwrap();
+    let dump = &mut Dump::default();
+    let mut allocation = ssa::assign(prepare(problem, plan, dump), plan, dump).unwrap();
     finish::finish(problem, &mut allocation, plan);
     allocation
 }

@@ -12,18 +12,10 @@ use crate::passes::draft::Draft;
 use crate::passes::dump::Dump;
 use crate::passes::interference::Graph;
 use crate::passes::select::{Colours, Leaders, select};
-use crate::passes::{OutOfRegisters, Plan, prepare, spill_everywhere};
-use crate::problem::{Allocation, Problem};
+use crate::passes::{OutOfRegisters, Plan, spill_everywhere};
+use crate::problem::Allocation;
 
-pub fn allocate(
-    problem: &Problem,
-    plan: &Plan,
-    dump: &mut Dump,
-) -> Result<Allocation, OutOfRegisters> {
-    colour(prepare(problem, plan, dump), dump)
-}
-
-fn colour(mut draft: Draft, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
     let machine = &*draft.problem.machine;
     let mut graph = Graph::of(&draft);
     dump.add("interference.dot", || graph.dot(&draft));
@@ -69,10 +61,10 @@ mod tests {
     #[test]
     fn it_is_right_without_the_shared_splitting() {
         for seed in 0..300 {
-            let problem = random::problem(seed);
+            let (problem, plan) = (random::problem(seed), Plan::default());
             let mut allocation =
-                colour(Draft::new(&problem, &Plan::default()), &mut Dump::default()).unwrap();
-            crate::passes::finish::finish(&problem, &mut allocation, &Plan::default());
+                assign(Draft::new(&problem, &plan), &plan, &mut Dump::default()).unwrap();
+            crate::passes::finish::finish(&problem, &mut allocation, &plan);
             crate::check::check(&problem, allocation).unwrap();
         }
     }

@@ -10,19 +10,11 @@ use crate::passes::draft::Draft;
 use crate::passes::dump::Dump;
 use crate::passes::interference::Graph;
 use crate::passes::select::{Colours, select};
-use crate::passes::{OutOfRegisters, Plan, prepare, spill_everywhere};
-use crate::problem::{Allocation, Problem};
+use crate::passes::{OutOfRegisters, Plan, spill_everywhere};
+use crate::problem::Allocation;
 use reduce::Reduced;
 
-pub fn allocate(
-    problem: &Problem,
-    plan: &Plan,
-    dump: &mut Dump,
-) -> Result<Allocation, OutOfRegisters> {
-    colour(prepare(problem, plan, dump), dump)
-}
-
-fn colour(mut draft: Draft, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
     loop {
         let mut graph = Graph::of(&draft);
         dump.add("interference.dot", || graph.dot(&draft));
@@ -42,10 +34,12 @@ fn colour(mut draft: Draft, dump: &mut Dump) -> Result<Allocation, OutOfRegister
 mod tests {
     use super::*;
     use crate::cost::{self, Overhead};
+    use crate::problem::Problem;
     use crate::testing::Builder;
 
     fn bare(problem: &Problem) -> Allocation {
-        colour(Draft::new(problem, &Plan::default()), &mut Dump::default()).unwrap()
+        let plan = Plan::default();
+        assign(Draft::new(problem, &plan), &plan, &mut Dump::default()).unwrap()
     }
 
     /// Each value is live with the next two, and a copy joins the ends of the chain. Merging those

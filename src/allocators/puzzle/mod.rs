@@ -11,19 +11,15 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
+use crate::passes::draft::Draft;
 use crate::passes::dump::Dump;
 use crate::passes::walk::{Board, Preferences, Span, walk};
-use crate::passes::{OutOfRegisters, Plan, prepare};
-use crate::problem::{Allocation, Problem};
+use crate::passes::{OutOfRegisters, Plan};
+use crate::problem::Allocation;
 use geometry::Geometry;
 
-pub fn allocate(
-    problem: &Problem,
-    plan: &Plan,
-    dump: &mut Dump,
-) -> Result<Allocation, OutOfRegisters> {
-    let draft = prepare(problem, plan, dump);
-    let geometry = Geometry::of(&problem.machine);
+pub fn assign(draft: Draft, plan: &Plan, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+    let geometry = Geometry::of(&draft.problem.machine);
     walk(draft, plan, &mut |board, preferences| {
         let is_solved = solve_guided(&geometry, board, preferences);
         dump.append("boards.txt", || draw::draw(&geometry, board, is_solved));

@@ -143,7 +143,8 @@ fn a_dump_draws_each_board() {
     f.op(&[a], &[]);
     f.op(&[b], &[a]);
     let mut dump = Dump::enabled();
-    super::allocate(&f.problem, &Plan::default(), &mut dump).unwrap();
+    let plan = Plan::default();
+    super::assign(Draft::new(&f.problem, &plan), &plan, &mut dump).unwrap();
     let (_, boards) = dump.into_files().into_iter().find(|file| file.0 == "boards.txt").unwrap();
     let second = "\
 moment2: t0:Xn t1:Zw

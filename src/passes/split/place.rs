@@ -126,10 +126,10 @@ impl<'a> Placer<'a> {
         *actions = self.read_answer(temp, room);
     }
 
-    /// Returns whether `temp` has any scope that it lacked when last placed, or faces other
-    /// prices. Scope that was free and that it has lost, it was not using.
+    /// Returns whether `temp` might now be placed better: what it uses has become dearer, or what
+    /// it does without cheaper. Scope that was free and that it has lost, it was not using.
     fn survey(&mut self, temp: Temp, room: &Room) -> bool {
-        let mut has_gained = false;
+        let mut has_changed = false;
         for stop in self.lives.stops_of(temp) {
             let data = &self.lives.stops[stop];
             let scope = Scope {
@@ -140,13 +140,18 @@ impl<'a> Placer<'a> {
                     && room.folder[data.moment].is_none_or(|t| t == temp),
             };
             let old = std::mem::replace(&mut self.scopes[stop], scope);
-            let matters = |old: Option<Cost>, new| old != new && (old, new) != (Some(0), None);
-            has_gained |= !old.is_surveyed
-                || matters(old.room, scope.room)
-                || matters(old.passage, scope.passage)
+            let matters = |old: Option<Cost>, new: Option<Cost>, use_of_it: Claim| {
+                let is_dearer = new.unwrap_or(Cost::MAX) > old.unwrap_or(Cost::MAX);
+                old != new
+                    && (old, new) != (Some(0), None)
+                    && is_dearer == (room.claim_of(stop) >= use_of_it)
+            };
+            has_changed |= !old.is_surveyed
+                || matters(old.room, scope.room, Claim::Stop)
+                || matters(old.passage, scope.passage, Claim::Reach)
                 || (scope.may_fold && !old.may_fold);
         }
-        has_gained
+        has_changed
     }
 
     fn junction(&self, stop: Stop) -> Junction {

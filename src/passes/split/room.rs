@@ -191,6 +191,10 @@ impl<'a> Room<'a> {
         }
     }
 
+    pub fn claim_of(&self, stop: Stop) -> Claim {
+        self.claims[stop]
+    }
+
     /// Replaces the claim that leads to `stop`.
     pub fn claim(&mut self, stop: Stop, claim: Claim) {
         let old = std::mem::replace(&mut self.claims[stop], claim);

@@ -24,6 +24,7 @@ pub fn check(architecture: Architecture, function: &Function) -> Result<()> {
     check_signature(function)?;
     check_frame(function)?;
     function.blocks.iter().try_for_each(check_block)?;
+    check_block_addresses(function)?;
     function.instructions().try_for_each(|instruction| check_instruction(function, instruction))
 }
 
@@ -126,6 +127,23 @@ fn check_block(block: &Block) -> Result<()> {
         lost(block.line, "the kind of basic block sections")
     } else {
         Ok(())
+    }
+}
+
+/// LLVM 19's parser compares a block's name with another's number, by way of memory that it has not
+/// initialised, and may take the two for one.
+fn check_block_addresses(function: &Function) -> Result<()> {
+    let mut taken = function.blocks.iter().filter_map(|block| {
+        let name = block.attribute("ir-block-address-taken")?.strip_prefix("%ir-block.")?;
+        Some((block.line, name.starts_with(|first: char| first.is_ascii_digit())))
+    });
+    let Some((_, first_is_numbered)) = taken.next() else { return Ok(()) };
+    match taken.find(|&(_, is_numbered)| is_numbered != first_is_numbered) {
+        Some((line, _)) => lost(
+            line,
+            "which block is which, where named and unnamed ones have their addresses taken",
+        ),
+        None => Ok(()),
     }
 }
 

@@ -196,6 +196,7 @@ impl<'a, 'c> Emitter<'a, 'c> {
     /// A new block at the end of the function being built.
     pub fn block(&self) -> BasicBlock<'c> {
         let function = self.builder.get_insert_block().and_then(BasicBlock::get_parent);
-        self.context.append_basic_block(function.expect("a function is being built"), "")
+        // Text cannot carry the addresses of unnamed blocks once llc has named another.
+        self.context.append_basic_block(function.expect("a function is being built"), "b")
     }
 }

@@ -5,9 +5,11 @@ use smallvec::SmallVec;
 
 use super::{Lowering, Source};
 use crate::frontend::rules;
+use crate::mir::syntax::scan::take_number;
 use crate::mir::syntax::{OperandKind, Register};
 use crate::problem::{
-    Access, Class, InstData, InstKind, OperandSet, Problem, Recipe, RecipeData, SubIndex,
+    Access, Class, InstData, InstKind, OperandSet, Problem, Recipe, RecipeData, RegisterClass,
+    SubIndex,
 };
 use crate::target::conventions::{self, WithImmediate};
 use crate::target::description::{Fold, FoldAccess};
@@ -103,7 +105,10 @@ impl<'f> Lowering<'f> {
                 if !from_table && !self.reads_unchanging_memory(source) {
                     return None;
                 }
-                (true, is_whole && result.sub.is_none() && !from_table)
+                let class = &target.machine.classes[self.out.problem.vars[result.var].class];
+                let is_like_slot =
+                    is_whole && result.sub.is_none() && is_slot_for(class, text.memory);
+                (true, is_like_slot && !from_table)
             }
         };
         let class = self.out.problem.vars[result.var].class;
@@ -142,6 +147,17 @@ impl<'f> Lowering<'f> {
                 _ => false,
             })
     }
+}
+
+/// Whether the memory of `(load (s64) from %fixed-stack.0, align 4)` is as wide and as aligned as a
+/// slot of `class`. A scalar load may fill a vector variable, whose memory forms read all of it.
+fn is_slot_for(class: &RegisterClass, memory: &str) -> bool {
+    /// No narrower access has to be aligned.
+    const VECTOR_BYTES: u32 = 16;
+    let number_after = |key| Some(take_number(memory.split_once(key)?.1)?.0);
+    let bytes = number_after("load (s").map(|bits| bits / 8);
+    let alignment = number_after(", align ").unwrap_or(class.size);
+    bytes == Some(class.size) && (class.size < VECTOR_BYTES || alignment >= class.alignment)
 }
 
 /// Every way in which `data`, lowered from `source`, can take operands from a slot.

@@ -7,6 +7,7 @@
 
 #include "Apply.h"
 #include "DebugValues.h"
+#include "FrameSeal.h"
 #include "Server.h"
 #include "Trial.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -121,8 +122,8 @@ class Allocate : public MachineFunctionPass {
 public:
   static char ID;
   /// `CurrentTrial` is null if there are no trials.
-  Allocate(HiddenLiveIns &Hidden, std::optional<Trial> *CurrentTrial)
-      : MachineFunctionPass(ID), Hidden(Hidden), CurrentTrial(CurrentTrial) {}
+  Allocate(HiddenLiveIns &Hidden, FrameSeal &Seal, std::optional<Trial> *CurrentTrial)
+      : MachineFunctionPass(ID), Hidden(Hidden), Seal(Seal), CurrentTrial(CurrentTrial) {}
 
   StringRef getPassName() const override { return "Regatta"; }
 
@@ -156,6 +157,8 @@ public:
     if (std::optional<Reader> Rewrite = Process->ask(Out)) {
       applyRewrite(*Rewrite, MF, Parts);
       hideLiveIns(MF);
+      if (Rewrite->number())
+        Seal.request(MF);
     }
     // Even if nothing changed, since the analyses that follow are scheduled to run afresh.
     return true;
@@ -222,6 +225,7 @@ private:
   }
 
   HiddenLiveIns &Hidden;
+  FrameSeal &Seal;
   std::optional<Trial> *CurrentTrial;
   std::optional<Server> Process;
   StringMap<Machine> Machines;
@@ -245,10 +249,11 @@ public:
       Manager.schedulePass(new BeginTrial(CurrentTrial));
       Manager.schedulePass(createGreedyRegisterAllocator());
     }
-    Manager.schedulePass(new Allocate(Hidden, wantsTrial(Target) ? &CurrentTrial : nullptr));
+    Manager.schedulePass(new Allocate(Hidden, Seal, wantsTrial(Target) ? &CurrentTrial : nullptr));
     if (Target.getTargetTriple().isX86())
       scheduleTileRound(Manager);
     Manager.schedulePass(createGreedyRegisterAllocator());
+    Seal.schedule(*Config);
   }
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
@@ -278,6 +283,7 @@ private:
   }
 
   HiddenLiveIns Hidden;
+  FrameSeal Seal;
   std::optional<Trial> CurrentTrial;
 };
 

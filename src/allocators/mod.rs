@@ -118,6 +118,11 @@ impl Allocator {
         matches!(self.method, Method::Best)
     }
 
+    /// Whether its choices depend on where shrink-wrapping will put the prologue.
+    pub fn prices_prologue(&self) -> bool {
+        matches!(self.method, Method::Best)
+    }
+
     #[cfg(test)]
     pub fn allocate(&self, problem: &Problem) -> Result<Proved, Error> {
         Ok(self.answer(problem, Brief::default(), &mut Dump::default())?.proved)

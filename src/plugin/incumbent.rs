@@ -30,7 +30,8 @@ pub fn incumbent(lowered: &Lowered, trial: &Trial) -> Incumbent {
     let blocks = trial.blocks.iter().zip(&lowered.pieces).map(|(lines, pieces)| {
         // Only a plain instruction that greedy has replaced needs counting on both sides.
         let is_plain = |inst: Inst| problem.insts[inst].kind == InstKind::Plain;
-        let replaced = insts(problem, pieces).filter(|&inst| is_plain(inst) && !survives[inst]);
+        let insts = span(problem, pieces).map(Inst::from_u32);
+        let replaced = insts.filter(|&inst| is_plain(inst) && !survives[inst]);
         let other = Line {
             kind: LineKind::Other,
             accesses: 0,
@@ -56,9 +57,10 @@ pub fn incumbent(lowered: &Lowered, trial: &Trial) -> Incumbent {
     }
 }
 
-fn insts(problem: &Problem, pieces: &Range<u32>) -> impl Iterator<Item = Inst> + Clone + use<> {
+/// The instructions of the blocks that one of LLVM's was cut into.
+fn span(problem: &Problem, pieces: &Range<u32>) -> Range<u32> {
     let insts = |block| &problem.blocks[Block::from_u32(block)].insts;
-    (insts(pieces.start).start..insts(pieces.end - 1).end).map(Inst::from_u32)
+    insts(pieces.start).start..insts(pieces.end - 1).end
 }
 
 /// The register that the instruction itself will name.
@@ -124,8 +126,7 @@ impl<'a> Lifter<'a> {
     fn lift(mut self, trial: &Trial) -> Option<Allocation> {
         for (lines, pieces) in trial.blocks.iter().zip(&self.lowered.pieces) {
             let [first, last] = [pieces.start, pieces.end - 1].map(Block::from_u32);
-            self.pending =
-                self.problem.blocks[first].insts.start..self.problem.blocks[last].insts.end;
+            self.pending = span(self.problem, pieces);
             lines.iter().try_for_each(|line| self.line(line))?;
             let mut steps = std::mem::take(&mut self.steps);
             if first != last {

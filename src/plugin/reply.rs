@@ -13,7 +13,11 @@ pub enum Reply {
     Continue,
     /// Stop the compiler with this message.
     Stop(String),
-    Apply(Rewrite),
+    Apply {
+        rewrite: Rewrite,
+        /// Whether the allocator counted on shrink-wrapping; see `plugin/FrameSeal.h`.
+        seals_frame: bool,
+    },
 }
 
 #[derive(Default, Serialize)]

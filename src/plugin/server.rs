@@ -188,7 +188,10 @@ impl Server {
         }
         Ok(match answer.yields_to_greedy() {
             true => Reply::Continue,
-            false => Reply::Apply(rewrite(&lowered, &answer.proved)),
+            false => Reply::Apply {
+                rewrite: rewrite(&lowered, &answer.proved),
+                seals_frame: allocator.prices_prologue(),
+            },
         })
     }
 }

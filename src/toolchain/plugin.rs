@@ -31,8 +31,8 @@ macro_rules! embed {
 #[rustfmt::skip]
 const SOURCES: &[(&str, &str)] = &embed![
     "Apply.cpp", "Apply.h", "Compat.h", "Describe.h", "DescribeBody.cpp", "DescribeMachine.cpp",
-    "DebugValues.cpp", "DebugValues.h", "Forms.cpp", "Forms.h", "Pass.cpp", "Probe.cpp", "Probe.h",
-    "Server.cpp", "Server.h", "Trial.cpp", "Trial.h", "Wire.h"
+    "DebugValues.cpp", "DebugValues.h", "Forms.cpp", "Forms.h", "FrameSeal.cpp", "FrameSeal.h",
+    "Pass.cpp", "Probe.cpp", "Probe.h", "Server.cpp", "Server.h", "Trial.cpp", "Trial.h", "Wire.h"
 ];
 
 /// What the program says first, and what the library expects to hear.

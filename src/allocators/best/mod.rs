@@ -10,7 +10,7 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, Brief, Error};
-use crate::check::{self, Proved};
+use crate::check;
 use crate::cost::{self, Tally};
 use crate::passes::dump::Dump;
 use crate::passes::{OutOfRegisters, finish};
@@ -61,14 +61,16 @@ pub fn allocate(problem: &Problem, brief: Brief, dump: &mut Dump) -> Result<Answ
     let (mut winner, mut gain_over_greedy, mut is_checked) = (name, None, true);
     if let Some(incumbent) = brief.incumbent {
         let lifted = incumbent.lifted.as_ref().and_then(|lifted| adopt(problem, lifted));
-        let lifted_tally = lifted.as_ref().map(|lifted| cost::tally(problem, &lifted.allocation));
+        let lifted_tally = lifted.as_ref().map(|lifted| cost::tally(problem, lifted));
         let theirs = lifted_tally.as_ref().unwrap_or(&incumbent.tally);
         entrants.push((GREEDY.to_owned(), goal::figure(problem, theirs)));
         gain_over_greedy = Some(goal::figure(problem, theirs) - goal::figure(problem, &tally));
         let is_eligible = lifted.is_some() || !has_terminator_results(problem);
         if is_eligible && goal::rank(problem, theirs) < goal::rank(problem, &tally) {
             (winner, is_checked) = (GREEDY, lifted.is_some());
-            proved = lifted.unwrap_or(proved);
+            if let Some(lifted) = lifted {
+                proved = check::check(problem, lifted)?;
+            }
         }
     }
     let contest = Contest { winner: winner.to_owned(), gain_over_greedy, is_checked, entrants };
@@ -83,8 +85,8 @@ fn has_terminator_results(problem: &Problem) -> bool {
 }
 
 /// Greedy may know more than the problem says, so a failed proof is no fault of its.
-fn adopt(problem: &Problem, lifted: &Allocation) -> Option<Proved> {
+fn adopt(problem: &Problem, lifted: &Allocation) -> Option<Allocation> {
     let mut allocation = check::check(problem, lifted.clone()).ok()?.allocation;
     finish::tidy(problem, &mut allocation);
-    check::check(problem, allocation).ok()
+    Some(allocation)
 }

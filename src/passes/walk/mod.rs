@@ -111,7 +111,7 @@ impl Walker<'_, '_> {
         self.enter(block);
         self.record(self.lives.entries(block));
         if let Role::Leading(trace) = &mut self.role {
-            trace.enter(self.draft, block, &self.held);
+            trace.enter(self.draft, &self.survivors, block, &self.held);
         }
         // Where a bundle fixes the places, the moves that an edge would have can go in the block.
         let mut is_loose = self.bundles.around(block)[0].is_some();

@@ -12,6 +12,7 @@ use super::boundaries::Bundles;
 use super::preferences::move_price;
 use super::{Board, Piece, Span};
 use crate::analysis::junctions::Junction;
+use crate::analysis::survivors::Survivors;
 use crate::analysis::timeline::Moment;
 use crate::cost::Cost;
 use crate::passes::draft::{Draft, Temp};
@@ -34,17 +35,20 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub fn enter(&mut self, draft: &Draft, block: Block, held: &[(Temp, Reg)]) {
+    pub fn enter(
+        &mut self,
+        draft: &Draft,
+        survivors: &Survivors,
+        block: Block,
+        held: &[(Temp, Reg)],
+    ) {
         let (machine, taken) = (&draft.problem.machine, draft.fixed.live_in(block));
         self.open.clear();
         for &(temp, reg) in held {
             let class = draft.class(temp);
             let mut allowed = machine.all(class) - machine.touching(class, taken);
             for &edge in &draft.problem.blocks[block].predecessors {
-                if let Some(set) = draft.problem.edges[edge].clobbers {
-                    allowed -=
-                        machine.select(class, |r| draft.problem.clobber_sets[set].contains(r));
-                }
+                allowed &= survivors.of_clobbers(draft.problem.edges[edge].clobbers, class);
             }
             let stay = self.start(class, reg, allowed, self.clock..self.clock + 2);
             self.open.push((temp, stay));

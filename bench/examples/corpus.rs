@@ -17,7 +17,7 @@ struct Options {
     #[arg(value_name = "PROGRAM")]
     programs: Vec<String>,
     /// An allocator to test; may be repeated [default: Regatta's default]
-    #[arg(long = "allocator", value_name = "NAME")]
+    #[arg(long = "allocator", value_name = "NAME", value_delimiter = ',')]
     allocators: Vec<String>,
     /// How clang optimises; may be repeated [default: O1 to Oz, and O2-v3]
     #[arg(long = "level", value_name = "LEVEL")]

@@ -94,11 +94,8 @@ impl<'a> Draft<'a> {
                 start += 1;
             }
             for to in successors() {
-                let steps = &mut self.code.blocks[to];
-                let is_sealed =
-                    |step: &&Step<Temp>| step.inst().is_some_and(|i| problem.insts[i].sealed);
-                let labels = steps.iter().take_while(is_sealed).count();
-                steps.insert(labels, Step::Move { class, to: result, from: short });
+                let take = Step::Move { class, to: result, from: short };
+                self.code.blocks[to].insert(problem.sealed_count(to), take);
             }
         }
     }

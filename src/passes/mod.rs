@@ -12,6 +12,7 @@ mod parallel_move;
 mod plan;
 mod recolour;
 pub mod select;
+mod share_constants;
 mod slots;
 pub mod spill_everywhere;
 mod split;

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::problem::{Block, UnitSet};
+use crate::problem::{Block, Recipe, UnitSet};
 
 #[derive(Clone, Default)]
 pub struct Plan {
@@ -10,6 +10,8 @@ pub struct Plan {
     pub withheld: SecondaryMap<Block, UnitSet>,
     /// The blocks that are to run without a frame, and so should use no slot.
     pub is_frameless: SecondaryMap<Block, bool>,
+    /// The constants that are kept in registers wherever that pays, and not just where defined.
+    pub shared_constants: Vec<Recipe>,
     /// How long registers are auctioned. With none, they are shared out by next use.
     pub auction_rounds: u32,
     /// How long the colours that a walk has chosen are improved.

@@ -149,6 +149,11 @@ impl Problem {
         self.blocks[block].predecessors.iter().map(|&edge| self.edges[edge].from)
     }
 
+    /// How many instructions lead `block` that no code may precede.
+    pub fn sealed_count(&self, block: Block) -> usize {
+        self.blocks[block].insts().take_while(|&inst| self.insts[inst].sealed).count()
+    }
+
     /// The one edge out of `block`, if code on it can as well stand before the block's terminators.
     pub fn tail_edge(&self, block: Block) -> Option<Edge> {
         let [edge] = self.blocks[block].successors[..] else { return None };

@@ -21,7 +21,7 @@ struct Options {
     #[arg(long, default_value_t = 100)]
     count: u32,
     /// Use only this allocator; may be repeated [default: all in `regatta list`]
-    #[arg(long = "allocator", value_name = "NAME")]
+    #[arg(long = "allocator", value_name = "NAME", value_delimiter = ',')]
     allocators: Vec<String>,
     /// Use only this generator [default: Csmith for one program in six]
     #[arg(long = "generator", value_name = "NAME")]

@@ -181,9 +181,11 @@ fn is_llvms_own_lapse(message: &str) -> bool {
     let heading = message.lines().find(|line| line.starts_with("# Machine code for function"));
     let is_before_allocation =
         |heading: &str| heading.contains("IsSSA") && !heading.contains("NoPHIs");
-    // The outliner moves code into a function that reserves the frame pointer.
+    // AArch64's outliner moves code into a function that reserves the frame pointer. RISC-V's calls
+    // what it has outlined with an instruction that is marked as never falling through.
+    let complaints = ["isRenamable set on reserved register", "ends with a barrier instruction"];
     let is_outlined = message.contains("# After Machine Outliner")
-        && message.contains("isRenamable set on reserved register");
+        && complaints.iter().any(|complaint| message.contains(complaint));
     heading.is_some_and(is_before_allocation) || is_outlined
 }
 

@@ -94,6 +94,33 @@ int main(int argc, char **argv) {
 }
 "#;
 
+/// After the rare call comes a store through a loaded pointer, which might reach a local.
+const APPEND: &str = "
+struct list { long *items, length, room; };
+void grow(struct list *list, long *local);
+void append(struct list *list, long item) {
+  long local, length = list->length;
+  if (__builtin_expect(length == list->room, 0)) grow(list, LOCAL);
+  list->items[length] = item;
+}
+";
+
+#[test]
+fn a_rare_call_takes_the_prologue_with_it_unless_a_pointer_can_reach_the_frame() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", APPEND);
+    for (target, llvm) in [("x86_64", 19), ("aarch64", 19), ("riscv64", 19), ("aarch64", 22)] {
+        for (local, is_wrapped) in [("0", true), ("&local", false)] {
+            sandbox.succeed(&format!(
+                "regatta cc --llvm {llvm} --target={target}-linux-gnu -O2 -DLOCAL={local} -S a.c"
+            ));
+            let assembly = sandbox.read("a.s");
+            let (usual_path, _) = assembly.split_once("\tret").unwrap();
+            assert_eq!(!usual_path.contains("sp"), is_wrapped, "{target}: {assembly}");
+        }
+    }
+}
+
 fn step(functions: &[Value]) -> &Value {
     functions.iter().find(|function| function["name"] == "step").unwrap()
 }

@@ -1,6 +1,7 @@
 //! The cheapest of the other allocators' results, of a [`search`] that improves on them, and of
 //! greedy's own.
 
+mod constants;
 mod frames;
 mod goal;
 mod search;

@@ -4,7 +4,7 @@
 //! Each step is linear in the function, and spends most where frequencies are highest. The effort
 //! says how many steps there are, so the result does not depend on the machine.
 
-use super::{frames, goal};
+use super::{constants, frames, goal};
 use crate::allocators::{Allocator, CHORDAL, IRC, Method, PUZZLE, SSA};
 use crate::cost::{self, Cost, Overhead, Tally};
 use crate::passes::draft::Draft;
@@ -102,6 +102,11 @@ impl<'a> Search<'a> {
         }
         if schedule.patience > 0 {
             self.save_less(auction_rounds, schedule.patience);
+        }
+        let Trial { start, tally, .. } = &self.trials[0];
+        let shared_constants = constants::worth_sharing(self.weighted, tally.cost);
+        if auction_rounds > 0 && !shared_constants.is_empty() {
+            self.challenge(Plan { auction_rounds, shared_constants, ..start.plan.clone() });
         }
         for auction_rounds in auctions {
             self.challenge(Plan { auction_rounds, ..self.trials[0].start.plan.clone() });

@@ -61,6 +61,32 @@ fn auctions_and_recolouring_are_right_and_each_lowers_the_total_cost() {
     assert!(totals[1] < totals[0] && totals[2] < totals[0], "{totals:?}");
 }
 
+#[test]
+fn sharing_constants_is_right() {
+    for seed in 0..600 {
+        let problem = random::problem(seed);
+        let shared_constants = problem.recipes.keys().collect();
+        let plan = Plan { auction_rounds: 20, shared_constants, ..Plan::default() };
+        let proved = check::check(&problem, under(&problem, &plan));
+        let allocation = proved.unwrap_or_else(|fault| panic!("seed {seed}: {fault}")).allocation;
+        assert_eq!(simulate::first_wrong_read(&problem, &allocation, seed), None, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_constant_leaves_its_loop_if_a_register_is_free() {
+    let mut f = Builder::new(4);
+    let var = f.var("wide");
+    f.op(&[], &[]);
+    f.block(100);
+    let recipe = f.recipe(f.class("wide"), false);
+    f.constant(var, recipe);
+    f.op(&[], &[var]);
+    f.block(1);
+    [(0, 1), (1, 1), (1, 2)].into_iter().for_each(|(from, to)| _ = f.edge(from, to));
+    assert_eq!(tally(&f.problem).cost, Overhead::Recomputation.at(Problem::ENTRY_FREQUENCY));
+}
+
 /// Two values live across a call that one entry in a thousand makes.
 fn rare_call() -> Problem {
     let mut f = Builder::new(6);

@@ -18,8 +18,8 @@ mod room;
 
 use std::cmp::Reverse;
 
-use super::Plan;
 use super::draft::{Draft, Temp};
+use super::{Plan, share_constants};
 use crate::analysis::lives::Lives;
 use place::Placer;
 use room::Room;
@@ -28,16 +28,19 @@ use room::Room;
 const ROUNDS: usize = 2;
 
 pub fn split(draft: &mut Draft, plan: &Plan) {
+    let shared = share_constants::share(draft, &plan.shared_constants);
     let lives = Lives::of(draft.problem, &draft.code, &draft.fixed);
     let mut room = Room::with_everything_resident(draft, &lives);
     let contended = room.contended();
-    if contended.is_empty() {
+    if contended.is_empty() && shared.is_empty() {
         return;
     }
     let mut evicted = match plan.auction_rounds {
         0 => evict::evict(draft, &lives, &mut room, &contended),
         _ => contended,
     };
+    let resident: Vec<Temp> = shared.into_iter().filter(|temp| !evicted.contains(temp)).collect();
+    evicted.extend(resident);
     evicted.sort_by_cached_key(|&temp| Reverse(weight(&lives, temp)));
 
     let mut placer = Placer::new(draft, &lives, plan);

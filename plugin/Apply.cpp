@@ -32,6 +32,7 @@ public:
     In.list([&] { Recipes.push_back(MF.CloneMachineInstr(In.itemOf(Parts.Instructions))); });
     In.list([&] { placeDebugUse(In.itemOf(Parts.DebugUses)); });
     MF.DebugPHIPositions.clear();
+    In.list([&] { reorder(*In.itemOf(Parts.Blocks)); });
     In.list([&] { splitEdge(); });
     In.list([&] { fill(*In.itemOf(Parts.Blocks)); });
     for (MachineInstr *Recipe : Recipes)
@@ -39,6 +40,22 @@ public:
   }
 
 private:
+  /// Debug instructions move with the instruction before them.
+  void reorder(MachineBasicBlock &Block) {
+    SmallVector<MachineInstr *, 32> Order;
+    In.list([&] {
+      MachineBasicBlock::iterator Next = In.itemOf(Parts.Instructions);
+      do
+        Order.push_back(&*Next++);
+      while (Next != Block.end() && Next->isDebugInstr());
+    });
+    for (MachineInstr *MI : Order) {
+      Block.splice(Block.end(), &Block, MI);
+      // The last read of a fixed register may now be another.
+      MI->clearKillInfo();
+    }
+  }
+
   void splitEdge() {
     MachineBasicBlock *From = In.itemOf(Parts.Blocks), *To = In.itemOf(Parts.Blocks);
     bool FallsThrough = In.number(), ByJumpTable = In.number();
@@ -177,6 +194,9 @@ private:
   }
 
   void assign(MachineInstr &MI, ArrayRef<Assignment> Registers) {
+    auto Continues = [&](const MachineOperand &Def) {
+      return Def.isTied() && !MI.getOperand(MI.findTiedOperandIdx(Def.getOperandNo())).isUndef();
+    };
     SmallVector<std::pair<Assignment, bool>, 2> Partial;
     for (const Assignment &A : Registers) {
       if (!A.Reg || A.Position >= MI.getNumOperands() || !isVariable(MI.getOperand(A.Position)))
@@ -184,7 +204,8 @@ private:
       MachineOperand &MO = MI.getOperand(A.Position);
       // Where LLVM tracks parts by themselves, later passes do not expect the whole to be
       // mentioned too, and Hexagon's packetizer crashes on it. A first write still defines it.
-      bool StartsValue = MO.isDef() && MO.isUndef();
+      // A tied one must not, or the scheduler renames its input apart from it.
+      bool StartsValue = MO.isDef() && MO.isUndef() && !Continues(MO);
       if (MO.getSubReg() && (StartsValue || !MF.getRegInfo().subRegLivenessEnabled()))
         Partial.push_back({A, MO.isDef()});
       MO.substPhysReg(A.Reg, TRI);

@@ -39,6 +39,10 @@ void describeMachine(Writer &Out, const MachineFunction &MF);
 void describeBody(Writer &Out, MachineFunction &MF, const Inventory &Parts,
                   const MachineBlockFrequencyInfo &Frequencies, ProbeCache &Probes);
 
+/// Writes a `Timing`, with the spills and reloads of `Classes`.
+void describeTiming(Writer &Out, MachineFunction &MF, const Inventory &Parts, AAResults &Aliases,
+                    ArrayRef<const TargetRegisterClass *> Classes);
+
 } // namespace regatta
 
 #endif

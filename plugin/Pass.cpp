@@ -10,6 +10,7 @@
 #include "FrameSeal.h"
 #include "Server.h"
 #include "Trial.h"
+#include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
@@ -45,11 +46,20 @@ cl::list<std::string> Reserve("regatta-reserve", cl::value_desc("registers"),
 cl::opt<unsigned> MaxRegisters("regatta-max-registers", cl::value_desc("count"),
                                cl::desc("Use at most this many registers of each kind"));
 cl::opt<std::string> Effort("regatta-effort", cl::value_desc("level"),
-                            cl::desc("How hard `best` searches, from 0 to 9"));
+                            cl::desc("How hard the allocator searches, from 0 to 9"));
 cl::opt<std::string> Goal("regatta-goal", cl::value_desc("speed|size"),
-                          cl::desc("What `best` makes small"));
+                          cl::desc("What `best` and `exact` make small"));
 cl::opt<bool> NoIncumbent("regatta-no-incumbent",
                           cl::desc("Leave greedy's own result out of `best`'s choice"));
+cl::opt<std::string> TimeLimit("regatta-time-limit", cl::value_desc("seconds"),
+                               cl::desc("How long a solver may take for each function"));
+cl::opt<std::string> Gap("regatta-gap", cl::value_desc("percent"),
+                         cl::desc("How near to its lower bound a solver may stop"));
+cl::opt<std::string> CacheDirectory("regatta-cache", cl::value_desc("directory"),
+                                    cl::desc("Keep solvers' results, and use them again"));
+cl::opt<std::string> EmitModel("regatta-emit-model", cl::value_desc("directory"),
+                               cl::desc("Write `exact`'s models as MiniZinc"));
+cl::opt<bool> Progress("regatta-progress", cl::desc("Show solvers' progress"));
 cl::list<std::string> OtherOptions("regatta-option", cl::Hidden, cl::value_desc("option"),
                                    cl::desc("Pass an option to the allocator's process"));
 
@@ -73,10 +83,11 @@ Writer optionsRequest() {
     Options.push_back("--reserve=" + Registers);
   if (MaxRegisters.getNumOccurrences())
     Options.push_back("--max-registers=" + std::to_string(MaxRegisters));
-  if (Effort.getNumOccurrences())
-    Options.push_back("--effort=" + Effort);
-  if (Goal.getNumOccurrences())
-    Options.push_back("--goal=" + Goal);
+  for (const auto *Option : {&Effort, &Goal, &TimeLimit, &Gap, &CacheDirectory, &EmitModel})
+    if (Option->getNumOccurrences())
+      Options.push_back("--" + Option->ArgStr.split('-').second.str() + "=" + Option->getValue());
+  if (Progress)
+    Options.push_back("--progress");
   if (!StatsFile.empty())
     Options.push_back("--stats=" + StatsFile);
   Writer Out = beginRequest(Request::Options);
@@ -92,8 +103,9 @@ using HiddenLiveIns =
 
 /// Greedy would not keep to a restriction on registers, and at -O0 LLVM has not prepared for it.
 bool wantsTrial(const TargetMachine &Target) {
-  return (AllocatorName.empty() || AllocatorName == "best") && !NoIncumbent && Reserve.empty() &&
-         !MaxRegisters.getNumOccurrences() && Target.getOptLevel() != CodeGenOptLevel::None;
+  return is_contained({"", "best", "exact"}, AllocatorName.getValue()) && !NoIncumbent &&
+         Reserve.empty() && !MaxRegisters.getNumOccurrences() &&
+         Target.getOptLevel() != CodeGenOptLevel::None;
 }
 
 class BeginTrial : public MachineFunctionPass {
@@ -129,6 +141,7 @@ public:
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
     Usage.addRequired<MachineBlockFrequencyInfoWrapperPass>();
+    Usage.addRequired<AAResultsWrapperPass>();
     if (CurrentTrial)
       Usage.addRequired<RegisterMapPass>();
     MachineFunctionPass::getAnalysisUsage(Usage);
@@ -154,10 +167,13 @@ public:
     describeBody(Out, MF, Parts, getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI(),
                  Known.Probes);
     Out.append(Incumbent);
-    if (std::optional<Reader> Rewrite = Process->ask(Out)) {
-      applyRewrite(*Rewrite, MF, Parts);
+    Server::Answer Reply = Process->ask(withTiming(Out, MF, Parts, nullptr));
+    if (Reply.Kind == Server::Answer::Time)
+      Reply = Process->askPatiently(withTiming(Out, MF, Parts, &Reply.Rest));
+    if (Reply.Kind == Server::Answer::Apply) {
+      applyRewrite(Reply.Rest, MF, Parts);
       hideLiveIns(MF);
-      if (Rewrite->number())
+      if (Reply.Rest.number())
         Seal.request(MF);
     }
     // Even if nothing changed, since the analyses that follow are scheduled to run afresh.
@@ -176,6 +192,19 @@ private:
     unsigned Index;
     ProbeCache Probes;
   };
+
+  /// Completes `Request` with an optional `Timing`, of the classes that `Wanted` lists.
+  Writer withTiming(Writer Request, MachineFunction &MF, const Inventory &Parts, Reader *Wanted) {
+    Request.number(Wanted != nullptr);
+    if (Wanted) {
+      SmallVector<const TargetRegisterClass *, 8> Classes;
+      const TargetRegisterInfo &TRI = *MF.getSubtarget().getRegisterInfo();
+      Wanted->list([&] { Classes.push_back(TRI.getRegClass(Wanted->number())); });
+      describeTiming(Request, MF, Parts, getAnalysis<AAResultsWrapperPass>().getAAResults(),
+                     Classes);
+    }
+    return Request;
+  }
 
   /// Returns an optional `Trial`, encoded.
   Writer endTrial() {

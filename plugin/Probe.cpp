@@ -150,14 +150,28 @@ bool Prober::standsInForSlot(const MachineInstr &Load) {
   return reload(RC, Slot).getNumExplicitOperands() == Load.getNumExplicitOperands();
 }
 
-MachineInstr &Prober::copy(const MachineInstr &MI) {
+void Prober::withTransfers(const TargetRegisterClass &RC,
+                           function_ref<void(const MachineInstr &)> Visit) {
+  MachineBasicBlock &Block = emptyScratch();
+  TrialSlot Slot(*Scratch, RC);
+  emitSpill({Block, Block.end()}, Scratch->getRegInfo().createVirtualRegister(&RC), false, Slot,
+            &RC);
+  Visit(Block.back());
+  Visit(reload(RC, Slot));
+}
+
+MachineBasicBlock &Prober::emptyScratch() {
   if (!Scratch) {
     Scratch = createSibling(MF);
     Scratch->initTargetMachineFunctionInfo(MF.getSubtarget());
     Scratch->push_back(Scratch->CreateMachineBasicBlock());
   }
-  MachineBasicBlock &Block = Scratch->front();
-  Block.clear();
+  Scratch->front().clear();
+  return Scratch->front();
+}
+
+MachineInstr &Prober::copy(const MachineInstr &MI) {
+  MachineBasicBlock &Block = emptyScratch();
   MachineInstr *Copy = Scratch->CloneMachineInstr(&MI);
   SmallDenseMap<Register, Register, 4> Renamed;
   for (MachineOperand &MO : make_filter_range(Copy->operands(), isVariable)) {

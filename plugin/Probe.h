@@ -29,11 +29,14 @@ public:
   bool hasQuietForm(const MachineInstr &MI);
   /// Whether the address that `Load` reads can replace that of a slot which holds its result.
   bool standsInForSlot(const MachineInstr &Load);
+  /// Shows `Visit` a spill of `RC`, and then a reload.
+  void withTransfers(const TargetRegisterClass &RC, function_ref<void(const MachineInstr &)> Visit);
 
 private:
   void writeKey(const MachineInstr &MI);
   bool folds(const MachineInstr &MI, OperandSet Operands);
   OperandSet commutingPair(const MachineInstr &MI);
+  MachineBasicBlock &emptyScratch();
   /// Empties the scratch function, and puts a copy of `MI` in it.
   MachineInstr &copy(const MachineInstr &MI);
   const TargetRegisterClass &classOf(const MachineOperand &MO) const;

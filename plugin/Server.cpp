@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstring>
 #include <dlfcn.h>
+#include <mutex>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -49,7 +50,7 @@ Server::Server() : Program(programBesideLibrary()) {
          REGATTA_GREETING + "`); run `regatta plugin` again");
 }
 
-std::optional<Reader> Server::ask(const Writer &Request) {
+Server::Answer Server::ask(const Writer &Request) {
   char Length[4];
   support::endian::write32le(Length, Request.bytes().size());
   send(Length, sizeof Length);
@@ -58,19 +59,31 @@ std::optional<Reader> Server::ask(const Writer &Request) {
   Reply.resize(support::endian::read32le(Length));
   receive(Reply.data(), Reply.size());
 
-  enum { Continue, Stop, Apply };
   Reader In(Reply);
-  switch (In.number()) {
-  case Continue:
-    return std::nullopt;
-  case Stop:
+  unsigned Kind = In.number();
+  if (Kind == Answer::Stop)
     fail(In.string());
-  case Apply:
-    return In;
-  default:
+  if (Kind > Answer::Time) {
     end();
     Reader::malformed();
   }
+  return {static_cast<decltype(Answer::Kind)>(Kind), In};
+}
+
+Server::Answer Server::askPatiently(const Writer &Request) {
+  // A linker's threads may all be waiting at once.
+  static std::mutex Lock;
+  static unsigned Waiting = 0;
+  static struct sigaction Usual;
+  if (std::lock_guard Guard(Lock); Waiting++ == 0) {
+    struct sigaction Ignore = {};
+    Ignore.sa_handler = [](int) {};
+    sigaction(SIGINT, &Ignore, &Usual);
+  }
+  Answer Result = ask(Request);
+  if (std::lock_guard Guard(Lock); --Waiting == 0)
+    sigaction(SIGINT, &Usual, nullptr);
+  return Result;
 }
 
 void Server::send(const char *Bytes, size_t Count) {

@@ -16,8 +16,16 @@ public:
   Server(const Server &) = delete;
   ~Server() { end(); }
 
-  /// Returns the rest of a `Reply::Apply`, valid until the next call, or nothing for `Continue`.
-  std::optional<Reader> ask(const Writer &Request);
+  struct Answer {
+    enum { Continue, Stop, Apply, Time } Kind;
+    /// Valid until the next request.
+    Reader Rest;
+  };
+
+  /// Never returns a `Stop`.
+  Answer ask(const Writer &Request);
+  /// The same for a request that a solver answers. Ctrl-C then ends its search, not the compiler.
+  Answer askPatiently(const Writer &Request);
 
 private:
   void send(const char *Bytes, size_t Count);

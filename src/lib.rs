@@ -19,6 +19,7 @@ mod problem;
 mod problem_file;
 mod record;
 mod report;
+mod solvers;
 mod target;
 #[cfg(test)]
 mod testing;

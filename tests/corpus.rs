@@ -7,11 +7,26 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use regatta_bench::{Builder, Contender, Level, Program, Regatta, Toolchain, Workload};
+use regatta_bench::{
+    Builder, Contender, FrontEnd, Level, Program, Regatta, SOLVERS, Toolchain, Workload,
+};
 
 #[test]
 fn bzip2_at_os() -> Result<()> {
     behaves_as_with_greedy("bzip2", Level::Os)
+}
+
+#[test]
+fn bzip2_with_the_solvers() -> Result<()> {
+    let mut builder = Builder::new(Toolchain { via: FrontEnd::Plugin, ..Toolchain::default() })?;
+    builder.options.push("--effort=1".to_owned());
+    let program = Program::find("bzip2")?;
+    let baseline = builder.baseline(&program, Level::Os, Workload::Train)?;
+    for allocator in common::allocators().iter().filter(|name| SOLVERS.contains(&name.as_str())) {
+        let regatta = Regatta { binary: Path::new(common::REGATTA), allocator: Some(allocator) };
+        baseline.check(&regatta).with_context(|| format!("with {allocator}"))?;
+    }
+    Ok(())
 }
 
 #[test]
@@ -73,7 +88,7 @@ fn behaves_as_with_greedy(name: &str, level: Level) -> Result<()> {
     let (builder, program) = (Builder::from_environment()?, Program::find(name)?);
     let baseline = builder.baseline(&program, level, Workload::Train)?;
     assert!(!baseline.output.is_empty(), "{name} prints no checksum to compare");
-    for allocator in common::allocators() {
+    for allocator in common::allocators().into_iter().filter(|name| !SOLVERS.contains(&&**name)) {
         let regatta = Regatta { binary: Path::new(common::REGATTA), allocator: Some(&allocator) };
         baseline.check(&regatta).with_context(|| format!("with {allocator}"))?;
     }

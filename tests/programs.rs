@@ -9,6 +9,8 @@ use std::process::{Command, ExitCode};
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
+use regatta_bench::SOLVERS;
+
 use common::{REGATTA, allocators};
 
 const PASSED: &str = "both exited with status 0\n";
@@ -41,7 +43,8 @@ impl Case {
     }
 
     fn check(&self, allocator: &str) -> Result<(), Failed> {
-        let strict = ["--strict", "--allocator", allocator];
+        let mut strict = vec!["--strict", "--allocator", allocator];
+        strict.extend(SOLVERS.contains(&allocator).then_some("--effort=1"));
         let Some(refusal) = &self.refusal else { return self.expect(&strict, true, &[PASSED]) };
         self.expect(&strict, false, &["error: ", refusal])?;
         self.expect(&["--allocator", allocator], true, &["warning: ", refusal, PASSED])

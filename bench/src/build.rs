@@ -230,6 +230,10 @@ impl Baseline<'_> {
 }
 
 impl Compiled<'_> {
+    pub fn bitcode(&self) -> impl Iterator<Item = &Path> {
+        self.bitcode.iter().map(|product| product.path.as_path())
+    }
+
     /// Compiles the program with `regatta` under LLVM's machine verifier, and links nothing.
     pub fn verify(&self, regatta: &Regatta) -> Result<()> {
         let directory = tempfile::tempdir()?;

@@ -112,8 +112,8 @@ impl Level {
     pub(crate) fn link_flags(self) -> Vec<&'static str> {
         match self.target() {
             "x86-64" => Vec::new(),
-            // The C library asks for it, and lld 22 does not grant it unasked.
-            "mips" => [self.clang_flags(), &STATIC, &["-Wl,-z,execstack"]].concat(),
+            // The C library asks for an executable stack, and wide atomic operations are calls.
+            "mips" => [self.clang_flags(), &STATIC, &["-Wl,-z,execstack", "-latomic"]].concat(),
             _ => [self.clang_flags(), &STATIC].concat(),
         }
     }

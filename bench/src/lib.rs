@@ -6,6 +6,7 @@ mod cache;
 mod cachegrind;
 mod level;
 mod manifest;
+pub mod mca;
 pub mod process;
 mod sources;
 mod table;
@@ -19,3 +20,6 @@ pub use level::Level;
 pub use manifest::{Program, Workload};
 pub use table::{Results, static_table, weighted_table};
 pub use toolchain::{FrontEnd, Toolchain};
+
+/// The allocators that run a solver, which tests give little effort and few programs.
+pub const SOLVERS: [&str; 2] = ["exact", "ilp"];

@@ -48,7 +48,7 @@ impl Toolchain {
         names_or_paths.iter().map(find).collect()
     }
 
-    pub(crate) fn command(self, tool: &str) -> Command {
+    pub fn command(self, tool: &str) -> Command {
         Command::new(format!("{tool}-{}", self.llvm))
     }
 

@@ -2,7 +2,11 @@
 
 mod best;
 mod chordal;
+mod exact;
+#[cfg(feature = "ilp")]
+mod ilp;
 mod irc;
+mod pursuit;
 mod puzzle;
 mod ssa;
 #[cfg(test)]
@@ -13,7 +17,9 @@ use crate::passes::draft::Draft;
 use crate::passes::dump::Dump;
 use crate::passes::{OutOfRegisters, Plan, finish, prepare};
 use crate::problem::{Allocation, Inst, Invalid, Problem};
+use crate::solvers::Budget;
 pub use best::{Contest, DEFAULT_EFFORT, Incumbent, MAX_EFFORT};
+pub use pursuit::{Bound, Pursuit, describe};
 
 #[derive(Debug)]
 pub struct Allocator {
@@ -27,24 +33,50 @@ enum Method {
     /// Chooses registers for what the shared passes have prepared.
     Assign(fn(Draft, &Plan, &mut Dump) -> Result<Allocation, OutOfRegisters>),
     Best,
+    Exact,
+    #[cfg(feature = "ilp")]
+    Ilp,
 }
 
-/// What `best` is told besides the problem. The others ignore it.
+/// What the allocators that search are told besides the problem. The others ignore it.
 #[derive(Clone, Copy)]
 pub struct Brief<'a> {
     pub effort: u32,
     pub incumbent: Option<&'a Incumbent>,
+    pub pursuit: Pursuit<'a>,
 }
 
 impl Default for Brief<'_> {
     fn default() -> Self {
-        Self { effort: DEFAULT_EFFORT, incumbent: None }
+        Self { effort: DEFAULT_EFFORT, incumbent: None, pursuit: Pursuit::default() }
+    }
+}
+
+impl Brief<'_> {
+    /// An effort of 1 buys `first_work`, and each further level four times as much.
+    fn budget(&self, first_work: u64) -> Budget {
+        let work = match self.effort {
+            _ if self.pursuit.ignores_effort => u64::MAX,
+            0 => 0,
+            effort => first_work << (2 * (effort - 1)),
+        };
+        Budget::new(work, self.pursuit.time_limit)
     }
 }
 
 pub struct Answer {
     pub proved: Proved,
     pub contest: Option<Contest>,
+    /// For each thing that a solver has minimised.
+    pub bounds: Vec<Bound>,
+    /// `exact`'s, as MiniZinc, if it is wanted and not too large.
+    pub model: Option<String>,
+}
+
+impl From<Proved> for Answer {
+    fn from(proved: Proved) -> Self {
+        Self { proved, contest: None, bounds: Vec::new(), model: None }
+    }
 }
 
 impl Answer {
@@ -84,11 +116,42 @@ const PUZZLE: Allocator = Allocator {
     method: Method::Assign(puzzle::assign),
 };
 
-pub const ALL: &[Allocator] = &[BEST, SSA, PUZZLE, CHORDAL, IRC];
+const EXACT: Allocator = Allocator {
+    name: "exact",
+    summary: "allocation and scheduling as one constraint model, after Unison; slow",
+    method: Method::Exact,
+};
+
+#[cfg(feature = "ilp")]
+const ILP: Allocator = Allocator {
+    name: "ilp",
+    summary: "optimal spilling (Appel and George), then optimal coalescing (Grund and Hack); slow",
+    method: Method::Ilp,
+};
+
+pub const ALL: &[Allocator] = &[
+    BEST,
+    SSA,
+    PUZZLE,
+    CHORDAL,
+    IRC,
+    EXACT,
+    #[cfg(feature = "ilp")]
+    ILP,
+];
 pub const DEFAULT: &Allocator = &BEST;
 
 pub fn by_name(name: &str) -> Option<&'static Allocator> {
     ALL.iter().find(|allocator| allocator.name == name)
+}
+
+/// What to say to someone who asks for `name`, which [`by_name`] does not know.
+pub fn alternatives_to(name: &str) -> String {
+    let names: Vec<&str> = ALL.iter().map(|allocator| allocator.name).collect();
+    match name {
+        "ilp" => "`ilp` needs a Regatta that was built with `--features ilp`".to_owned(),
+        _ => format!("the allocators are {}", names.join(", ")),
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -115,17 +178,27 @@ impl Error {
 impl Allocator {
     /// Whether it can make use of an [`Incumbent`].
     pub fn takes_incumbent(&self) -> bool {
-        matches!(self.method, Method::Best)
+        matches!(self.method, Method::Best | Method::Exact)
+    }
+
+    pub fn runs_a_solver(&self) -> bool {
+        !matches!(self.method, Method::Assign(_) | Method::Best)
+    }
+
+    /// Whether it reorders instructions, given their timing.
+    pub fn schedules(&self) -> bool {
+        matches!(self.method, Method::Exact)
     }
 
     /// Whether its choices depend on where shrink-wrapping will put the prologue.
     pub fn prices_prologue(&self) -> bool {
-        matches!(self.method, Method::Best)
+        matches!(self.method, Method::Best | Method::Exact)
     }
 
     #[cfg(test)]
     pub fn allocate(&self, problem: &Problem) -> Result<Proved, Error> {
-        Ok(self.answer(problem, Brief::default(), &mut Dump::default())?.proved)
+        let effort = if self.runs_a_solver() { 1 } else { DEFAULT_EFFORT };
+        Ok(self.answer(problem, Brief { effort, ..Brief::default() }, &mut Dump::default())?.proved)
     }
 
     /// `dump` keeps the phases that ran, even if one then fails.
@@ -136,8 +209,12 @@ impl Allocator {
         dump: &mut Dump,
     ) -> Result<Answer, Error> {
         problem.validate()?;
-        let Method::Assign(assign) = self.method else {
-            return best::allocate(problem, brief, dump);
+        let assign = match self.method {
+            Method::Assign(assign) => assign,
+            Method::Best => return best::allocate(problem, brief, dump),
+            Method::Exact => return exact::allocate(problem, brief, dump),
+            #[cfg(feature = "ilp")]
+            Method::Ilp => return ilp::allocate(problem, brief, dump),
         };
         let plan = Plan::default();
         let mut allocation = assign(prepare(problem, &plan, dump), &plan, dump)
@@ -146,6 +223,6 @@ impl Allocator {
         dump.add("assigned.txt", || listing(&allocation));
         finish::finish(problem, &mut allocation, &plan);
         dump.add("finished.txt", || listing(&allocation));
-        Ok(Answer { proved: check::check(problem, allocation)?, contest: None })
+        Ok(check::check(problem, allocation)?.into())
     }
 }

@@ -12,9 +12,11 @@ use crate::passes::{OutOfRegisters, Plan};
 use crate::problem::Allocation;
 
 pub fn assign(draft: Draft, plan: &Plan, _: &mut Dump) -> Result<Allocation, OutOfRegisters> {
-    walk(draft, plan, &mut |board, preferences| {
-        colour(board, preferences) || permute(board, preferences)
-    })
+    walk(draft, plan, &mut solve)
+}
+
+pub fn solve(board: &mut Board, preferences: &mut Preferences) -> bool {
+    colour(board, preferences) || permute(board, preferences)
 }
 
 /// Colours what has no register, and leaves the rest alone.

@@ -16,7 +16,8 @@ fn seeds() -> std::ops::Range<u64> {
 fn random_problems_are_allocated_proved_and_run_right() {
     for seed in seeds() {
         let problem = random::problem(seed);
-        for allocator in ALL {
+        for allocator in ALL.iter().filter(|allocator| !allocator.runs_a_solver() || seed % 10 == 0)
+        {
             let name = allocator.name;
             let proved = allocator.allocate(&problem);
             let proved = proved.unwrap_or_else(|error| panic!("{name}, seed {seed}: {error}"));

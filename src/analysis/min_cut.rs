@@ -12,6 +12,12 @@ pub struct Choice(u32);
 impl Choice {
     pub const NO: Self = Self(u32::MAX);
     pub const YES: Self = Self(u32::MAX - 1);
+
+    /// Its place in its network, unless it is made already.
+    #[cfg(feature = "ilp")]
+    pub fn index(self) -> Option<usize> {
+        (self != Self::NO && self != Self::YES).then_some(self.0 as usize)
+    }
 }
 
 const UNREACHED: u32 = u32::MAX;
@@ -72,6 +78,23 @@ impl Network {
         let choice = self.choice();
         self.charge(choice, condition, ENDLESS as Cost);
         choice
+    }
+
+    /// Until it is solved: what taking each choice costs by itself.
+    #[cfg(feature = "ilp")]
+    pub fn prices(&self) -> impl Iterator<Item = i64> {
+        self.nodes.iter().map(|node| node.excess)
+    }
+
+    /// Until it is solved: a choice, another, and the price of the first without the second, if
+    /// that is allowed.
+    #[cfg(feature = "ilp")]
+    pub fn charges(&self) -> impl Iterator<Item = (usize, usize, Option<i64>)> {
+        let ends = |index: usize| [index, index ^ 1].map(|arc| self.arcs[arc].to as usize);
+        self.arcs.iter().enumerate().filter(|(_, arc)| arc.capacity > 0).map(move |(index, arc)| {
+            let [taken, refused] = ends(index);
+            (taken, refused, Some(arc.capacity).filter(|&price| price < ENDLESS))
+        })
     }
 
     /// Among the cheapest answers, finds the one that takes the fewest choices.

@@ -1,6 +1,7 @@
 //! Facts about a problem or about code for it. Nothing here changes either.
 
 pub mod constants;
+pub mod dependences;
 pub mod dominators;
 pub mod frequency;
 pub mod junctions;

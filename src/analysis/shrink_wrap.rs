@@ -45,10 +45,20 @@ impl<'a> ShrinkWrap<'a> {
     pub fn region(&self, framed: &[Block]) -> Option<Region> {
         let nearest = self.dominators.common(framed.iter().copied());
         std::iter::successors(nearest, |&block| self.dominators.parent(block))
-            .filter(|&block| self.loops.depth(block) == 0 && block != self.problem.entry())
+            .filter(|&block| self.can_head(block))
             .take(MAX_TRIES)
             .map(|head| self.dominated_by(head))
             .find(|region| self.has_one_way_out(region))
+    }
+
+    /// Every region, in time quadratic in the blocks.
+    pub fn regions(&self) -> impl Iterator<Item = Region> {
+        let heads = self.order.blocks.iter().filter(|&&block| self.can_head(block));
+        heads.map(|&head| self.dominated_by(head)).filter(|region| self.has_one_way_out(region))
+    }
+
+    fn can_head(&self, block: Block) -> bool {
+        self.loops.depth(block) == 0 && block != self.problem.entry()
     }
 
     fn dominated_by(&self, head: Block) -> Region {

@@ -1,6 +1,6 @@
 //! What can be checked one step at a time: order, operand constraints, ties and early clobbers.
 
-use super::{Fault, FaultKind, Finding};
+use super::{Fault, FaultKind, Finding, order};
 use crate::problem::{
     Allocation, Class, InstData, Location, OperandSet, Problem, Reg, RegMask, Site, Slot, Step,
     UnitSet,
@@ -17,6 +17,7 @@ pub fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Fault> {
         let finding = (FaultKind::Order, "the allocation has other blocks or edges".to_owned());
         return Err(Fault::at(problem, Site::Block(problem.entry()), &[], None, finding));
     }
+    order::check_form(problem, allocation)?;
     let form = Form { problem, allocation };
     for site in allocation.sites() {
         let steps = &allocation[site];
@@ -42,7 +43,7 @@ impl Form<'_> {
         let steps = &self.allocation[site];
         let wrong = |index, reason: String| Err((index, (FaultKind::Order, reason)));
         let mut expected = match site {
-            Site::Block(block) => problem.blocks[block].insts(),
+            Site::Block(block) => self.allocation.insts(problem, block),
             Site::Edge(edge) if !problem.edges[edge].splittable => {
                 return wrong(None, "this edge cannot be split".to_owned());
             }

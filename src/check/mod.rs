@@ -8,11 +8,15 @@
 //! repeats until nothing grows. A need that reaches the entry is for a variable that was never
 //! written on that path, which any bits satisfy.
 //!
+//! If a block's instructions are in a new order, that is the order interpreted, and [`order`] proves
+//! that it means the same.
+//!
 //! Going backwards keeps the state as small as what is live without computing liveness. So the
 //! checker uses nothing from `analysis` or `passes`, and one bug cannot fool both sides.
 
 mod form;
 mod needs;
+mod order;
 #[cfg(test)]
 mod tests;
 mod transfer;
@@ -21,8 +25,8 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::SecondaryMap;
 
-use crate::problem::{Allocation, Block, Inst, Location, Problem, Site, Step, Var};
-use needs::{Content, Needs, Summary};
+use crate::problem::{Allocation, Block, Edge, Inst, Location, Problem, Site, Step, Var};
+pub use needs::{Content, Summary};
 use transfer::Interpreter;
 
 /// The kinds of wrong allocation.
@@ -72,7 +76,29 @@ impl Proved {
             Content::Constant(_) => None,
         })
     }
+
+    pub fn needs_at_entry(&self, block: Block) -> &Summary {
+        &self.at_entry[block]
+    }
+
+    /// Before any code on `edge`.
+    pub fn needs_along(&self, problem: &Problem, edge: Edge) -> Summary {
+        let after = &self.at_entry[problem.edges[edge].to];
+        Interpreter::new(problem, &self.allocation).edge(edge, after).expect(PROVED).into_owned()
+    }
+
+    /// Just before the step at `cut`, which must be an instruction, or else at the end of `block`.
+    pub fn needs_before(&self, problem: &Problem, block: Block, cut: Option<usize>) -> Summary {
+        let mut interpreter = Interpreter::new(problem, &self.allocation);
+        let at_exit = interpreter.exit(block, &self.at_entry).expect(PROVED);
+        match cut {
+            Some(_) => interpreter.block(block, at_exit, cut).expect(PROVED),
+            None => at_exit.summarise(),
+        }
+    }
 }
+
+const PROVED: &str = "these steps have been proved";
 
 /// Proves `allocation` right for `problem`, which must be valid.
 pub fn check(problem: &Problem, allocation: Allocation) -> Result<Proved, Fault> {
@@ -84,11 +110,8 @@ pub fn check(problem: &Problem, allocation: Allocation) -> Result<Proved, Fault>
     let mut pending: BTreeSet<Block> = problem.blocks.keys().collect();
     let mut next_sweep = BTreeSet::new();
     while let Some(block) = pending.pop_last() {
-        let mut at_exit = Vec::new();
-        for &edge in &problem.blocks[block].successors {
-            at_exit.push(interpreter.edge(edge, &at_entry[problem.edges[edge].to])?);
-        }
-        let summary = interpreter.block(block, Needs::unite(&at_exit))?;
+        let at_exit = interpreter.exit(block, &at_entry)?;
+        let summary = interpreter.block(block, at_exit, None)?;
         if summary != at_entry[block] {
             at_entry[block] = summary;
             for from in problem.predecessors(block) {
@@ -104,6 +127,10 @@ pub fn check(problem: &Problem, allocation: Allocation) -> Result<Proved, Fault>
         }
     }
     interpreter.entry(&at_entry[problem.entry()])?;
+    for block in problem.blocks.keys().filter(|&block| !allocation.order[block].is_empty()) {
+        let live = interpreter.exit(block, &at_entry)?.fixed;
+        order::check(problem, block, &allocation.order[block], live)?;
+    }
     Ok(Proved { allocation, at_entry })
 }
 

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::problem::{Location, Machine, Recipe, Reg, UnitSet, Var};
 
 /// What a location is needed to hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Content {
     /// The value that the input program has in this variable at this point.
     Var(Var),

@@ -4,7 +4,9 @@ use fastrand::Rng;
 
 use super::{FaultKind, check};
 use crate::allocators;
-use crate::problem::{Access, Allocation, Block, Inst, Location, Problem, Slot, Step};
+use crate::problem::{
+    Access, Allocation, Block, Effects, Inst, Location, Problem, Slot, StateAccess, Step,
+};
 use crate::testing::{Builder, random, simulate};
 
 /// A block's steps, written as `2 r0 r1` for the third instruction with those locations, or as
@@ -218,4 +220,80 @@ fn whatever_damage_it_accepts_is_harmless_when_run() {
         }
     }
     assert!(accepted > 100 && rejected > 1000, "{accepted} accepted, {rejected} rejected");
+}
+
+/// Whether the two instructions of `f` may trade places, once `change` has set their effects.
+fn may_swap(mut f: Builder, steps_text: &str, change: impl Fn(&mut [Effects])) -> bool {
+    random::add_timing(&mut f.problem, 0);
+    let effects = &mut f.problem.timing.as_mut().unwrap().effects;
+    let plain = |old: &Effects| Effects {
+        is_barrier: false,
+        loads: false,
+        stores: false,
+        apart: 0,
+        ..old.clone()
+    };
+    let mut all: Vec<Effects> = effects.values().map(plain).collect();
+    change(&mut all);
+    *effects = all.into_iter().collect();
+    let (mut allocation, block) = (Allocation::empty(&f.problem), f.problem.entry());
+    allocation.blocks[block] = steps(&f, steps_text);
+    allocation.order[block] = allocation.blocks[block].iter().filter_map(Step::inst).collect();
+    let verdict = check(&f.problem, allocation).map(drop);
+    assert!(
+        verdict.as_ref().err().is_none_or(|fault| fault.kind == FaultKind::Order),
+        "{verdict:?}"
+    );
+    verdict.is_ok()
+}
+
+#[test]
+fn a_reordering_must_keep_memory_state_and_barriers() {
+    let swaps = |change: &dyn Fn(&mut [Effects])| {
+        let mut f = Builder::new(2);
+        (0..2).for_each(|_| _ = f.op(&[], &[]));
+        may_swap(f, "1; 0", change)
+    };
+    assert!(swaps(&|_| {}));
+    assert!(!swaps(&|all| all[0].is_barrier = true) && !swaps(&|all| all[1].is_barrier = true));
+    assert!(swaps(&|all| (all[0].loads, all[1].loads) = (true, true)));
+    assert!(!swaps(&|all| (all[0].loads, all[1].stores) = (true, true)));
+    assert!(!swaps(&|all| (all[0].stores, all[1].loads) = (true, true)));
+    assert!(!swaps(&|all| (all[0].stores, all[1].stores, all[1].apart) = (true, true, 0b10)));
+    assert!(swaps(&|all| (all[0].stores, all[1].stores, all[1].apart) = (true, true, 0b01)));
+    let accesses = [StateAccess::Read, StateAccess::Write, StateAccess::Spoil];
+    for (a, b) in accesses.into_iter().flat_map(|a| accesses.map(|b| (a, b))) {
+        let with =
+            |piece| swaps(&|all| (all[0].state, all[1].state) = (vec![(1, a)], vec![(piece, b)]));
+        assert_eq!((with(1), with(2)), (a == b && a != StateAccess::Write, true), "{a:?} {b:?}");
+    }
+}
+
+#[test]
+fn a_reordering_must_keep_variables_and_fixed_registers() {
+    for (writes, is_allowed) in [
+        ([false, false], true),
+        ([true, false], false),
+        ([false, true], false),
+        ([true, true], false),
+    ] {
+        let mut f = Builder::new(2);
+        let var = [f.var("wide")];
+        writes
+            .into_iter()
+            .for_each(|writes| _ = if writes { f.op(&var, &[]) } else { f.op(&[], &var) });
+        assert_eq!(may_swap(f, "1 r0; 0 r0", |_| {}), is_allowed, "{writes:?}");
+    }
+    use Access::{Read, Write};
+    for (accesses, is_allowed) in [
+        ([Write, Write, Write], true),
+        ([Write, Write, Read], false),
+        ([Write, Read, Write], false),
+        ([Read, Write, Write], false),
+        ([Read, Read, Write], true),
+    ] {
+        let mut f = Builder::new(2);
+        accesses.into_iter().for_each(|access| _ = f.op_with(&[], &[], ("flags", access)));
+        assert_eq!(may_swap(f, "1; 0; 2", |_| {}), is_allowed, "{accesses:?}");
+    }
 }

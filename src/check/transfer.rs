@@ -23,11 +23,17 @@ impl<'a> Interpreter<'a> {
         Self { problem, allocation, slot_owners: SecondaryMap::new() }
     }
 
-    pub fn block(&mut self, block: Block, mut needs: Needs) -> Result<Summary, Fault> {
+    /// Goes back from the end of `block` to its start, or only through the step at `cut`.
+    pub fn block(
+        &mut self,
+        block: Block,
+        mut needs: Needs,
+        cut: Option<usize>,
+    ) -> Result<Summary, Fault> {
         let (problem, steps) = (self.problem, &self.allocation.blocks[block]);
         let fault = |index, finding| Fault::at(problem, Site::Block(block), steps, index, finding);
         // A deleted instruction only renames needs, so its order among inserted steps is immaterial.
-        let mut insts = problem.blocks[block].insts().rev();
+        let mut insts = self.allocation.insts(problem, block).rev();
         for (index, step) in steps.iter().enumerate().rev() {
             let here = |finding| fault(Some(index), finding);
             if let Some(inst) = step.inst() {
@@ -36,11 +42,27 @@ impl<'a> Interpreter<'a> {
                 }
             }
             self.step(step, &mut needs).map_err(here)?;
+            if cut == Some(index) {
+                return Ok(needs.summarise());
+            }
         }
         for deleted in insts {
             self.deleted(deleted, &mut needs).map_err(|finding| fault(None, finding))?;
         }
         Ok(needs.summarise())
+    }
+
+    /// What the successors of `block` need of it, given what each block needs `at_entry`.
+    pub fn exit(
+        &mut self,
+        block: Block,
+        at_entry: &SecondaryMap<Block, Summary>,
+    ) -> Result<Needs, Fault> {
+        let (problem, mut at_exit) = (self.problem, Vec::new());
+        for &edge in &problem.blocks[block].successors {
+            at_exit.push(self.edge(edge, &at_entry[problem.edges[edge].to])?);
+        }
+        Ok(Needs::unite(&at_exit))
     }
 
     pub fn edge<'s>(&mut self, edge: Edge, after: &'s Summary) -> Result<Cow<'s, Summary>, Fault> {

@@ -137,7 +137,7 @@ impl Options {
         let allocator = self.allocator.unwrap_or(allocators::DEFAULT).name;
         let mut options =
             vec!["-regalloc=regatta".into(), joined("-regatta-allocator=", allocator)];
-        options.extend(self.tuning.for_llvm().map(OsString::from));
+        options.extend(self.tuning.for_llvm());
         options.extend(self.strict.then(|| "-regatta-strict".into()));
         options.extend(self.only.iter().map(|pattern| joined("-regatta-only=", pattern)));
         options.extend(self.stats_file.iter().map(|path| joined("-regatta-stats=", path)));

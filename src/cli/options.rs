@@ -11,8 +11,9 @@ use super::{stats, streams};
 use crate::allocators::{self, Allocator};
 use crate::frontend::Tuning;
 use crate::mir::guard::LLVM_MAJOR;
-use crate::mir::pipeline::Settings;
+use crate::mir::pipeline::{Outcome, Settings};
 use crate::problem::Restriction;
+use crate::report::terminal::printable;
 use crate::target::description::Description;
 use crate::toolchain::codegen::{FrontEnd, Report};
 use crate::toolchain::{Llvm, Workspace};
@@ -70,10 +71,7 @@ pub struct Driver {
 }
 
 pub fn parse_allocator(name: &str) -> Result<&'static Allocator, String> {
-    allocators::by_name(name).ok_or_else(|| {
-        let names: Vec<&str> = allocators::ALL.iter().map(|allocator| allocator.name).collect();
-        format!("the allocators are {}", names.join(", "))
-    })
+    allocators::by_name(name).ok_or_else(|| allocators::alternatives_to(name))
 }
 
 impl Choice {
@@ -100,7 +98,7 @@ impl Common {
         let description = self.target_description.as_deref().map(Description::read).transpose()?;
         Ok(Settings {
             allocator: self.choice.allocator,
-            tuning: self.choice.tuning,
+            tuning: self.choice.tuning.clone(),
             description: description.map(Arc::new),
             restriction: Arc::new(Restriction::new(
                 self.reserve.clone(),
@@ -117,8 +115,27 @@ impl Common {
         for warning in modules.iter().flat_map(Report::warnings) {
             eprintln!("regatta: warning: {warning}");
         }
+        for note in modules.iter().filter_map(|module| optimality(self.choice.allocator, module)) {
+            eprintln!("regatta: note: {}", printable(&note));
+        }
         self.choice.write_stats(modules)
     }
+}
+
+/// What a solver has proved of `module`, in one line.
+fn optimality(allocator: &Allocator, module: &Report) -> Option<String> {
+    let bounds = module.functions.iter().filter_map(|function| match &function.outcome {
+        Outcome::Allocated(stats) if !stats.bounds.is_empty() => Some(&stats.bounds),
+        _ => None,
+    });
+    let proven =
+        bounds.clone().filter(|bounds| bounds.iter().all(|bound| bound.is_optimal)).count();
+    let order = match allocator.schedules() && !module.used_plugin {
+        true => ", in the input's order, since text has no latencies",
+        false => "",
+    };
+    let count = Some(bounds.count()).filter(|&count| count > 0)?;
+    Some(format!("{}: {proven} of {count} functions proven optimal{order}", module.name))
 }
 
 impl Driver {

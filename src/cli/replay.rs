@@ -12,11 +12,12 @@ use rayon::prelude::*;
 use super::options::Choice;
 use super::record::Record;
 use super::streams;
+use crate::allocators::describe;
 use crate::mir::pipeline::{FunctionReport, Outcome, Stats};
 use crate::problem::Problem;
 use crate::problem_file;
 use crate::record::Recorder;
-use crate::report::terminal::{Cell, Table, grouped};
+use crate::report::terminal::{Cell, Table, grouped, printable};
 use crate::toolchain::codegen::Report;
 
 const TABLE_WIDTH: usize = 100;
@@ -62,7 +63,7 @@ impl Replay {
         let reports: Vec<Report> = self.record.finish(&recorder, reports.collect())?;
         self.choice.write_stats(&reports)?;
         let mut out = anstream::stdout().lock();
-        Ok(out.write_all(table(&reports).as_bytes())?)
+        Ok(out.write_all((table(&reports) + &bounds(&reports)).as_bytes())?)
     }
 
     fn read(&self, input: &Path) -> Result<(String, Vec<Problem>)> {
@@ -84,7 +85,7 @@ impl Replay {
         let allocate = |problem: &Problem| {
             let (name, start) = (problem.name.clone(), Instant::now());
             let answer =
-                recorder.allocate(self.choice.allocator, problem, self.choice.tuning.brief(None));
+                self.choice.tuning.allocate((self.choice.allocator, recorder), problem, None);
             let answer = answer.map_err(|failure| anyhow!("in function `{name}`: {failure}"))?;
             let stats = Stats::of(problem, &answer, None, start.elapsed());
             Ok(FunctionReport { name, outcome: Outcome::Allocated(stats) })
@@ -96,6 +97,18 @@ impl Replay {
         };
         results.into_iter().collect()
     }
+}
+
+/// A line for each function that a solver has allocated.
+fn bounds(reports: &[Report]) -> String {
+    let functions = reports.iter().flat_map(|report| &report.functions);
+    let lines = functions.filter_map(|FunctionReport { name, outcome }| match outcome {
+        Outcome::Allocated(stats) if !stats.bounds.is_empty() => {
+            Some(format!("{}: {}\n", printable(name), describe(&stats.bounds)))
+        }
+        _ => None,
+    });
+    lines.collect()
 }
 
 fn table(reports: &[Report]) -> String {

@@ -1,12 +1,11 @@
 //! The price of an allocation: the instructions and memory accesses that it adds, each weighted
 //! by how often it runs. Integers throughout, so that results repeat.
 
+pub mod cycles;
 pub mod finished;
-mod prologue;
+pub mod prologue;
 
-use crate::problem::{
-    Allocation, Frequency, InstKind, Location, Problem, Recipe, Site, Step, UnitSet,
-};
+use crate::problem::{Allocation, Frequency, InstKind, Location, Problem, Recipe, Site, Step};
 
 /// Work per [`Problem::ENTRY_FREQUENCY`] calls of the function.
 pub type Cost = u64;
@@ -49,7 +48,7 @@ impl Overhead {
     }
 
     /// Typical of x86-64. Where all instructions are one size, the proportions hold roughly.
-    const fn bytes(self) -> Cost {
+    pub const fn bytes(self) -> Cost {
         match self {
             Self::FoldedAccess => 2,
             Self::Move | Self::Swap | Self::CalleeSave => 3,
@@ -68,6 +67,8 @@ impl Overhead {
 pub struct Tally {
     counts: [u64; Overhead::ALL.len()],
     pub cost: Cost,
+    /// How often the prologue runs, if it saves anything.
+    pub prologue_frequency: Frequency,
 }
 
 impl Tally {
@@ -106,36 +107,24 @@ pub fn price(problem: &Problem, step: &Step) -> Cost {
 }
 
 pub fn tally(problem: &Problem, allocation: &Allocation) -> Tally {
-    let (mut tally, mut usage) = (Tally::default(), prologue::Usage::default());
+    let mut tally = Tally::default();
     for site in allocation.sites() {
-        let (frequency, mut named, mut names_slot) =
-            (site.frequency(problem), UnitSet::EMPTY, false);
-        for step in &allocation[site] {
-            step.for_each_location(problem, |location, _| match location {
-                Location::Register(reg) => named |= problem.machine.units(reg),
-                Location::Slot(_) => names_slot = true,
-                Location::Constant(_) => {}
-            });
-        }
+        let frequency = site.frequency(problem);
         for step in allocation[site].iter().filter(|step| !step.is_identity(problem)) {
             for &overhead in overheads(problem, step) {
                 tally.add(overhead, frequency);
             }
         }
-        let block = match site {
-            Site::Block(block) => block,
-            Site::Edge(edge) => {
-                tally.add(Overhead::Jump, frequency);
-                problem.edges[edge].from
-            }
-        };
-        usage.note(problem, block, named, names_slot);
+        if let Site::Edge(_) = site {
+            tally.add(Overhead::Jump, frequency);
+        }
     }
-    usage.charge(problem, &mut tally);
+    prologue::Usage::of(problem, allocation).charge(problem, &mut tally);
     tally
 }
 
-fn overheads(problem: &Problem, step: &Step) -> &'static [Overhead] {
+/// For a step that is not an identity.
+pub fn overheads(problem: &Problem, step: &Step) -> &'static [Overhead] {
     match *step {
         Step::Move { .. } => &[Overhead::Move],
         Step::Swap { .. } => &[Overhead::Swap],

@@ -2,8 +2,8 @@
 
 use super::{Overhead, Tally};
 use crate::analysis::dominators::BlockOrder;
-use crate::analysis::shrink_wrap::{self, ShrinkWrap};
-use crate::problem::{Block, Problem, UnitSet};
+use crate::analysis::shrink_wrap::{self, Region, ShrinkWrap};
+use crate::problem::{Allocation, Block, Location, Problem, Reg, UnitSet};
 
 /// What allocated code asks of the frame, besides what the input's instructions do.
 #[derive(Default)]
@@ -15,6 +15,22 @@ pub struct Usage {
 }
 
 impl Usage {
+    pub fn of(problem: &Problem, allocation: &Allocation) -> Self {
+        let mut this = Self::default();
+        for site in allocation.sites() {
+            let (mut named, mut names_slot) = (UnitSet::EMPTY, false);
+            for step in &allocation[site] {
+                step.for_each_location(problem, |location, _| match location {
+                    Location::Register(reg) => named |= problem.machine.units(reg),
+                    Location::Slot(_) => names_slot = true,
+                    Location::Constant(_) => {}
+                });
+            }
+            this.note(problem, site.block(problem), named, names_slot);
+        }
+        this
+    }
+
     pub fn note(&mut self, problem: &Problem, block: Block, registers: UnitSet, names_slot: bool) {
         let callee_saved = *self.callee_saved.get_or_insert_with(|| problem.callee_saved_units());
         self.named |= registers;
@@ -23,20 +39,23 @@ impl Usage {
         }
     }
 
-    pub fn charge(mut self, problem: &Problem, tally: &mut Tally) {
+    /// The registers that are saved, and the region that saves them unless that is the whole function.
+    pub fn prologue(mut self, problem: &Problem) -> (Vec<Reg>, Option<Region>) {
         let (machine, written) = (&*problem.machine, self.named | problem.fixed_writes());
-        let saved = problem.frame.callee_saved.iter();
-        let count = saved.filter(|&&reg| machine.units(reg).overlaps(written)).count();
-        if count == 0 {
-            return;
+        let mut saved = problem.frame.callee_saved.clone();
+        saved.retain(|&reg| machine.units(reg).overlaps(written));
+        if saved.is_empty() {
+            return (saved, None);
         }
         self.framed.extend(shrink_wrap::always_framed(problem));
-        let order = BlockOrder::of(problem);
-        let region = ShrinkWrap::of(problem, &order).region(&self.framed);
-        let frequency = (region.iter().map(|region| region.head).chain([problem.entry()]))
-            .fold(Problem::MAX_FREQUENCY, |least, block| {
-                least.min(problem.blocks[block].frequency)
-            });
-        (0..count).for_each(|_| tally.add(Overhead::CalleeSave, frequency));
+        (saved, ShrinkWrap::of(problem, &BlockOrder::of(problem)).region(&self.framed))
+    }
+
+    pub fn charge(self, problem: &Problem, tally: &mut Tally) {
+        let (saved, region) = self.prologue(problem);
+        let heads = region.iter().map(|region| region.head).chain([problem.entry()]);
+        let frequency = heads.map(|block| problem.blocks[block].frequency).min().unwrap_or(0);
+        tally.prologue_frequency = frequency;
+        saved.iter().for_each(|_| tally.add(Overhead::CalleeSave, frequency));
     }
 }

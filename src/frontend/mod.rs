@@ -1,9 +1,11 @@
 //! What the text and plugin front ends share: the rules by which LLVM's machine code becomes a
 //! problem, and the facts about an allocation that LLVM needs besides its steps.
 
+mod cache;
 pub mod liveness;
 mod log;
 pub mod rules;
+mod solving;
 mod stats;
 mod tuning;
 mod whereabouts;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::allocators::{Answer, Contest, Incumbent};
+use crate::allocators::{Answer, Bound, Contest, Incumbent};
 use crate::cost::{self, Overhead};
 use crate::occupancy::Occupancy;
 use crate::problem::Problem;
@@ -22,6 +22,9 @@ pub struct Stats {
     /// Only for `best`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub contest: Option<Contest>,
+    /// Only for `exact` and `ilp`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub bounds: Vec<Bound>,
     /// From the problem to the checked allocation.
     #[serde(skip)]
     pub time: Duration,
@@ -54,6 +57,7 @@ impl Stats {
             slot_bytes,
             cost: tally.cost as f64 / Problem::ENTRY_FREQUENCY as f64,
             contest: answer.contest.clone(),
+            bounds: answer.bounds.clone(),
             time,
             occupancy: None,
         }

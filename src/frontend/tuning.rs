@@ -1,31 +1,62 @@
-//! The options of `best`, which every command and the plugin share.
+//! The options of `best`, `exact` and `ilp`, which every command and the plugin share.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 
-use crate::allocators::{Brief, DEFAULT_EFFORT, Incumbent, MAX_EFFORT};
+use crate::allocators::{Brief, DEFAULT_EFFORT, Incumbent, MAX_EFFORT, Pursuit};
 use crate::problem::Goal;
 
-#[derive(Args, Clone, Copy, Debug, Default)]
+#[derive(Args, Clone, Debug, Default)]
 pub struct Tuning {
-    /// How hard `best` searches, from 0 to 9 [default: 3]
+    /// How hard `best`, `exact` and `ilp` search, from 0 to 9 [default: 3]
     #[arg(long, value_name = "LEVEL", value_parser = value_parser!(u32).range(..=i64::from(MAX_EFFORT)))]
     effort: Option<u32>,
-    /// What `best` makes small [default: size under -Os and -Oz, and otherwise speed]
+    /// What `best` and `exact` make small [default: size under -Os and -Oz, and otherwise speed]
     #[arg(long, value_parser = PossibleValuesParser::new(["speed", "size"]).map(goal_named))]
     pub goal: Option<Goal>,
     /// Leave greedy's own result out of `best`'s choice
     #[arg(long)]
     pub no_incumbent: bool,
+    /// Let `exact` and `ilp` take this long for each function; the result then varies from run to run
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    time_limit: Option<Duration>,
+    /// Let `exact` and `ilp` stop once they are this near to their lower bound [default: 0]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    gap: Option<f64>,
+    /// Keep the results of `exact` and `ilp` in this directory, and use them again
+    #[arg(long, value_name = "DIR")]
+    pub(super) cache: Option<PathBuf>,
+    /// Write `exact`'s model of each function to this directory, as MiniZinc
+    #[arg(long, value_name = "DIR")]
+    pub(super) emit_model: Option<PathBuf>,
+    /// Show the progress of `exact` and `ilp` even if standard error is not a terminal
+    #[arg(long)]
+    progress: bool,
 }
 
 impl Tuning {
-    pub fn brief(self, incumbent: Option<&Incumbent>) -> Brief<'_> {
-        Brief { effort: self.effort.unwrap_or(DEFAULT_EFFORT), incumbent }
+    pub fn brief<'a>(&'a self, incumbent: Option<&'a Incumbent>) -> Brief<'a> {
+        let pursuit = Pursuit {
+            time_limit: self.time_limit,
+            ignores_effort: self.time_limit.is_some() && self.effort.is_none(),
+            gap: self.gap.unwrap_or(0.0) / 100.0,
+            wants_model: self.emit_model.is_some(),
+            on_progress: None,
+        };
+        Brief { effort: self.effort.unwrap_or(DEFAULT_EFFORT), incumbent, pursuit }
+    }
+
+    pub fn shows_progress(&self) -> bool {
+        self.progress || io::stderr().is_terminal()
     }
 
     /// The goal for a function that is, or is not, marked to be optimised for size.
-    pub fn goal_for(self, is_marked_for_size: bool) -> Goal {
+    pub fn goal_for(&self, is_marked_for_size: bool) -> Goal {
         self.goal.unwrap_or(if is_marked_for_size { Goal::Size } else { Goal::Speed })
     }
 
@@ -35,18 +66,46 @@ impl Tuning {
             effort: self.effort.or(weaker.effort),
             goal: self.goal.or(weaker.goal),
             no_incumbent: self.no_incumbent || weaker.no_incumbent,
+            time_limit: self.time_limit.or(weaker.time_limit),
+            gap: self.gap.or(weaker.gap),
+            cache: self.cache.or(weaker.cache),
+            emit_model: self.emit_model.or(weaker.emit_model),
+            progress: self.progress || weaker.progress,
         }
     }
 
     /// As the plugin spells them.
-    pub fn for_llvm(self) -> impl Iterator<Item = String> {
+    pub fn for_llvm(&self) -> impl Iterator<Item = OsString> {
         let goal = self.goal.map(|goal| if goal == Goal::Size { "size" } else { "speed" });
-        (self.effort.map(|effort| format!("-regatta-effort={effort}")).into_iter())
-            .chain(goal.map(|goal| format!("-regatta-goal={goal}")))
-            .chain(self.no_incumbent.then(|| "-regatta-no-incumbent".to_owned()))
+        let option = |name: &str, value: &OsStr| {
+            OsString::from_iter([format!("-regatta-{name}=").as_ref(), value])
+        };
+        let number =
+            |name, value: Option<f64>| value.map(|value| option(name, value.to_string().as_ref()));
+        let options = [
+            number("effort", self.effort.map(f64::from)),
+            goal.map(|goal| option("goal", goal.as_ref())),
+            self.no_incumbent.then(|| "-regatta-no-incumbent".into()),
+            number("time-limit", self.time_limit.map(|time| time.as_secs_f64())),
+            number("gap", self.gap),
+            self.cache.as_ref().map(|path| option("cache", path.as_ref())),
+            self.emit_model.as_ref().map(|path| option("emit-model", path.as_ref())),
+            self.progress.then(|| "-regatta-progress".into()),
+        ];
+        options.into_iter().flatten()
     }
 }
 
 fn goal_named(name: String) -> Goal {
     if name == "size" { Goal::Size } else { Goal::Speed }
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.ok_or_else(|| format!("`{text}` is not a number of seconds"))
+}
+
+fn percent(text: &str) -> Result<f64, String> {
+    let share = text.parse().ok().filter(|share| (0.0..=100.0).contains(share));
+    share.ok_or_else(|| format!("`{text}` is not a percentage from 0 to 100"))
 }

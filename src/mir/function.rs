@@ -27,8 +27,8 @@ pub fn allocate<'f>(
     let problem = settings.restriction.apply(&lowered.problem);
     let problem = problem.map_err(|invalid| locate(&lowered, &Failure::Error(invalid.into())))?;
     let (problem, start) = (&*problem, Instant::now());
-    let brief = settings.tuning.brief(incumbent.as_ref());
-    let answer = settings.recorder.allocate(settings.allocator, problem, brief);
+    let means = (settings.allocator, &*settings.recorder);
+    let answer = settings.tuning.allocate(means, problem, incumbent.as_ref());
     let answer = answer.map_err(|failure| locate(&lowered, &failure))?;
     let mut stats = Stats::of(problem, &answer, incumbent.as_ref(), start.elapsed());
     if answer.yields_to_greedy() {
@@ -46,7 +46,7 @@ fn locate(lowered: &Lowered, failure: &Failure) -> Error {
     let line = source.map_or(lowered.function.line(), |source| source.line);
     let (cause, how_to_save) = (failure.to_string(), record::how_to_save(&lowered.problem.name));
     match failure {
-        Failure::Error(Invalid(_)) => Error::malformed(line, cause),
+        Failure::Error(Invalid(_)) | Failure::Output(_) => Error::malformed(line, cause),
         Failure::Error(OutOfRegisters(_))
             if source.is_some_and(|source| source.opcode.starts_with("INLINEASM")) =>
         {

@@ -10,12 +10,12 @@ mod fold;
 pub mod interference;
 mod parallel_move;
 mod plan;
-mod recolour;
+pub mod recolour;
 pub mod select;
 mod share_constants;
 mod slots;
 pub mod spill_everywhere;
-mod split;
+pub mod split;
 pub mod squeeze;
 pub mod walk;
 

@@ -89,8 +89,7 @@ impl Options {
 
 fn allocator(name: &str) -> Result<&'static Allocator> {
     allocators::by_name(name).with_context(|| {
-        let names: Vec<&str> = allocators::ALL.iter().map(|allocator| allocator.name).collect();
-        format!("there is no allocator `{name}`; the allocators are {}", names.join(", "))
+        format!("there is no allocator `{name}`; {}", allocators::alternatives_to(name))
     })
 }
 

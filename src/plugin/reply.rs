@@ -18,6 +18,8 @@ pub enum Reply {
         /// Whether the allocator counted on shrink-wrapping; see `plugin/FrameSeal.h`.
         seals_frame: bool,
     },
+    /// Send the function again with its timing, and that of these classes. Then wait patiently.
+    Time(Vec<usize>),
 }
 
 #[derive(Default, Serialize)]
@@ -27,6 +29,8 @@ pub struct Rewrite {
     pub recipes: Vec<Inst>,
     /// For each debug use, where its value is.
     pub debug_places: Vec<(usize, Option<Location>)>,
+    /// Each reordered block, with its instructions in their new order.
+    pub orders: Vec<(usize, Vec<Inst>)>,
     pub detours: Vec<Detour>,
     pub blocks: Vec<(usize, Code)>,
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use smallvec::SmallVec;
 
 use crate::cost::finished::LineKind;
-use crate::problem::{Inst, Reg};
+use crate::problem::{Inst, OperationData, Reg, StateAccess};
 
 /// Operands of one instruction, as a bit for each position.
 pub type Positions = u32;
@@ -65,6 +65,28 @@ pub struct Function<'a> {
     pub machine: usize,
     pub body: Body<'a>,
     pub trial: Option<Trial>,
+    /// Only once the server has asked for it.
+    pub timing: Option<Timing>,
+}
+
+#[derive(Deserialize)]
+pub struct Timing {
+    pub issue_width: u32,
+    pub resources: Vec<u32>,
+    pub instructions: Vec<Effects>,
+    /// A spill and a reload for each class that was asked about.
+    pub transfers: Vec<[OperationData; 2]>,
+}
+
+#[derive(Deserialize)]
+pub struct Effects {
+    pub operation: OperationData,
+    pub is_barrier: bool,
+    pub loads: bool,
+    pub stores: bool,
+    pub apart: u64,
+    /// By LLVM's register units.
+    pub state: Vec<(u32, StateAccess)>,
 }
 
 /// What greedy made of a copy of the body.

@@ -28,6 +28,13 @@ pub fn rewrite(lowered: &Lowered, proved: &Proved) -> Rewrite {
             code.edits.extend(rewriter.code(Site::Block(last)).edits);
         }
         rewrite.blocks.push((from, code));
+        let blocks = || pieces.clone().map(Block::from_u32);
+        if blocks().any(|block| !allocation.order[block].is_empty()) {
+            rewrite.orders.push((
+                from,
+                blocks().flat_map(|block| allocation.insts(problem, block)).collect(),
+            ));
+        }
         for &edge in &problem.blocks[last].successors {
             if !allocation.edges[edge].is_empty() {
                 let ((to, route), code) = (lowered.routes[edge], rewriter.code(Site::Edge(edge)));
@@ -47,14 +54,13 @@ struct Rewriter<'a> {
 impl Rewriter<'_> {
     fn code(&self, site: Site) -> Code {
         let (steps, flags) = (&self.proved.allocation[site], self.liveness.flags(site));
-        let mut insts = match site {
-            Site::Block(block) => self.lowered.problem.blocks[block].insts.clone(),
-            Site::Edge(_) => 0..0,
-        };
-        let mut edits = Vec::with_capacity(steps.len().max(insts.len()));
+        let block = if let Site::Block(block) = site { Some(block) } else { None };
+        let order = |block| self.proved.allocation.insts(&self.lowered.problem, block);
+        let mut insts = block.into_iter().flat_map(order);
+        let mut edits = Vec::with_capacity(steps.len());
         for (step, live) in steps.iter().zip(&flags) {
             if let Some(inst) = step.inst() {
-                let skipped = insts.by_ref().take_while(|&next| next != inst.as_u32());
+                let skipped = insts.by_ref().take_while(|&next| next != inst);
                 edits.extend(skipped.map(|_| Edit::Delete));
             }
             edits.push(self.edit(step, live));
@@ -137,33 +143,36 @@ impl Rewriter<'_> {
         places
     }
 
-    /// `uses` are those of one block. New code follows the debug instructions at the same point.
+    /// `uses` are those of one block. Each moves with the instruction before it, and new code follows it.
     fn find_places(&self, uses: &[DebugUse], places: &mut Vec<Option<Location>>) {
         let (problem, allocation) = (&self.lowered.problem, &self.proved.allocation);
         let pieces = self.lowered.pieces[uses[0].block].clone();
         let first = Block::from_u32(pieces.start);
         let mut whereabouts = Whereabouts::at_entry(problem, self.proved, first);
-        let (mut uses, mut passed) = (uses.iter().peekable(), 0);
-        let mut answer = |whereabouts: &Whereabouts, passed| {
-            while let Some(debug) = uses.next_if(|debug| debug.after == passed) {
+        let (offset, start) = (places.len(), problem.blocks[first].insts.start);
+        places.resize(offset + uses.len(), None);
+        let mut answer = |whereabouts: &Whereabouts, after| {
+            let own =
+                uses.iter().enumerate().skip(uses.partition_point(|debug| debug.after < after));
+            for (index, debug) in own.take_while(|(_, debug)| debug.after == after) {
                 let var = self.lowered.vars.get(&debug.number);
-                places.push(var.and_then(|&var| whereabouts.find(var, sub_index(debug.sub))));
+                places[offset + index] =
+                    var.and_then(|&var| whereabouts.find(var, sub_index(debug.sub)));
             }
         };
-        answer(&whereabouts, passed);
+        answer(&whereabouts, 0);
         for block in pieces.map(Block::from_u32) {
             if block != first {
                 whereabouts = Whereabouts::at_entry(problem, self.proved, block);
             }
             let mut steps = &allocation.blocks[block][..];
-            for inst in problem.blocks[block].insts() {
+            for inst in allocation.insts(problem, block) {
                 let inserted = steps.iter().take_while(|step| step.inst().is_none()).count();
                 let step = steps.get(inserted).filter(|step| step.inst() == Some(inst));
                 steps[..inserted].iter().for_each(|step| whereabouts.step(step));
                 whereabouts.inst(inst, step);
                 steps = &steps[inserted + usize::from(step.is_some())..];
-                passed += 1;
-                answer(&whereabouts, passed);
+                answer(&whereabouts, inst.as_u32() - start + 1);
             }
         }
     }

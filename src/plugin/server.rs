@@ -25,6 +25,7 @@ use crate::frontend::{LogEntry, NOT_SELECTED, Stats};
 use crate::problem::Restriction;
 use crate::record::{self, Failure};
 use crate::report::terminal::printable;
+use crate::solvers::keep_best_on_interrupt;
 use crate::toolchain::plugin::greeting;
 
 pub fn serve() -> Result<()> {
@@ -118,7 +119,7 @@ impl Server {
             ..LogEntry::default()
         };
         let reply = self.decide(function, &mut entry);
-        if let Some(mut log) = self.log.as_ref() {
+        if let Some(mut log) = self.log.as_ref().filter(|_| !matches!(reply, Ok(Reply::Time(_)))) {
             // One write to a file opened for appending cannot be mixed with another's.
             let line = serde_json::to_string(&entry)? + "\n";
             log.write_all(line.as_bytes()).context("cannot write the statistics")?;
@@ -169,7 +170,18 @@ impl Server {
         (function, mut lowered): (&Function, Lowered),
         entry: &mut LogEntry,
     ) -> Result<Reply, Setback> {
-        let tuning = self.options.tuning;
+        match &function.timing {
+            Some(timing) => lowered.add_timing(timing),
+            None if allocator.runs_a_solver() => {
+                keep_best_on_interrupt();
+                let classes = lowered.classes().into_iter();
+                return Ok(Reply::Time(
+                    classes.map(|class| lowered.subtarget.class_ids[class]).collect(),
+                ));
+            }
+            None => {}
+        }
+        let tuning = &self.options.tuning;
         lowered.problem.goal = tuning.goal_for(function.body.flags.contains(BodyFlags::FOR_SIZE));
         let problem = self.restriction.apply(&lowered.problem);
         let problem = problem.map_err(|invalid| Setback::Fatal(invalid.into()))?;
@@ -178,7 +190,7 @@ impl Server {
         let recorder = self.options.recorder(&entry.module, &entry.name).map_err(Setback::Fatal)?;
         let trial = function.trial.as_ref().filter(|_| allocator.takes_incumbent());
         let incumbent = trial.map(|trial| incumbent(&lowered, trial));
-        let answer = recorder.allocate(allocator, problem, tuning.brief(incumbent.as_ref()));
+        let answer = tuning.allocate((allocator, &recorder), problem, incumbent.as_ref());
         recorder.finish().map_err(Setback::Fatal)?;
         let answer = answer.map_err(|failure| Setback::of(failure, &lowered))?;
         if self.log.is_some() {
@@ -205,6 +217,7 @@ impl Setback {
                 let advice = record::how_to_save(&lowered.problem.name);
                 return Self::Fatal(anyhow!("{failure}; {advice}"));
             }
+            (Failure::Output(_), _) => return Self::Fatal(anyhow!("{failure}")),
             (Failure::Error(OutOfRegisters(_)), Some("INLINEASM" | "INLINEASM_BR")) => {
                 "inline assembly needs more registers than exist".to_owned()
             }

@@ -62,6 +62,8 @@ pub struct Code<R> {
     pub blocks: PrimaryMap<Block, Vec<Step<R>>>,
     pub edges: PrimaryMap<Edge, Vec<Step<R>>>,
     pub slots: PrimaryMap<Slot, SlotData>,
+    /// A block's instructions, deleted ones too, if they are not in the input's order.
+    pub order: SecondaryMap<Block, Vec<Inst>>,
 }
 
 pub type Allocation = Code<Reg>;
@@ -200,6 +202,14 @@ impl Step {
 }
 
 impl Site {
+    /// The block itself, or the one that the edge leaves.
+    pub fn block(self, problem: &Problem) -> Block {
+        match self {
+            Self::Block(block) => block,
+            Self::Edge(edge) => problem.edges[edge].from,
+        }
+    }
+
     pub fn frequency(self, problem: &Problem) -> Frequency {
         match self {
             Self::Block(block) => problem.blocks[block].frequency,
@@ -215,7 +225,18 @@ impl<R: Copy> Code<R> {
             blocks: problem.blocks.keys().map(|_| Vec::new()).collect(),
             edges: problem.edges.keys().map(|_| Vec::new()).collect(),
             slots: PrimaryMap::new(),
+            order: SecondaryMap::new(),
         }
+    }
+
+    /// The instructions of `block` in the order in which they run, or would if they were kept.
+    pub fn insts(
+        &self,
+        problem: &Problem,
+        block: Block,
+    ) -> impl DoubleEndedIterator<Item = Inst> + use<'_, R> {
+        let (order, input) = (&self.order[block], problem.blocks[block].insts());
+        input.enumerate().map(|(place, inst)| order.get(place).copied().unwrap_or(inst))
     }
 
     /// Every block, then every edge that has steps.
@@ -259,6 +280,7 @@ impl<R: Copy> Code<R> {
             blocks: self.blocks.values().map(&mut map).collect(),
             edges: self.edges.values().map(&mut map).collect(),
             slots: self.slots.clone(),
+            order: self.order.clone(),
         }
     }
 }

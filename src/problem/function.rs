@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Access, Block, Class, Clobbers, Edge, End, Inst, InstData, Machine, Recipe, Reg, RegMask,
-    UnitSet, Var,
+    Timing, UnitSet, Var,
 };
 
 /// How often something runs, where the function is entered [`Problem::ENTRY_FREQUENCY`] times.
@@ -27,6 +27,8 @@ pub struct Problem {
     pub clobber_sets: PrimaryMap<Clobbers, ClobberSet>,
     pub frame: Frame,
     pub goal: Goal,
+    /// Without it, instructions keep their order.
+    pub timing: Option<Timing>,
 }
 
 /// What to make small.
@@ -130,6 +132,7 @@ impl Problem {
             clobber_sets: PrimaryMap::new(),
             frame: Frame::default(),
             goal: Goal::default(),
+            timing: None,
         }
     }
 

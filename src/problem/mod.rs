@@ -11,6 +11,7 @@ mod machine;
 mod restrict;
 mod sets;
 mod text;
+mod timing;
 mod validate;
 
 pub use allocation::{Allocation, Code, Location, Locations, Site, SiteMap, SlotData, Step};
@@ -22,6 +23,7 @@ pub use instruction::{Access, End, FixedOperand, InstData, InstKind, Operand, Op
 pub use machine::{Machine, MachineData, Register, RegisterClass, SubRegisterIndex};
 pub use restrict::Restriction;
 pub use sets::{AreaSet, RegMask, UnitSet};
+pub use timing::{Effects, Operation, OperationData, Output, Port, StateAccess, Timing, Transfers};
 pub use validate::Invalid;
 
 /// Declares a typed index that prints with a prefix.

@@ -2,6 +2,7 @@
 
 use super::{
     Access, Block, Edge, Inst, InstData, InstKind, MachineData, OperandSet, Problem, RegMask,
+    Timing,
 };
 
 /// A broken invariant.
@@ -53,6 +54,42 @@ impl Problem {
         self.validate_graph()?;
         for (inst, data) in &self.insts {
             self.validate_inst(data).map_err(|error| Invalid { inst: Some(inst), ..error })?;
+        }
+        self.timing.iter().try_for_each(|timing| self.validate_timing(timing))
+    }
+
+    fn validate_timing(&self, timing: &Timing) -> Result<(), Invalid> {
+        let most = Timing::MAX_COUNT;
+        let mut counts = timing.resources.iter().chain([&timing.issue_width]);
+        require!(
+            counts.all(|count| (1..=most).contains(count)),
+            "a width or a count of units is not from 1 to {most}"
+        );
+        for (operation, data) in &timing.operations {
+            let known = data.occupies.iter().all(|held| held.0 < timing.resources.len());
+            require!(known, "{operation} holds an unknown resource");
+            let outputs = data.ports.iter().map(|port| port.output).chain([data.output]);
+            let held = data.occupies.iter().map(|held| held.1);
+            let mut cycles = outputs.map(|output| output.latency).chain(held);
+            let is_short =
+                data.occupies.len() <= most as usize && cycles.all(|count| count <= most);
+            require!(is_short, "{operation} takes more than {most} cycles or resources");
+        }
+        require!(
+            timing.effects.len() == self.insts.len(),
+            "the effects do not match the instructions"
+        );
+        let transfers = timing.transfers.iter().flat_map(|pair| [pair.spill, pair.reload]);
+        for operation in timing.effects.values().map(|effects| effects.operation).chain(transfers) {
+            require!(timing.operations.is_valid(operation), "{operation} is unknown");
+        }
+        let classes = self.vars.values().map(|var| var.class);
+        for class in classes.chain(self.recipes.values().map(|recipe| recipe.class)) {
+            let name = &self.machine.classes[class].name;
+            require!(
+                timing.transfers_of(class).is_some(),
+                "class {name} has no timing for its spills"
+            );
         }
         Ok(())
     }

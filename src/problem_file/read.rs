@@ -11,9 +11,10 @@ use serde::Deserialize;
 use super::schema::{self, FORMAT, VERSION};
 use crate::json::{self, Step};
 use crate::problem::{
-    Access, BlockData, Class, ClobberSet, Clobbers, EdgeData, FixedOperand, Frame, Goal, InstData,
-    InstKind, Invalid, Machine, MachineData, Operand, OperandSet, Problem, RecipeData, Reg,
-    RegMask, Register, RegisterClass, SubIndex, SubRegisterIndex, UnitSet, VarData,
+    Access, BlockData, Class, ClobberSet, Clobbers, EdgeData, Effects, FixedOperand, Frame, Goal,
+    InstData, InstKind, Invalid, Machine, MachineData, Operand, OperandSet, OperationData, Output,
+    Port, Problem, RecipeData, Reg, RegMask, Register, RegisterClass, StateAccess, SubIndex,
+    SubRegisterIndex, Timing, Transfers, UnitSet, VarData,
 };
 
 // A machine's tables grow with the product of its registers and classes.
@@ -236,8 +237,56 @@ impl<'f> MachineReader<'f> {
             registers.sort();
             problem.clobber_sets.push(ClobberSet { registers });
         }
+        let timing = function.timing.as_ref().map(|timing| self.timing(timing)).transpose();
+        problem.timing = timing.map_err(|mut flaw| {
+            flaw.path.push(Step::Field("timing"));
+            flaw
+        })?;
         problem.validate().map_err(|invalid| locate(&problem, invalid))?;
         Ok(problem)
+    }
+
+    fn timing(&self, timing: &schema::Timing) -> Checked<Timing> {
+        let known = |index| place("operation", index, timing.operations.len()).map(EntityRef::new);
+        let output = |(latency, path)| Output { latency, path };
+        let port = |(own, bypasses): &(_, Vec<_>)| Port {
+            output: output(*own),
+            bypasses: bypasses.clone(),
+        };
+        let operation =
+            |schema::Operation { slots, occupies, output: own, ports }: &_| OperationData {
+                slots: *slots,
+                occupies: occupies.clone(),
+                output: output(*own),
+                ports: ports.iter().map(port).collect(),
+            };
+        let pair = |&(ref class, spill, reload): &(String, _, _)| {
+            Ok(Transfers {
+                class: self.classes.get(class)?,
+                spill: known(spill)?,
+                reload: known(reload)?,
+            })
+        };
+        let effect = |record: &schema::Effects| {
+            let &schema::Effects { barrier: is_barrier, loads, stores, apart, .. } = record;
+            let lists = [
+                (&record.reads, StateAccess::Read),
+                (&record.writes, StateAccess::Write),
+                (&record.spoils, StateAccess::Spoil),
+            ];
+            let state = lists
+                .iter()
+                .flat_map(|&(list, access)| list.iter().map(move |&piece| (piece, access)));
+            let (operation, state) = (known(record.operation)?, state.collect());
+            Ok(Effects { operation, is_barrier, loads, stores, apart, state })
+        };
+        Ok(Timing {
+            issue_width: timing.issue_width,
+            resources: timing.resources.clone(),
+            operations: timing.operations.iter().map(operation).collect(),
+            effects: each("effects", &timing.effects, effect)?,
+            transfers: each("transfers", &timing.transfers, pair)?,
+        })
     }
 
     fn recipe(&self, recipe: &schema::Recipe) -> Checked<RecipeData> {

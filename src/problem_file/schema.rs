@@ -81,6 +81,55 @@ pub struct Function {
     pub blocks: Vec<Block>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub edges: Vec<Edge>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timing: Option<Timing>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a timing")]
+pub struct Timing {
+    pub issue_width: u32,
+    pub resources: Vec<u32>,
+    pub operations: Vec<Operation>,
+    /// A class, and the operations that spill and reload it.
+    pub transfers: Vec<(String, usize, usize)>,
+    /// One for each instruction.
+    pub effects: Vec<Effects>,
+}
+
+/// A latency and a path.
+pub type Output = (u32, u32);
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "an operation")]
+pub struct Operation {
+    pub slots: u32,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub occupies: Vec<(usize, u32)>,
+    pub output: Output,
+    /// Each operand's output and bypasses.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ports: Vec<(Output, Vec<(u32, u32)>)>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "an instruction's effects")]
+pub struct Effects {
+    pub operation: usize,
+    #[serde(skip_serializing_if = "is_default")]
+    pub barrier: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub loads: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stores: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub apart: u64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<u32>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub writes: Vec<u32>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spoils: Vec<u32>,
 }
 
 #[derive(Serialize, Deserialize)]

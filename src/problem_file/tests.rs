@@ -11,13 +11,19 @@ fn text(problems: &[&Problem]) -> String {
 
 #[test]
 fn a_problem_read_back_gets_the_same_allocation() {
-    let problems: Vec<Problem> = (0..200).map(random::problem).collect();
+    let mut problems: Vec<Problem> = (0..200).map(random::problem).collect();
+    problems
+        .iter_mut()
+        .step_by(4)
+        .zip(0..)
+        .for_each(|(problem, seed)| random::add_timing(problem, seed));
     let file = text(&problems.iter().collect::<Vec<_>>());
     let copies = read(&file, "file").unwrap();
     assert_eq!(text(&copies.iter().collect::<Vec<_>>()).len(), file.len());
     assert!(file.matches("\"classes\"").count() < 20, "equal machines are written once");
     for (seed, (problem, copy)) in problems.iter().zip(&copies).enumerate() {
-        for allocator in ALL {
+        for allocator in ALL.iter().filter(|allocator| !allocator.runs_a_solver() || seed % 20 == 0)
+        {
             let [original, replayed] = [problem, copy].map(|problem| {
                 let allocation = allocator.allocate(problem).unwrap().allocation;
                 problem.listing(&allocation, |reg| problem.reg_name(reg))
@@ -64,7 +70,11 @@ fn an_edited_file_is_refused_with_a_line_or_allocated() {
     let seeds = std::env::var("REGATTA_SEEDS").map_or(3000, |count| count.parse().unwrap());
     let (mut refused, mut allocated) = (0, 0);
     for seed in 0..seeds {
-        let mut file: Value = serde_json::from_str(&text(&[&random::problem(seed)])).unwrap();
+        let mut problem = random::problem(seed);
+        if seed % 5 == 0 {
+            random::add_timing(&mut problem, seed);
+        }
+        let mut file: Value = serde_json::from_str(&text(&[&problem])).unwrap();
         let random = &mut fastrand::Rng::with_seed(seed);
         let list = if seed % 4 == 0 { "machines" } else { "functions" };
         mutate(&mut file[list], random, &words);
@@ -74,7 +84,10 @@ fn an_edited_file_is_refused_with_a_line_or_allocated() {
                 refused += 1;
             }
             Ok(problems) => {
-                let allocator = &ALL[seed as usize % ALL.len()];
+                let mut allocators = ALL.iter().cycle().skip(seed as usize % ALL.len());
+                let allocator = allocators
+                    .find(|allocator| !allocator.runs_a_solver() || seed % 10 == 0)
+                    .unwrap();
                 for problem in &problems {
                     // Not every valid problem has a solution, but none may cause a panic.
                     let result = std::panic::catch_unwind(|| allocator.allocate(problem));

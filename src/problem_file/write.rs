@@ -13,9 +13,10 @@ use serde_json::ser::{Formatter, Serializer};
 
 use super::schema;
 use crate::problem::{
-    Access, BlockData, Class, ClobberSet, EdgeData, FixedOperand, Frame, Goal, InstData, InstKind,
-    Machine, MachineData, Operand, OperandSet, Problem, RecipeData, Reg, RegMask, Register,
-    RegisterClass, SubRegisterIndex, VarData,
+    Access, BlockData, Class, ClobberSet, EdgeData, Effects, FixedOperand, Frame, Goal, InstData,
+    InstKind, Machine, MachineData, Operand, OperandSet, OperationData, Output, Port, Problem,
+    RecipeData, Reg, RegMask, Register, RegisterClass, StateAccess, SubRegisterIndex, Timing,
+    Transfers, VarData,
 };
 
 /// The file for `problems`, which must be valid.
@@ -85,6 +86,7 @@ impl<'p> MachineWriter<'p> {
             clobber_sets,
             frame,
             goal,
+            timing,
         } = problem;
         let Frame { callee_saved, returns_twice } = frame;
         let clobber_sets: Vec<usize> =
@@ -118,6 +120,37 @@ impl<'p> MachineWriter<'p> {
             recipes: recipes.values().map(|recipe| self.recipe(recipe)).collect(),
             blocks,
             edges: edges.values().map(edge).collect(),
+            timing: timing.as_ref().map(|timing| self.timing(timing)),
+        }
+    }
+
+    fn timing(&self, timing: &Timing) -> schema::Timing {
+        let Timing { issue_width, resources, operations, effects, transfers } = timing;
+        let output = |Output { latency, path }| (latency, path);
+        let port = |Port { output: own, bypasses }: &_| (output(*own), bypasses.clone());
+        let operation =
+            |OperationData { slots, occupies, output: own, ports }: &_| schema::Operation {
+                slots: *slots,
+                occupies: occupies.clone(),
+                output: output(*own),
+                ports: ports.iter().map(port).collect(),
+            };
+        let pair = |&Transfers { class, spill, reload }| {
+            (self.class_name(class), spill.index(), reload.index())
+        };
+        let effect = |&Effects { operation, is_barrier, loads, stores, apart, ref state }| {
+            let [reads, writes, spoils] =
+                [StateAccess::Read, StateAccess::Write, StateAccess::Spoil]
+                    .map(|access| state.iter().filter(|s| s.1 == access).map(|s| s.0).collect());
+            let (operation, barrier) = (operation.index(), is_barrier);
+            schema::Effects { operation, barrier, loads, stores, apart, reads, writes, spoils }
+        };
+        schema::Timing {
+            issue_width: *issue_width,
+            resources: resources.clone(),
+            operations: operations.values().map(operation).collect(),
+            transfers: transfers.iter().map(pair).collect(),
+            effects: effects.values().map(effect).collect(),
         }
     }
 

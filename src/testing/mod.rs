@@ -1,6 +1,7 @@
 //! What the core's tests share: a toy machine, problems for it, and a way to run them.
 
 mod builder;
+pub mod exhaustive;
 pub mod random;
 pub mod simulate;
 mod toy;

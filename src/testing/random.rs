@@ -2,11 +2,16 @@
 //! No instruction needs more registers than exist, so each problem has an allocation.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use cranelift_entity::PrimaryMap;
 use fastrand::Rng;
 
 use super::Builder;
-use crate::problem::{Access, InstKind, Problem, RegMask, Var};
+use crate::problem::{
+    Access, Effects, InstKind, MachineData, OperationData, Output, Problem, RegMask, Timing,
+    Transfers, Var,
+};
 
 const CLASSES: [&str; 8] = ["wide", "wide", "wide", "narrow", "narrow", "byte", "quad", "double"];
 
@@ -285,4 +290,67 @@ fn most_live(problem: &Problem) -> usize {
         live_in[data.label as usize] = live;
     }
     most
+}
+
+/// One block of `length` plain instructions on two or three registers that cannot be swapped, with
+/// two-address forms, memory operands and operands that take only one register.
+pub fn tiny(seed: u64, length: usize) -> Problem {
+    let mut rng = Rng::with_seed(seed);
+    let mut f = Builder::new(rng.usize(2..4));
+    let mut machine = MachineData::clone(&f.problem.machine);
+    machine.classes.values_mut().for_each(|class| class.swappable = false);
+    f.problem.machine = Arc::new(machine.try_into().unwrap());
+    f.problem.frame.callee_saved.clear();
+    let mut vars: Vec<Var> = Vec::new();
+    for index in 0..length {
+        let reads: Vec<Var> = (0..2).filter_map(|_| rng.choice(&vars).copied()).collect();
+        match rng.u8(..5) {
+            _ if index < length / 2 => {
+                vars.push(f.var("wide"));
+                f.op(&vars[index..], &reads[..reads.len().min(rng.usize(..2))]);
+            }
+            0 => {
+                let data = f.op(&reads[..1], &reads);
+                data.operands[1].tied_to = Some(0);
+                data.folds.extend([0b011, 0b100]);
+            }
+            1 => f.op(&[], &reads).folds.push(0b10),
+            2 => f.op(&[], &reads).operands[0].allowed = RegMask::only(rng.usize(..2)),
+            3 => {
+                vars.push(f.var("wide"));
+                f.op(&vars[vars.len() - 1..], &reads).operands[0].allowed = RegMask::only(0);
+            }
+            _ => _ = f.op(&[], &reads),
+        }
+    }
+    f.problem
+}
+
+/// A processor with one memory unit, and a random operation and effects for each instruction.
+pub fn add_timing(problem: &mut Problem, seed: u64) {
+    let mut rng = Rng::with_seed(seed);
+    let operation = |latency, occupies| OperationData {
+        slots: 1,
+        occupies,
+        output: Output { latency, path: 0 },
+        ports: Vec::new(),
+    };
+    let mut operations = PrimaryMap::new();
+    let [quick, slow, load, store] =
+        [(1, vec![]), (3, vec![]), (2, vec![(0, 1)]), (1, vec![(0, 1)])]
+            .map(|(latency, occupies)| operations.push(operation(latency, occupies)));
+    let effects = problem.insts.values().map(|data| {
+        let is_plain = data.kind == InstKind::Plain;
+        let operation =
+            [quick, quick, slow, load, load, store][rng.usize(..if is_plain { 6 } else { 1 })];
+        let (loads, stores, is_barrier) =
+            (operation == load, operation == store, is_plain && rng.u8(..16) == 0);
+        Effects { operation, is_barrier, loads, stores, apart: rng.u64(..), state: Vec::new() }
+    });
+    let effects = effects.collect();
+    let transfers =
+        problem.machine.classes.keys().map(|class| Transfers { class, spill: store, reload: load });
+    let (issue_width, transfers) = (rng.u32(1..3), transfers.collect());
+    problem.timing =
+        Some(Timing { issue_width, resources: vec![1], operations, effects, transfers });
 }

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use crate::problem::{
-    Allocation, Class, Clobbers, Inst, InstKind, Location, Problem, Recipe, Reg, Step, Var,
+    Access, Allocation, Class, Clobbers, End, Inst, InstKind, Location, Problem, Recipe, Reg, Step,
+    Var,
 };
 
 const MAX_BLOCKS: usize = 40;
@@ -26,7 +27,7 @@ pub fn first_wrong_read(problem: &Problem, allocation: &Allocation, seed: u64) -
     let mut run = Run { problem, vars: BTreeMap::new(), places: BTreeMap::new(), results: 0 };
     let mut block = problem.entry();
     for _ in 0..MAX_BLOCKS {
-        let mut insts = problem.blocks[block].insts();
+        let mut insts = allocation.insts(problem, block);
         for step in &allocation.blocks[block] {
             let Step::Inst { inst, locations, .. } = step else {
                 run.inserted(step);
@@ -61,8 +62,8 @@ impl Run<'_> {
         let data = &self.problem.insts[inst];
         for operand in data.operands.iter().filter(|operand| operand.access.writes()) {
             self.results += 1;
-            let value = match (data.kind, self.problem.renaming(inst)) {
-                (_, Some((_, from))) => self.vars.get(&data.operands[from].var).copied(),
+            let value = match (data.kind, self.source(inst)) {
+                (_, Some(from)) => self.vars.get(&from).copied(),
                 (InstKind::Constant(recipe), _) => {
                     (!self.problem.recipes[recipe].undefined).then_some(Value::Constant(recipe))
                 }
@@ -73,6 +74,15 @@ impl Run<'_> {
                 None => self.vars.remove(&operand.var),
             };
         }
+    }
+
+    /// The variable that `inst` copies whole to another of its class, if it does.
+    fn source(&self, inst: Inst) -> Option<Var> {
+        let (data, vars) = (&self.problem.insts[inst], &self.problem.vars);
+        let (End::Operand(to), End::Operand(from)) = data.copy_ends()? else { return None };
+        let [to, from] = [to, from].map(|index| data.operands[index]);
+        let is_whole = (to.sub, from.sub, from.access) == (None, None, Access::Read);
+        (is_whole && vars[to.var].class == vars[from.var].class).then_some(from.var)
     }
 
     /// Returns whether every operand read the right value.

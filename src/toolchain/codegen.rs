@@ -16,6 +16,7 @@ use crate::mir::guard::LLVM_MAJOR;
 use crate::mir::incumbent::Incumbents;
 use crate::mir::pipeline::{self, FunctionReport, Outcome, Selection, Settings};
 use crate::mir::{self, ErrorKind};
+use crate::solvers::keep_best_on_interrupt;
 
 pub const GREEDY: &str = "greedy";
 
@@ -173,18 +174,23 @@ impl<'a> Job<'a> {
         names: Option<&[&str]>,
         output: &Path,
     ) -> Result<(Vec<FunctionReport>, bool)> {
-        let library = if self.flags.front_end == Some(FrontEnd::Plugin) {
-            self.check_obstacle(self.flags.obstacle.as_deref())?;
-            plugin::library(self.llvm)?
-        } else {
-            let selection = |name: &str| names.is_none_or(|names| names.contains(&name));
-            match self.through_text(settings, Some(&selection), GREEDY, output) {
-                Err(error) if self.plugin_can_make_up_for(&error) => {
-                    plugin::library(self.llvm).map_err(|trouble| self.neither(&error, &trouble))?
+        if settings.allocator.runs_a_solver() {
+            keep_best_on_interrupt();
+        }
+        // Only the plugin knows latencies.
+        let schedules = settings.allocator.schedules() && self.source.language == Language::Ir;
+        let library =
+            if self.flags.front_end.map_or(schedules, |chosen| chosen == FrontEnd::Plugin) {
+                self.check_obstacle(self.flags.obstacle.as_deref())?;
+                plugin::library(self.llvm)?
+            } else {
+                let selection = |name: &str| names.is_none_or(|names| names.contains(&name));
+                match self.through_text(settings, Some(&selection), GREEDY, output) {
+                    Err(error) if self.plugin_can_make_up_for(&error) => plugin::library(self.llvm)
+                        .map_err(|trouble| self.neither(&error, &trouble))?,
+                    result => return result.map(|functions| (functions, false)),
                 }
-                result => return result.map(|functions| (functions, false)),
-            }
-        };
+            };
         let run = PluginRun { library: &library, settings, log: &self.scratch_file("stats.jsonl") };
         self.through_plugin(&run, names, output).map(|functions| (functions, true))
     }

@@ -44,8 +44,9 @@ const ALL: &[Platform] = &[
         ..Platform::new("arm", "arm-linux-gnueabihf", Some("armhf"), "arm")
     },
     Platform {
-        // The C library asks for it, and lld 22 does not grant it unasked.
-        clang_flags: &["-Wl,-z,execstack"],
+        // The C library asks for an executable stack, which lld 22 does not grant unasked. Atomic
+        // operations on 64 bits are calls.
+        clang_flags: &["-Wl,-z,execstack", "-latomic"],
         ..Platform::new("mips", "mipsel-linux-gnu", Some("mipsel"), "mipsel")
     },
     Platform {

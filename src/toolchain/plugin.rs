@@ -31,7 +31,7 @@ macro_rules! embed {
 #[rustfmt::skip]
 const SOURCES: &[(&str, &str)] = &embed![
     "Apply.cpp", "Apply.h", "Compat.h", "Describe.h", "DescribeBody.cpp", "DescribeMachine.cpp",
-    "DebugValues.cpp", "DebugValues.h", "Forms.cpp", "Forms.h", "FrameSeal.cpp", "FrameSeal.h",
+    "DescribeTiming.cpp", "DebugValues.cpp", "DebugValues.h", "Forms.cpp", "Forms.h", "FrameSeal.cpp", "FrameSeal.h",
     "Pass.cpp", "Probe.cpp", "Probe.h", "Server.cpp", "Server.h", "Trial.cpp", "Trial.h", "Wire.h"
 ];
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -32,6 +32,9 @@ impl PluginRun<'_> {
         llc.args(settings.strict.then_some("-regatta-strict"));
         llc.arg(joined("-regatta-stats=", self.log)).arg("-regatta-option=--supervised");
         llc.args(settings.tuning.for_llvm());
+        if settings.allocator.runs_a_solver() && settings.tuning.shows_progress() {
+            llc.stderr(Stdio::inherit());
+        }
         let restriction = &settings.restriction;
         llc.args(restriction.reserved.iter().map(|name| joined("-regatta-reserve=", name)));
         llc.args(restriction.max_registers.map(|most| format!("-regatta-max-registers={most}")));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use fastrand::Rng;
-use regatta_bench::process;
+use regatta_bench::{SOLVERS, process};
 
 use crate::target::{Level, Processor, TARGETS, Target};
 use crate::{csmith, ir, pick};
@@ -158,6 +158,7 @@ impl Trial {
             format!("--timeout={}", self.time_limit),
             self.level.flag.into(),
         ];
+        options.extend(SOLVERS.contains(&&*self.allocator).then(|| "--effort=1".into()));
         options.extend(self.verifies.then(|| "--llc-flag=-verify-machineinstrs".into()));
         options.extend(self.max_registers.map(|count| format!("--max-registers={count}")));
         if self.generator == Generator::Csmith {

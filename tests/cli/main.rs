@@ -10,3 +10,4 @@ mod plugin;
 mod replay;
 mod run;
 mod sandbox;
+mod solvers;

@@ -293,3 +293,19 @@ fn nothing_is_allocated_to_the_register_that_a_mips_jump_destroys() {
         library(&sandbox, 19)
     )));
 }
+
+/// Whether the scheduler then goes wrong depends on the registers, so the cause is what is tested.
+#[test]
+fn a_tied_write_of_a_half_does_not_define_the_pair() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", include_str!("../../mir-tests/hexagon_tied_half.c"));
+    sandbox.write("hexagon.h", include_str!("../../mir-tests/hexagon.h"));
+    sandbox.succeed("clang-19 --target=hexagon -O2 -ffreestanding -S -emit-llvm a.c");
+    let mut llc = sandbox.command("regatta llc --via plugin -print-after=virtregrewriter a.ll");
+    let printed = String::from_utf8(llc.output().unwrap().stderr).unwrap();
+    let tied: Vec<&str> = printed.lines().filter(|line| line.contains("M2_maci")).collect();
+    assert!(
+        !tied.is_empty() && tied.iter().all(|line| !line.contains("implicit-def")),
+        "{printed}"
+    );
+}

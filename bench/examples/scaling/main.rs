@@ -25,7 +25,7 @@ struct Options {
     /// The kinds of function [default: all]
     #[arg(value_name = "SHAPE")]
     shapes: Vec<Shape>,
-    /// An allocator to measure; may be repeated [default: all]
+    /// An allocator to measure; may be repeated [default: all but those that run a solver]
     #[arg(long = "allocator", value_name = "NAME", value_delimiter = ',')]
     allocators: Vec<String>,
     /// The instructions in the smaller function
@@ -60,7 +60,10 @@ impl Options {
         fs::create_dir_all(directory)?;
         let shapes = if self.shapes.is_empty() { Shape::value_variants() } else { &self.shapes };
         let allocators = match self.allocators.as_slice() {
-            [] => regatta_bench::allocators(&self.regatta)?,
+            [] => {
+                let all = regatta_bench::allocators(&self.regatta)?.into_iter();
+                all.filter(|name| !regatta_bench::SOLVERS.contains(&name.as_str())).collect()
+            }
             names => names.to_vec(),
         };
         println!(

@@ -75,7 +75,7 @@ pub fn allocate(problem: &Problem, brief: Brief, dump: &mut Dump) -> Result<Answ
         }
     }
     let contest = Contest { winner: winner.to_owned(), gain_over_greedy, is_checked, entrants };
-    Ok(Answer { proved, contest: Some(contest) })
+    Ok(Answer { contest: Some(contest), ..proved.into() })
 }
 
 /// Under pressure greedy spills what an `asm goto` writes on only one way out, which is cheap and

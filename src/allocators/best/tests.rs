@@ -26,9 +26,9 @@ fn under(problem: &Problem, plan: &Plan) -> Allocation {
 fn it_costs_no_more_than_any_allocator_at_any_effort() {
     for seed in 0..200 {
         let problem = random::problem(seed);
-        let brief = Brief { effort: seed as u32 % (MAX_EFFORT + 1), incumbent: None };
+        let brief = Brief { effort: seed as u32 % (MAX_EFFORT + 1), ..Brief::default() };
         let ours = cost::tally(&problem, &answer(&problem, brief).proved.allocation).cost;
-        for other in ALL.iter().filter(|other| !other.takes_incumbent()) {
+        for other in ALL.iter().filter(|other| !other.takes_incumbent() && !other.runs_a_solver()) {
             let theirs = cost::tally(&problem, &other.allocate(&problem).unwrap().allocation).cost;
             assert!(ours <= theirs, "{}, seed {seed}", other.name);
         }
@@ -166,7 +166,8 @@ fn a_lifted_result_is_used_only_if_it_is_proved() {
     for (lifted, is_checked) in [(good.clone(), true), (wrong, false)] {
         let tally = cost::tally(&problem, &good);
         let incumbent = Incumbent { tally, slot_bytes: 0, lifted: Some(lifted) };
-        let answer = answer(&problem, Brief { effort: 0, incumbent: Some(&incumbent) });
+        let answer =
+            answer(&problem, Brief { effort: 0, incumbent: Some(&incumbent), ..Brief::default() });
         assert_eq!(answer.proved.allocation == good, is_checked);
         let contest = answer.contest.unwrap();
         assert_eq!((contest.is_greedys(), contest.is_checked), (true, is_checked));

@@ -120,7 +120,12 @@ impl<'a> StepPrinter<'a> {
             let written = text.operands[position].register();
             let mut new = self.operand(&operand, reg, written, live);
             // LLVM's passes split an instruction and keep its flags, so a register is killed once.
-            if new.contains("killed ") && !killed.insert(reg) {
+            // Where a part is read, that is left to the mention of the whole.
+            let mut mentions = data.operands.iter().zip(locations);
+            let is_read_in_part = mentions.any(|(other, &at)| {
+                at == locations[index] && other.sub.is_some() && other.access.reads()
+            });
+            if new.contains("killed ") && (is_read_in_part || !killed.insert(reg)) {
                 new = new.replacen("killed ", "", 1);
             }
             if position >= text.leading_defs

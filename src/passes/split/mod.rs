@@ -13,6 +13,8 @@
 mod auction;
 mod evict;
 mod place;
+#[cfg(feature = "ilp")]
+mod placement;
 mod rewrite;
 mod room;
 
@@ -23,6 +25,11 @@ use super::{Plan, share_constants};
 use crate::analysis::lives::Lives;
 use place::Placer;
 use room::Room;
+#[cfg(feature = "ilp")]
+pub use {
+    place::Shape,
+    placement::{Placement, split_refining},
+};
 
 /// How often each value is placed. Later rounds use the room that earlier ones gave back.
 const ROUNDS: usize = 2;
@@ -41,7 +48,7 @@ pub fn split(draft: &mut Draft, plan: &Plan) {
     };
     let resident: Vec<Temp> = shared.into_iter().filter(|temp| !evicted.contains(temp)).collect();
     evicted.extend(resident);
-    evicted.sort_by_cached_key(|&temp| Reverse(weight(&lives, temp)));
+    heaviest_first(&lives, &mut evicted);
 
     let mut placer = Placer::new(draft, &lives, plan);
     let mut actions = vec![Vec::new(); evicted.len()];
@@ -55,6 +62,10 @@ pub fn split(draft: &mut Draft, plan: &Plan) {
     }
     rewrite::rewrite(draft, &lives.timeline, actions.concat());
     draft.separate_webs();
+}
+
+fn heaviest_first(lives: &Lives<Temp>, temps: &mut [Temp]) {
+    temps.sort_by_cached_key(|&temp| Reverse(weight(lives, temp)));
 }
 
 /// How often `temp` is read or written.

@@ -39,6 +39,26 @@ struct Scope {
     /// The same, all through the gap before it.
     passage: Option<Cost>,
     may_fold: bool,
+    /// Whether the gap is a choice of its own even though it is free.
+    is_passage_open: bool,
+}
+
+/// What the choices for one value mean.
+#[derive(Clone, Default)]
+pub struct Shape {
+    /// For each stop.
+    states: Vec<State>,
+    /// For each state: whether the value is held all through the gap before it.
+    passages: Vec<Choice>,
+    crossings: Vec<(Edge, State, State)>,
+}
+
+#[cfg(feature = "ilp")]
+impl Shape {
+    /// For each stop: whether the value is held there, and in the gap before it.
+    pub fn holdings(&self) -> impl Iterator<Item = [Choice; 2]> {
+        self.states.iter().zip(&self.passages).map(|(state, &passage)| [state.held, passage])
+    }
 }
 
 pub struct Placer<'a> {
@@ -53,11 +73,8 @@ pub struct Placer<'a> {
     scopes: SecondaryMap<Stop, Scope>,
     network: Network,
     /// These describe the value at hand.
-    states: Vec<State>,
-    /// For each state: whether the value is held all through the gap before it.
-    passages: Vec<Choice>,
+    shape: Shape,
     at_junction: SecondaryMap<Junction, Option<State>>,
-    crossings: Vec<(Edge, State, State)>,
 }
 
 impl<'a> Placer<'a> {
@@ -89,24 +106,52 @@ impl<'a> Placer<'a> {
             is_bare,
             plan,
             network: Network::default(),
-            states: Vec::new(),
-            passages: Vec::new(),
+            shape: Shape::default(),
             scopes: SecondaryMap::new(),
             at_junction: SecondaryMap::new(),
-            crossings: Vec::new(),
         }
     }
 
     /// Replaces the claims of `temp` by the best that fit, and `actions` by the code for those.
     pub fn place(&mut self, temp: Temp, room: &mut Room, actions: &mut Vec<Action>) {
-        let lives = self.lives;
-        if !self.survey(temp, room) {
-            return;
+        if self.survey(temp, room) {
+            self.formulate(temp);
+            self.network.solve();
+            *actions =
+                self.read_answer(temp, &self.shape, room, |choice| self.network.is_taken(choice));
         }
+    }
+
+    /// The choices of `temp` with no price on room. `full` is the room with nothing spilled, and
+    /// any of `group` may give up its memory operands.
+    #[cfg(feature = "ilp")]
+    pub fn formulate_freely(
+        &mut self,
+        temp: Temp,
+        (room, full): (&Room, &Room),
+        group: &[Temp],
+    ) -> (&Network, Shape) {
+        for stop in self.lives.stops_of(temp) {
+            let (data, gap) = (&self.lives.stops[stop], self.lives.gap_to(stop));
+            self.scopes[stop] = Scope {
+                is_surveyed: false,
+                room: (!room.is_barred(temp, self.lives.points(stop))).then_some(0),
+                passage: (data.kind.arrives() && !room.is_barred(temp, gap)).then_some(0),
+                may_fold: !data.kind.is_boundary()
+                    && room.folder[data.moment].is_none_or(|t| group.contains(&t)),
+                is_passage_open: full.toll_before(stop).is_none(),
+            };
+        }
+        self.formulate(temp);
+        (&self.network, self.shape.clone())
+    }
+
+    fn formulate(&mut self, temp: Temp) {
+        let lives = self.lives;
         self.network.clear();
-        self.states.clear();
-        self.passages.clear();
-        self.crossings.clear();
+        self.shape.states.clear();
+        self.shape.passages.clear();
+        self.shape.crossings.clear();
         let boundaries = lives.stops_of(temp).filter(|&stop| lives.stops[stop].kind.is_boundary());
         for stop in boundaries.clone().filter(|&stop| self.scopes[stop].room.is_none()) {
             let junction = self.junction(stop);
@@ -122,8 +167,6 @@ impl<'a> Placer<'a> {
             let junction = self.junction(stop);
             self.at_junction[junction] = None;
         }
-        self.network.solve();
-        *actions = self.read_answer(temp, room);
     }
 
     /// Returns whether `temp` might now be placed better: what it uses has become dearer, or what
@@ -138,6 +181,7 @@ impl<'a> Placer<'a> {
                 passage: data.kind.arrives().then(|| room.toll_before(stop)).flatten(),
                 may_fold: !data.kind.is_boundary()
                     && room.folder[data.moment].is_none_or(|t| t == temp),
+                is_passage_open: false,
             };
             let old = std::mem::replace(&mut self.scopes[stop], scope);
             let matters = |old: Option<Cost>, new: Option<Cost>, use_of_it: Claim| {
@@ -164,26 +208,26 @@ impl<'a> Placer<'a> {
     fn visit(&mut self, stop: Stop) {
         let data = self.lives.stops[stop];
         let state = self.state_at(stop);
-        let Scope { room, passage, .. } = self.scopes[stop];
+        let Scope { room, passage, is_passage_open, .. } = self.scopes[stop];
         self.network.charge(state.held, Choice::NO, room.unwrap_or(0));
         let mut between = State::IN_MEMORY;
-        if let Some(&left) = self.states.last().filter(|_| data.kind.arrives()) {
+        if let Some(&left) = self.shape.states.last().filter(|_| data.kind.arrives()) {
             let block = self.lives.block(stop);
             let place = (self.frequency(block), self.is_bare[block]);
-            if let Some(toll @ 1..) = passage {
+            if let Some(toll) = passage.filter(|&toll| toll > 0 || is_passage_open) {
                 let held = self.network.choice();
                 self.network.charge(held, Choice::NO, toll);
                 between = self.state(data.name, held);
             }
-            if passage == Some(0) {
+            if passage == Some(0) && !is_passage_open {
                 between = left;
             } else {
                 self.charge(data.name, left, between, place);
             }
             self.charge(data.name, between, state, place);
         }
-        self.states.push(state);
-        self.passages.push(between.held);
+        self.shape.states.push(state);
+        self.shape.passages.push(between.held);
     }
 
     /// A slot in a block that was to have no frame would cost every call a prologue.
@@ -272,21 +316,27 @@ impl<'a> Placer<'a> {
                 (from, to, lives.find(lives.entries(data.to), temp))
             {
                 self.charge(temp, from, to, (data.frequency, true));
-                self.crossings.push((edge, from, to));
+                self.shape.crossings.push((edge, from, to));
             }
         }
     }
 
-    fn read_answer(&self, temp: Temp, room: &mut Room) -> Vec<Action> {
-        let is = |choice| self.network.is_taken(choice);
+    /// Claims room for the choices that `is` takes, and returns their code.
+    pub fn read_answer(
+        &self,
+        temp: Temp,
+        shape: &Shape,
+        room: &mut Room,
+        is: impl Fn(Choice) -> bool,
+    ) -> Vec<Action> {
         let mut actions = Vec::new();
         let mut act = |place, effect| actions.push(Action { place, effect, temp });
-        for (index, (stop, state)) in self.lives.stops_of(temp).zip(&self.states).enumerate() {
+        for (index, (stop, state)) in self.lives.stops_of(temp).zip(&shape.states).enumerate() {
             let data = &self.lives.stops[stop];
             let mut claim = if is(state.held) { Claim::Stop } else { Claim::Nothing };
             if data.kind.arrives() {
-                let (left, last) = (self.states[index - 1], &self.lives.stops[stop.previous()]);
-                if claim == Claim::Stop && is(self.passages[index]) && is(left.held) {
+                let (left, last) = (shape.states[index - 1], &self.lives.stops[stop.previous()]);
+                if claim == Claim::Stop && is(shape.passages[index]) && is(left.held) {
                     claim = Claim::Reach;
                 } else if claim == Claim::Stop {
                     act(Place::Moment(data.moment), Effect::Load);
@@ -309,7 +359,7 @@ impl<'a> Placer<'a> {
             }
             room.claim(stop, claim);
         }
-        for &(edge, from, to) in &self.crossings {
+        for &(edge, from, to) in &shape.crossings {
             if is(from.dirty) && !is(to.dirty) {
                 act(Place::Edge(edge), Effect::StoreBefore);
             }

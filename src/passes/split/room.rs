@@ -29,6 +29,7 @@ pub enum Claim {
     Reach,
 }
 
+#[derive(Clone)]
 pub struct Room<'a> {
     draft: &'a Draft<'a>,
     lives: &'a Lives<Temp>,
@@ -189,6 +190,12 @@ impl<'a> Room<'a> {
                 *free += released;
             }
         }
+    }
+
+    /// Whether the claim that leads to `stop` covers `point`.
+    #[cfg(feature = "ilp")]
+    pub fn is_claimed(&self, stop: Stop, point: Point) -> bool {
+        self.points(stop, self.claims[stop]).contains(&(point as usize))
     }
 
     pub fn claim_of(&self, stop: Stop) -> Claim {

@@ -20,13 +20,13 @@ use smallvec::SmallVec;
 
 use super::draft::{Draft, Temp};
 use super::parallel_move::{self, Surroundings, Transfer};
-use super::recolour::recolour;
+use super::recolour::{Stays, recolour};
 use super::{OutOfRegisters, Plan};
 use crate::analysis::dominators::BlockOrder;
 use crate::analysis::lives::{Lives, Stop};
 use crate::analysis::survivors::Survivors;
 use crate::analysis::timeline::Moment;
-use crate::problem::{Access, Allocation, Block, Location, Reg, Site, Step, UnitSet};
+use crate::problem::{Access, Allocation, AreaSet, Block, Location, Reg, Site, Step, UnitSet};
 pub use board::{Board, Piece, Span};
 use boundaries::Bundles;
 pub use preferences::Preferences;
@@ -36,17 +36,33 @@ use trace::Trace;
 pub type Solver<'s> = &'s mut dyn FnMut(&mut Board, &mut Preferences) -> bool;
 
 pub fn walk(mut draft: Draft, plan: &Plan, solve: Solver) -> Result<Allocation, OutOfRegisters> {
+    let (machine, sweeps) = (&draft.problem.machine, plan.recolour_sweeps);
+    if sweeps > 0 {
+        return walk_recolouring(draft, false, solve, |stays, usable| {
+            recolour(machine, stays, usable, sweeps)
+        });
+    }
+    let lives = Lives::of(draft.problem, &draft.code, &draft.fixed);
+    walk_once(&mut draft, &lives, Role::Alone, solve)
+}
+
+/// Walks twice. In between, `recolour` may give the first walk's stays other registers, within the
+/// areas that it is given. With `splits_freely`, every stay ends at each constrained instruction.
+pub fn walk_recolouring(
+    mut draft: Draft,
+    splits_freely: bool,
+    solve: Solver,
+    recolour: impl FnOnce(&mut Stays, AreaSet),
+) -> Result<Allocation, OutOfRegisters> {
     let problem = draft.problem;
     let lives = Lives::of(problem, &draft.code, &draft.fixed);
-    if plan.recolour_sweeps == 0 {
-        return walk_once(&mut draft, &lives, Role::Alone, solve);
-    }
     let mut trace = Trace::default();
+    trace.splits_freely = splits_freely;
     walk_once(&mut draft, &lives, Role::Leading(&mut trace), solve)?;
     let areas = &problem.machine.areas;
     let used = areas.of_registers(trace.stays.values().map(|stay| stay.reg));
     let free = areas.of_units(problem.machine.allocatable_units() - problem.callee_saved_units());
-    recolour(&problem.machine, &mut trace.stays, used | free, plan.recolour_sweeps);
+    recolour(&mut trace.stays, used | free);
     walk_once(&mut draft, &lives, Role::Following(&trace), solve)
 }
 
@@ -141,7 +157,8 @@ impl Walker<'_, '_> {
     fn trace(&mut self, moment: Moment, may_move: bool) {
         let Role::Leading(trace) = &mut self.role else { return };
         let frequency = self.lives.timeline.moments[moment].frequency;
-        trace.board(&self.board, frequency, may_move);
+        let is_constrained = !(self.board.fixed[1] - self.board.fixed[0]).is_empty();
+        trace.board(&self.board, frequency, may_move || (trace.splits_freely && is_constrained));
         if let [step] = self.lives.timeline.steps(&self.draft.code, moment) {
             trace.copy(self.draft, step, moment, frequency);
         }

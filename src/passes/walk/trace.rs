@@ -24,6 +24,8 @@ type Boundary = Vec<(Temp, Stay)>;
 #[derive(Default)]
 pub struct Trace {
     pub stays: Stays,
+    /// Whether values may move wherever a fixed register is taken, even if they need not.
+    pub splits_freely: bool,
     /// Two ticks to a board: before and after.
     clock: u32,
     /// The stays that are under way.

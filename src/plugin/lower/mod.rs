@@ -2,6 +2,7 @@
 
 mod control_flow;
 mod instruction;
+mod timing;
 
 use std::ops::Range;
 use std::rc::Rc;

@@ -1,0 +1,194 @@
+//! Measures `exact` on a sample of the corpus's functions. `scripts/optimal` builds Regatta and then
+//! runs this.
+
+use std::fs;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use clap::{Parser, ValueEnum};
+use rayon::prelude::*;
+use regatta_bench::mca::{self, Processor};
+use regatta_bench::process::run_tool;
+use regatta_bench::{Builder, Level, Toolchain};
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// In instructions of greedy's finished code.
+const SIZES: [RangeInclusive<usize>; 3] = [20..=50, 51..=150, 151..=1000];
+const NO_RESCHEDULING: [&str; 2] = ["-disable-post-ra", "-enable-post-misched=false"];
+
+/// Runs `exact` on a seeded sample of functions, and has llvm-mca judge the finished code.
+#[derive(Parser)]
+#[command(name = "scripts/optimal", bin_name = "scripts/optimal")]
+struct Options {
+    target: Target,
+    /// How many functions to take
+    #[arg(long, default_value_t = 100)]
+    count: usize,
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// For each function
+    #[arg(long, value_name = "SECONDS", default_value = "30")]
+    time_limit: String,
+    /// The binary to measure
+    #[arg(long, value_name = "FILE", default_value = "regatta", overrides_with = "regatta")]
+    regatta: PathBuf,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Target {
+    #[value(name = "x86-64")]
+    X86_64,
+    CortexA53,
+    Mips32,
+}
+
+/// One function, alone in a module.
+struct Sample {
+    name: String,
+    size: usize,
+    directory: TempDir,
+}
+
+struct Outcome {
+    size: usize,
+    is_optimal: bool,
+    /// By `exact`'s own count, as ratios to `best`'s.
+    value: f64,
+    bound: f64,
+    /// With LLVM's scheduling after allocation and without: greedy's, `best`'s and `exact`'s.
+    cycles: [[f64; 3]; 2],
+}
+
+impl Target {
+    fn level_and_processor(self) -> (Level, Processor) {
+        let (level, triple, name, preamble) = match self {
+            Self::X86_64 => (Level::O2, "x86_64-linux-gnu", "x86-64", ""),
+            Self::CortexA53 => (Level::O2AArch64, "aarch64-linux-gnu", "cortex-a53", ""),
+            Self::Mips32 => {
+                (Level::O2Mips, "mipsel-linux-gnu", "mips32r2", ".set noreorder\n.set noat\n")
+            }
+        };
+        (level, Processor { triple, name, preamble })
+    }
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let (level, processor) = options.target.level_and_processor();
+    let samples = sample(&options, level, &processor)?;
+    let measure = |sample: &Sample| {
+        measure(&options, &processor, sample).with_context(|| sample.name.clone())
+    };
+    let outcomes: Vec<Outcome> =
+        samples.par_iter().with_max_len(1).map(measure).collect::<Result<_>>()?;
+
+    println!(
+        "| Instructions | Functions | Proven optimal | Own count to `best`'s | Bound to `best`'s | To greedy | To `best` | To greedy, not rescheduled | To `best`, not rescheduled |"
+    );
+    println!("|---|{}", "---:|".repeat(8));
+    for sizes in SIZES.into_iter().chain([*SIZES[0].start()..=*SIZES[2].end()]) {
+        let own: Vec<&Outcome> =
+            outcomes.iter().filter(|outcome| sizes.contains(&outcome.size)).collect();
+        let mean = |ratio: &dyn Fn(&Outcome) -> f64| {
+            let logarithms: f64 = own.iter().map(|outcome| ratio(outcome).ln()).sum();
+            format!("{:.3}", (logarithms / own.len() as f64).exp())
+        };
+        let proven = own.iter().filter(|outcome| outcome.is_optimal).count();
+        let mut cells =
+            vec![own.len().to_string(), proven.to_string(), mean(&|o| o.value), mean(&|o| o.bound)];
+        for (way, other) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+            cells.push(mean(&|outcome| outcome.cycles[way][2] / outcome.cycles[way][other]));
+        }
+        println!("| {} to {} | {} |", sizes.start(), sizes.end(), cells.join(" | "));
+    }
+    Ok(())
+}
+
+/// Draws from the functions of the C programs until enough are of the right size.
+fn sample(options: &Options, level: Level, processor: &Processor) -> Result<Vec<Sample>> {
+    let (toolchain, builder) = (Toolchain::default(), Builder::from_environment()?);
+    let mut functions = Vec::new();
+    for program in &toolchain.programs(&[])? {
+        for module in builder.compile(program, level)?.bitcode() {
+            let symbols = String::from_utf8(run_tool(toolchain.command("llvm-nm").arg(module))?)?;
+            let names = symbols
+                .lines()
+                .filter_map(|line| line.split_once(" T ").or(line.split_once(" t ")));
+            functions.extend(names.map(|(_, name)| (module.to_owned(), name.to_owned())));
+        }
+    }
+    fastrand::Rng::with_seed(options.seed).shuffle(&mut functions);
+    let mut samples = Vec::new();
+    for (module, name) in functions {
+        let mut extract = toolchain.command("llvm-extract");
+        let text =
+            String::from_utf8(run_tool(extract.args(["-S", "-o=-", "-func", &name]).arg(module))?)?;
+        let (directory, chosen) =
+            (tempfile::tempdir()?, format!("\"target-cpu\"=\"{}\"", processor.name));
+        fs::write(
+            directory.path().join("in.ll"),
+            text.replace("\"target-cpu\"=\"generic\"", &chosen),
+        )?;
+        let assembly =
+            fs::read_to_string(compile(toolchain.command("llc"), directory.path(), "asm")?)?;
+        let size = mca::blocks(&assembly).iter().map(Vec::len).sum();
+        if SIZES.iter().any(|sizes| sizes.contains(&size)) {
+            samples.push(Sample { name, size, directory });
+        }
+        if samples.len() == options.count {
+            break;
+        }
+    }
+    Ok(samples)
+}
+
+fn compile(mut llc: Command, directory: &Path, kind: &str) -> Result<PathBuf> {
+    let output = directory.join("out").with_extension(kind);
+    llc.args(["-O2", "-relocation-model=pic", "-filetype", kind]).args(mca::LLC_FLAGS);
+    run_tool(llc.arg(directory.join("in.ll")).arg("-o").arg(&output)).map(|_| output)
+}
+
+fn measure(options: &Options, processor: &Processor, sample: &Sample) -> Result<Outcome> {
+    let (toolchain, directory) = (Toolchain::default(), sample.directory.path());
+    let stats = directory.join("stats.json");
+    let llc = |allocator: &str, flags: &[&str]| {
+        let mut llc = toolchain.command("llc");
+        if allocator != "greedy" {
+            llc = Command::new(&options.regatta);
+            llc.args([
+                "llc",
+                "--strict",
+                "--via=plugin",
+                "--allocator",
+                allocator,
+                "--time-limit",
+                &options.time_limit,
+            ]);
+            // The cache gives all of `exact`'s builds the result of one search.
+            llc.arg("--cache").arg(directory).arg("--stats-file").arg(&stats);
+        }
+        llc.args(flags);
+        llc
+    };
+    let mut cycles = [[0.0; 3]; 2];
+    for (flags, row) in [&[][..], &NO_RESCHEDULING].into_iter().zip(&mut cycles) {
+        for (allocator, cell) in ["greedy", "best", "exact"].into_iter().zip(row) {
+            let [assembly, object] =
+                ["asm", "obj"].map(|kind| compile(llc(allocator, flags), directory, kind));
+            *cell = mca::weighted_cycles(toolchain, processor, &assembly?, &object?)?;
+        }
+    }
+    let stats: Value = serde_json::from_slice(&fs::read(stats)?)?;
+    let bound = &stats["modules"][0]["functions"][0]["bounds"][0];
+    let [start, value, least] =
+        ["start", "value", "bound"].map(|field| bound[field].as_f64().unwrap_or(f64::NAN));
+    let (size, is_optimal) = (sample.size, bound["is_optimal"] == true);
+    eprintln!(
+        "{}: {size} instructions, {start:.2} to {value:.2} cycles, at least {least:.2}",
+        sample.name
+    );
+    Ok(Outcome { size, is_optimal, value: value / start, bound: least / start, cycles })
+}

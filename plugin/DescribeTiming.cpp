@@ -1,0 +1,140 @@
+// The scheduling model's view of each instruction, and what orders it besides its variables.
+
+#include "Describe.h"
+#include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/TargetSchedule.h"
+
+namespace regatta {
+namespace {
+
+/// How many earlier instructions each access is compared with.
+constexpr unsigned Reach = 64;
+
+class TimingWriter {
+public:
+  TimingWriter(Writer &Out, MachineFunction &MF, AAResults &Aliases)
+      : Out(Out), MF(MF), Subtarget(MF.getSubtarget()), TII(*Subtarget.getInstrInfo()),
+        Aliases(Aliases) {
+    Model.init(&Subtarget);
+  }
+
+  void timing(const Inventory &Parts, ArrayRef<const TargetRegisterClass *> Classes) {
+    Out.number(Model.getIssueWidth());
+    Out.list(seq(0u, Model.getNumProcResourceKinds()),
+             [&](unsigned Kind) { Out.number(Model.getProcResource(Kind)->NumUnits); });
+    ArrayRef<MachineInstr *> All = Parts.Instructions;
+    Out.list(seq<size_t>(0, All.size()), [&](size_t Index) {
+      operation(*All[Index]);
+      effects(*All[Index], All.take_front(Index).take_back(Reach));
+    });
+    ProbeCache Unused;
+    Prober Probe(MF, Unused);
+    Out.list(Classes, [&](const TargetRegisterClass *RC) {
+      Probe.withTransfers(*RC, [&](const MachineInstr &MI) { operation(MI); });
+    });
+  }
+
+private:
+  void operation(const MachineInstr &MI) {
+    const MCSchedClassDesc *Class =
+        Model.hasInstrSchedModel() ? Model.resolveSchedClass(&MI) : nullptr;
+    if (Class && !Class->isValid())
+      Class = nullptr;
+    bool IsFree = MI.isMetaInstruction() || TII.isFrameInstr(MI);
+    // A call's own latency is a guess at its callee's.
+    unsigned Latency = IsFree ? 0 : MI.isCall() ? 1 : Model.computeInstrLatency(&MI);
+    Out.number(IsFree ? 0 : std::max(1u, Model.getNumMicroOps(&MI, Class)));
+    ArrayRef<MCWriteProcResEntry> Held;
+    if (Class)
+      Held = {Subtarget.getWriteProcResBegin(Class), Subtarget.getWriteProcResEnd(Class)};
+    Out.list(Held, [&](const MCWriteProcResEntry &Entry) {
+      Out.number(Entry.ProcResourceIdx);
+      Out.number(Entry.ReleaseAtCycle - Entry.AcquireAtCycle);
+    });
+    output(Class, 0, Latency, /*IsSlowest=*/true);
+
+    // The model numbers an instruction's reads and its writes apart.
+    unsigned Reads = 0, Writes = 0;
+    Out.number(count_if(MI.operands(), isVariable));
+    for (const MachineOperand &MO : MI.operands()) {
+      if (isVariable(MO)) {
+        output(MO.isDef() ? Class : nullptr, Writes, MO.isDef() ? Latency : 0, false);
+        bypasses(MO.isUse() ? Class : nullptr, Reads);
+      }
+      Writes += MO.isReg() && MO.isDef();
+      Reads += MO.isReg() && MO.isUse() && MO.readsReg();
+    }
+  }
+
+  void output(const MCSchedClassDesc *Class, unsigned Write, unsigned Latency, bool IsSlowest) {
+    const MCWriteLatencyEntry *Entry = Class && Write < Class->NumWriteLatencyEntries
+                                           ? Subtarget.getWriteLatencyEntry(Class, Write)
+                                           : nullptr;
+    Out.number(Entry && !IsSlowest ? std::min<unsigned>(Entry->Cycles, Latency) : Latency);
+    Out.number(Entry ? Entry->WriteResourceID : 0);
+  }
+
+  void bypasses(const MCSchedClassDesc *Class, unsigned Read) {
+    ArrayRef<MCReadAdvanceEntry> All;
+    if (Class)
+      All = Subtarget.getReadAdvanceEntries(*Class);
+    Out.list(make_filter_range(
+                 All, [&](auto &Entry) { return Entry.UseIdx == Read && Entry.Cycles > 0; }),
+             [&](const MCReadAdvanceEntry &Entry) {
+               Out.number(Entry.WriteResourceID);
+               Out.number(Entry.Cycles);
+             });
+  }
+
+  void effects(const MachineInstr &MI, ArrayRef<MachineInstr *> Earlier) {
+    bool IsOrdered = isOrdered(MI);
+    Out.number(MI.isCall() || MI.isPosition() || MI.isInlineAsm() || MI.isPseudoProbe() ||
+               MI.hasUnmodeledSideEffects() || MI.mayRaiseFPException() || TII.isFrameInstr(MI) ||
+               TII.isSchedulingBoundary(MI, MI.getParent(), MF));
+    Out.number(IsOrdered || (MI.mayLoad() && !MI.isDereferenceableInvariantLoad()));
+    Out.number(IsOrdered || MI.mayStore());
+    uint64_t Apart = 0;
+    for (auto [Distance, Other] : enumerate(reverse(Earlier)))
+      if (Other->getParent() == MI.getParent() && MI.mayLoadOrStore() && Other->mayLoadOrStore() &&
+          !IsOrdered && !isOrdered(*Other) && !MI.mayAlias(&Aliases, *Other, /*UseTBAA=*/true))
+        Apart |= uint64_t(1) << Distance;
+    Out.number(Apart);
+
+    enum { Read, Write, Spoil };
+    SmallVector<std::pair<unsigned, unsigned>, 8> State;
+    for (const MachineOperand &MO : MI.operands())
+      if (MO.isReg() && MO.getReg().isPhysical() && isState(MO.getReg()) &&
+          (MO.isDef() || MO.readsReg()))
+        for (auto Unit : Subtarget.getRegisterInfo()->regunits(MO.getReg()))
+          State.push_back({static_cast<unsigned>(Unit), MO.isUse()    ? Read
+                                                        : MO.isDead() ? Spoil
+                                                                      : Write});
+    Out.list(State, [&](auto Access) {
+      Out.number(Access.first);
+      Out.number(Access.second);
+    });
+  }
+
+  static bool isOrdered(const MachineInstr &MI) {
+    return MI.hasOrderedMemoryRef() && !MI.isDereferenceableInvariantLoad();
+  }
+
+  /// Every register that can change counts, whether or not the problem has it as a fixed one too.
+  bool isState(Register Reg) const { return !Subtarget.getRegisterInfo()->isConstantPhysReg(Reg); }
+
+  Writer &Out;
+  MachineFunction &MF;
+  const TargetSubtargetInfo &Subtarget;
+  const TargetInstrInfo &TII;
+  AAResults &Aliases;
+  TargetSchedModel Model;
+};
+
+} // namespace
+
+void describeTiming(Writer &Out, MachineFunction &MF, const Inventory &Parts, AAResults &Aliases,
+                    ArrayRef<const TargetRegisterClass *> Classes) {
+  TimingWriter(Out, MF, Aliases).timing(Parts, Classes);
+}
+
+} // namespace regatta

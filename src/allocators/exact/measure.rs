@@ -1,0 +1,78 @@
+//! What `exact` minimises. Finished code is judged here, and the model prices its choices alike.
+
+use crate::analysis::liveness::FixedLiveness;
+use crate::analysis::registers::LiveUnits;
+use crate::cost::cycles::Pipeline;
+use crate::cost::{self, Cost, Overhead};
+use crate::problem::{Allocation, Frequency, Goal, Problem, Site, Step, UnitSet};
+
+pub struct Measure<'a> {
+    pub problem: &'a Problem,
+    /// If cycles are what counts. Otherwise it is the overheads: their bytes, or their cost.
+    pub pipeline: Option<Pipeline<'a>>,
+}
+
+impl<'a> Measure<'a> {
+    pub fn of(problem: &'a Problem) -> Self {
+        Self { problem, pipeline: Pipeline::of(problem).filter(|_| problem.goal == Goal::Speed) }
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self.problem.goal {
+            Goal::Size => "bytes",
+            Goal::Speed if self.pipeline.is_some() => "cycles",
+            Goal::Speed => "cost",
+        }
+    }
+
+    /// For people: for each call, or in bytes.
+    pub fn figure(&self, value: Cost) -> f64 {
+        value as f64 / self.weight(Problem::ENTRY_FREQUENCY) as f64
+    }
+
+    pub fn weight(&self, frequency: Frequency) -> Cost {
+        if self.problem.goal == Goal::Size { 1 } else { frequency }
+    }
+
+    pub fn price(&self, overhead: Overhead) -> Cost {
+        match (&self.pipeline, overhead) {
+            (Some(pipeline), Overhead::CalleeSave) => pipeline.save_cycles(),
+            _ if self.problem.goal == Goal::Size => overhead.bytes(),
+            _ => overhead.price(),
+        }
+    }
+
+    /// For a step that is not an identity.
+    pub fn overhead(&self, step: &Step) -> Cost {
+        cost::overheads(self.problem, step).iter().map(|&overhead| self.price(overhead)).sum()
+    }
+
+    /// For one run of some steps at `site`: what counts, and the overhead that breaks ties.
+    pub fn of_steps(&self, site: Site, steps: &[Step], live_out: UnitSet) -> [Cost; 2] {
+        let is_split = matches!(site, Site::Edge(_)) && !steps.is_empty();
+        let jump = if is_split { self.price(Overhead::Jump) } else { 0 };
+        let emitted = steps.iter().filter(|step| !step.is_identity(self.problem));
+        let overhead = jump + emitted.map(|step| self.overhead(step)).sum::<Cost>();
+        match &self.pipeline {
+            Some(pipeline) => [jump + pipeline.cycles(steps, live_out), overhead],
+            None => [overhead, 0],
+        }
+    }
+
+    /// Less is better. The second figure breaks ties.
+    pub fn score(&self, allocation: &Allocation) -> [Cost; 2] {
+        let (problem, tally) = (self.problem, cost::tally(self.problem, allocation));
+        let (variables, fixed) = (LiveUnits::of(problem, allocation), FixedLiveness::of(problem));
+        let of_site = |site| {
+            let live_out = match site {
+                Site::Block(block) => variables.at_exit(block) | fixed.live_out(site),
+                Site::Edge(_) => problem.machine.allocatable_units(),
+            };
+            self.weight(site.frequency(problem))
+                * self.of_steps(site, &allocation[site], live_out)[0]
+        };
+        let saves = tally.count(Overhead::CalleeSave) * self.price(Overhead::CalleeSave);
+        let code: Cost = allocation.sites().into_iter().map(of_site).sum();
+        [code + saves * self.weight(tally.prologue_frequency), tally.cost]
+    }
+}

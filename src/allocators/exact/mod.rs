@@ -1,0 +1,59 @@
+//! Allocation and scheduling as one constraint [`model`], after Unison (Castañeda Lozano and others).
+//!
+//! It starts from what `best` gives, and a [`search`] improves that and raises a lower bound for as
+//! long as its budget lasts.
+
+mod measure;
+mod model;
+mod neighbourhoods;
+mod region;
+mod search;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use cranelift_entity::SecondaryMap;
+
+use super::pursuit::Bound;
+use super::{Answer, Brief, Error, best};
+use crate::analysis::constants::constant_variables;
+use crate::check::Proved;
+use crate::passes::dump::Dump;
+use crate::problem::Problem;
+use measure::Measure;
+use model::Context;
+use region::Region;
+use search::{MAX_BULK, Search, Standing};
+
+/// The work that an effort of 1 buys. Each level has four times the last one's.
+const FIRST_WORK: u64 = 4_000;
+
+pub fn allocate(problem: &Problem, brief: Brief, dump: &mut Dump) -> Result<Answer, Error> {
+    let proved = best::allocate(problem, brief, &mut Dump::default())?.proved;
+    let measure = Measure::of(problem);
+    let (score, constants) = (measure.score(&proved.allocation), constant_variables(problem));
+    let context =
+        Context { problem, measure: Measure::of(problem), constants, floors: SecondaryMap::new() };
+    let model = brief.pursuit.wants_model.then(|| minizinc(&context, &proved)).flatten();
+    let bound = |standing: &Standing| {
+        let [start, value, bound] =
+            [score[0], standing.score[0], standing.bound].map(|v| measure.figure(v));
+        Bound::new(measure.name(), start, value, bound)
+    };
+    let report = |standing: &Standing| brief.pursuit.report(&bound(standing));
+    let (budget, gap) = (brief.budget(FIRST_WORK), brief.pursuit.gap);
+    let mut search = Search::new(Standing { proved, score, bound: 0 }, budget, gap, &report);
+    search.run(context)?;
+
+    let (bounds, proved) = (vec![bound(&search.standing)], search.standing.proved);
+    dump.add("finished.txt", || problem.listing(&proved.allocation, |reg| problem.reg_name(reg)));
+    Ok(Answer { proved, contest: None, bounds, model })
+}
+
+fn minizinc(context: &Context, proved: &Proved) -> Option<String> {
+    let (problem, measure) = (context.problem, &context.measure);
+    let region = Some(Region::whole(problem, proved)).filter(|region| region.bulk() <= MAX_BULK)?;
+    let (model, _) = model::build(context, &region, &proved.allocation, None);
+    let (unit, scale) = (measure.name(), measure.weight(Problem::ENTRY_FREQUENCY));
+    Some(format!("% The objective is in {unit}, times {scale}.\n{}", model.to_minizinc()))
+}

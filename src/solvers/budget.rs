@@ -1,0 +1,67 @@
+//! How long a solver may go on: in work, which repeats, and only on request in time.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::SIGINT;
+use signal_hook::flag;
+
+static INTERRUPTED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+
+/// From now on a first Ctrl-C ends every budget, and only a second ends the process.
+pub fn keep_best_on_interrupt() {
+    INTERRUPTED.get_or_init(|| {
+        let interrupted = Arc::default();
+        // If either fails, Ctrl-C does what it did before.
+        _ = flag::register_conditional_default(SIGINT, Arc::clone(&interrupted))
+            .and_then(|_| flag::register(SIGINT, Arc::clone(&interrupted)));
+        interrupted
+    });
+}
+
+/// Clones and shares draw on the same account.
+#[derive(Clone)]
+pub struct Budget {
+    spent: Rc<Cell<u64>>,
+    limit: u64,
+    deadline: Option<Instant>,
+}
+
+impl Budget {
+    pub fn new(work: u64, time: Option<Duration>) -> Self {
+        let deadline = time.and_then(|time| Instant::now().checked_add(time));
+        Self { spent: Rc::default(), limit: work, deadline }
+    }
+
+    /// At most `work` of what is left.
+    pub fn share(&self, work: u64) -> Self {
+        Self { limit: self.limit.min(self.spent().saturating_add(work)), ..self.clone() }
+    }
+
+    pub fn spend(&self, work: u64) {
+        self.spent.set(self.spent() + work);
+    }
+
+    pub fn spent(&self) -> u64 {
+        self.spent.get()
+    }
+
+    pub fn work_left(&self) -> u64 {
+        self.limit.saturating_sub(self.spent())
+    }
+
+    pub fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    pub fn is_interrupted() -> bool {
+        INTERRUPTED.get().is_some_and(|interrupted| interrupted.load(Ordering::Relaxed))
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.work_left() == 0 || Self::is_interrupted() || self.time_left() == Some(Duration::ZERO)
+    }
+}

@@ -40,11 +40,8 @@ impl Dependences {
                 || data.terminator
                 || data.sealed
                 || data.clobbers.is_some();
-            for earlier in 0..place {
-                if is_barrier
-                    || last_barrier == Some(earlier)
-                    || may_alias(timing, insts[earlier], inst)
-                {
+            for (earlier, &other) in insts[..place].iter().enumerate() {
+                if is_barrier || last_barrier == Some(earlier) || may_alias(timing, other, inst) {
                     this.add(earlier, place);
                 }
             }

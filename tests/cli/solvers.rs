@@ -96,12 +96,12 @@ fn a_cached_result_is_used_until_it_is_damaged_or_the_options_change() {
         let outcome = sandbox.command(&command).assert().success();
         String::from_utf8_lossy(&outcome.get_output().stderr).matches("from the cache").count()
     };
-    assert_eq!(hits(""), 0);
+    assert_eq!(hits("--gap 0"), 0);
     let first = sandbox.read("a.s");
-    assert_eq!((hits(""), sandbox.read("a.s")), (3, first.clone()));
+    assert_eq!((hits("--gap 0"), sandbox.read("a.s")), (3, first.clone()));
     let entry = fs::read_dir(sandbox.path("c")).unwrap().next().unwrap().unwrap().path();
     fs::write(&entry, &fs::read(&entry).unwrap()[1..]).unwrap();
-    assert_eq!((hits(""), sandbox.read("a.s")), (2, first));
+    assert_eq!((hits("--gap 0"), sandbox.read("a.s")), (2, first));
     assert_eq!(hits("--gap 1"), 0);
     sandbox.fail(&format!("{EXACT} --cache a.c -O2 a.ll"), &["cannot write a.c/"]);
     sandbox.fail(&format!("{EXACT} --gap 101 -O2 a.ll"), &["not a percentage"]);

@@ -23,7 +23,7 @@ use crate::problem::Problem;
 use measure::Measure;
 use model::Context;
 use region::Region;
-use search::{MAX_BULK, Search, Standing};
+use search::{Search, Standing};
 
 /// The work that an effort of 1 buys. Each level has four times the last one's.
 const FIRST_WORK: u64 = 4_000;
@@ -52,7 +52,7 @@ pub fn allocate(problem: &Problem, brief: Brief, dump: &mut Dump) -> Result<Answ
 
 fn minizinc(context: &Context, proved: &Proved) -> Option<String> {
     let (problem, measure) = (context.problem, &context.measure);
-    let region = Some(Region::whole(problem, proved)).filter(|region| region.bulk() <= MAX_BULK)?;
+    let region = Some(Region::whole(problem, proved)).filter(Region::is_tractable)?;
     let (model, _) = model::build(context, &region, &proved.allocation, None);
     let (unit, scale) = (measure.name(), measure.weight(Problem::ENTRY_FREQUENCY));
     Some(format!("% The objective is in {unit}, times {scale}.\n{}", model.to_minizinc()))

@@ -9,6 +9,8 @@ use crate::analysis::union_find::UnionFind;
 use crate::check::{Content, Proved, Summary};
 use crate::problem::{Block, Edge, Inst, Location, Problem, Reg, Site, UnitSet, index};
 
+const MAX_PAIRS: usize = 40_000;
+
 index!(
     /// One value's place where segments meet, which the model chooses.
     Joint, "joint"
@@ -207,13 +209,14 @@ impl Region {
         Self { scope: Scope::Relaxed, segments, joints, bare_edges: Vec::new() }
     }
 
-    /// In proportion to the size of its model, which pairs the values of each segment.
-    pub fn bulk(&self) -> usize {
+    /// Whether its model, which pairs the values of each segment, is small enough to build.
+    pub fn is_tractable(&self) -> bool {
         let open =
             |border: &Border| border.iter().filter(|held| matches!(held.1, Place::Open(_))).count();
         let values =
             |segment: &Segment| segment.insts.len() + open(&segment.entry).max(open(&segment.exit));
-        self.segments.iter().map(|segment| values(segment).pow(2)).sum()
+        self.segments.iter().map(|segment| values(segment).max(1).pow(2)).sum::<usize>()
+            <= MAX_PAIRS
     }
 }
 

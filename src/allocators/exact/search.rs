@@ -18,8 +18,6 @@ use crate::problem::{Allocation, Block, InstKind, Location, Site, Step, UnitSet}
 use crate::solvers::Budget;
 use crate::solvers::constraints::{Ascent, descend};
 
-/// The largest [`Region::bulk`] that is modelled, which takes about a gigabyte.
-pub const MAX_BULK: usize = 40_000;
 /// A block is solved alone for its bound up to this many instructions.
 const MAX_RELAXED: usize = 64;
 /// The work for one part in the first round.
@@ -70,8 +68,7 @@ impl<'a> Search<'a> {
         let weighted =
             context.floors.iter().map(|(block, floor)| floor * weight(context, Site::Block(block)));
         self.raise(weighted.sum::<Cost>() + least_prologue(context));
-        let is_small = problem.insts.len() <= MAX_BULK.isqrt() * 8
-            && Region::whole(problem, &self.standing.proved).bulk() <= MAX_BULK;
+        let is_small = Region::whole(problem, &self.standing.proved).is_tractable();
         let mut whole = None;
         for round in 0..u32::MAX {
             let (start, score) = (self.budget.spent(), self.standing.score);
@@ -205,7 +202,7 @@ impl<'a> Search<'a> {
         let code: Vec<Step> = region.segments.iter().flat_map(steps).cloned().collect();
         let cutoff = present_objective(context, &region, base);
         self.budget.spend(1 + problem.insts.len() as u64 / 100);
-        if cutoff == 0 || region.bulk() > MAX_BULK || self.exhausted.get(&part) == Some(&code) {
+        if cutoff == 0 || !region.is_tractable() || self.exhausted.get(&part) == Some(&code) {
             return Ok(true);
         }
         let (model, decoder) = model::build(context, &region, base, Some(cutoff));

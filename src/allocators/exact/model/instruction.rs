@@ -30,6 +30,9 @@ struct Ends {
     written_in_memory: Option<Temp>,
 }
 
+/// If it is chosen, what holds one end of a copy, and the registers that the copy may name there.
+type CopyEnd = (Lit, Holder, Vec<(Reg, Lit)>);
+
 /// The plain form comes first.
 fn forms(data: &InstData) -> Vec<Form> {
     let mut forms = Vec::new();
@@ -201,7 +204,7 @@ impl<'a> Builder<'a, '_> {
     fn let_copy_vanish(&mut self, data: &InstData, op: Op, ends: &[Ends]) {
         let Some((to, from)) = data.copy_ends() else { return };
         let vanishes = self.shared.model.bool(Hint::Prefer);
-        let holders = |end, writes: bool| -> Vec<(Lit, Holder, Vec<(Reg, Lit)>)> {
+        let holders = |end, writes: bool| -> Vec<CopyEnd> {
             let index = match end {
                 problem::End::Fixed(reg) => {
                     return vec![(Lit::TRUE, Holder::Fixed(op, writes), vec![(reg, Lit::TRUE)])];

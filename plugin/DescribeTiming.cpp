@@ -20,6 +20,7 @@ public:
 
   void timing(const Inventory &Parts, ArrayRef<const TargetRegisterClass *> Classes) {
     Out.number(Model.getIssueWidth());
+    Out.number(Model.getMCSchedModel()->isOutOfOrder());
     Out.list(seq(0u, Model.getNumProcResourceKinds()),
              [&](unsigned Kind) { Out.number(Model.getProcResource(Kind)->NumUnits); });
     ArrayRef<MachineInstr *> All = Parts.Instructions;

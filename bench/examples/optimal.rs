@@ -17,6 +17,8 @@ use tempfile::TempDir;
 
 /// In instructions of greedy's finished code.
 const SIZES: [RangeInclusive<usize>; 3] = [20..=50, 51..=150, 151..=1000];
+/// MIPS would otherwise do so only at `-O3`.
+const RESCHEDULING: [&str; 1] = ["-post-RA-scheduler"];
 const NO_RESCHEDULING: [&str; 2] = ["-disable-post-ra", "-enable-post-misched=false"];
 
 /// Runs `exact` on a seeded sample of functions, and has llvm-mca judge the finished code.
@@ -92,6 +94,9 @@ fn main() -> Result<()> {
     for sizes in SIZES.into_iter().chain([*SIZES[0].start()..=*SIZES[2].end()]) {
         let own: Vec<&Outcome> =
             outcomes.iter().filter(|outcome| sizes.contains(&outcome.size)).collect();
+        if own.is_empty() {
+            continue;
+        }
         let mean = |ratio: &dyn Fn(&Outcome) -> f64| {
             let logarithms: f64 = own.iter().map(|outcome| ratio(outcome).ln()).sum();
             format!("{:.3}", (logarithms / own.len() as f64).exp())
@@ -132,8 +137,7 @@ fn sample(options: &Options, level: Level, processor: &Processor) -> Result<Vec<
             directory.path().join("in.ll"),
             text.replace("\"target-cpu\"=\"generic\"", &chosen),
         )?;
-        let assembly =
-            fs::read_to_string(compile(toolchain.command("llc"), directory.path(), "asm")?)?;
+        let assembly = fs::read_to_string(compile(toolchain.command("llc"), directory.path())?)?;
         let size = mca::blocks(&assembly).iter().map(Vec::len).sum();
         if SIZES.iter().any(|sizes| sizes.contains(&size)) {
             samples.push(Sample { name, size, directory });
@@ -145,9 +149,9 @@ fn sample(options: &Options, level: Level, processor: &Processor) -> Result<Vec<
     Ok(samples)
 }
 
-fn compile(mut llc: Command, directory: &Path, kind: &str) -> Result<PathBuf> {
-    let output = directory.join("out").with_extension(kind);
-    llc.args(["-O2", "-relocation-model=pic", "-filetype", kind]).args(mca::LLC_FLAGS);
+fn compile(mut llc: Command, directory: &Path) -> Result<PathBuf> {
+    let output = directory.join("out.s");
+    llc.args(["-O2", "-relocation-model=pic"]).args(mca::LLC_FLAGS);
     run_tool(llc.arg(directory.join("in.ll")).arg("-o").arg(&output)).map(|_| output)
 }
 
@@ -167,18 +171,17 @@ fn measure(options: &Options, processor: &Processor, sample: &Sample) -> Result<
                 "--time-limit",
                 &options.time_limit,
             ]);
-            // The cache gives all of `exact`'s builds the result of one search.
+            // The cache gives both of `exact`'s builds the result of one search.
             llc.arg("--cache").arg(directory).arg("--stats-file").arg(&stats);
         }
         llc.args(flags);
         llc
     };
     let mut cycles = [[0.0; 3]; 2];
-    for (flags, row) in [&[][..], &NO_RESCHEDULING].into_iter().zip(&mut cycles) {
+    for (flags, row) in [&RESCHEDULING[..], &NO_RESCHEDULING].into_iter().zip(&mut cycles) {
         for (allocator, cell) in ["greedy", "best", "exact"].into_iter().zip(row) {
-            let [assembly, object] =
-                ["asm", "obj"].map(|kind| compile(llc(allocator, flags), directory, kind));
-            *cell = mca::weighted_cycles(toolchain, processor, &assembly?, &object?)?;
+            let assembly = compile(llc(allocator, flags), directory)?;
+            *cell = mca::weighted_cycles(toolchain, processor, &assembly)?;
         }
     }
     let stats: Value = serde_json::from_slice(&fs::read(stats)?)?;

@@ -1,5 +1,8 @@
 //! The cycles of finished code as `llvm-mca` has them, weighted by LLVM's block frequencies.
 
+#[path = "../../src/listing/frequencies.rs"]
+mod frequencies;
+
 use std::fmt::Write;
 use std::fs;
 use std::path::Path;
@@ -38,16 +41,15 @@ pub fn blocks(assembly: &str) -> Vec<Vec<&str>> {
     blocks
 }
 
-/// For one call of the function that both `assembly` and `object` hold. Each block is run once.
+/// For one call of the function in `assembly`. Each block is run once, from an empty pipeline.
 pub fn weighted_cycles(
     toolchain: Toolchain,
     processor: &Processor,
     assembly: &Path,
-    object: &Path,
 ) -> Result<f64> {
-    let map = run_tool(toolchain.command("llvm-readobj").arg("--bb-addr-map").arg(object))?;
-    let frequencies = figures(&map, "Frequency:");
     let text = fs::read_to_string(assembly)?;
+    let frequencies: Vec<f64> =
+        text.lines().filter_map(frequencies::read).map(|runs| runs as f64).collect();
     let blocks = blocks(&text);
     ensure!(
         !blocks.is_empty() && blocks.len() == frequencies.len(),

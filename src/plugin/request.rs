@@ -72,6 +72,7 @@ pub struct Function<'a> {
 #[derive(Deserialize)]
 pub struct Timing {
     pub issue_width: u32,
+    pub is_out_of_order: bool,
     pub resources: Vec<u32>,
     pub instructions: Vec<Effects>,
     /// A spill and a reload for each class that was asked about.

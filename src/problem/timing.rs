@@ -14,6 +14,7 @@ index!(
 pub struct Timing {
     /// How many slots a cycle has.
     pub issue_width: u32,
+    pub is_out_of_order: bool,
     /// How many units there are of each resource.
     pub resources: Vec<u32>,
     pub operations: PrimaryMap<Operation, OperationData>,

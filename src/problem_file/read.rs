@@ -282,6 +282,7 @@ impl<'f> MachineReader<'f> {
         };
         Ok(Timing {
             issue_width: timing.issue_width,
+            is_out_of_order: timing.out_of_order,
             resources: timing.resources.clone(),
             operations: timing.operations.iter().map(operation).collect(),
             effects: each("effects", &timing.effects, effect)?,

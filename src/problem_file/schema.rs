@@ -89,6 +89,8 @@ pub struct Function {
 #[serde(deny_unknown_fields, expecting = "a timing")]
 pub struct Timing {
     pub issue_width: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub out_of_order: bool,
     pub resources: Vec<u32>,
     pub operations: Vec<Operation>,
     /// A class, and the operations that spill and reload it.

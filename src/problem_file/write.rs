@@ -125,7 +125,8 @@ impl<'p> MachineWriter<'p> {
     }
 
     fn timing(&self, timing: &Timing) -> schema::Timing {
-        let Timing { issue_width, resources, operations, effects, transfers } = timing;
+        let Timing { issue_width, is_out_of_order, resources, operations, effects, transfers } =
+            timing;
         let output = |Output { latency, path }| (latency, path);
         let port = |Port { output: own, bypasses }: &_| (output(*own), bypasses.clone());
         let operation =
@@ -147,6 +148,7 @@ impl<'p> MachineWriter<'p> {
         };
         schema::Timing {
             issue_width: *issue_width,
+            out_of_order: *is_out_of_order,
             resources: resources.clone(),
             operations: operations.values().map(operation).collect(),
             transfers: transfers.iter().map(pair).collect(),

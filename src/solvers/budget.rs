@@ -41,6 +41,12 @@ impl Budget {
         Self { limit: self.limit.min(self.spent().saturating_add(work)), ..self.clone() }
     }
 
+    /// One part in `parts` of the work and of the time that are left.
+    pub fn portion(&self, parts: u32) -> Self {
+        let deadline = self.time_left().map(|time| Instant::now() + time / parts);
+        Self { deadline, ..self.share(self.work_left() / u64::from(parts)) }
+    }
+
     pub fn spend(&self, work: u64) {
         self.spent.set(self.spent() + work);
     }

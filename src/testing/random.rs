@@ -351,6 +351,12 @@ pub fn add_timing(problem: &mut Problem, seed: u64) {
     let transfers =
         problem.machine.classes.keys().map(|class| Transfers { class, spill: store, reload: load });
     let (issue_width, transfers) = (rng.u32(1..3), transfers.collect());
-    problem.timing =
-        Some(Timing { issue_width, resources: vec![1], operations, effects, transfers });
+    problem.timing = Some(Timing {
+        issue_width,
+        is_out_of_order: rng.u8(..4) == 0,
+        resources: vec![1],
+        operations,
+        effects,
+        transfers,
+    });
 }

@@ -112,7 +112,9 @@ fn a_cached_result_is_used_until_it_is_damaged_or_the_options_change() {
 fn gecode_solves_a_real_functions_model_to_the_same_optimum() {
     let sandbox = Sandbox::with_ir("long f(long a, long b) { return a * b; }");
     sandbox.succeed(&format!("{EXACT} --emit-model m --stats-file s.json -O2 a.ll"));
-    let objective = bounds(&sandbox)[0]["value"].as_f64().unwrap() * 4096.0;
+    let model = sandbox.read("m/f.mzn");
+    let scale = model.split_once("times ").unwrap().1.split_once('.').unwrap().0;
+    let objective = bounds(&sandbox)[0]["value"].as_f64().unwrap() * scale.parse::<f64>().unwrap();
     let solutions = sandbox.succeed("minizinc --solver gecode --time-limit 60000 m/f.mzn");
     assert!(
         solutions.ends_with(&format!("objective = {objective}\n----------\n==========\n")),

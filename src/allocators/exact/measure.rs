@@ -10,11 +10,20 @@ pub struct Measure<'a> {
     pub problem: &'a Problem,
     /// If cycles are what counts. Otherwise it is the overheads: their bytes, or their cost.
     pub pipeline: Option<Pipeline<'a>>,
+    /// What a cycle counts, and what each unit of overhead adds to that. An out-of-order processor
+    /// fills its stalls with other work, so there overhead always costs the slots that it takes.
+    pub per_cycle: Cost,
+    pub per_overhead: Cost,
 }
 
 impl<'a> Measure<'a> {
     pub fn of(problem: &'a Problem) -> Self {
-        Self { problem, pipeline: Pipeline::of(problem).filter(|_| problem.goal == Goal::Speed) }
+        let pipeline = Pipeline::of(problem).filter(|_| problem.goal == Goal::Speed);
+        let (per_cycle, per_overhead) = match pipeline.as_ref().map(|pipeline| pipeline.timing) {
+            Some(timing) if timing.is_out_of_order => (timing.issue_width.into(), 1),
+            _ => (1, 0),
+        };
+        Self { problem, pipeline, per_cycle, per_overhead }
     }
 
     pub fn name(&self) -> &'static str {
@@ -27,7 +36,12 @@ impl<'a> Measure<'a> {
 
     /// For people: for each call, or in bytes.
     pub fn figure(&self, value: Cost) -> f64 {
-        value as f64 / self.weight(Problem::ENTRY_FREQUENCY) as f64
+        value as f64 / self.scale() as f64
+    }
+
+    /// The value whose figure is 1.
+    pub fn scale(&self) -> Cost {
+        self.per_cycle * self.weight(Problem::ENTRY_FREQUENCY)
     }
 
     pub fn weight(&self, frequency: Frequency) -> Cost {
@@ -36,7 +50,7 @@ impl<'a> Measure<'a> {
 
     pub fn price(&self, overhead: Overhead) -> Cost {
         match (&self.pipeline, overhead) {
-            (Some(pipeline), Overhead::CalleeSave) => pipeline.save_cycles(),
+            (Some(pipeline), Overhead::CalleeSave) => self.per_cycle * pipeline.save_cycles(),
             _ if self.problem.goal == Goal::Size => overhead.bytes(),
             _ => overhead.price(),
         }
@@ -54,7 +68,10 @@ impl<'a> Measure<'a> {
         let emitted = steps.iter().filter(|step| !step.is_identity(self.problem));
         let overhead = jump + emitted.map(|step| self.overhead(step)).sum::<Cost>();
         match &self.pipeline {
-            Some(pipeline) => [jump + pipeline.cycles(steps, live_out), overhead],
+            Some(pipeline) => {
+                let cycles = jump + pipeline.cycles(steps, live_out);
+                [self.per_cycle * cycles + self.per_overhead * overhead, overhead]
+            }
             None => [overhead, 0],
         }
     }

@@ -54,6 +54,6 @@ fn minizinc(context: &Context, proved: &Proved) -> Option<String> {
     let (problem, measure) = (context.problem, &context.measure);
     let region = Some(Region::whole(problem, proved)).filter(Region::is_tractable)?;
     let (model, _) = model::build(context, &region, &proved.allocation, None);
-    let (unit, scale) = (measure.name(), measure.weight(Problem::ENTRY_FREQUENCY));
+    let (unit, scale) = (measure.name(), measure.scale());
     Some(format!("% The objective is in {unit}, times {scale}.\n{}", model.to_minizinc()))
 }

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::model::{self, CYCLE_WEIGHT, Context, Decoder};
+use super::model::{self, Context, Decoder, TIE_BREAK};
 use super::neighbourhoods::Neighbourhood;
 use super::region::{Place, Region, Scope, Segment};
 use crate::check::{self, Fault, Proved};
@@ -69,14 +69,16 @@ impl<'a> Search<'a> {
             context.floors.iter().map(|(block, floor)| floor * weight(context, Site::Block(block)));
         self.raise(weighted.sum::<Cost>() + least_prologue(context));
         let is_small = Region::whole(problem, &self.standing.proved).is_tractable();
-        let mut whole = None;
+        let (mut whole, mut is_from_whole) = (None, false);
         for round in 0..u32::MAX {
             let (start, score) = (self.budget.spent(), self.standing.score);
             let is_exhausted = self.sweep(context, round)? && score == self.standing.score;
             if is_small && !self.is_done() {
                 let whole = whole.get_or_insert_with(|| self.whole(context));
                 let work = (self.budget.spent() - start).max(FIRST_WORK << round.min(32));
+                let before = self.standing.score;
                 self.ascend(context, whole, 2 * work)?;
+                is_from_whole |= self.standing.score < before;
             }
             let is_stuck = is_exhausted
                 && round as usize >= SIZES.len()
@@ -86,10 +88,13 @@ impl<'a> Search<'a> {
             }
         }
         // A solution of the whole may have copies that cost no cycle, and yet serve nothing.
-        if whole.is_some() && context.measure.pipeline.is_some() {
-            for block in problem.blocks.keys() {
-                for window in Neighbourhood::windows(problem, block, SIZES[1]) {
-                    self.improve(context, window, FIRST_WORK)?;
+        if is_from_whole && context.measure.pipeline.is_some() {
+            for (block, _) in self.blocks(context) {
+                let around = Neighbourhood::around(problem, block, SIZES[3]);
+                for part in
+                    around.into_iter().chain(Neighbourhood::windows(problem, block, SIZES[1]))
+                {
+                    self.improve(context, part, FIRST_WORK)?;
                 }
             }
         }
@@ -139,11 +144,11 @@ impl<'a> Search<'a> {
         blocks
     }
 
-    /// What each block takes for each run however the others are allocated. A tenth of the budget
+    /// What each block takes for each run however the others are allocated. A fifth of the budget
     /// goes on this.
     fn floors(&self, context: &Context) -> SecondaryMap<Block, Cost> {
         let (problem, proved) = (context.problem, &self.standing.proved);
-        let budget = self.budget.share((self.budget.work_left() / 10).min(64 * FIRST_WORK));
+        let budget = self.budget.portion(5);
         let mut floors = SecondaryMap::new();
         for (block, _) in self.blocks(context) {
             floors[block] = issue_floor(context, block);
@@ -243,7 +248,7 @@ fn present_objective(context: &Context, region: &Region, base: &Allocation) -> C
     let machine = &context.problem.machine;
     let price = |site, steps: &[Step], live_out| {
         let [first, second] = context.measure.of_steps(site, steps, live_out);
-        let scale = if context.measure.pipeline.is_some() { CYCLE_WEIGHT } else { 1 };
+        let scale = if context.measure.pipeline.is_some() { TIE_BREAK } else { 1 };
         weight(context, site) * (scale * first + second)
     };
     let of_segment = |segment: &Segment| {
@@ -269,6 +274,7 @@ fn issue_floor(context: &Context, block: Block) -> Cost {
         timing.operations[timing.effects[inst].operation].slots.min(timing.issue_width)
     });
     slots.map(Cost::from).sum::<Cost>().div_ceil(timing.issue_width.into())
+        * context.measure.per_cycle
 }
 
 /// For the registers that the input writes itself, such as a link register.

@@ -46,6 +46,7 @@ impl Lowered<'_> {
             .collect();
         self.problem.timing = Some(Timing {
             issue_width: described.issue_width.max(1),
+            is_out_of_order: described.is_out_of_order,
             // The first kind of resource is a placeholder with no units.
             resources: described.resources.iter().map(|&units| units.max(1)).collect(),
             operations: operations.into_iter().cloned().collect(),

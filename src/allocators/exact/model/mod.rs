@@ -32,8 +32,8 @@ use crate::problem::{
 use crate::solvers::constraints::{Hint, Int, Lit, Model};
 pub use decode::Decoder;
 
-/// In a part of a function, a cycle outweighs this much overhead. Elsewhere only cycles count.
-pub const CYCLE_WEIGHT: Cost = 32;
+/// In a part of a function overhead breaks ties between cycles, which weigh this many times more.
+pub const TIE_BREAK: Cost = 32;
 
 index!(
     /// Something that happens at one time.

@@ -6,7 +6,7 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use super::super::region::Scope;
-use super::{Builder, CYCLE_WEIGHT, ENTRY, Op, OpData, Temp, op_at};
+use super::{Builder, ENTRY, Op, OpData, TIE_BREAK, Temp, op_at};
 use crate::cost::cycles::{Pipeline, Reader, Run};
 use crate::cost::{Cost, Overhead};
 use crate::problem::{Site, StateAccess};
@@ -58,11 +58,10 @@ impl<'a> Builder<'a, '_> {
         };
         let mut weights = [weight, weight];
         if let Some(pipeline) = &measure.pipeline {
-            weights = if self.shared.scope == Scope::Part {
-                [CYCLE_WEIGHT * weight, weight]
-            } else {
-                [weight, 0]
-            };
+            weights = [measure.per_cycle, measure.per_overhead].map(|price| price * weight);
+            if self.shared.scope == Scope::Part {
+                weights = [TIE_BREAK * weights[0], TIE_BREAK * weights[1] + weight];
+            }
             let most = cutoff.map_or(Cost::MAX, |cutoff| cutoff / weights[0].max(1));
             let length = self.lay_out_cycles(pipeline, most);
             self.wait_for_results(pipeline);
@@ -129,9 +128,10 @@ impl<'a> Builder<'a, '_> {
             |data: &&OpData| data.modes.is_empty() || data.modes.iter().any(|m| m.run.slots == 0);
         let per_cycle = i64::from(pipeline.timing.issue_width)
             + self.ops.values().filter(may_be_free).count() as i64;
+        let context = self.shared.context;
         let floor = match (self.segment.site, self.shared.scope) {
-            (Site::Block(block), Scope::Whole | Scope::Relaxed) => {
-                self.shared.context.floors[block]
+            (Site::Block(block), Scope::Whole) if context.measure.per_overhead == 0 => {
+                context.floors[block]
             }
             _ => 0,
         };

@@ -104,8 +104,12 @@ fn a_cached_result_is_used_until_it_is_damaged_or_the_options_change() {
     assert_eq!((hits("--gap 0"), sandbox.read("a.s")), (2, first));
     assert_eq!(hits("--gap 1"), 0);
     sandbox.fail(&format!("{EXACT} --cache a.c -O2 a.ll"), &["cannot write a.c/"]);
-    sandbox.fail(&format!("{EXACT} --gap 101 -O2 a.ll"), &["not a percentage"]);
-    sandbox.fail(&format!("{EXACT} --time-limit soon -O2 a.ll"), &["not a number of seconds"]);
+    for (option, cause) in
+        [("--gap 101", "not a percentage"), ("--time-limit soon", "not a number of seconds")]
+    {
+        let outcome = sandbox.command(&format!("{EXACT} {option} -O2 a.ll")).assert().code(2);
+        assert_says(&outcome, &[cause]);
+    }
 }
 
 #[test]

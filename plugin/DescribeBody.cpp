@@ -94,7 +94,8 @@ private:
     Out.string(TII.getName(MI.getOpcode()));
     Out.bits({MI.isTerminator(), MI.isCall(), MI.isReturn(), MI.isIndirectBranch(), MI.isBundled(),
               any_of(MI.operands(), [](auto &MO) { return MO.isFI(); }), MI.mayLoad(),
-              IsConstant && Probe.standsInForSlot(MI)});
+              IsConstant && Probe.standsInForSlot(MI),
+              MI.isNotDuplicable() || MI.isConvergent() || MI.isInlineAsm() || MI.isPosition()});
     Out.list(make_filter_range(MI.operands(), IsRegister), [&](auto &MO) { operand(MO); });
     Out.list(make_filter_range(MI.operands(), IsMask),
              [&](auto &MO) { Out.number(*maskIndex(MO.getRegMask())); });

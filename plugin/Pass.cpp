@@ -8,6 +8,7 @@
 #include "Apply.h"
 #include "DebugValues.h"
 #include "FrameSeal.h"
+#include "Repeat.h"
 #include "Server.h"
 #include "Trial.h"
 #include "llvm/Analysis/AliasAnalysis.h"
@@ -60,6 +61,10 @@ cl::opt<std::string> CacheDirectory("regatta-cache", cl::value_desc("directory")
 cl::opt<std::string> EmitModel("regatta-emit-model", cl::value_desc("directory"),
                                cl::desc("Write `exact`'s models as MiniZinc"));
 cl::opt<bool> Progress("regatta-progress", cl::desc("Show solvers' progress"));
+cl::opt<std::string> UnrollLoops("regatta-unroll-loops", cl::value_desc("times"),
+                                 cl::desc("Unroll loops at most this often, to remove moves"));
+cl::list<std::string> Without("regatta-without", cl::value_desc("passes"),
+                              cl::desc("Leave these shared passes out"));
 cl::list<std::string> OtherOptions("regatta-option", cl::Hidden, cl::value_desc("option"),
                                    cl::desc("Pass an option to the allocator's process"));
 
@@ -77,13 +82,13 @@ Writer optionsRequest() {
     Options.push_back("--allocator=" + AllocatorName);
   if (Strict)
     Options.push_back("--strict");
-  for (const std::string &Pattern : Only)
-    Options.push_back("--only=" + Pattern);
-  for (const std::string &Registers : Reserve)
-    Options.push_back("--reserve=" + Registers);
+  for (const auto *Option : {&Only, &Reserve, &Without})
+    for (const std::string &Value : *Option)
+      Options.push_back("--" + Option->ArgStr.split('-').second.str() + "=" + Value);
   if (MaxRegisters.getNumOccurrences())
     Options.push_back("--max-registers=" + std::to_string(MaxRegisters));
-  for (const auto *Option : {&Effort, &Goal, &TimeLimit, &Gap, &CacheDirectory, &EmitModel})
+  for (const auto *Option :
+       {&Effort, &Goal, &TimeLimit, &Gap, &CacheDirectory, &EmitModel, &UnrollLoops})
     if (Option->getNumOccurrences())
       Options.push_back("--" + Option->ArgStr.split('-').second.str() + "=" + Option->getValue());
   if (Progress)
@@ -157,17 +162,15 @@ public:
     if (!Process)
       start(M);
     MF.getRegInfo().freezeReservedRegs();
-    Machine &Known = machineOf(MF);
     Inventory Parts(MF);
-    Writer Out = beginRequest(Request::Function);
-    Out.string(M.getModuleIdentifier());
-    Out.string(MF.getName());
-    Out.list(Annotations.lookup(&MF.getFunction()), [&](StringRef Text) { Out.string(Text); });
-    Out.number(Known.Index);
-    describeBody(Out, MF, Parts, getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI(),
-                 Known.Probes);
-    Out.append(Incumbent);
+    Writer Out = functionRequest(MF, Parts, Incumbent);
     Server::Answer Reply = Process->ask(withTiming(Out, MF, Parts, nullptr));
+    if (Reply.Kind == Server::Answer::Repeat) {
+      repeatLoops(Reply.Rest, MF, Parts);
+      Parts = Inventory(MF);
+      Out = functionRequest(MF, Parts, Incumbent);
+      Reply = Process->ask(withTiming(Out, MF, Parts, nullptr));
+    }
     if (Reply.Kind == Server::Answer::Time)
       Reply = Process->askPatiently(withTiming(Out, MF, Parts, &Reply.Rest));
     if (Reply.Kind == Server::Answer::Apply) {
@@ -192,6 +195,19 @@ private:
     unsigned Index;
     ProbeCache Probes;
   };
+
+  Writer functionRequest(MachineFunction &MF, const Inventory &Parts, const Writer &Incumbent) {
+    Machine &Known = machineOf(MF);
+    Writer Out = beginRequest(Request::Function);
+    Out.string(MF.getFunction().getParent()->getModuleIdentifier());
+    Out.string(MF.getName());
+    Out.list(Annotations.lookup(&MF.getFunction()), [&](StringRef Text) { Out.string(Text); });
+    Out.number(Known.Index);
+    describeBody(Out, MF, Parts, getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI(),
+                 Known.Probes);
+    Out.append(Incumbent);
+    return Out;
+  }
 
   /// Completes `Request` with an optional `Timing`, of the classes that `Wanted` lists.
   Writer withTiming(Writer Request, MachineFunction &MF, const Inventory &Parts, Reader *Wanted) {

@@ -63,7 +63,7 @@ Server::Answer Server::ask(const Writer &Request) {
   unsigned Kind = In.number();
   if (Kind == Answer::Stop)
     fail(In.string());
-  if (Kind > Answer::Time) {
+  if (Kind > Answer::Repeat) {
     end();
     Reader::malformed();
   }

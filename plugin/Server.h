@@ -17,7 +17,7 @@ public:
   ~Server() { end(); }
 
   struct Answer {
-    enum { Continue, Stop, Apply, Time } Kind;
+    enum { Continue, Stop, Apply, Time, Repeat } Kind;
     /// Valid until the next request.
     Reader Rest;
   };

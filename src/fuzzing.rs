@@ -82,7 +82,7 @@ fn allocate_mir(
 
 /// Leaves the input a plain file, which `regatta` itself can be given.
 fn allocator_for(bytes: &[u8]) -> &'static Allocator {
-    let quick = || allocators::ALL.iter().filter(|allocator| !allocator.runs_a_solver());
+    let quick = || allocators::all().filter(|allocator| !allocator.runs_a_solver());
     quick().nth(bytes.len() % quick().count()).unwrap_or(allocators::DEFAULT)
 }
 

@@ -11,6 +11,8 @@ mod frontend;
 pub mod fuzzing;
 mod json;
 mod listing;
+mod loop_file;
+pub mod lora;
 mod mir;
 mod occupancy;
 mod passes;
@@ -24,5 +26,7 @@ mod target;
 #[cfg(test)]
 mod testing;
 mod toolchain;
+mod unroll;
 
-pub use cli::main;
+pub use allocators::external;
+pub use cli::{main, main_with};

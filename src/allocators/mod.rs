@@ -1,25 +1,37 @@
 //! The allocators, and the one way to run them: validate, allocate, finish, prove.
 
 mod best;
+mod binpack;
+mod briggs;
+mod chaitin;
 mod chordal;
 mod exact;
+pub mod external;
+#[cfg(test)]
+mod hallmarks;
 #[cfg(feature = "ilp")]
 mod ilp;
 mod irc;
+mod linear_scan;
+mod little;
+mod lossy;
+mod optimistic;
 mod pursuit;
 mod puzzle;
 mod ssa;
+mod table;
 #[cfg(test)]
 mod tests;
 
 use crate::check::{self, Fault, Proved};
 use crate::passes::draft::Draft;
 use crate::passes::dump::Dump;
-use crate::passes::{OutOfRegisters, Plan, finish, prepare};
+use crate::passes::{OutOfRegisters, Passes, Plan, finish, prepare};
 use crate::problem::{Allocation, Inst, Invalid, Problem};
 use crate::solvers::Budget;
 pub use best::{Contest, DEFAULT_EFFORT, Incumbent, MAX_EFFORT};
 pub use pursuit::{Bound, Pursuit, describe};
+pub use table::{DEFAULT, all, alternatives_to, by_name, extend};
 
 #[derive(Debug)]
 pub struct Allocator {
@@ -28,27 +40,39 @@ pub struct Allocator {
     method: Method,
 }
 
+type Assign = fn(Draft, &Plan, &mut Dump) -> Result<Allocation, OutOfRegisters>;
+
 #[derive(Clone, Copy, Debug)]
 enum Method {
     /// Chooses registers for what the shared passes have prepared.
-    Assign(fn(Draft, &Plan, &mut Dump) -> Result<Allocation, OutOfRegisters>),
+    Assign(Assign),
+    /// The same for an algorithm whose way of spilling is the point, so that nothing is split for it.
+    Scan(Assign),
+    External(external::Colouring),
     Best,
     Exact,
     #[cfg(feature = "ilp")]
     Ilp,
 }
 
-/// What the allocators that search are told besides the problem. The others ignore it.
+/// What an allocator is told besides the problem.
 #[derive(Clone, Copy)]
 pub struct Brief<'a> {
     pub effort: u32,
     pub incumbent: Option<&'a Incumbent>,
     pub pursuit: Pursuit<'a>,
+    /// Only for one that [is a single algorithm](Allocator::is_single_algorithm).
+    pub without: Passes,
 }
 
 impl Default for Brief<'_> {
     fn default() -> Self {
-        Self { effort: DEFAULT_EFFORT, incumbent: None, pursuit: Pursuit::default() }
+        Self {
+            effort: DEFAULT_EFFORT,
+            incumbent: None,
+            pursuit: Pursuit::default(),
+            without: Passes::empty(),
+        }
     }
 }
 
@@ -86,74 +110,6 @@ impl Answer {
     }
 }
 
-const BEST: Allocator = Allocator {
-    name: "best",
-    summary: "the cheapest of the others, of a search from them, and of greedy",
-    method: Method::Best,
-};
-
-const IRC: Allocator = Allocator {
-    name: "irc",
-    summary: "iterated register coalescing (George and Appel)",
-    method: Method::Assign(irc::assign),
-};
-
-const CHORDAL: Allocator = Allocator {
-    name: "chordal",
-    summary: "colouring by maximum cardinality search (Pereira and Palsberg)",
-    method: Method::Assign(chordal::assign),
-};
-
-const SSA: Allocator = Allocator {
-    name: "ssa",
-    summary: "spill first, then colour in dominance order (Hack and Goos)",
-    method: Method::Assign(ssa::assign),
-};
-
-const PUZZLE: Allocator = Allocator {
-    name: "puzzle",
-    summary: "one puzzle for each instruction (Pereira and Palsberg)",
-    method: Method::Assign(puzzle::assign),
-};
-
-const EXACT: Allocator = Allocator {
-    name: "exact",
-    summary: "allocation and scheduling as one constraint model, after Unison; slow",
-    method: Method::Exact,
-};
-
-#[cfg(feature = "ilp")]
-const ILP: Allocator = Allocator {
-    name: "ilp",
-    summary: "optimal spilling (Appel and George), then optimal coalescing (Grund and Hack); slow",
-    method: Method::Ilp,
-};
-
-pub const ALL: &[Allocator] = &[
-    BEST,
-    SSA,
-    PUZZLE,
-    CHORDAL,
-    IRC,
-    EXACT,
-    #[cfg(feature = "ilp")]
-    ILP,
-];
-pub const DEFAULT: &Allocator = &BEST;
-
-pub fn by_name(name: &str) -> Option<&'static Allocator> {
-    ALL.iter().find(|allocator| allocator.name == name)
-}
-
-/// What to say to someone who asks for `name`, which [`by_name`] does not know.
-pub fn alternatives_to(name: &str) -> String {
-    let names: Vec<&str> = ALL.iter().map(|allocator| allocator.name).collect();
-    match name {
-        "ilp" => "`ilp` needs a Regatta that was built with `--features ilp`".to_owned(),
-        _ => format!("the allocators are {}", names.join(", ")),
-    }
-}
-
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -182,7 +138,12 @@ impl Allocator {
     }
 
     pub fn runs_a_solver(&self) -> bool {
-        !matches!(self.method, Method::Assign(_) | Method::Best)
+        !self.is_single_algorithm() && !matches!(self.method, Method::Best)
+    }
+
+    /// Whether it runs the shared passes once each, so that they can be left out.
+    pub fn is_single_algorithm(&self) -> bool {
+        matches!(self.method, Method::Assign(_) | Method::Scan(_) | Method::External(_))
     }
 
     /// Whether it reorders instructions, given their timing.
@@ -209,20 +170,36 @@ impl Allocator {
         dump: &mut Dump,
     ) -> Result<Answer, Error> {
         problem.validate()?;
-        let assign = match self.method {
-            Method::Assign(assign) => assign,
-            Method::Best => return best::allocate(problem, brief, dump),
-            Method::Exact => return exact::allocate(problem, brief, dump),
+        let plan = Plan { without: brief.without, ..Plan::default() };
+        match self.method {
+            Method::Assign(assign) => run(problem, &plan, dump, assign),
+            Method::Scan(assign) => {
+                let plan = Plan { without: plan.without | Passes::SPLITTING, ..plan };
+                run(problem, &plan, dump, assign)
+            }
+            Method::External(colour) => {
+                run(problem, &plan, dump, |draft, _, dump| external::assign(draft, dump, colour))
+            }
+            Method::Best => best::allocate(problem, brief, dump),
+            Method::Exact => exact::allocate(problem, brief, dump),
             #[cfg(feature = "ilp")]
-            Method::Ilp => return ilp::allocate(problem, brief, dump),
-        };
-        let plan = Plan::default();
-        let mut allocation = assign(prepare(problem, &plan, dump), &plan, dump)
-            .map_err(|OutOfRegisters(inst)| Error::OutOfRegisters(inst))?;
-        let listing = |code: &Allocation| problem.listing(code, |reg| problem.reg_name(reg));
-        dump.add("assigned.txt", || listing(&allocation));
-        finish::finish(problem, &mut allocation, &plan);
-        dump.add("finished.txt", || listing(&allocation));
-        Ok(check::check(problem, allocation)?.into())
+            Method::Ilp => ilp::allocate(problem, brief, dump),
+        }
     }
+}
+
+/// Runs `assign` between the shared passes.
+fn run(
+    problem: &Problem,
+    plan: &Plan,
+    dump: &mut Dump,
+    assign: impl FnOnce(Draft, &Plan, &mut Dump) -> Result<Allocation, OutOfRegisters>,
+) -> Result<Answer, Error> {
+    let mut allocation = assign(prepare(&plan.view(problem), plan, dump), plan, dump)
+        .map_err(|OutOfRegisters(inst)| Error::OutOfRegisters(inst))?;
+    let listing = |code: &Allocation| problem.listing(code, |reg| problem.reg_name(reg));
+    dump.add("assigned.txt", || listing(&allocation));
+    finish::finish(problem, &mut allocation, plan);
+    dump.add("finished.txt", || listing(&allocation));
+    Ok(check::check(problem, allocation)?.into())
 }

@@ -16,20 +16,6 @@ pub fn assign(draft: Draft, plan: &Plan, _: &mut Dump) -> Result<Allocation, Out
 }
 
 pub fn solve(board: &mut Board, preferences: &mut Preferences) -> bool {
-    colour(board, preferences) || permute(board, preferences)
-}
-
-/// Colours what has no register, and leaves the rest alone.
-fn colour(board: &mut Board, preferences: &mut Preferences) -> bool {
-    board.keep_in_place()
-        || (0..board.pieces.len()).all(|index| {
-            board.pieces[index].placed.is_some()
-                || board.place(index, board.free_for(index), preferences)
-        })
-}
-
-/// Meets the instruction's constraints by a permutation of what is live.
-fn permute(board: &mut Board, preferences: &mut Preferences) -> bool {
-    board.clear_places();
-    board.search(preferences)
+    board.colour(|board, index, free| board.preferred(index, free, preferences))
+        || board.permute(preferences)
 }

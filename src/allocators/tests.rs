@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{ALL, by_name};
+use super::{Allocator, Brief, Method, all, by_name};
 use crate::cost::{self, Overhead};
+use crate::passes::Passes;
+use crate::passes::dump::Dump;
 use crate::problem::{Access, Block, InstKind, Site, Step};
 use crate::testing::{Builder, random, simulate};
 
@@ -16,8 +18,7 @@ fn seeds() -> std::ops::Range<u64> {
 fn random_problems_are_allocated_proved_and_run_right() {
     for seed in seeds() {
         let problem = random::problem(seed);
-        for allocator in ALL.iter().filter(|allocator| !allocator.runs_a_solver() || seed % 10 == 0)
-        {
+        for allocator in all().filter(|allocator| !allocator.runs_a_solver() || seed % 10 == 0) {
             let name = allocator.name;
             let proved = allocator.allocate(&problem);
             let proved = proved.unwrap_or_else(|error| panic!("{name}, seed {seed}: {error}"));
@@ -28,6 +29,29 @@ fn random_problems_are_allocated_proved_and_run_right() {
 }
 
 #[test]
+fn each_algorithm_is_right_without_any_of_the_shared_passes() {
+    for seed in seeds().step_by(2) {
+        let problem = random::problem(seed);
+        let without = Passes::from_bits_truncate(1 + seed as u8 % 15);
+        for allocator in all().filter(|allocator| allocator.is_single_algorithm()) {
+            let context = format!("{} without {without:?}, seed {seed}", allocator.name);
+            let brief = Brief { without, ..Brief::default() };
+            let answer = allocator.answer(&problem, brief, &mut Dump::default());
+            let allocation = answer.unwrap_or_else(|e| panic!("{context}: {e}")).proved.allocation;
+            assert_eq!(simulate::first_wrong_read(&problem, &allocation, seed), None, "{context}");
+            let is_folded = |step: &Step| matches!(step, Step::Inst { locations, .. } if locations.iter().any(|at| at.register().is_none()));
+            let folds = allocation.steps().any(is_folded);
+            assert!(!(folds && without.contains(Passes::FOLDING)), "{context}");
+        }
+    }
+}
+
+/// Those that leave it to the shared passes where to spill.
+fn splitting() -> impl Iterator<Item = &'static Allocator> {
+    all().filter(|allocator| !matches!(allocator.method, Method::Scan(_)))
+}
+
+#[test]
 fn an_instruction_that_needs_too_many_registers_is_named() {
     let mut f = Builder::new(3);
     let vars = [(); 4].map(|()| f.var("wide"));
@@ -35,7 +59,7 @@ fn an_instruction_that_needs_too_many_registers_is_named() {
         f.op(&[var], &[]);
     }
     f.op(&[], &vars);
-    for allocator in ALL {
+    for allocator in all() {
         let error = allocator.allocate(&f.problem).err().unwrap();
         assert_eq!(error.inst(), f.problem.insts.keys().next_back(), "{}", allocator.name);
     }
@@ -58,7 +82,7 @@ fn ssa_and_chordal_use_exactly_as_many_registers_as_are_live_at_once() {
 /// The blocks in which each allocator names a slot or recomputes, which must be `expected`.
 #[track_caller]
 fn spills_only_in(f: &Builder, expected: &[u32]) {
-    for allocator in ALL {
+    for allocator in splitting() {
         let allocation = allocator.allocate(&f.problem).unwrap().allocation;
         let is_spill_code = |step: &Step| {
             let mut found = false;
@@ -113,7 +137,7 @@ fn a_constant_is_recomputed_and_takes_no_slot() {
     f.constant(constant, recipe);
     f.call();
     f.op(&[], &[constant]);
-    for allocator in ALL {
+    for allocator in all() {
         assert!(allocator.allocate(&f.problem).unwrap().allocation.slots.is_empty());
     }
 }
@@ -128,7 +152,7 @@ fn commuting_saves_the_move_to_a_fixed_register() {
     (add.operands[1].tied_to, add.commutes) = (Some(0), Some((1, 2)));
     f.op_with(&[], &[a], ("r0", Access::Write)).kind = InstKind::Copy;
     f.op_with(&[], &[], ("r0", Access::Read));
-    for allocator in ALL {
+    for allocator in all() {
         let allocation = allocator.allocate(&f.problem).unwrap().allocation;
         let moves = cost::tally(&f.problem, &allocation).count(Overhead::Move);
         assert_eq!(moves, 0, "{}", allocator.name);

@@ -10,6 +10,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use super::dominators::BlockOrder;
 use super::lives::{Lives, Stop, StopKind};
 use super::loops::Loops;
+use super::timeline::Moment;
 use crate::problem::Problem;
 
 const LOOP_EXIT: f32 = 1000.0;
@@ -64,12 +65,24 @@ impl NextUses {
         self.distances[stop]
     }
 
+    /// From just after `now`, at which `name` must be live.
+    pub fn from<R: EntityRef>(&self, lives: &Lives<R>, name: R, now: Moment) -> f32 {
+        let block = lives.timeline.moments[now].block;
+        let next = lives.first_after(name, now).filter(|&stop| lives.block(stop) == block);
+        let next = next.or_else(|| lives.find(lives.exits(block), name));
+        next.map_or(f32::INFINITY, |stop| self.until(lives, now, stop))
+    }
+
+    fn until<R: EntityRef>(&self, lives: &Lives<R>, now: Moment, stop: Stop) -> f32 {
+        let next = &lives.stops[stop];
+        let beyond = if next.kind == StopKind::Exit { self.after(stop) } else { 0.0 };
+        (next.moment.index() - now.index()) as f32 + beyond
+    }
+
     fn measure<R: EntityRef>(&mut self, lives: &Lives<R>, stop: Stop) {
         let data = &lives.stops[stop];
         if data.continues {
-            let next = &lives.stops[stop.next()];
-            let beyond = if next.kind == StopKind::Exit { self.after(stop.next()) } else { 0.0 };
-            self.distances[stop] = (next.moment.index() - data.moment.index()) as f32 + beyond;
+            self.distances[stop] = self.until(lives, data.moment, stop.next());
         }
     }
 }

@@ -17,6 +17,7 @@
 mod form;
 mod needs;
 mod order;
+mod repetition;
 #[cfg(test)]
 mod tests;
 mod transfer;
@@ -27,6 +28,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::problem::{Allocation, Block, Edge, Inst, Location, Problem, Site, Step, Var};
 pub use needs::{Content, Summary};
+pub use repetition::repetition;
 use transfer::Interpreter;
 
 /// The kinds of wrong allocation.

@@ -14,10 +14,10 @@ pub struct List;
 impl List {
     pub fn run(self) -> Result<()> {
         let mut out = io::stdout().lock();
-        for allocator in allocators::ALL {
+        for allocator in allocators::all() {
             let default =
                 if allocator.name == allocators::DEFAULT.name { " [default]" } else { "" };
-            writeln!(out, "{:<12}{}{default}", allocator.name, allocator.summary)?;
+            writeln!(out, "{:<12} {}{default}", allocator.name, allocator.summary)?;
         }
         Ok(())
     }

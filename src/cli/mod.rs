@@ -7,6 +7,7 @@ mod import;
 mod list;
 mod llc;
 mod options;
+mod pipelined_loop;
 mod plugin;
 mod record;
 mod replay;
@@ -21,6 +22,7 @@ use std::{env, io};
 
 use clap::{Parser, Subcommand};
 
+use crate::allocators::{self, external};
 use crate::report::terminal::printable;
 
 /// A checked register allocation stage for stock LLVM
@@ -46,8 +48,20 @@ enum Command {
     Plugin(plugin::Plugin),
     #[command(hide = true)]
     Serve(plugin::Serve),
+    Loop(pipelined_loop::PipelinedLoop),
     List(list::List),
     Import(import::Import),
+}
+
+/// Runs the `regatta` command with more allocators than its own.
+pub fn main_with(more: &[external::Allocator]) -> ExitCode {
+    match allocators::extend(more) {
+        Ok(()) => main(),
+        Err(cause) => {
+            eprintln!("regatta: error: {}", printable(&cause));
+            ExitCode::FAILURE
+        }
+    }
 }
 
 /// Runs the `regatta` command with this process's arguments.
@@ -62,6 +76,7 @@ pub fn main() -> ExitCode {
         Command::Replay(command) => command.run(),
         Command::Plugin(command) => command.run(),
         Command::Serve(command) => command.run(),
+        Command::Loop(command) => command.run(),
         Command::List(command) => command.run(),
         Command::Import(command) => command.run(),
     };

@@ -5,7 +5,7 @@ use std::iter;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use rayon::prelude::*;
 
@@ -51,6 +51,8 @@ pub struct Replay {
 
 impl Replay {
     pub fn run(self) -> Result<()> {
+        let unrolls = self.choice.tuning.unroll_loops.is_some();
+        ensure!(!unrolls, "`--unroll-loops` needs LLVM's code; give it when saving the problems");
         self.choice.start_threads()?;
         let recorder = self.record.start()?;
         // Gathering every result first makes the error that is reported the same each time.

@@ -49,7 +49,7 @@ pub fn llc_flags() -> impl Iterator<Item = &'static str> {
 
 impl Contender {
     pub fn all() -> impl Iterator<Item = Self> {
-        let ours = allocators::ALL.iter().map(Self::Regatta);
+        let ours = allocators::all().map(Self::Regatta);
         ours.chain(LLVM_ALLOCATORS.map(Self::Stock)).chain([Self::RoundTrip])
     }
 

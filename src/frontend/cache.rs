@@ -24,7 +24,7 @@ pub struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub fn of(directory: &'a Path, allocator: &Allocator, problem: &Problem, brief: Brief) -> Self {
-        let Brief { effort, incumbent, pursuit } = brief;
+        let Brief { effort, incumbent, pursuit, .. } = brief;
         let version = (env!("CARGO_PKG_VERSION"), GENERATION, allocator.name);
         let limits = (effort, pursuit.time_limit, pursuit.ignores_effort, pursuit.gap);
         let lifted = incumbent.and_then(|incumbent| incumbent.lifted.as_ref());

@@ -8,6 +8,7 @@ pub mod rules;
 mod solving;
 mod stats;
 mod tuning;
+mod unrolling;
 mod whereabouts;
 
 pub use log::{LogEntry, NOT_SELECTED};

@@ -24,6 +24,7 @@ impl Tuning {
         problem: &Problem,
         incumbent: Option<&Incumbent>,
     ) -> Result<Answer, Failure> {
+        self.suits(allocator).map_err(Failure::Setting)?;
         let mut brief = self.brief(incumbent);
         if !allocator.runs_a_solver() {
             return recorder.allocate(allocator, problem, brief);
@@ -56,13 +57,13 @@ impl Tuning {
         show(describe(&answer.bounds));
         match (self.emit_model.as_deref().filter(|_| allocator.schedules()), &answer.model) {
             (Some(directory), Some(model)) => {
-                write_model(directory, problem, model).map_err(Failure::Output)?
+                write_model(directory, problem, model).map_err(Failure::Setting)?
             }
             (Some(_), None) => eprintln!("regatta: warning: `{name}` is too large for one model"),
             (None, _) => {}
         }
         if let Some(entry) = entry.filter(|_| !Budget::is_interrupted()) {
-            entry.write(&answer).map_err(Failure::Output)?;
+            entry.write(&answer).map_err(Failure::Setting)?;
         }
         Ok(answer)
     }

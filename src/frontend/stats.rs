@@ -25,6 +25,8 @@ pub struct Stats {
     /// Only for `exact` and `ilp`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bounds: Vec<Bound>,
+    #[serde(default)]
+    pub unrolled_loops: usize,
     /// From the problem to the checked allocation.
     #[serde(skip)]
     pub time: Duration,
@@ -58,6 +60,7 @@ impl Stats {
             cost: tally.cost as f64 / Problem::ENTRY_FREQUENCY as f64,
             contest: answer.contest.clone(),
             bounds: answer.bounds.clone(),
+            unrolled_loops: 0,
             time,
             occupancy: None,
         }

@@ -1,15 +1,18 @@
-//! The options of `best`, `exact` and `ilp`, which every command and the plugin share.
+//! The options that steer an allocator, which every command and the plugin share.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, value_parser};
+use clap::{Args, ValueEnum, value_parser};
 
-use crate::allocators::{Brief, DEFAULT_EFFORT, Incumbent, MAX_EFFORT, Pursuit};
+use crate::allocators::{Allocator, Brief, DEFAULT_EFFORT, Incumbent, MAX_EFFORT, Pursuit};
+use crate::passes::Passes;
 use crate::problem::Goal;
+use crate::unroll;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct Tuning {
@@ -37,6 +40,34 @@ pub struct Tuning {
     /// Show the progress of `exact` and `ilp` even if standard error is not a terminal
     #[arg(long)]
     progress: bool,
+    /// Leave these shared passes out, to see an algorithm bare
+    #[arg(long, value_name = "PASSES", value_delimiter = ',')]
+    without: Vec<Pass>,
+    /// Unroll loops of one block at most this often, where that removes moves
+    #[arg(long, value_name = "TIMES", value_parser = value_parser!(u32).range(1..=i64::from(unroll::MAX_TIMES)))]
+    pub unroll_loops: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Pass {
+    Cleaning,
+    Folding,
+    #[value(aliases = ["remat", "rematerialization"])]
+    Rematerialisation,
+    Splitting,
+    All,
+}
+
+impl Pass {
+    fn flags(&self) -> Passes {
+        match self {
+            Self::Cleaning => Passes::CLEANING,
+            Self::Folding => Passes::FOLDING,
+            Self::Rematerialisation => Passes::REMATERIALISATION,
+            Self::Splitting => Passes::SPLITTING,
+            Self::All => Passes::all(),
+        }
+    }
 }
 
 impl Tuning {
@@ -48,7 +79,22 @@ impl Tuning {
             wants_model: self.emit_model.is_some(),
             on_progress: None,
         };
-        Brief { effort: self.effort.unwrap_or(DEFAULT_EFFORT), incumbent, pursuit }
+        let without = self.without.iter().map(Pass::flags).collect();
+        Brief { effort: self.effort.unwrap_or(DEFAULT_EFFORT), incumbent, pursuit, without }
+    }
+
+    /// Fails on an option that `allocator` cannot honour.
+    pub fn suits(&self, allocator: &Allocator) -> Result<()> {
+        let name = allocator.name;
+        ensure!(
+            self.without.is_empty() || allocator.is_single_algorithm(),
+            "`--without` is for one algorithm such as `--allocator irc`, and `{name}` combines several"
+        );
+        ensure!(
+            self.unroll_loops.is_none() || !allocator.runs_a_solver(),
+            "`--unroll-loops` cannot be used with `{name}`"
+        );
+        Ok(())
     }
 
     pub fn shows_progress(&self) -> bool {
@@ -71,6 +117,8 @@ impl Tuning {
             cache: self.cache.or(weaker.cache),
             emit_model: self.emit_model.or(weaker.emit_model),
             progress: self.progress || weaker.progress,
+            unroll_loops: self.unroll_loops.or(weaker.unroll_loops),
+            without: if self.without.is_empty() { weaker.without } else { self.without },
         }
     }
 
@@ -88,11 +136,16 @@ impl Tuning {
             self.no_incumbent.then(|| "-regatta-no-incumbent".into()),
             number("time-limit", self.time_limit.map(|time| time.as_secs_f64())),
             number("gap", self.gap),
+            number("unroll-loops", self.unroll_loops.map(f64::from)),
             self.cache.as_ref().map(|path| option("cache", path.as_ref())),
             self.emit_model.as_ref().map(|path| option("emit-model", path.as_ref())),
             self.progress.then(|| "-regatta-progress".into()),
         ];
-        options.into_iter().flatten()
+        let passes = self.without.iter().filter_map(Pass::to_possible_value);
+        options
+            .into_iter()
+            .flatten()
+            .chain(passes.map(move |pass| option("without", pass.get_name().as_ref())))
     }
 }
 

@@ -1,52 +1,99 @@
 //! One function through the text front end: lower, allocate, rewrite.
 
+use std::borrow::Cow;
 use std::time::Instant;
 
 use super::incumbent::Incumbents;
 use super::lower::{self, Lowered};
 use super::pipeline::Settings;
-use super::syntax::Function;
-use super::{Error, Result, print, rewrite};
-use crate::allocators;
+use super::syntax::{Document, Function, Module};
+use super::{Error, Result, loops, print, rewrite};
+use crate::allocators::{self, Answer};
 use crate::frontend::Stats;
 use crate::occupancy::Occupancy;
+use crate::problem::Problem;
 use crate::record::{self, Failure};
 use crate::target::subtarget::Subtarget;
+use crate::unroll::Unrolling;
 
 /// Returns the function's new document, or none if greedy's result is better.
 pub fn allocate<'f>(
-    function: &'f Function<'f>,
+    (module, function): (&Module, &'f Function<'f>),
     target: &'f Subtarget<'f>,
     settings: &Settings,
     incumbents: Option<&Incumbents>,
 ) -> Result<(Option<String>, Stats)> {
+    let lowered = lower(function, target, settings)?;
+    let problem = restricted(&lowered, settings)?;
+    if let Some(plan) =
+        settings.tuning.unrolling(&problem, |inst| loops::can_repeat(&lowered, inst))
+    {
+        let text = loops::repeat(&lowered, &plan)?;
+        let function = module.parse(Document { text: &text, ..function.document })?;
+        return allocate_unrolled(&lower(&function, target, settings)?, &plan, settings);
+    }
+    let incumbent = incumbents.and_then(|incumbents| incumbents.of(&lowered));
+    let (means, start) = ((settings.allocator, &*settings.recorder), Instant::now());
+    let answer = settings.tuning.allocate(means, &problem, incumbent.as_ref());
+    let answer = answer.map_err(|failure| locate(&lowered, &failure))?;
+    let stats = Stats::of(&problem, &answer, incumbent.as_ref(), start.elapsed());
+    match answer.yields_to_greedy() {
+        true => Ok((None, stats)),
+        false => write(&lowered, &problem, (answer, stats), settings),
+    }
+}
+
+fn allocate_unrolled(
+    lowered: &Lowered,
+    plan: &Unrolling,
+    settings: &Settings,
+) -> Result<(Option<String>, Stats)> {
+    let unrolled = plan.apply(restricted(lowered, settings)?.into_owned());
+    let unrolled =
+        unrolled.map_err(|fault| Error::internal(lowered.function.line(), fault.reason))?;
+    let result =
+        settings.tuning.allocate_unrolled((settings.allocator, &settings.recorder), &unrolled);
+    write(
+        lowered,
+        &unrolled.repeated,
+        result.map_err(|failure| locate(lowered, &failure))?,
+        settings,
+    )
+}
+
+fn lower<'f>(
+    function: &'f Function<'f>,
+    target: &'f Subtarget<'f>,
+    settings: &Settings,
+) -> Result<Lowered<'f>> {
     let mut lowered = lower::lower(function, target)?;
     let is_for_size = function.ir.has("optsize") || function.ir.has("minsize");
     lowered.problem.goal = settings.tuning.goal_for(is_for_size);
-    let incumbent = incumbents.and_then(|incumbents| incumbents.of(&lowered));
+    Ok(lowered)
+}
+
+fn restricted<'a>(lowered: &'a Lowered, settings: &Settings) -> Result<Cow<'a, Problem>> {
     let problem = settings.restriction.apply(&lowered.problem);
-    let problem = problem.map_err(|invalid| locate(&lowered, &Failure::Error(invalid.into())))?;
-    let (problem, start) = (&*problem, Instant::now());
-    let means = (settings.allocator, &*settings.recorder);
-    let answer = settings.tuning.allocate(means, problem, incumbent.as_ref());
-    let answer = answer.map_err(|failure| locate(&lowered, &failure))?;
-    let mut stats = Stats::of(problem, &answer, incumbent.as_ref(), start.elapsed());
-    if answer.yields_to_greedy() {
-        return Ok((None, stats));
-    }
-    let proved = answer.proved;
+    problem.map_err(|invalid| locate(lowered, &Failure::Error(invalid.into())))
+}
+
+fn write(
+    lowered: &Lowered,
+    problem: &Problem,
+    (Answer { proved, .. }, mut stats): (Answer, Stats),
+    settings: &Settings,
+) -> Result<(Option<String>, Stats)> {
     stats.occupancy = settings.keeps_occupancy.then(|| Box::new(Occupancy::of(problem, &proved)));
-    let text = print::function(function, &rewrite::edits(&lowered, &proved)?)?;
-    Ok((Some(text), stats))
+    Ok((Some(print::function(lowered.function, &rewrite::edits(lowered, &proved)?)?), stats))
 }
 
 fn locate(lowered: &Lowered, failure: &Failure) -> Error {
     use allocators::Error::{Invalid, OutOfRegisters, Rejected};
-    let source = failure.inst().map(|inst| lowered.sources[inst].text);
+    let source = failure.inst().and_then(|inst| Some(lowered.sources.get(inst)?.text));
     let line = source.map_or(lowered.function.line(), |source| source.line);
     let (cause, how_to_save) = (failure.to_string(), record::how_to_save(&lowered.problem.name));
     match failure {
-        Failure::Error(Invalid(_)) | Failure::Output(_) => Error::malformed(line, cause),
+        Failure::Error(Invalid(_)) | Failure::Setting(_) => Error::malformed(line, cause),
         Failure::Error(OutOfRegisters(_))
             if source.is_some_and(|source| source.opcode.starts_with("INLINEASM")) =>
         {

@@ -6,6 +6,7 @@ mod error;
 mod function;
 pub mod guard;
 pub mod incumbent;
+pub mod loops;
 mod lower;
 pub mod pipeline;
 pub mod print;

@@ -166,6 +166,6 @@ impl<'a> Pipeline<'_, 'a> {
         let circumstances = lower::circumstances(self.module, self.architecture, function)?;
         let target = self.subtargets.get(circumstances);
         let target = target.map_err(|cause| Error::unsupported(function.line(), cause))?;
-        function::allocate(function, &target, self.settings, self.incumbents)
+        function::allocate((self.module, function), &target, self.settings, self.incumbents)
     }
 }

@@ -46,6 +46,8 @@ impl<'a> Draft<'a> {
         let mut code = Code::empty(problem);
         for (block, data) in &problem.blocks {
             code.blocks[block] = data.insts().map(|inst| first_step(problem, inst)).collect();
+            code.blocks[block]
+                .retain(|step| !matches!(step, Step::Move { to, from, .. } if to == from));
         }
         let temps = problem.vars.iter().map(|(var, &VarData { class, .. })| TempData {
             var,

@@ -1,6 +1,6 @@
 //! The passes that every allocation goes through once its registers are chosen.
 
-use super::{Plan, clean, commute, edges, slots};
+use super::{Passes, Plan, clean, commute, edges, slots};
 use crate::analysis::liveness::{FixedLiveness, Liveness};
 use crate::problem::{Allocation, Problem, Step};
 
@@ -9,20 +9,24 @@ pub fn finish(problem: &Problem, allocation: &mut Allocation, plan: &Plan) {
     let fixed = FixedLiveness::of(problem).withholding(plan.withheld.clone());
     edges::settle(problem, allocation, &fixed);
     commute::save_moves(problem, allocation);
-    tidy_with(problem, allocation, &fixed);
+    tidy_with(problem, allocation, &fixed, plan.runs(Passes::CLEANING));
 }
 
 /// Only what any allocation needs before it is written out.
 pub fn tidy(problem: &Problem, allocation: &mut Allocation) {
-    tidy_with(problem, allocation, &FixedLiveness::of(problem));
+    tidy_with(problem, allocation, &FixedLiveness::of(problem), true);
 }
 
-fn tidy_with(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLiveness) {
+fn tidy_with(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLiveness, cleans: bool) {
     drop_identities(problem, allocation);
     if !allocation.slots.is_empty() {
-        clean::drop_needless_transfers(problem, allocation);
+        if cleans {
+            clean::drop_needless_transfers(problem, allocation);
+        }
         let liveness = Liveness::of_slots(problem, allocation);
-        clean::drop_unread_spills(problem, allocation, &liveness);
+        if cleans {
+            clean::drop_unread_spills(problem, allocation, &liveness);
+        }
         slots::share(problem, allocation, &liveness);
     }
     spare_live_state(problem, allocation, fixed);

@@ -4,13 +4,15 @@ mod clean;
 mod commute;
 pub mod draft;
 pub mod dump;
-mod edges;
+pub mod edges;
 pub mod finish;
 mod fold;
 pub mod interference;
 mod parallel_move;
 mod plan;
 pub mod recolour;
+pub mod reduce;
+pub mod rounds;
 pub mod select;
 mod share_constants;
 mod slots;
@@ -22,7 +24,7 @@ pub mod walk;
 use crate::problem::{Inst, Problem};
 use draft::Draft;
 use dump::Dump;
-pub use plan::Plan;
+pub use plan::{Passes, Plan};
 
 /// An instruction that needs more registers at once than the machine has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +34,9 @@ pub struct OutOfRegisters(pub Option<Inst>);
 pub fn prepare<'a>(problem: &'a Problem, plan: &Plan, dump: &mut Dump) -> Draft<'a> {
     let mut draft = Draft::new(problem, plan);
     dump.add("input.txt", || draft.listing());
-    split::split(&mut draft, plan);
-    dump.add("split.txt", || draft.listing());
+    if plan.runs(Passes::SPLITTING) {
+        split::split(&mut draft, plan);
+        dump.add("split.txt", || draft.listing());
+    }
     draft
 }

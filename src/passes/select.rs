@@ -7,12 +7,9 @@ use cranelift_entity::SecondaryMap;
 
 use super::OutOfRegisters;
 use super::draft::{Draft, Temp};
-use super::interference::{Graph, Node};
+use super::interference::Graph;
 use crate::cost::{Cost, Overhead};
-use crate::problem::{Machine, Problem, Reg, RegMask, UnitSet};
-
-/// The graph's nodes after coalescing: each temporary follows its leader.
-pub type Leaders = SecondaryMap<Temp, Option<Temp>>;
+use crate::problem::{Allocation, Machine, Problem, Reg, RegMask, UnitSet};
 
 pub type Colours = SecondaryMap<Temp, Option<Reg>>;
 
@@ -21,33 +18,31 @@ pub type Colours = SecondaryMap<Temp, Option<Reg>>;
 pub fn select(
     draft: &Draft,
     graph: &Graph,
-    leaders: &Leaders,
-    order: impl Iterator<Item = Temp>,
+    order: impl IntoIterator<Item = Temp>,
     colours: &mut Colours,
 ) -> Result<Vec<Vec<Temp>>, OutOfRegisters> {
-    let mut selector = Selector::new(draft.problem, graph, leaders, colours);
+    let mut selector = Selector::new(draft, graph, colours);
     let mut spilled = Vec::new();
     for temp in order {
-        if !selector.colour(temp) {
-            let evicted = selector.make_room(temp);
-            spilled.extend(evicted.ok_or_else(|| OutOfRegisters(draft.first_inst(temp)))?);
-        }
+        spilled.extend(selector.colour_or_spill(temp)?);
     }
     if spilled.is_empty() {
         return Ok(Vec::new());
     }
-    let mut members: SecondaryMap<Temp, Vec<Temp>> = SecondaryMap::new();
-    for temp in graph.used() {
-        members[selector.leader(temp)].push(temp);
-    }
+    let mut members = graph.members();
     Ok(spilled.into_iter().map(|temp| std::mem::take(&mut members[temp])).collect())
 }
 
-struct Selector<'a> {
+/// The draft's code with each temporary in its leader's register.
+pub fn coloured(draft: &Draft, graph: &Graph, colours: &Colours) -> Allocation {
+    draft.code.map_registers(|temp| colours[graph.leader(temp)].expect("every node is coloured"))
+}
+
+pub struct Selector<'a> {
+    draft: &'a Draft<'a>,
     problem: &'a Problem,
     machine: &'a Machine,
     graph: &'a Graph,
-    leaders: &'a Leaders,
     colours: &'a mut Colours,
     /// By leader: the leaders that it is copied to or from, and what each copy costs.
     partners: SecondaryMap<Temp, Vec<(Temp, Cost)>>,
@@ -58,17 +53,13 @@ struct Selector<'a> {
 }
 
 impl<'a> Selector<'a> {
-    fn new(
-        problem: &'a Problem,
-        graph: &'a Graph,
-        leaders: &'a Leaders,
-        colours: &'a mut Colours,
-    ) -> Self {
+    pub fn new(draft: &'a Draft, graph: &'a Graph, colours: &'a mut Colours) -> Self {
+        let problem = draft.problem;
         let mut this = Self {
+            draft,
             problem,
             machine: &problem.machine,
             graph,
-            leaders,
             colours,
             partners: SecondaryMap::new(),
             favourite: SecondaryMap::new(),
@@ -78,7 +69,7 @@ impl<'a> Selector<'a> {
             this.note_use(reg);
         }
         for affinity in &graph.affinities {
-            let [a, b] = affinity.ends.map(|temp| this.leader(temp));
+            let [a, b] = affinity.ends.map(|temp| graph.leader(temp));
             if a != b {
                 this.partners[a].push((b, affinity.saving));
                 this.partners[b].push((a, affinity.saving));
@@ -90,10 +81,6 @@ impl<'a> Selector<'a> {
             }
         }
         this
-    }
-
-    fn leader(&self, temp: Temp) -> Temp {
-        self.leaders[temp].unwrap_or(temp)
     }
 
     fn suggest(&mut self, temp: Temp, reg: Reg, saving: Cost) {
@@ -109,22 +96,45 @@ impl<'a> Selector<'a> {
         neighbours.filter_map(|&other| Some((other, self.colours[other]?)))
     }
 
-    /// Returns whether a register was free.
-    fn colour(&mut self, temp: Temp) -> bool {
-        let (machine, node) = (self.machine, &self.graph.nodes[temp]);
-        let free = (self.coloured_neighbours(temp))
-            .fold(node.allowed, |free, (_, reg)| free - machine.aliases(node.class, reg));
-        let gains = self.gains(temp, free);
+    /// The registers that `temp` could take now.
+    pub fn free(&self, temp: Temp) -> RegMask {
+        let node = &self.graph.nodes[temp];
+        (self.coloured_neighbours(temp))
+            .fold(node.allowed, |free, (_, reg)| free - self.machine.aliases(node.class, reg))
+    }
+
+    /// Gives one register to all of `group`, which are of one class and do not interfere. Returns
+    /// whether any was free.
+    pub fn colour(&mut self, group: &[Temp]) -> bool {
+        let class = self.graph.nodes[group[0]].class;
+        let free = group.iter().fold(self.machine.all(class), |free, &temp| free & self.free(temp));
+        let mut gains = [0; RegMask::CAPACITY];
+        group.iter().for_each(|&temp| self.add_gains(temp, free, &mut gains));
+        let save = Overhead::CalleeSave.at(self.problem.blocks[self.problem.entry()].frequency);
+        for position in self.machine.touching(class, self.unsaved).iter() {
+            gains[position] -= 2 * save as i64;
+        }
         let Some(position) = free.iter().min_by_key(|&position| -gains[position]) else {
             return false;
         };
-        let reg = machine.member(node.class, position);
-        self.colours[temp] = Some(reg);
+        let reg = self.machine.member(class, position);
         self.note_use(reg);
-        for (partner, saving) in std::mem::take(&mut self.partners[temp]) {
-            self.suggest(partner, reg, saving);
+        for &temp in group {
+            self.colours[temp] = Some(reg);
+            for (partner, saving) in std::mem::take(&mut self.partners[temp]) {
+                self.suggest(partner, reg, saving);
+            }
         }
         true
+    }
+
+    /// Returns what must be spilled: nothing if a register is free, and otherwise `temp`, or
+    /// neighbours that make room for it.
+    pub fn colour_or_spill(&mut self, temp: Temp) -> Result<Vec<Temp>, OutOfRegisters> {
+        if self.colour(&[temp]) {
+            return Ok(Vec::new());
+        }
+        self.make_room(temp).ok_or_else(|| OutOfRegisters(self.draft.first_inst(temp)))
     }
 
     fn note_use(&mut self, reg: Reg) {
@@ -137,10 +147,9 @@ impl<'a> Selector<'a> {
         }
     }
 
-    /// What each of the `free` registers is worth to `temp`, in half units of cost.
-    fn gains(&self, temp: Temp, free: RegMask) -> [i64; RegMask::CAPACITY] {
+    /// Adds what each of the `free` registers is worth to `temp`, in half units of cost.
+    fn add_gains(&self, temp: Temp, free: RegMask, gains: &mut [i64]) {
         let (machine, node) = (self.machine, &self.graph.nodes[temp]);
-        let mut gains = [0; RegMask::CAPACITY];
         let mut credit = |registers: RegMask, gain: i64| {
             for position in (registers & free).iter() {
                 gains[position] += gain;
@@ -159,15 +168,12 @@ impl<'a> Selector<'a> {
             }
         }
         for &other in &node.neighbours {
-            if let (None, None, Some((reg, saving))) =
-                (self.leaders[other], self.colours[other], self.favourite[other])
+            if let (true, None, Some((reg, saving))) =
+                (self.graph.is_leader(other), self.colours[other], self.favourite[other])
             {
                 credit(sharing(reg), -(saving as i64));
             }
         }
-        let save = Overhead::CalleeSave.at(self.problem.blocks[self.problem.entry()].frequency);
-        credit(machine.touching(node.class, self.unsaved), -2 * save as i64);
-        gains
     }
 
     /// Decides what to spill now that `temp` has no register: itself, or if it cannot be spilled,
@@ -175,7 +181,7 @@ impl<'a> Selector<'a> {
     fn make_room(&mut self, temp: Temp) -> Option<Vec<Temp>> {
         let (machine, nodes) = (self.machine, &self.graph.nodes);
         let node = &nodes[temp];
-        if node.spill_cost != Node::UNSPILLABLE {
+        if node.is_spillable() {
             return Some(vec![temp]);
         }
         let holders = |position: usize| -> Vec<Temp> {
@@ -187,12 +193,12 @@ impl<'a> Selector<'a> {
             temps.iter().fold(0, |sum: Cost, &other| sum.saturating_add(nodes[other].spill_cost))
         };
         let evicted = node.allowed.iter().map(holders).min_by_key(price)?;
-        if evicted.iter().any(|&other| nodes[other].spill_cost == Node::UNSPILLABLE) {
+        if evicted.iter().any(|&other| !nodes[other].is_spillable()) {
             return None;
         }
         for &other in &evicted {
             self.colours[other] = None;
         }
-        self.colour(temp).then_some(evicted)
+        self.colour(&[temp]).then_some(evicted)
     }
 }

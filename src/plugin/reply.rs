@@ -20,6 +20,8 @@ pub enum Reply {
     },
     /// Send the function again with its timing, and that of these classes. Then wait patiently.
     Time(Vec<usize>),
+    /// Make each of these loops stand so many times in a row, and send the function again.
+    Repeat(Vec<(usize, u32)>),
 }
 
 #[derive(Default, Serialize)]

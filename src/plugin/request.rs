@@ -241,6 +241,8 @@ bitflags! {
         const LOADS = 1 << 6;
         /// The memory that it loads would serve as its result's slot.
         const STANDS_IN_FOR_SLOT = 1 << 7;
+        /// There may not be two of it.
+        const UNIQUE = 1 << 8;
     }
 
     #[derive(Clone, Copy, Deserialize)]

@@ -17,16 +17,17 @@ use super::incumbent::incumbent;
 use super::lower::{Lowered, Refusal, lower};
 use super::options::Options;
 use super::reply::Reply;
-use super::request::{BodyFlags, Function, Request};
+use super::request::{BodyFlags, Function, InstructionFlags, Request};
 use super::rewrite::rewrite;
 use super::target::Target;
 use crate::allocators::{self, Allocator};
 use crate::frontend::{LogEntry, NOT_SELECTED, Stats};
-use crate::problem::Restriction;
+use crate::problem::{Block, Inst, Restriction};
 use crate::record::{self, Failure};
 use crate::report::terminal::printable;
 use crate::solvers::keep_best_on_interrupt;
 use crate::toolchain::plugin::greeting;
+use crate::unroll::Unrolling;
 
 pub fn serve() -> Result<()> {
     // Standard output would flush at every newline byte.
@@ -88,6 +89,8 @@ struct Server {
     targets: Vec<Result<Target, Refusal>>,
     /// An unsupported target is worth one warning, and not one for each function.
     has_warned_of_target: bool,
+    /// What the last reply asked for, if it was a [`Reply::Repeat`].
+    unrolling: Option<Unrolling>,
 }
 
 /// Why a function was not allocated.
@@ -108,6 +111,7 @@ impl Server {
             options,
             targets: Vec::new(),
             has_warned_of_target: false,
+            unrolling: None,
         })
     }
 
@@ -119,7 +123,9 @@ impl Server {
             ..LogEntry::default()
         };
         let reply = self.decide(function, &mut entry);
-        if let Some(mut log) = self.log.as_ref().filter(|_| !matches!(reply, Ok(Reply::Time(_)))) {
+        if let Some(mut log) =
+            self.log.as_ref().filter(|_| !matches!(reply, Ok(Reply::Time(_) | Reply::Repeat(_))))
+        {
             // One write to a file opened for appending cannot be mixed with another's.
             let line = serde_json::to_string(&entry)? + "\n";
             log.write_all(line.as_bytes()).context("cannot write the statistics")?;
@@ -128,6 +134,7 @@ impl Server {
     }
 
     fn decide(&mut self, function: &Function, entry: &mut LogEntry) -> Result<Reply> {
+        let mut unrolling = self.unrolling.take();
         let target = self.targets.get(function.machine).context("its machine is unknown")?;
         let is_unoptimised = function.body.flags.contains(BodyFlags::UNOPTIMISED);
         if let (true, Ok(target)) = (is_unoptimised, target)
@@ -143,8 +150,10 @@ impl Server {
         entry.allocator = allocator.name.to_owned();
         let lowered = (target.as_ref().map_err(Refusal::clone))
             .and_then(|target| lower(&entry.name, &function.body, target));
-        let attempt = (lowered.map_err(Setback::Refused))
-            .and_then(|lowered| self.allocate(allocator, (function, lowered), entry));
+        let attempt = (lowered.map_err(Setback::Refused)).and_then(|lowered| {
+            self.allocate(allocator, (function, lowered), &mut unrolling, entry)
+        });
+        self.unrolling = unrolling.filter(|_| matches!(attempt, Ok(Reply::Repeat(_))));
         let cause = match attempt {
             Ok(reply) => return Ok(reply),
             Err(Setback::Fatal(error)) => return Err(error),
@@ -168,6 +177,7 @@ impl Server {
         &self,
         allocator: &Allocator,
         (function, mut lowered): (&Function, Lowered),
+        unrolling: &mut Option<Unrolling>,
         entry: &mut LogEntry,
     ) -> Result<Reply, Setback> {
         match &function.timing {
@@ -185,19 +195,42 @@ impl Server {
         lowered.problem.goal = tuning.goal_for(function.body.flags.contains(BodyFlags::FOR_SIZE));
         let problem = self.restriction.apply(&lowered.problem);
         let problem = problem.map_err(|invalid| Setback::Fatal(invalid.into()))?;
-        let (problem, start) = (&*problem, Instant::now());
+        if unrolling.is_none() {
+            let can_repeat =
+                |inst: Inst| !lowered.sources[inst].flags.contains(InstructionFlags::UNIQUE);
+            *unrolling = tuning.unrolling(&problem, can_repeat);
+            if let Some(plan) = unrolling {
+                let place =
+                    |block: Block| lowered.pieces.partition_point(|run| run.end <= block.as_u32());
+                return Ok(Reply::Repeat(
+                    plan.repeats().map(|(block, times)| (place(block), times)).collect(),
+                ));
+            }
+        }
+        let unrolled = unrolling.as_ref().map(|plan| plan.apply((*problem).clone())).transpose();
+        let unrolled = unrolled.map_err(|fault| Setback::Fatal(fault.into()))?;
+        let (problem, start) =
+            (unrolled.as_ref().map_or(&*problem, |u| &u.rotated), Instant::now());
         entry.problem = self.options.with_problems.then(|| problem.clone());
         let recorder = self.options.recorder(&entry.module, &entry.name).map_err(Setback::Fatal)?;
-        let trial = function.trial.as_ref().filter(|_| allocator.takes_incumbent());
-        let incumbent = trial.map(|trial| incumbent(&lowered, trial));
-        let answer = tuning.allocate((allocator, &recorder), problem, incumbent.as_ref());
+        let result = match &unrolled {
+            Some(unrolled) => tuning
+                .allocate_unrolled((allocator, &recorder), unrolled)
+                .map(|(answer, stats)| (answer, Some(stats))),
+            None => {
+                let trial = function.trial.as_ref().filter(|_| allocator.takes_incumbent());
+                let incumbent = trial.map(|trial| incumbent(&lowered, trial));
+                tuning.allocate((allocator, &recorder), problem, incumbent.as_ref()).map(|answer| {
+                    let stats = || Stats::of(problem, &answer, incumbent.as_ref(), start.elapsed());
+                    let stats = self.log.is_some().then(stats);
+                    (answer, stats)
+                })
+            }
+        };
         recorder.finish().map_err(Setback::Fatal)?;
-        let answer = answer.map_err(|failure| Setback::of(failure, &lowered))?;
-        if self.log.is_some() {
-            let time = start.elapsed();
-            entry.nanoseconds = self.options.supervised.then_some(time.as_nanos() as u64);
-            entry.stats = Some(Stats::of(problem, &answer, incumbent.as_ref(), time));
-        }
+        let (answer, stats) = result.map_err(|failure| Setback::of(failure, &lowered))?;
+        let time = stats.as_ref().filter(|_| self.options.supervised).map(|stats| stats.time);
+        (entry.nanoseconds, entry.stats) = (time.map(|time| time.as_nanos() as u64), stats);
         Ok(match answer.yields_to_greedy() {
             true => Reply::Continue,
             false => Reply::Apply {
@@ -211,13 +244,13 @@ impl Server {
 impl Setback {
     fn of(failure: Failure, lowered: &Lowered) -> Self {
         use allocators::Error::{Invalid, OutOfRegisters, Rejected};
-        let opcode = failure.inst().map(|inst| lowered.sources[inst].opcode);
+        let opcode = failure.inst().and_then(|inst| Some(lowered.sources.get(inst)?.opcode));
         Self::Refused(Refusal::new(match (&failure, opcode) {
             (Failure::Error(Rejected(_)) | Failure::Crash(_), _) => {
                 let advice = record::how_to_save(&lowered.problem.name);
                 return Self::Fatal(anyhow!("{failure}; {advice}"));
             }
-            (Failure::Output(_), _) => return Self::Fatal(anyhow!("{failure}")),
+            (Failure::Setting(_), _) => return Self::Fatal(anyhow!("{failure}")),
             (Failure::Error(OutOfRegisters(_)), Some("INLINEASM" | "INLINEASM_BR")) => {
                 "inline assembly needs more registers than exist".to_owned()
             }

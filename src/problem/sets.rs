@@ -99,6 +99,10 @@ impl AreaSet {
         Self(1 << area)
     }
 
+    pub fn contains(self, area: usize) -> bool {
+        self.overlaps(Self::only(area))
+    }
+
     pub fn len(self) -> usize {
         self.0.count_ones() as usize
     }

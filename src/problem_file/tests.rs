@@ -1,7 +1,7 @@
 use serde_json::Value;
 
 use super::{read, write};
-use crate::allocators::{ALL, Error};
+use crate::allocators::{Error, all};
 use crate::problem::Problem;
 use crate::testing::random;
 
@@ -22,8 +22,7 @@ fn a_problem_read_back_gets_the_same_allocation() {
     assert_eq!(text(&copies.iter().collect::<Vec<_>>()).len(), file.len());
     assert!(file.matches("\"classes\"").count() < 20, "equal machines are written once");
     for (seed, (problem, copy)) in problems.iter().zip(&copies).enumerate() {
-        for allocator in ALL.iter().filter(|allocator| !allocator.runs_a_solver() || seed % 20 == 0)
-        {
+        for allocator in all().filter(|allocator| !allocator.runs_a_solver() || seed % 20 == 0) {
             let [original, replayed] = [problem, copy].map(|problem| {
                 let allocation = allocator.allocate(problem).unwrap().allocation;
                 problem.listing(&allocation, |reg| problem.reg_name(reg))
@@ -84,7 +83,7 @@ fn an_edited_file_is_refused_with_a_line_or_allocated() {
                 refused += 1;
             }
             Ok(problems) => {
-                let mut allocators = ALL.iter().cycle().skip(seed as usize % ALL.len());
+                let mut allocators = all().cycle().skip(seed as usize % all().count());
                 let allocator = allocators
                     .find(|allocator| !allocator.runs_a_solver() || seed % 10 == 0)
                     .unwrap();

@@ -45,9 +45,9 @@ pub enum Failure {
     Error(#[from] allocators::Error),
     #[error("the allocator `{0}` crashed, which is a bug in Regatta")]
     Crash(&'static str),
-    /// A model or a cache entry could not be written.
+    /// An option does not suit the allocator, or names a place that cannot be written.
     #[error("{0:#}")]
-    Output(anyhow::Error),
+    Setting(anyhow::Error),
 }
 
 impl Failure {
@@ -55,7 +55,7 @@ impl Failure {
     pub fn inst(&self) -> Option<Inst> {
         match self {
             Self::Error(error) => error.inst(),
-            Self::Crash(_) | Self::Output(_) => None,
+            Self::Crash(_) | Self::Setting(_) => None,
         }
     }
 }

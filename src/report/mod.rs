@@ -7,6 +7,7 @@ mod align;
 mod figures;
 mod foresight;
 pub mod html;
+pub mod loops;
 mod metrics;
 pub mod terminal;
 

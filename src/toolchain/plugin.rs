@@ -32,7 +32,8 @@ macro_rules! embed {
 const SOURCES: &[(&str, &str)] = &embed![
     "Apply.cpp", "Apply.h", "Compat.h", "Describe.h", "DescribeBody.cpp", "DescribeMachine.cpp",
     "DescribeTiming.cpp", "DebugValues.cpp", "DebugValues.h", "Forms.cpp", "Forms.h", "FrameSeal.cpp", "FrameSeal.h",
-    "Pass.cpp", "Probe.cpp", "Probe.h", "Server.cpp", "Server.h", "Trial.cpp", "Trial.h", "Wire.h"
+    "Pass.cpp", "Probe.cpp", "Probe.h", "Repeat.cpp", "Repeat.h", "Server.cpp", "Server.h",
+    "Trial.cpp", "Trial.h", "Wire.h"
 ];
 
 /// What the program says first, and what the library expects to hear.

@@ -1,11 +1,12 @@
-//! Runs every allocator, and then varies the [`Plan`] under which `ssa` runs, keeping each change
+//! Runs the four strongest allocators, and then varies the [`Plan`] under which `ssa` runs, keeping each change
 //! that lowers the cost.
 //!
 //! Each step is linear in the function, and spends most where frequencies are highest. The effort
 //! says how many steps there are, so the result does not depend on the machine.
 
 use super::{constants, frames, goal};
-use crate::allocators::{Allocator, CHORDAL, IRC, Method, PUZZLE, SSA};
+use crate::allocators::table::{CHORDAL, IRC, PUZZLE, SSA};
+use crate::allocators::{Allocator, Method};
 use crate::cost::{self, Cost, Overhead, Tally};
 use crate::passes::draft::Draft;
 use crate::passes::dump::Dump;

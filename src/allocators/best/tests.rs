@@ -1,5 +1,6 @@
 use super::{Incumbent, MAX_EFFORT};
-use crate::allocators::{ALL, Answer, BEST, Brief, SSA, ssa};
+use crate::allocators::table::{BEST, CHORDAL, IRC, PUZZLE, SSA};
+use crate::allocators::{Answer, Brief, ssa};
 use crate::check;
 use crate::cost::{self, Overhead, Tally};
 use crate::passes::dump::Dump;
@@ -23,12 +24,12 @@ fn under(problem: &Problem, plan: &Plan) -> Allocation {
 }
 
 #[test]
-fn it_costs_no_more_than_any_allocator_at_any_effort() {
+fn it_costs_no_more_than_any_entrant_at_any_effort() {
     for seed in 0..200 {
         let problem = random::problem(seed);
         let brief = Brief { effort: seed as u32 % (MAX_EFFORT + 1), ..Brief::default() };
         let ours = cost::tally(&problem, &answer(&problem, brief).proved.allocation).cost;
-        for other in ALL.iter().filter(|other| !other.takes_incumbent() && !other.runs_a_solver()) {
+        for other in [SSA, PUZZLE, CHORDAL, IRC] {
             let theirs = cost::tally(&problem, &other.allocate(&problem).unwrap().allocation).cost;
             assert!(ours <= theirs, "{}, seed {seed}", other.name);
         }

@@ -11,7 +11,7 @@ mod search;
 use crate::passes::draft::Draft;
 use crate::passes::dump::Dump;
 use crate::passes::interference::Graph;
-use crate::passes::select::{Colours, Leaders, select};
+use crate::passes::select::{Colours, coloured, select};
 use crate::passes::{OutOfRegisters, Plan, spill_everywhere};
 use crate::problem::Allocation;
 
@@ -23,25 +23,25 @@ pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation,
     let mut spilled = cliques::pre_spill(machine, &graph, &order);
     order.retain(|temp| spilled.binary_search(temp).is_err());
 
-    let (mut colours, leaders) = (Colours::new(), Leaders::new());
+    let mut colours = Colours::new();
     let mut groups: Vec<_> = spilled.drain(..).map(|temp| vec![temp]).collect();
-    groups.extend(select(&draft, &graph, &leaders, order.into_iter(), &mut colours)?);
+    groups.extend(select(&draft, &graph, order, &mut colours)?);
     // Colours stand. Only the temporaries that ferry spilled values are still to be fitted in.
     while !groups.is_empty() {
         spill_everywhere::spill(&mut draft, &groups);
         dump.add("spilled.txt", || draft.listing());
         graph = Graph::of(&draft);
         let ferries: Vec<_> = graph.used().filter(|&temp| colours[temp].is_none()).collect();
-        groups = select(&draft, &graph, &leaders, ferries.into_iter(), &mut colours)?;
+        groups = select(&draft, &graph, ferries, &mut colours)?;
     }
     coalesce::coalesce(machine, &graph, &mut colours);
-    Ok(draft.code.map_registers(|temp| colours[temp].expect("every node is coloured")))
+    Ok(coloured(&draft, &graph, &colours))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{Builder, random};
+    use crate::testing::Builder;
 
     #[test]
     fn pre_spilling_takes_the_cheapest_member_of_an_oversized_clique() {
@@ -56,16 +56,5 @@ mod tests {
         let spilled =
             cliques::pre_spill(machine, &graph, &search::maximum_cardinality(machine, &graph));
         assert_eq!(spilled.iter().map(|temp| temp.as_u32()).collect::<Vec<_>>(), [2]);
-    }
-
-    #[test]
-    fn it_is_right_without_the_shared_splitting() {
-        for seed in 0..300 {
-            let (problem, plan) = (random::problem(seed), Plan::default());
-            let mut allocation =
-                assign(Draft::new(&problem, &plan), &plan, &mut Dump::default()).unwrap();
-            crate::passes::finish::finish(&problem, &mut allocation, &plan);
-            crate::check::check(&problem, allocation).unwrap();
-        }
     }
 }

@@ -1,7 +1,8 @@
 use std::process::Command;
 
 use super::measure::Measure;
-use crate::allocators::{Answer, BEST, Brief, EXACT, Pursuit};
+use crate::allocators::table::{BEST, EXACT};
+use crate::allocators::{Answer, Brief, Pursuit};
 use crate::check;
 use crate::cost::Cost;
 use crate::passes::dump::Dump;
@@ -9,7 +10,9 @@ use crate::problem::{Goal, Problem};
 use crate::testing::{exhaustive, random, simulate};
 
 fn answer(problem: &Problem, effort: u32, pursuit: Pursuit) -> Answer {
-    EXACT.answer(problem, Brief { effort, incumbent: None, pursuit }, &mut Dump::default()).unwrap()
+    EXACT
+        .answer(problem, Brief { effort, pursuit, ..Brief::default() }, &mut Dump::default())
+        .unwrap()
 }
 
 fn score(problem: &Problem, answer: &Answer) -> Cost {

@@ -4,7 +4,8 @@ use fastrand::Rng;
 use smallvec::SmallVec;
 
 use super::{Limits, coalesce};
-use crate::allocators::{Brief, ILP};
+use crate::allocators::Brief;
+use crate::allocators::table::ILP;
 use crate::cost::Cost;
 use crate::passes::dump::Dump;
 use crate::passes::recolour::{Partner, Stay, StayData, Stays};

@@ -75,7 +75,7 @@ pub struct Board<'a> {
     /// What fixed registers fill, before and after. The pieces' masks already leave it out.
     pub fixed: [UnitSet; 2],
     /// The values that leave these registers for their homes.
-    pub(super) parked: Vec<(Temp, Reg)>,
+    pub parked: Vec<(Temp, Reg)>,
 }
 
 impl<'a> Board<'a> {
@@ -106,21 +106,60 @@ impl<'a> Board<'a> {
         is_complete
     }
 
+    /// Leaves the pieces where they were, and puts each of the others where `choose` says, out of
+    /// the positions that are free for it.
+    pub fn colour(
+        &mut self,
+        mut choose: impl FnMut(&Self, usize, RegMask) -> Option<usize>,
+    ) -> bool {
+        self.keep_in_place()
+            || (0..self.pieces.len()).all(|index| {
+                let Piece { class, placed, .. } = self.pieces[index];
+                let mut chosen = || choose(self, index, self.free_for(index));
+                let placed = placed.or_else(|| Some(self.machine.member(class, chosen()?)));
+                self.pieces[index].placed = placed;
+                placed.is_some()
+            })
+    }
+
+    /// Meets the moment's constraints by a permutation of what is live.
+    pub fn permute(&mut self, preferences: &mut Preferences) -> bool {
+        self.clear_places();
+        self.search(preferences)
+    }
+
+    /// Where piece `index` would make the moment's copy vanish.
+    pub fn hinted(&self, index: usize) -> RegMask {
+        let piece = &self.pieces[index];
+        piece.hint.map_or(RegMask::EMPTY, |reg| self.machine.aliases(piece.class, reg))
+    }
+
     /// Where piece `index` could go, given those already placed.
     pub fn free_for(&self, index: usize) -> RegMask {
         self.without(index, self.pieces[index].allowed, |other| other.placed)
     }
 
-    /// Puts piece `index` in the best of `free`, sparing where unplaced pieces would like to stay.
-    pub fn place(&mut self, index: usize, free: RegMask, preferences: &mut Preferences) -> bool {
+    /// The best of `free` for piece `index`, sparing where unplaced pieces would like to stay.
+    pub fn preferred(
+        &self,
+        index: usize,
+        free: RegMask,
+        preferences: &mut Preferences,
+    ) -> Option<usize> {
         let piece = &self.pieces[index];
         let own = piece.previous.and_then(|reg| self.machine.position(piece.class, reg));
         let polite =
             self.without(index, free, |other| other.previous.filter(|_| other.placed.is_none()));
         let among = if polite.is_empty() { free } else { polite };
-        let position = (own.filter(|&own| free.contains(own)))
-            .or_else(|| preferences.choose_at(piece, self.moment, among));
-        self.pieces[index].placed = position.map(|at| self.machine.member(piece.class, at));
+        (own.filter(|&own| free.contains(own)))
+            .or_else(|| preferences.choose_at(piece, self.moment, among))
+    }
+
+    /// Puts piece `index` in the best of `free`.
+    pub fn place(&mut self, index: usize, free: RegMask, preferences: &mut Preferences) -> bool {
+        let (class, position) =
+            (self.pieces[index].class, self.preferred(index, free, preferences));
+        self.pieces[index].placed = position.map(|at| self.machine.member(class, at));
         position.is_some()
     }
 

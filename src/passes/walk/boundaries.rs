@@ -12,8 +12,7 @@ use smallvec::SmallVec;
 
 use super::layout::bystander;
 use super::preferences::move_price;
-use super::{Piece, Span, Walker};
-use crate::analysis::dominators::BlockOrder;
+use super::{Model, Piece, Span, Strategy, Walker};
 use crate::analysis::junctions::{Junction, Junctions};
 use crate::analysis::lives::StopKind;
 use crate::cost::Cost;
@@ -35,12 +34,14 @@ pub struct Bundles {
 }
 
 impl Bundles {
-    pub fn of(problem: &Problem, order: &BlockOrder) -> Self {
+    pub fn of(problem: &Problem, order: &[Block]) -> Self {
+        let mut rank = SecondaryMap::new();
+        order.iter().enumerate().for_each(|(place, &block)| rank[block] = place);
         // A block with one predecessor simply starts as that one ends.
         let binds = |edge: &EdgeData| {
             let inherits = problem.blocks[edge.to].predecessors.len() == 1
                 && edge.clobbers.is_none()
-                && order.rank(edge.from) < order.rank(edge.to);
+                && rank[edge.from] < rank[edge.to];
             !edge.splittable && !inherits
         };
         let junctions = Junctions::of(problem, binds);
@@ -63,11 +64,23 @@ impl Bundles {
 }
 
 impl Walker<'_, '_> {
-    pub(super) fn enter(&mut self, block: Block) {
+    pub(super) fn enter(&mut self, block: Block, strategy: &mut dyn Strategy) {
         let (problem, lives) = (self.draft.problem, self.lives);
         let temps = lives.entries(block).iter().map(|&stop| lives.stops[stop].name);
         let junction = self.bundles.junctions.entry(block);
         let edges = &problem.blocks[block].predecessors;
+        if edges.iter().all(|&edge| problem.edges[edge].splittable)
+            && let Some(model) = strategy.opening(&mut || self.inherited(block))
+        {
+            let mut taken = self.draft.fixed.live_in(block);
+            self.held = model.into_iter().filter_map(|(temp, reg)| Some((temp, reg?))).collect();
+            self.held.retain(|&(_, reg)| {
+                let is_free = !taken.overlaps(problem.machine.units(reg));
+                taken |= problem.machine.units(reg);
+                is_free
+            });
+            return;
+        }
         if let ([edge], true) = (&edges[..], self.bundles.edges[junction].is_empty())
             && self.is_walked[problem.edges[*edge].from]
             && self.draft.code.edges[*edge].is_empty()
@@ -87,6 +100,15 @@ impl Walker<'_, '_> {
             self.held = held.collect();
         }
         self.held.iter().for_each(|&(temp, reg)| self.preferences.note(temp, reg));
+    }
+
+    fn inherited(&self, block: Block) -> Model {
+        let (problem, lives) = (self.draft.problem, self.lives);
+        let edges = problem.blocks[block].predecessors.iter().copied();
+        let walked = edges.filter(|&edge| self.is_walked[problem.edges[edge].from]);
+        let likeliest = walked.max_by_key(|&edge| problem.edges[edge].frequency);
+        let temps = lives.entries(block).iter().map(|&stop| lives.stops[stop].name);
+        temps.map(|temp| (temp, likeliest.and_then(|edge| self.leaving(edge, temp)))).collect()
     }
 
     /// Whether the target of `edge` has places of its own, or withholds registers that its source

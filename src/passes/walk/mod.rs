@@ -1,4 +1,5 @@
-//! Chooses registers in one pass over the blocks, each after its dominators, with no graph.
+//! Chooses registers in one pass over the blocks, by default each after its dominators, with
+//! no graph.
 //!
 //! A value need not keep one register. At each moment the walk lays out a [`Board`] of what is live
 //! and lets the allocator solve it; where the answer differs from the last, a parallel move comes
@@ -7,12 +8,14 @@
 //!
 //! Counting registers is not exact under aliasing and class limits, so a board may have no solution
 //! even after [`split`](super::split). The value read furthest ahead is then *parked* in its home
-//! until it is next needed.
+//! until it is next needed. Without that pass, this is all the spilling there is.
 
 mod board;
 mod boundaries;
 mod layout;
 mod preferences;
+mod stores;
+mod strategy;
 mod trace;
 
 use cranelift_entity::SecondaryMap;
@@ -21,8 +24,7 @@ use smallvec::SmallVec;
 use super::draft::{Draft, Temp};
 use super::parallel_move::{self, Surroundings, Transfer};
 use super::recolour::{Stays, recolour};
-use super::{OutOfRegisters, Plan};
-use crate::analysis::dominators::BlockOrder;
+use super::{OutOfRegisters, Passes, Plan, fold};
 use crate::analysis::lives::{Lives, Stop};
 use crate::analysis::survivors::Survivors;
 use crate::analysis::timeline::Moment;
@@ -30,6 +32,9 @@ use crate::problem::{Access, Allocation, AreaSet, Block, Location, Reg, Site, St
 pub use board::{Board, Piece, Span};
 use boundaries::Bundles;
 pub use preferences::Preferences;
+use stores::Writes;
+use strategy::Solving;
+pub use strategy::{Model, Strategy};
 use trace::Trace;
 
 /// Places every piece, or returns false.
@@ -43,7 +48,23 @@ pub fn walk(mut draft: Draft, plan: &Plan, solve: Solver) -> Result<Allocation, 
         });
     }
     let lives = Lives::of(draft.problem, &draft.code, &draft.fixed);
-    walk_once(&mut draft, &lives, Role::Alone, solve)
+    walk_with(&mut draft, &lives, plan, &mut Solving(solve))
+}
+
+/// `lives` must be those of `draft`.
+pub fn walk_with(
+    draft: &mut Draft,
+    lives: &Lives<Temp>,
+    plan: &Plan,
+    strategy: &mut dyn Strategy,
+) -> Result<Allocation, OutOfRegisters> {
+    let is_split = plan.runs(Passes::SPLITTING);
+    walk_once(
+        draft,
+        lives,
+        if is_split { Role::Alone } else { Role::Spilling(Writes::new()) },
+        strategy,
+    )
 }
 
 /// Walks twice. In between, `recolour` may give the first walk's stays other registers, within the
@@ -56,18 +77,20 @@ pub fn walk_recolouring(
 ) -> Result<Allocation, OutOfRegisters> {
     let problem = draft.problem;
     let lives = Lives::of(problem, &draft.code, &draft.fixed);
-    let mut trace = Trace::default();
+    let (mut trace, mut strategy) = (Trace::default(), Solving(solve));
     trace.splits_freely = splits_freely;
-    walk_once(&mut draft, &lives, Role::Leading(&mut trace), solve)?;
+    walk_once(&mut draft, &lives, Role::Leading(&mut trace), &mut strategy)?;
     let areas = &problem.machine.areas;
     let used = areas.of_registers(trace.stays.values().map(|stay| stay.reg));
     let free = areas.of_units(problem.machine.allocatable_units() - problem.callee_saved_units());
     recolour(&mut trace.stays, used | free);
-    walk_once(&mut draft, &lives, Role::Following(&trace), solve)
+    walk_once(&mut draft, &lives, Role::Following(&trace), &mut strategy)
 }
 
 enum Role<'a> {
     Alone,
+    /// Alone, on a draft that has no spill code.
+    Spilling(Writes),
     Leading(&'a mut Trace),
     Following(&'a Trace),
 }
@@ -76,10 +99,10 @@ fn walk_once<'a>(
     draft: &'a mut Draft,
     lives: &'a Lives<Temp>,
     role: Role<'a>,
-    solve: Solver,
+    strategy: &mut dyn Strategy,
 ) -> Result<Allocation, OutOfRegisters> {
     let problem = draft.problem;
-    let order = BlockOrder::of(problem);
+    let order = strategy.order(problem);
     let mut walker = Walker {
         preferences: Preferences::new(draft, lives),
         bundles: Bundles::of(problem, &order),
@@ -93,14 +116,17 @@ fn walk_once<'a>(
         at_boundary: SecondaryMap::new(),
         is_walked: SecondaryMap::new(),
     };
-    for block in order.blocks {
-        walker.block(block, solve)?;
+    for block in order {
+        walker.block(block, strategy)?;
     }
     if let Role::Leading(trace) = &mut walker.role {
         trace.join(walker.draft, &walker.bundles);
     }
     for edge in problem.edges.keys() {
         walker.resolve(edge);
+    }
+    if let Role::Spilling(writes) = std::mem::replace(&mut walker.role, Role::Alone) {
+        walker.drop_needless_stores(&writes);
     }
     Ok(Allocation { slots: walker.draft.code.slots.clone(), ..walker.out })
 }
@@ -122,9 +148,9 @@ struct Walker<'a, 'p> {
 }
 
 impl Walker<'_, '_> {
-    fn block(&mut self, block: Block, solve: Solver) -> Result<(), OutOfRegisters> {
+    fn block(&mut self, block: Block, strategy: &mut dyn Strategy) -> Result<(), OutOfRegisters> {
         let timeline = &self.lives.timeline;
-        self.enter(block);
+        self.enter(block, strategy);
         self.record(self.lives.entries(block));
         if let Role::Leading(trace) = &mut self.role {
             trace.enter(self.draft, &self.survivors, block, &self.held);
@@ -141,9 +167,13 @@ impl Walker<'_, '_> {
                 continue;
             }
             self.lay_out(moment, [fixed[0], fixed[1]], is_bound);
-            self.solve(moment, solve)?;
+            self.solve(moment, strategy)?;
             self.trace(moment, is_bound || std::mem::take(&mut is_loose));
             self.emit(moment, fixed[0], &mut out);
+            if let Role::Spilling(writes) = &mut self.role {
+                let written = self.board.pieces.iter().filter(|piece| piece.is_written);
+                writes[block].extend(written.map(|piece| (out.len(), piece.temp)));
+            }
         }
         if let Role::Leading(trace) = &mut self.role {
             trace.leave(block);
@@ -207,32 +237,58 @@ impl Walker<'_, '_> {
         reg.map_or_else(|| self.draft.home(temp), Location::Register)
     }
 
-    fn solve(&mut self, moment: Moment, solve: Solver) -> Result<(), OutOfRegisters> {
+    fn solve(&mut self, moment: Moment, strategy: &mut dyn Strategy) -> Result<(), OutOfRegisters> {
         while !(matches!(self.role, Role::Following(trace) if trace.replay(&mut self.board))
-            || solve(&mut self.board, &mut self.preferences))
+            || strategy.solve(&mut self.board, &mut self.preferences))
         {
             self.board.clear_places();
             let crowded = self.board.crowded_units();
             let pieces = &self.board.pieces;
             let parkable = (0..pieces.len()).filter(|&index| pieces[index].is_parkable);
-            let victim = parkable.max_by_key(|&index| {
+            let rank = |index: usize| {
                 let piece = &pieces[index];
                 let helps = self.board.machine.class_units(piece.class).overlaps(crowded);
-                (piece.allowed.is_empty(), helps, self.next_stop(piece.temp, moment))
-            });
+                (
+                    piece.allowed.is_empty(),
+                    helps,
+                    strategy.dispensability(self.lives, piece.temp, moment),
+                )
+            };
+            let ranked = parkable.map(|index| (rank(index), index));
+            let victim =
+                ranked.reduce(|a, b| if b.0 >= a.0 { b } else { a }).map(|(_, index)| index);
             let steps = self.lives.timeline.steps(&self.draft.code, moment);
             self.board.park(victim.ok_or(OutOfRegisters(steps.iter().find_map(Step::inst)))?);
         }
         Ok(())
     }
 
-    /// When `temp` is next named in this block, or else the block's exit.
-    fn next_stop(&self, temp: Temp, now: Moment) -> Option<Moment> {
-        self.lives.first_after(temp, now).map(|stop| self.lives.stops[stop].moment)
+    /// Lets the moment's one step read a parked value from memory, if it can and no later one
+    /// wants it in a register. Returns that step.
+    fn fold_a_read(&mut self, moment: Moment) -> Option<Step<Temp>> {
+        let (Role::Spilling(_), [step]) =
+            (&self.role, self.lives.timeline.steps(&self.draft.code, moment))
+        else {
+            return None;
+        };
+        let pieces = &self.board.pieces;
+        let is_passing = |piece: &Piece| {
+            piece.span == Span::Before
+                && piece.previous.is_none()
+                && pieces.iter().filter(|other| other.temp == piece.temp).count() == 1
+        };
+        let mut passing = pieces.iter().enumerate().filter(|(_, piece)| is_passing(piece));
+        let (index, folded) = passing.find_map(|(index, piece)| {
+            let (mut step, home) = (step.clone(), self.draft.known_home(piece.temp)?);
+            fold::apply(self.draft.problem, &mut step, piece.temp, home).then_some((index, step))
+        })?;
+        self.board.pieces.remove(index);
+        Some(folded)
     }
 
     /// Writes the moves that lead to the solved board, then the moment's steps.
     fn emit(&mut self, moment: Moment, fixed: UnitSet, out: &mut Vec<Step>) {
+        let folded = self.fold_a_read(moment);
         let has_moved = |piece: &Piece| piece.arrives && piece.placed != piece.previous;
         if !self.board.parked.is_empty() || self.board.pieces.iter().any(has_moved) {
             let arriving = self.board.pieces.iter().filter(|piece| piece.arrives);
@@ -248,9 +304,9 @@ impl Walker<'_, '_> {
                 .collect();
             self.sequence(&transfers, fixed, out);
         }
-        for step in self.lives.timeline.steps(&self.draft.code, moment) {
-            out.push(self.with_registers(step));
-        }
+        let steps = self.lives.timeline.steps(&self.draft.code, moment);
+        let steps = folded.as_ref().map_or(steps, std::slice::from_ref);
+        out.extend(steps.iter().map(|step| self.with_registers(step)));
         self.held.clear();
         for piece in &self.board.pieces {
             let reg = piece.placed.expect("a solved board has every piece placed");

@@ -2,7 +2,7 @@
 //! where they are not wanted.
 
 mod side_by_side;
-mod table;
+pub mod table;
 mod text;
 
 use anstyle::{AnsiColor, Style};

@@ -1,133 +1,71 @@
-//! The interference graph of a draft, with what colouring needs to know about each node.
-//!
-//! Fixed registers are not nodes. A conflict with one takes a register out of the node's
-//! [`allowed`](Node::allowed) set, and a copy to or from one becomes a preference.
+//! Walks a draft backwards, and enters in a graph what each step demands.
 
-use cranelift_entity::{EntityRef, PrimaryMap};
-use rustc_hash::FxHashSet;
+use bitflags::bitflags;
 use smallvec::SmallVec;
 
-use super::draft::{Draft, Temp};
-use super::spill_everywhere;
-use crate::analysis::liveness::{FixedLiveness, LiveSet, Liveness};
+use super::{Affinity, Graph, Node};
+use crate::analysis::liveness::LiveSet;
 use crate::analysis::survivors::Survivors;
 use crate::cost::{Cost, Overhead};
-use crate::problem::{
-    Class, End, Frequency, InstData, Location, Machine, Reg, RegMask, Site, Step, UnitSet,
-};
+use crate::passes::draft::{Draft, Temp};
+use crate::passes::spill_everywhere;
+use crate::problem::{End, Frequency, InstData, Location, Machine, Site, Step, UnitSet};
 
-#[derive(Clone, Debug)]
-pub struct Node {
-    pub class: Class,
-    pub allowed: RegMask,
-    pub neighbours: Vec<Temp>,
-    /// What spilling it everywhere would add, or [`Node::UNSPILLABLE`].
-    pub spill_cost: Cost,
-    /// Fixed registers that it is copied to or from, and what sharing one would save.
-    pub preferences: SmallVec<[(Reg, Cost); 1]>,
-    /// Whether any step names it.
-    pub is_used: bool,
-}
-
-impl Node {
-    pub const UNSPILLABLE: Cost = Cost::MAX;
-}
-
-/// A copy between two nodes, which vanishes if their registers coincide.
-#[derive(Clone, Copy, Debug)]
-pub struct Affinity {
-    pub ends: [Temp; 2],
-    pub saving: Cost,
-    /// Whether it copies the whole value within one class, so that the nodes could be merged.
-    pub is_move: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct Graph {
-    pub nodes: PrimaryMap<Temp, Node>,
-    pub affinities: Vec<Affinity>,
-    edges: FxHashSet<(Temp, Temp)>,
-}
-
-impl Graph {
-    pub fn of(draft: &Draft) -> Self {
-        let problem = draft.problem;
-        let nodes = draft.temps.iter().map(|(temp, data)| Node {
-            class: draft.class(temp),
-            allowed: problem.machine.all(draft.class(temp)),
-            neighbours: Vec::new(),
-            spill_cost: if data.is_short { Node::UNSPILLABLE } else { 0 },
-            preferences: SmallVec::new(),
-            is_used: false,
-        });
-        let graph =
-            Self { nodes: nodes.collect(), affinities: Vec::new(), edges: FxHashSet::default() };
-        let mut builder = Builder {
-            draft,
-            machine: &problem.machine,
-            survivors: Survivors::of(problem),
-            graph,
-            live: LiveSet::default(),
-        };
-        let liveness = Liveness::of_registers(problem, &draft.code);
-        for site in draft.code.sites() {
-            builder.site(site, &liveness, &draft.fixed);
-        }
-        builder.graph
-    }
-
-    pub fn interfere(&self, a: Temp, b: Temp) -> bool {
-        self.edges.contains(&(a.min(b), a.max(b)))
-    }
-
-    /// Returns whether the edge is new.
-    pub fn add_edge(&mut self, a: Temp, b: Temp) -> bool {
-        let new = a != b && self.edges.insert((a.min(b), a.max(b)));
-        if new {
-            self.nodes[a].neighbours.push(b);
-            self.nodes[b].neighbours.push(a);
-        }
-        new
-    }
-
-    /// For Graphviz. Copies are dotted.
-    pub fn dot(&self, draft: &Draft) -> String {
-        let mut text = String::from("graph interference {\n");
-        for temp in self.used() {
-            let (node, var) = (&self.nodes[temp], draft.problem.var_name(draft.temps[temp].var));
-            text +=
-                &format!("  {temp} [label=\"{temp}: {var}\\n{} allowed\"]\n", node.allowed.len());
-            let later = node.neighbours.iter().filter(|&&other| other > temp);
-            text.extend(later.map(|other| format!("  {temp} -- {other}\n")));
-        }
-        for Affinity { ends: [a, b], .. } in &self.affinities {
-            text += &format!("  {a} -- {b} [style=dotted]\n");
-        }
-        text + "}\n"
-    }
-
-    /// The nodes that need a colour.
-    pub fn used(&self) -> impl Iterator<Item = Temp> + '_ {
-        (0..self.nodes.len()).map(Temp::new).filter(|&temp| self.nodes[temp].is_used)
+bitflags! {
+    /// What to find out besides each node's allowed registers and its copies.
+    #[derive(Clone, Copy)]
+    pub struct Findings: u8 {
+        const EDGES = 1;
+        const SPILL_COSTS = 1 << 1;
     }
 }
 
-struct Builder<'a> {
+pub struct Builder<'a> {
     draft: &'a Draft<'a>,
     machine: &'a Machine,
     survivors: Survivors<'a>,
-    graph: Graph,
+    graph: &'a mut Graph,
+    findings: Findings,
     /// What is live after the step at hand.
-    live: LiveSet<Temp>,
+    pub live: LiveSet<Temp>,
 }
 
-impl Builder<'_> {
-    fn site(&mut self, site: Site, liveness: &Liveness<Temp>, fixed: &FixedLiveness) {
-        let problem = self.draft.problem;
+impl<'a> Builder<'a> {
+    /// Gives `graph` a node for each temporary that has none yet.
+    pub fn new(draft: &'a Draft, graph: &'a mut Graph, findings: Findings) -> Self {
+        let (machine, known) = (&*draft.problem.machine, graph.nodes.len());
+        graph.nodes.reserve(draft.temps.len() - known);
+        for (temp, data) in draft.temps.iter().skip(known) {
+            graph.nodes.push(Node {
+                class: draft.class(temp),
+                allowed: machine.all(draft.class(temp)),
+                neighbours: Vec::new(),
+                spill_cost: if data.is_short { Node::UNSPILLABLE } else { 0 },
+                preferences: SmallVec::new(),
+                is_used: false,
+            });
+        }
+        let survivors = Survivors::of(draft.problem);
+        Self { draft, machine, survivors, graph, findings, live: LiveSet::default() }
+    }
+
+    pub fn graph(&self) -> &Graph {
+        self.graph
+    }
+
+    /// `observe` sees each step, the last first, with what is live after it.
+    pub fn site(
+        &mut self,
+        site: Site,
+        live_out: &[Temp],
+        mut observe: impl FnMut(&Step<Temp>, &[Temp]),
+    ) {
+        let (problem, fixed) = (self.draft.problem, &self.draft.fixed);
         let frequency = site.frequency(problem);
         let mut fixed_live = fixed.live_out(site);
-        self.live.reset(liveness.live_out(site));
+        self.live.reset(live_out);
         for step in self.draft.code[site].iter().rev() {
+            observe(step, self.live.members());
             self.step(step, fixed_live, frequency);
             self.live.step_back(problem, step, Location::register);
             fixed.step_back(step, &mut fixed_live);
@@ -142,7 +80,8 @@ impl Builder<'_> {
         }
     }
 
-    fn step(&mut self, step: &Step<Temp>, fixed_live: UnitSet, frequency: Frequency) {
+    /// `fixed_live` is what fixed registers hold after `step`.
+    pub fn step(&mut self, step: &Step<Temp>, fixed_live: UnitSet, frequency: Frequency) {
         let problem = self.draft.problem;
         let mut written: SmallVec<[Temp; 4]> = SmallVec::new();
         step.for_each_location(problem, |location, access| {
@@ -151,12 +90,14 @@ impl Builder<'_> {
                 written.extend(access.writes().then_some(temp));
             }
         });
-        spill_everywhere::prices(self.draft, step, |temp, price| {
-            let cost = &mut self.graph.nodes[temp].spill_cost;
-            if *cost != Node::UNSPILLABLE {
-                *cost = cost.saturating_add(price * frequency).min(Node::UNSPILLABLE - 1);
-            }
-        });
+        if self.findings.contains(Findings::SPILL_COSTS) {
+            spill_everywhere::prices(self.draft, step, |temp, price| {
+                let cost = &mut self.graph.nodes[temp].spill_cost;
+                if *cost != Node::UNSPILLABLE {
+                    *cost = cost.saturating_add(price * frequency).min(Node::UNSPILLABLE - 1);
+                }
+            });
+        }
 
         // Chaitin's exception: a move's ends hold one value, so the move does not set them apart.
         let mut source = None;
@@ -179,9 +120,10 @@ impl Builder<'_> {
         }
         for &temp in &written {
             self.forbid(temp, fixed_live);
-            for &other in self.live.members().iter().chain(&written) {
-                if Some(other) != source {
-                    conflict(&mut self.graph, self.machine, temp, other);
+            if self.findings.contains(Findings::EDGES) {
+                let others = self.live.members().iter().chain(&written);
+                for &other in others.filter(|&&other| Some(other) != source) {
+                    self.graph.separate(self.machine, temp, other);
                 }
             }
         }
@@ -203,7 +145,7 @@ impl Builder<'_> {
             if operand.early {
                 self.forbid(temp, data.fixed_reads(machine));
                 for (_, input) in in_registers().filter(|(input, _)| input.access.reads()) {
-                    conflict(&mut self.graph, machine, temp, input);
+                    self.graph.separate(machine, temp, input);
                 }
             }
         }
@@ -252,13 +194,5 @@ impl Builder<'_> {
     fn forbid(&mut self, temp: Temp, units: UnitSet) {
         let node = &mut self.graph.nodes[temp];
         node.allowed -= self.machine.touching(node.class, units);
-    }
-}
-
-/// Keeps `a` and `b` apart, which takes an edge only if their classes can alias.
-fn conflict(graph: &mut Graph, machine: &Machine, a: Temp, b: Temp) {
-    let units = |temp: Temp| machine.class_units(graph.nodes[temp].class);
-    if units(a).overlaps(units(b)) {
-        graph.add_edge(a, b);
     }
 }

@@ -1,46 +1,23 @@
-//! Simplify, coalesce, freeze and spill: the worklists that empty the graph.
+//! The steps that take an interference graph apart: simplify, coalesce, freeze and pick a spill.
+//! The graph allocators differ in how they put these together.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
 use cranelift_entity::SecondaryMap;
 
+use super::draft::Temp;
+use super::interference::Graph;
+use super::squeeze::{Degrees, Squeeze};
 use crate::cost::Cost;
-use crate::passes::draft::Temp;
-use crate::passes::interference::{Graph, Node};
-use crate::passes::select::Leaders;
-use crate::passes::squeeze::{Degrees, Squeeze};
 use crate::problem::{Machine, RegMask};
 
-pub struct Reduced {
-    /// The leaders, in the order of their removal.
-    pub stack: Vec<Temp>,
-    pub leaders: Leaders,
-}
-
-/// Merges coalesced nodes of `graph` into their leaders, and orders the leaders for colouring.
-pub fn reduce(machine: &Machine, graph: &mut Graph) -> Reduced {
-    let mut reducer = Reducer::new(machine, graph);
-    loop {
-        if let Some((_, temp)) = reducer.simplifiable.pop_first() {
-            reducer.simplify(temp);
-        } else if let Some(index) = reducer.ready_moves.pop_first() {
-            reducer.coalesce(index);
-        } else if let Some((_, temp)) = reducer.freezable.pop_first() {
-            reducer.give_up_on(temp);
-        } else if let Some(temp) = reducer.cheapest_to_spill() {
-            // Optimism: it is spilled only if it then finds no register.
-            reducer.give_up_on(temp);
-            reducer.simplify(temp);
-        } else {
-            break;
-        }
-    }
-    let mut leaders = Leaders::new();
-    for temp in reducer.graph.nodes.keys() {
-        leaders[temp] = Some(reducer.leader(temp)).filter(|&leader| leader != temp);
-    }
-    Reduced { stack: reducer.stack, leaders }
+/// When the ends of a move may be merged, given that they could share a register.
+#[derive(Clone, Copy)]
+pub enum Coalescing {
+    Aggressive,
+    Briggs,
+    BriggsOrGeorge,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -61,7 +38,6 @@ struct State {
     status: Status,
     /// Of the neighbours that are still in the graph.
     degrees: Degrees,
-    merged_into: Option<Temp>,
     moves: Vec<usize>,
     open_moves: u32,
     /// The moves that failed their test and have not been tried since.
@@ -73,7 +49,7 @@ struct Move {
     is_open: bool,
 }
 
-struct Reducer<'a> {
+pub struct Reducer<'a> {
     graph: &'a mut Graph,
     squeeze: Squeeze,
     states: SecondaryMap<Temp, State>,
@@ -85,30 +61,40 @@ struct Reducer<'a> {
     freezable: BTreeSet<(Cost, Temp)>,
     /// May hold nodes that have left, and ranks that are out of date.
     significant: BinaryHeap<Reverse<(Cost, Temp)>>,
+    /// The nodes that have been taken out, in that order.
     stack: Vec<Temp>,
 }
 
 impl<'a> Reducer<'a> {
-    fn new(machine: &Machine, graph: &'a mut Graph) -> Self {
-        let squeeze = Squeeze::new(machine, graph);
-        let mut states: SecondaryMap<Temp, State> = SecondaryMap::with_capacity(graph.nodes.len());
+    pub fn new(machine: &Machine, graph: &'a mut Graph) -> Self {
         // A short temporary stays out of moves: merged, it would make its partner unspillable.
-        let spillable = |temp: &Temp| graph.nodes[*temp].spill_cost != Node::UNSPILLABLE;
+        let spillable = |temp: &Temp| graph.nodes[*temp].is_spillable();
         let mut copies: Vec<_> =
             graph.affinities.iter().filter(|a| a.is_move && a.ends.iter().all(spillable)).collect();
         copies.sort_by_key(|affinity| Reverse(affinity.saving));
-        let moves: Vec<Move> =
-            copies.iter().map(|a| Move { ends: a.ends, is_open: true }).collect();
+        let moves = copies.iter().map(|a| Move { ends: a.ends, is_open: true }).collect();
+        Self::with_moves(machine, graph, moves)
+    }
+
+    /// For a graph that has been coalesced already.
+    pub fn without_moves(machine: &Machine, graph: &'a mut Graph) -> Self {
+        Self::with_moves(machine, graph, Vec::new())
+    }
+
+    fn with_moves(machine: &Machine, graph: &'a mut Graph, moves: Vec<Move>) -> Self {
+        let squeeze = Squeeze::new(machine, graph);
+        let mut states: SecondaryMap<Temp, State> = SecondaryMap::with_capacity(graph.nodes.len());
         for (index, copy) in moves.iter().enumerate() {
             for temp in copy.ends {
                 states[temp].moves.push(index);
                 states[temp].open_moves += 1;
             }
         }
-        let used: Vec<Temp> = graph.used().collect();
+        let is_present = |temp: &Temp| graph.nodes[*temp].is_used && graph.is_leader(*temp);
+        let used: Vec<Temp> = graph.nodes.keys().filter(is_present).collect();
         for &temp in &used {
             let mut degrees = squeeze.no_neighbours();
-            for &other in &graph.nodes[temp].neighbours {
+            for other in graph.nodes[temp].neighbours.iter().copied().filter(is_present) {
                 *squeeze.count(&mut degrees, graph.nodes[other].class) += 1;
             }
             states[temp].degrees = degrees;
@@ -130,11 +116,45 @@ impl<'a> Reducer<'a> {
         this
     }
 
-    fn leader(&self, mut temp: Temp) -> Temp {
-        while let Some(next) = self.states[temp].merged_into {
-            temp = next;
-        }
-        temp
+    /// Takes out a node that is sure of a register and is in no open move, if there is one.
+    pub fn simplify(&mut self) -> bool {
+        self.simplifiable.pop_first().map(|(_, temp)| self.push(temp)).is_some()
+    }
+
+    /// Tries the most frequent move that is worth trying, if there is one.
+    pub fn coalesce(&mut self, rule: Coalescing) -> bool {
+        self.ready_moves.pop_first().map(|index| self.try_move(index, rule)).is_some()
+    }
+
+    /// Coalesces what `rule` allows, and gives up on the other moves.
+    pub fn coalesce_all(&mut self, rule: Coalescing) {
+        while self.coalesce(rule) {}
+        (0..self.moves.len()).for_each(|index| self.close(index));
+    }
+
+    /// Gives up on the moves of a node that is sure of a register, if there is one.
+    pub fn freeze(&mut self) -> bool {
+        self.freezable.pop_first().map(|(_, temp)| self.give_up_on(temp)).is_some()
+    }
+
+    /// Takes out the node that is cheapest to spill, of those that are not sure of a register.
+    pub fn take_significant(&mut self) -> Option<Temp> {
+        let temp = self.cheapest_to_spill()?;
+        self.give_up_on(temp);
+        self.push(temp);
+        Some(temp)
+    }
+
+    /// Takes out every node, sure of a register or not, and returns the order for colouring.
+    pub fn optimistic_order(mut self) -> Vec<Temp> {
+        while self.simplify() || self.take_significant().is_some() {}
+        self.order()
+    }
+
+    /// The nodes that have been taken out, the last first.
+    pub fn order(mut self) -> Vec<Temp> {
+        self.stack.reverse();
+        self.stack
     }
 
     fn neighbours(&self, temp: Temp) -> impl Iterator<Item = Temp> {
@@ -172,7 +192,7 @@ impl<'a> Reducer<'a> {
         }
     }
 
-    fn simplify(&mut self, temp: Temp) {
+    fn push(&mut self, temp: Temp) {
         self.set_status(temp, Status::Removed);
         self.stack.push(temp);
         for other in self.neighbours(temp).collect::<Vec<_>>() {
@@ -198,16 +218,23 @@ impl<'a> Reducer<'a> {
         self.ready_moves.extend(waiting.filter(|&index| self.moves[index].is_open));
     }
 
-    fn coalesce(&mut self, index: usize) {
-        let mut ends = self.moves[index].ends.map(|temp| self.leader(temp));
+    fn try_move(&mut self, index: usize, rule: Coalescing) {
+        let mut ends = self.moves[index].ends.map(|temp| self.graph.leader(temp));
         ends.sort_by_key(|&temp| self.graph.nodes[temp].neighbours.len());
         let [small, large] = ends;
         let allowed = self.graph.nodes[small].allowed & self.graph.nodes[large].allowed;
+        let is_safe = || match rule {
+            Coalescing::Aggressive => true,
+            Coalescing::Briggs => self.briggs(small, large, allowed),
+            Coalescing::BriggsOrGeorge => {
+                self.george(small, large, allowed) || self.briggs(small, large, allowed)
+            }
+        };
         if small == large || allowed.is_empty() || self.graph.interfere(small, large) {
             self.close(index);
-        } else if self.george(small, large, allowed) || self.briggs(small, large, allowed) {
+        } else if is_safe() {
             self.close(index);
-            self.merge(small, large, allowed);
+            self.merge(small, large);
         } else {
             self.states[small].waiting_moves.push(index);
             self.states[large].waiting_moves.push(index);
@@ -237,30 +264,18 @@ impl<'a> Reducer<'a> {
             })
     }
 
-    fn merge(&mut self, from: Temp, into: Temp, allowed: RegMask) {
+    fn merge(&mut self, from: Temp, into: Temp) {
         // Off the worklists while their keys change.
         self.set_status(from, Status::Removed);
         self.set_status(into, Status::Removed);
         self.retry_moves(from);
         let merged = std::mem::take(&mut self.states[from]);
-        self.states[from].merged_into = Some(into);
         self.states[into].moves.extend(merged.moves);
         self.states[into].open_moves += merged.open_moves;
 
-        let Node { class, spill_cost, preferences, neighbours, .. } =
-            self.graph.nodes[from].clone();
-        let node = &mut self.graph.nodes[into];
-        node.allowed = allowed;
-        node.spill_cost = node.spill_cost.saturating_add(spill_cost).min(Node::UNSPILLABLE - 1);
-        node.preferences.extend(preferences);
-
         // Simplified neighbours need the edge too: they are coloured after the merged node.
         let mut shared = Vec::new();
-        for other in neighbours {
-            if self.states[other].merged_into.is_some() {
-                continue;
-            }
-            let is_new = self.graph.add_edge(into, other);
+        for (other, is_new) in self.graph.merge(from, into) {
             if self.states[other].status == Status::Removed {
                 continue;
             }
@@ -271,7 +286,6 @@ impl<'a> Reducer<'a> {
                 shared.push(other);
             }
         }
-        debug_assert_eq!(class, self.graph.nodes[into].class);
         self.classify(into);
         for other in shared {
             self.lose_neighbour(other, from);
@@ -284,7 +298,7 @@ impl<'a> Reducer<'a> {
         }
         self.ready_moves.remove(&index);
         for end in self.moves[index].ends {
-            let temp = self.leader(end);
+            let temp = self.graph.leader(end);
             self.states[temp].open_moves -= 1;
             self.classify(temp);
         }
@@ -300,7 +314,7 @@ impl<'a> Reducer<'a> {
     /// Cost per neighbour relieved. Short temporaries come last, the least constrained first.
     fn spill_rank(&self, temp: Temp) -> Cost {
         let node = &self.graph.nodes[temp];
-        if node.spill_cost == Node::UNSPILLABLE {
+        if !node.is_spillable() {
             return Cost::MAX - node.allowed.len() as Cost;
         }
         let degree: u32 = self.states[temp].degrees.iter().sum();

@@ -1,0 +1,47 @@
+//! Wang's little register allocator: two passes and a model.
+//!
+//! A backward pass marks where each name dies and how soon it is next read. A forward pass carries
+//! a model of where each name is: in a register, in its slot, or both. Each instruction transforms
+//! the model by *loading* what it reads and *saving* what must make room, which takes no store if
+//! the slot is still good. Where paths join, the first to arrive sets the model and the others
+//! *shuffle* to match.
+
+use crate::analysis::dominators::BlockOrder;
+use crate::analysis::lives::Lives;
+use crate::analysis::next_use::NextUses;
+use crate::analysis::timeline::Moment;
+use crate::passes::draft::{Draft, Temp};
+use crate::passes::dump::Dump;
+use crate::passes::walk::{Board, Model, Preferences, Strategy, walk_with};
+use crate::passes::{OutOfRegisters, Plan};
+use crate::problem::Allocation;
+
+pub fn assign(mut draft: Draft, plan: &Plan, _: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+    let problem = draft.problem;
+    let lives = Lives::of(problem, &draft.code, &draft.fixed);
+    let names: Vec<Temp> = draft.temps.keys().collect();
+    let next_uses = NextUses::of(problem, &lives, &BlockOrder::of(problem), &names);
+    walk_with(&mut draft, &lives, plan, &mut Little { next_uses })
+}
+
+struct Little {
+    next_uses: NextUses,
+}
+
+impl Strategy for Little {
+    fn solve(&mut self, board: &mut Board, preferences: &mut Preferences) -> bool {
+        let is_coloured = board.colour(|board, index, free| {
+            let hinted = board.hinted(index) & free;
+            hinted.iter().chain(free.iter()).next()
+        });
+        is_coloured || board.permute(preferences)
+    }
+
+    fn dispensability(&self, lives: &Lives<Temp>, temp: Temp, now: Moment) -> f64 {
+        f64::from(self.next_uses.from(lives, temp, now))
+    }
+
+    fn opening(&mut self, inherited: &mut dyn FnMut() -> Model) -> Option<Model> {
+        Some(inherited())
+    }
+}

@@ -82,15 +82,19 @@ Writer optionsRequest() {
     Options.push_back("--allocator=" + AllocatorName);
   if (Strict)
     Options.push_back("--strict");
-  for (const auto *Option : {&Only, &Reserve, &Without})
-    for (const std::string &Value : *Option)
-      Options.push_back("--" + Option->ArgStr.split('-').second.str() + "=" + Value);
+  auto Forward = [&](const cl::Option &Option, const std::string &Value) {
+    Options.push_back("--" + Option.ArgStr.split('-').second.str() + "=" + Value);
+  };
+  for (const cl::list<std::string> &Option :
+       {std::cref(Only), std::cref(Reserve), std::cref(Without)})
+    for (const std::string &Value : Option)
+      Forward(Option, Value);
   if (MaxRegisters.getNumOccurrences())
     Options.push_back("--max-registers=" + std::to_string(MaxRegisters));
   for (const auto *Option :
        {&Effort, &Goal, &TimeLimit, &Gap, &CacheDirectory, &EmitModel, &UnrollLoops})
     if (Option->getNumOccurrences())
-      Options.push_back("--" + Option->ArgStr.split('-').second.str() + "=" + Option->getValue());
+      Forward(*Option, Option->getValue());
   if (Progress)
     Options.push_back("--progress");
   if (!StatsFile.empty())

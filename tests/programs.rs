@@ -83,7 +83,9 @@ fn main() -> ExitCode {
         let case = Case::read(path, route, options);
         // Neither a refusal nor the release has to do with the allocator, so one shows them.
         let count = if case.refusal.is_some() || is_other_release { 1 } else { allocators.len() };
-        for allocator in &allocators[..count] {
+        let unrolls = case.flags.iter().any(|flag| flag.starts_with("--unroll-loops"));
+        let suits = |name: &&String| !(unrolls && SOLVERS.contains(&name.as_str()));
+        for allocator in allocators[..count].iter().filter(suits) {
             let name = format!("{route}::{allocator}::{}", path.file_name().unwrap().display());
             let (case, allocator) = (case.clone(), allocator.clone());
             trials.push(Trial::test(name, move || case.check(&allocator)));

@@ -131,13 +131,13 @@ impl Tracer {
         kept: &BTreeSet<Inst>,
     ) -> Result<SmallVec<[Option<usize>; 4]>, Inst> {
         let operands = &problem.insts[inst].operands;
-        if problem.renaming(inst).is_some() && operands[0].var == operands[1].var {
+        if problem.handover(inst).is_some() && operands[0].var == operands[1].var {
             return Ok(SmallVec::new());
         }
         let reads =
             operands.iter().map(|o| o.access.reads().then(|| self.read(o.var, cycle)).transpose());
         let mut cells: SmallVec<[_; 4]> = reads.collect::<Result<_, _>>()?;
-        if let Some((to, from)) = problem.renaming(inst).filter(|_| !kept.contains(&inst)) {
+        if let Some((to, from)) = problem.handover(inst).filter(|_| !kept.contains(&inst)) {
             let cell = self.names[&operands[from].var].cell;
             self.names
                 .insert(operands[to].var, Name { cell, copy: Some(inst), lost_through: None });

@@ -38,6 +38,7 @@ pub struct Unrolling {
 
 struct Rotating {
     block: Block,
+    first_inst: u32,
     chains: Chains,
     /// Has the chains that pass through a copy, in order.
     solution: Solution,
@@ -138,7 +139,15 @@ impl Rotating {
                         .filter(|&to| to != block)
                         .flat_map(|to| liveness.live_in(Site::Block(to)));
                     let read_afterwards = live.map(|temp| Var::new(temp.index())).collect();
-                    return Some(Self { block, chains, solution, files, read_afterwards });
+                    let first_inst = problem.blocks[block].insts.start;
+                    return Some(Self {
+                        block,
+                        first_inst,
+                        chains,
+                        solution,
+                        files,
+                        read_afterwards,
+                    });
                 }
                 // One move in the middle of a chain halves it.
                 None => kept.insert(longest.copies[longest.copies.len() / 2]),

@@ -13,12 +13,12 @@ use crate::analysis::liveness::FixedLiveness;
 use crate::check::{self, Fault, Proved};
 use crate::passes::edges;
 use crate::problem::{
-    Access, Allocation, Block, BlockData, Edge, EdgeData, InstData, InstKind, Operand, Problem,
-    Step, Var, VarData,
+    Access, Allocation, Block, BlockData, Edge, EdgeData, Inst, InstData, InstKind, Operand,
+    Problem, Step, Var, VarData,
 };
 
 pub struct Unrolled {
-    /// What the front end has.
+    /// What the front end has, but for [`widen_copies`].
     pub repeated: Problem,
     /// What the allocator is to get.
     pub rotated: Problem,
@@ -27,10 +27,14 @@ pub struct Unrolled {
 
 impl Unrolled {
     pub(super) fn new(
-        repeated: Problem,
+        mut repeated: Problem,
         loops: &[Rotating],
         origins: &PrimaryMap<Block, Block>,
     ) -> Self {
+        let first = |each: &Rotating| {
+            origins.values().as_slice().partition_point(|&origin| origin < each.block)
+        };
+        loops.iter().for_each(|each| widen_copies(&mut repeated, each, first(each)));
         let mut renamer = Renamer {
             next_var_label: repeated.vars.values().map(|var| var.label + 1).max().unwrap_or(0),
             next_block_label: repeated
@@ -43,10 +47,7 @@ impl Unrolled {
             leaving: BTreeMap::new(),
             entering: BTreeMap::new(),
         };
-        for each in loops {
-            let first = origins.values().as_slice().partition_point(|&origin| origin < each.block);
-            renamer.rename(each, first);
-        }
+        loops.iter().for_each(|each| renamer.rename(each, first(each)));
         Self { rotated: renamer.finish(), repeated, loop_count: loops.len() }
     }
 
@@ -68,6 +69,19 @@ impl Unrolled {
         let mut allocation = Allocation { blocks, edges, ..allocation };
         edges::settle(repeated, &mut allocation, &FixedLiveness::of(repeated));
         check::check(repeated, allocation)
+    }
+}
+
+/// Makes a renaming of each copy that is to vanish, since the checker lets no other copy do so.
+fn widen_copies(problem: &mut Problem, each: &Rotating, first: usize) {
+    for block in (first..).take(each.solution.unroll as usize).map(Block::new) {
+        for copy in each.chains.chains.iter().flat_map(|chain| &chain.copies) {
+            let inst = problem.blocks[block].insts.start + copy.as_u32() - each.first_inst;
+            for operand in &mut problem.insts[Inst::from_u32(inst)].operands {
+                let class = problem.vars[operand.var].class;
+                (operand.sub, operand.allowed) = (None, problem.machine.all(class));
+            }
+        }
     }
 }
 

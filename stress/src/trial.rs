@@ -19,6 +19,7 @@ const BUILD_LIMIT: Duration = Duration::from_secs(900);
 /// Some of Csmith's programs loop for ever. All others end at once, unless the machine is busy.
 const HASTY: u32 = 1;
 const PATIENT: u32 = 20;
+const PASSES: [&str; 5] = ["cleaning", "folding", "rematerialisation", "splitting", "all"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Generator {
@@ -45,6 +46,8 @@ pub struct Trial {
     pub front_end: &'static str,
     pub level: Level,
     pub max_registers: Option<u32>,
+    unroll_loops: Option<u32>,
+    without: Option<&'static str>,
     has_debug_information: bool,
     /// Whether LLVM's machine verifier runs.
     verifies: bool,
@@ -74,6 +77,8 @@ impl Plan {
         let processors = &target.processors[..=rng.fork().usize(..target.processors.len())];
         let processor = processors.iter().rfind(|processor| processor.runs_here());
         let processor = processor.unwrap_or(&processors[0]);
+        let is_solver = SOLVERS.contains(&&*allocator);
+        let is_one_algorithm = !is_solver && allocator != "best";
         Trial {
             seed,
             generator,
@@ -84,6 +89,9 @@ impl Plan {
             level: *pick(&mut rng, &Level::ALL),
             has_debug_information: rng.u32(..4) == 0,
             max_registers: rng.bool().then(|| processor.fewest_registers + rng.u32(..7)),
+            unroll_loops: Some(rng.u32(2..9)).filter(|_| rng.bool() && !is_solver),
+            without: Some(*pick(&mut rng, &PASSES))
+                .filter(|_| rng.u32(..4) == 0 && is_one_algorithm),
             verifies: true,
             time_limit: if generator == Generator::Csmith { HASTY } else { PATIENT },
         }
@@ -161,6 +169,8 @@ impl Trial {
         options.extend(SOLVERS.contains(&&*self.allocator).then(|| "--effort=1".into()));
         options.extend(self.verifies.then(|| "--llc-flag=-verify-machineinstrs".into()));
         options.extend(self.max_registers.map(|count| format!("--max-registers={count}")));
+        options.extend(self.unroll_loops.map(|times| format!("--unroll-loops={times}")));
+        options.extend(self.without.map(|pass| format!("--without={pass}")));
         if self.generator == Generator::Csmith {
             options.extend(csmith::OPTIONS.map(String::from));
             options.extend(self.processor.clang_flag.map(|flag| format!("--clang-flag={flag}")));

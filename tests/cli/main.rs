@@ -1,10 +1,12 @@
 //! The `regatta` command as a user meets it, against the real llc and clang.
 
 mod alloc;
+mod allocators;
 mod best;
 mod compare;
 mod debug;
 mod llc;
+mod loops;
 mod page;
 mod plugin;
 mod replay;

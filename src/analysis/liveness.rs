@@ -14,8 +14,8 @@ use crate::problem::{
 
 /// The names that are live at the start and end of each site, in ascending order.
 pub struct Liveness<T> {
-    live_in: Vec<Vec<T>>,
-    live_out: Vec<Vec<T>>,
+    live_in: ByNode<T>,
+    live_out: ByNode<T>,
     /// The node of each edge that has steps. Blocks are the first nodes.
     edge_nodes: SecondaryMap<Edge, Option<u32>>,
 }
@@ -40,16 +40,14 @@ impl<T: EntityRef> Liveness<T> {
         name: impl Fn(Location<R>) -> Option<T>,
     ) -> Self {
         let sites = code.sites();
-        let empty = vec![Vec::new(); sites.len()];
-        let mut this =
-            Self { live_in: empty.clone(), live_out: empty, edge_nodes: SecondaryMap::new() };
+        let mut edge_nodes: SecondaryMap<Edge, Option<u32>> = SecondaryMap::new();
 
         // By name: the nodes that read it before writing it, and the nodes that write it.
         let mut exposed: SecondaryMap<T, SmallVec<[u32; 4]>> = SecondaryMap::new();
         let mut written: SecondaryMap<T, SmallVec<[u32; 4]>> = SecondaryMap::new();
         for (node, &site) in (0..).zip(&sites) {
             if let Site::Edge(edge) = site {
-                this.edge_nodes[edge] = Some(node);
+                edge_nodes[edge] = Some(node);
             }
             for step in &code[site] {
                 step.for_each_location(problem, |location, access| {
@@ -74,25 +72,25 @@ impl<T: EntityRef> Liveness<T> {
         let predecessors: Vec<SmallVec<[u32; 4]>> = (sites.iter())
             .map(|&site| match site {
                 Site::Block(block) => (problem.blocks[block].predecessors.iter())
-                    .map(|&edge| this.edge_nodes[edge].unwrap_or_else(|| source(edge)))
+                    .map(|&edge| edge_nodes[edge].unwrap_or_else(|| source(edge)))
                     .collect(),
                 Site::Edge(edge) => SmallVec::from_slice(&[source(edge)]),
             })
             .collect();
         // By node: the last name found to stop here, and the last found to be live out of it.
         let mut marks = vec![(usize::MAX, usize::MAX); sites.len()];
-        let mut pending: Vec<u32> = Vec::new();
+        let (mut pending, mut entering, mut leaving) = (Vec::new(), Vec::new(), Vec::new());
         for (name, reads) in exposed.iter() {
             for &node in reads.iter().chain(&written[name]) {
                 marks[node as usize].0 = name.index();
             }
-            pending.extend(reads);
+            pending.extend_from_slice(reads);
             while let Some(node) = pending.pop() {
-                this.live_in[node as usize].push(name);
+                entering.push((node, name));
                 for &from in &predecessors[node as usize] {
                     let (stops, live_out) = &mut marks[from as usize];
                     if std::mem::replace(live_out, name.index()) != name.index() {
-                        this.live_out[from as usize].push(name);
+                        leaving.push((from, name));
                         if *stops != name.index() {
                             pending.push(from);
                         }
@@ -100,15 +98,22 @@ impl<T: EntityRef> Liveness<T> {
                 }
             }
         }
-        this
+        let [live_in, live_out] = [entering, leaving].map(|pairs| ByNode::of(&pairs, sites.len()));
+        Self { live_in, live_out, edge_nodes }
+    }
+
+    /// Brings this up to date after the other names have been spilled everywhere.
+    pub fn retain(&mut self, keeps: impl Fn(T) -> bool) {
+        self.live_in.retain(&keeps);
+        self.live_out.retain(&keeps);
     }
 
     pub fn live_in(&self, site: Site) -> &[T] {
-        &self.live_in[self.node(site)]
+        self.live_in.at(self.node(site))
     }
 
     pub fn live_out(&self, site: Site) -> &[T] {
-        &self.live_out[self.node(site)]
+        self.live_out.at(self.node(site))
     }
 
     fn node(&self, site: Site) -> usize {
@@ -118,6 +123,41 @@ impl<T: EntityRef> Liveness<T> {
                 self.edge_nodes[edge].expect("only a split edge is a site") as usize
             }
         }
+    }
+}
+
+/// A list for each node, end to end.
+struct ByNode<T> {
+    names: Vec<T>,
+    /// One more than there are nodes.
+    starts: Vec<usize>,
+}
+
+impl<T: EntityRef> ByNode<T> {
+    /// Keeps the order of each node's names.
+    fn of(pairs: &[(u32, T)], nodes: usize) -> Self {
+        let mut starts = vec![0; nodes + 1];
+        pairs.iter().for_each(|&(node, _)| starts[node as usize] += 1);
+        (0..nodes).for_each(|node| starts[node + 1] += starts[node]);
+        let mut names = vec![T::new(0); pairs.len()];
+        for &(node, name) in pairs.iter().rev() {
+            starts[node as usize] -= 1;
+            names[starts[node as usize]] = name;
+        }
+        Self { names, starts }
+    }
+
+    fn at(&self, node: usize) -> &[T] {
+        &self.names[self.starts[node]..self.starts[node + 1]]
+    }
+
+    fn retain(&mut self, keeps: impl Fn(T) -> bool) {
+        let (mut kept, mut start) = (Vec::with_capacity(self.names.len()), 0);
+        for end in &mut self.starts[1..] {
+            kept.extend(self.names[start..*end].iter().filter(|&&name| keeps(name)));
+            start = std::mem::replace(end, kept.len());
+        }
+        self.names = kept;
     }
 }
 

@@ -27,6 +27,7 @@ use std::collections::BTreeSet;
 use cranelift_entity::SecondaryMap;
 
 use crate::problem::{Allocation, Block, Edge, Inst, Location, Problem, Site, Step, Var};
+use needs::Needs;
 pub use needs::{Content, Summary};
 pub use repetition::repetition;
 use transfer::Interpreter;
@@ -86,16 +87,18 @@ impl Proved {
     /// Before any code on `edge`.
     pub fn needs_along(&self, problem: &Problem, edge: Edge) -> Summary {
         let after = &self.at_entry[problem.edges[edge].to];
-        Interpreter::new(problem, &self.allocation).edge(edge, after).expect(PROVED).into_owned()
+        let mut interpreter = Interpreter::new(problem, &self.allocation);
+        interpreter.edge(edge, after, &mut Needs::default()).expect(PROVED).into_owned()
     }
 
     /// Just before the step at `cut`, which must be an instruction, or else at the end of `block`.
     pub fn needs_before(&self, problem: &Problem, block: Block, cut: Option<usize>) -> Summary {
         let mut interpreter = Interpreter::new(problem, &self.allocation);
-        let at_exit = interpreter.exit(block, &self.at_entry).expect(PROVED);
+        let mut needs = Needs::default();
+        interpreter.exit(block, &self.at_entry, &mut needs).expect(PROVED);
         match cut {
-            Some(_) => interpreter.block(block, at_exit, cut).expect(PROVED),
-            None => at_exit.summarise(),
+            Some(_) => interpreter.block(block, &mut needs, cut).expect(PROVED),
+            None => needs.summarise(),
         }
     }
 }
@@ -107,13 +110,15 @@ pub fn check(problem: &Problem, allocation: Allocation) -> Result<Proved, Fault>
     form::check(problem, &allocation)?;
 
     let mut interpreter = Interpreter::new(problem, &allocation);
-    let mut at_entry: SecondaryMap<Block, Summary> = SecondaryMap::new();
+    let mut at_entry: SecondaryMap<Block, Summary> =
+        SecondaryMap::with_capacity(problem.blocks.len());
+    let mut needs = Needs::default();
     // Sweeps run from the last block to the first, so a loop's body is finished before it repeats.
     let mut pending: BTreeSet<Block> = problem.blocks.keys().collect();
     let mut next_sweep = BTreeSet::new();
     while let Some(block) = pending.pop_last() {
-        let at_exit = interpreter.exit(block, &at_entry)?;
-        let summary = interpreter.block(block, at_exit, None)?;
+        interpreter.exit(block, &at_entry, &mut needs)?;
+        let summary = interpreter.block(block, &mut needs, None)?;
         if summary != at_entry[block] {
             at_entry[block] = summary;
             for from in problem.predecessors(block) {
@@ -130,8 +135,8 @@ pub fn check(problem: &Problem, allocation: Allocation) -> Result<Proved, Fault>
     }
     interpreter.entry(&at_entry[problem.entry()])?;
     for block in problem.blocks.keys().filter(|&block| !allocation.order[block].is_empty()) {
-        let live = interpreter.exit(block, &at_entry)?.fixed;
-        order::check(problem, block, &allocation.order[block], live)?;
+        interpreter.exit(block, &at_entry, &mut needs)?;
+        order::check(problem, block, &allocation.order[block], needs.fixed)?;
     }
     Ok(Proved { allocation, at_entry })
 }

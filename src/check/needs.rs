@@ -28,38 +28,52 @@ pub struct Summary {
 }
 
 /// The needs inside a block, indexed for change. Registers are few and are scanned; slots are not.
+#[derive(Default)]
 pub struct Needs {
     in_registers: Vec<(Reg, Content)>,
     by_location: BTreeSet<Need>,
     by_content: BTreeSet<(Content, Location)>,
     pub fixed: UnitSet,
+    scratch: Vec<Need>,
 }
 
 impl Needs {
-    pub fn unite(summaries: &[impl AsRef<Summary>]) -> Self {
-        let mut all = Vec::new();
-        let mut fixed = UnitSet::EMPTY;
+    /// Becomes the union of `summaries`. One block needs much the same slots as the next, so only
+    /// the difference is entered.
+    pub fn reset(&mut self, summaries: &[impl AsRef<Summary>]) {
+        let mut all = std::mem::take(&mut self.scratch);
+        all.clear();
+        self.fixed = UnitSet::EMPTY;
         for summary in summaries {
             all.extend_from_slice(&summary.as_ref().needs);
-            fixed |= summary.as_ref().fixed;
+            self.fixed |= summary.as_ref().fixed;
         }
-        all.sort();
-        all.dedup();
-        let in_registers: Vec<_> =
-            all.iter().map_while(|&(place, content)| Some((place.register()?, content))).collect();
-        let in_memory = &all[in_registers.len()..];
-        Self {
-            in_registers,
-            by_location: in_memory.iter().copied().collect(),
-            by_content: in_memory.iter().map(|&(location, content)| (content, location)).collect(),
-            fixed,
+        if summaries.len() > 1 {
+            all.sort();
+            all.dedup();
         }
+        self.in_registers.clear();
+        (self.in_registers)
+            .extend(all.iter().map_while(|&(place, content)| Some((place.register()?, content))));
+        let mut wanted = all[self.in_registers.len()..].iter().copied().peekable();
+        let (mut missing, mut surplus) = (Taken::new(), Taken::new());
+        for &held in &self.by_location {
+            missing.extend(std::iter::from_fn(|| wanted.next_if(|&need| need < held)));
+            if wanted.next_if_eq(&held).is_none() {
+                surplus.push(held);
+            }
+        }
+        surplus.into_iter().for_each(|(place, content)| self.remove_from_memory(place, content));
+        missing.into_iter().chain(wanted).for_each(|(place, content)| self.add(place, content));
+        self.scratch = all;
     }
 
-    pub fn summarise(mut self) -> Summary {
-        self.in_registers.sort_unstable();
-        let registers = self.in_registers.iter().map(|&(reg, c)| (Location::Register(reg), c));
-        Summary { needs: registers.chain(self.by_location).collect(), fixed: self.fixed }
+    pub fn summarise(&self) -> Summary {
+        let mut needs = Vec::with_capacity(self.in_registers.len() + self.by_location.len());
+        needs.extend(self.in_registers.iter().map(|&(reg, c)| (Location::Register(reg), c)));
+        needs.sort_unstable();
+        needs.extend(&self.by_location);
+        Summary { needs, fixed: self.fixed }
     }
 
     pub fn add(&mut self, location: Location, content: Content) {

@@ -27,7 +27,7 @@ impl<'a> Interpreter<'a> {
     pub fn block(
         &mut self,
         block: Block,
-        mut needs: Needs,
+        needs: &mut Needs,
         cut: Option<usize>,
     ) -> Result<Summary, Fault> {
         let (problem, steps) = (self.problem, &self.allocation.blocks[block]);
@@ -38,46 +38,54 @@ impl<'a> Interpreter<'a> {
             let here = |finding| fault(Some(index), finding);
             if let Some(inst) = step.inst() {
                 for deleted in insts.by_ref().take_while(|&later| later != inst) {
-                    self.deleted(deleted, &mut needs).map_err(here)?;
+                    self.deleted(deleted, needs).map_err(here)?;
                 }
             }
-            self.step(step, &mut needs).map_err(here)?;
+            self.step(step, needs).map_err(here)?;
             if cut == Some(index) {
                 return Ok(needs.summarise());
             }
         }
         for deleted in insts {
-            self.deleted(deleted, &mut needs).map_err(|finding| fault(None, finding))?;
+            self.deleted(deleted, needs).map_err(|finding| fault(None, finding))?;
         }
         Ok(needs.summarise())
     }
 
-    /// What the successors of `block` need of it, given what each block needs `at_entry`.
+    /// Sets `needs` to what the successors of `block` need of it, given what each block needs `at_entry`.
     pub fn exit(
         &mut self,
         block: Block,
         at_entry: &SecondaryMap<Block, Summary>,
-    ) -> Result<Needs, Fault> {
-        let (problem, mut at_exit) = (self.problem, Vec::new());
+        needs: &mut Needs,
+    ) -> Result<(), Fault> {
+        let (problem, mut at_exit) = (self.problem, Taken::new());
         for &edge in &problem.blocks[block].successors {
-            at_exit.push(self.edge(edge, &at_entry[problem.edges[edge].to])?);
+            at_exit.push(self.edge(edge, &at_entry[problem.edges[edge].to], needs)?);
         }
-        Ok(Needs::unite(&at_exit))
+        needs.reset(&at_exit);
+        Ok(())
     }
 
-    pub fn edge<'s>(&mut self, edge: Edge, after: &'s Summary) -> Result<Cow<'s, Summary>, Fault> {
+    /// `needs` is only room to work in.
+    pub fn edge<'s>(
+        &mut self,
+        edge: Edge,
+        after: &'s Summary,
+        needs: &mut Needs,
+    ) -> Result<Cow<'s, Summary>, Fault> {
         let (problem, steps) = (self.problem, &self.allocation.edges[edge]);
         let clobbers = problem.edges[edge].clobbers;
         if steps.is_empty() && clobbers.is_none() {
             return Ok(Cow::Borrowed(after));
         }
         let fault = |index, finding| Fault::at(problem, Site::Edge(edge), steps, index, finding);
-        let mut needs = Needs::unite(&[Cow::Borrowed(after)]);
+        needs.reset(&[Cow::Borrowed(after)]);
         for (index, step) in steps.iter().enumerate().rev() {
-            self.step(step, &mut needs).map_err(|finding| fault(Some(index), finding))?;
+            self.step(step, needs).map_err(|finding| fault(Some(index), finding))?;
         }
         if let Some(clobbers) = clobbers {
-            self.clobber(clobbers, &needs).map_err(|finding| fault(None, finding))?;
+            self.clobber(clobbers, needs).map_err(|finding| fault(None, finding))?;
             needs.fixed = UnitSet::EMPTY;
         }
         Ok(Cow::Owned(needs.summarise()))

@@ -9,11 +9,11 @@ use smallvec::SmallVec;
 use super::draft::{Draft, Temp};
 use super::fold;
 use crate::cost::{Cost, Overhead};
-use crate::problem::{InstKind, Location, Problem, Step};
+use crate::problem::{InstKind, Location, Problem, Site, Step};
 
 /// Spills each group. The members of a group are never live together with different values, and
-/// share a slot so that moves between them vanish.
-pub fn spill(draft: &mut Draft, groups: &[Vec<Temp>]) {
+/// share a slot so that moves between them vanish. Returns the sites that have changed.
+pub fn spill(draft: &mut Draft, groups: &[Vec<Temp>]) -> Vec<Site> {
     let mut homes = SecondaryMap::new();
     for group in groups {
         let mut slot = None;
@@ -25,7 +25,17 @@ pub fn spill(draft: &mut Draft, groups: &[Vec<Temp>]) {
             });
         }
     }
-    for site in draft.code.sites() {
+    let mut sites = draft.code.sites();
+    sites.retain(|&site| {
+        let mut is_touched = false;
+        for step in &draft.code[site] {
+            step.for_each_location(draft.problem, |location, _| {
+                is_touched |= location.register().is_some_and(|temp| homes[temp].is_some());
+            });
+        }
+        is_touched
+    });
+    for &site in &sites {
         let steps = std::mem::take(&mut draft.code[site]);
         let mut rewriter = Rewriter { draft, homes: &homes, out: Vec::with_capacity(steps.len()) };
         let problem = rewriter.draft.problem;
@@ -34,6 +44,7 @@ pub fn spill(draft: &mut Draft, groups: &[Vec<Temp>]) {
         }
         draft.code[site] = rewriter.out;
     }
+    sites
 }
 
 /// Reports, for each temporary that `step` names, what spilling it would add each time it runs.

@@ -127,6 +127,7 @@ impl<R: Copy> Step<R> {
     }
 
     /// Visits each location that the step names. Fixed operands are not among them.
+    #[inline]
     pub fn for_each_location(&self, problem: &Problem, mut visit: impl FnMut(Location<R>, Access)) {
         match self {
             Self::Inst { inst, locations, .. } => {
@@ -150,8 +151,9 @@ impl<R: Copy> Step<R> {
     pub fn map_registers<S>(&self, mut rename: impl FnMut(R) -> S) -> Step<S> {
         match *self {
             Self::Inst { inst, ref locations, commuted } => {
-                let locations = locations.iter().map(|location| location.map(&mut rename));
-                Step::Inst { inst, locations: locations.collect(), commuted }
+                let mut renamed = Locations::new();
+                locations.iter().for_each(|location| renamed.push(location.map(&mut rename)));
+                Step::Inst { inst, locations: renamed, commuted }
             }
             Self::Move { class, to, from } => {
                 Step::Move { class, to: rename(to), from: rename(from) }

@@ -11,7 +11,7 @@ mod intervals;
 
 use std::cmp::Reverse;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use crate::analysis::dominators::BlockOrder;
 use crate::analysis::liveness::Liveness;
@@ -26,13 +26,14 @@ use intervals::Interval;
 
 pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
     let order = BlockOrder::of(draft.problem);
+    let mut liveness = Liveness::of_registers(draft.problem, &draft.code);
+    // Only for what each temporary may have and would like: it has no edges.
+    let mut graph = Graph::with(&draft, &liveness, Findings::empty());
     loop {
-        let liveness = Liveness::of_registers(draft.problem, &draft.code);
-        // Only for what each temporary may have and would like: it has no edges.
-        let mut graph = Graph::with(&draft, &liveness, Findings::empty());
         let intervals = intervals::of(&draft, &order, &liveness);
+        let mut allowed = graph.nodes.values().map(|node| node.allowed).collect();
         let Scan { colours, spills, .. } = loop {
-            let mut scan = Scan::new(&draft.problem.machine, &mut graph);
+            let mut scan = Scan::new(&draft.problem.machine, &graph, &mut allowed);
             for &interval in &intervals {
                 let failure = || OutOfRegisters(draft.first_inst(interval.temp));
                 scan.admit(interval).ok_or_else(failure)?;
@@ -44,14 +45,19 @@ pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation,
         if spills.is_empty() {
             return Ok(coloured(&draft, &graph, &colours));
         }
-        spill_everywhere::spill(&mut draft, &spills);
+        let changed = spill_everywhere::spill(&mut draft, &spills);
+        let is_kept = |temp: Temp| colours[temp].is_some();
+        liveness.retain(is_kept);
+        graph.affinities.retain(|copy| copy.ends.into_iter().all(is_kept));
+        graph.visit(&draft, &liveness, Findings::empty(), &changed);
         dump.add("spilled.txt", || draft.listing());
     }
 }
 
 struct Scan<'a> {
     machine: &'a Machine,
-    graph: &'a mut Graph,
+    graph: &'a Graph,
+    allowed: &'a mut PrimaryMap<Temp, RegMask>,
     active: Vec<(Interval, Reg)>,
     colours: Colours,
     spills: Vec<Vec<Temp>>,
@@ -62,24 +68,28 @@ struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    fn new(machine: &'a Machine, graph: &'a mut Graph) -> Self {
+    fn new(
+        machine: &'a Machine,
+        graph: &'a Graph,
+        allowed: &'a mut PrimaryMap<Temp, RegMask>,
+    ) -> Self {
         let mut partners: SecondaryMap<Temp, Option<(Cost, Temp)>> = SecondaryMap::new();
         for affinity in &graph.affinities {
             let [to, from] = affinity.ends;
             partners[to] = partners[to].max(Some((affinity.saving, from)));
         }
         let (active, colours, spills) = Default::default();
-        Self { machine, graph, active, colours, spills, partners, must_repeat: false }
+        Self { machine, graph, allowed, active, colours, spills, partners, must_repeat: false }
     }
 
     /// Returns `None` if `new` can have neither a register nor a slot.
     fn admit(&mut self, new: Interval) -> Option<()> {
         self.active.retain(|(old, _)| old.end > new.start);
         let node = &self.graph.nodes[new.temp];
-        let (machine, class) = (self.machine, node.class);
+        let (machine, class, allowed) = (self.machine, node.class, self.allowed[new.temp]);
         let taken = self.active.iter().map(|&(_, reg)| machine.aliases(class, reg));
-        let free = taken.fold(node.allowed, |free, taken| free - taken);
-        let free = if new.is_empty() { node.allowed } else { free };
+        let free = taken.fold(allowed, |free, taken| free - taken);
+        let free = if new.is_empty() { allowed } else { free };
         let reg = match self.choose(new.temp, free) {
             Some(position) => machine.member(class, position),
             None => match self.last_to_end(new) {
@@ -94,6 +104,7 @@ impl<'a> Scan<'a> {
         if free.is_empty() {
             for (old, _) in self.active.extract_if(.., |(_, held)| machine.alias(*held, reg)) {
                 if self.graph.nodes[old.temp].is_spillable() {
+                    self.colours[old.temp] = None;
                     self.spills.push(vec![old.temp]);
                 }
             }
@@ -120,7 +131,7 @@ impl<'a> Scan<'a> {
         let own_end = if self.graph.nodes[new.temp].is_spillable() { new.end } else { 0 };
         let end = |old: Interval| self.graph.nodes[old.temp].is_spillable().then_some(old.end);
         let ends =
-            self.allowed(new).filter_map(|reg| Some((self.holders(reg).map(end).min()??, reg)));
+            self.choices(new).filter_map(|reg| Some((self.holders(reg).map(end).min()??, reg)));
         ends.filter(|&(end, _)| end > own_end)
             .min_by_key(|&(end, _)| Reverse(end))
             .map(|(_, reg)| reg)
@@ -129,25 +140,24 @@ impl<'a> Scan<'a> {
     /// Takes a register from unspillable holders that have other choices, for the next pass.
     fn claim(&mut self, new: Interval) -> Option<Reg> {
         let left = |old: Interval, reg| {
-            let node = &self.graph.nodes[old.temp];
-            node.allowed - self.machine.aliases(node.class, reg)
+            self.allowed[old.temp] - self.machine.aliases(self.graph.nodes[old.temp].class, reg)
         };
         let is_short = |old: &Interval| !self.graph.nodes[old.temp].is_spillable();
         let room = |reg| self.holders(reg).filter(is_short).map(|old| left(old, reg).len()).min();
         let reg =
-            self.allowed(new).max_by_key(|&reg| room(reg)).filter(|&reg| room(reg) > Some(0))?;
+            self.choices(new).max_by_key(|&reg| room(reg)).filter(|&reg| room(reg) > Some(0))?;
         let narrowed: Vec<_> =
             self.holders(reg).filter(is_short).map(|old| (old.temp, left(old, reg))).collect();
         for (temp, allowed) in narrowed {
-            self.graph.nodes[temp].allowed = allowed;
+            self.allowed[temp] = allowed;
         }
         self.must_repeat = true;
         Some(reg)
     }
 
-    fn allowed(&self, interval: Interval) -> impl Iterator<Item = Reg> {
-        let node = &self.graph.nodes[interval.temp];
-        node.allowed.iter().map(|position| self.machine.member(node.class, position))
+    fn choices(&self, interval: Interval) -> impl Iterator<Item = Reg> {
+        let class = self.graph.nodes[interval.temp].class;
+        self.allowed[interval.temp].iter().map(move |position| self.machine.member(class, position))
     }
 
     fn holders(&self, reg: Reg) -> impl Iterator<Item = Interval> {

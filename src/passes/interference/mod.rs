@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::draft::{Draft, Temp};
 use crate::analysis::liveness::Liveness;
 use crate::cost::Cost;
-use crate::problem::{Class, Machine, Reg, RegMask};
+use crate::problem::{Class, Machine, Reg, RegMask, Site};
 pub use build::{Builder, Findings};
 
 #[derive(Clone, Debug)]
@@ -60,11 +60,22 @@ impl Graph {
 
     pub fn with(draft: &Draft, liveness: &Liveness<Temp>, findings: Findings) -> Self {
         let mut graph = Self::default();
-        let mut builder = Builder::new(draft, &mut graph, findings);
-        for site in draft.code.sites() {
+        graph.visit(draft, liveness, findings, &draft.code.sites());
+        graph
+    }
+
+    /// Adds what `sites` demand to what is known.
+    pub fn visit(
+        &mut self,
+        draft: &Draft,
+        liveness: &Liveness<Temp>,
+        findings: Findings,
+        sites: &[Site],
+    ) {
+        let mut builder = Builder::new(draft, self, findings);
+        for &site in sites {
             builder.site(site, liveness.live_out(site), |_, _| {});
         }
-        graph
     }
 
     /// The node that stands for `temp` after coalescing.

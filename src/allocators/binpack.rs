@@ -104,13 +104,18 @@ impl Strategy for Bins<'_> {
     }
 
     fn solve(&mut self, board: &mut Board, preferences: &mut Preferences) -> bool {
-        let is_solved = board.colour(|board, index, free| self.choose(board, index, free))
-            || board.permute(preferences);
-        if is_solved {
-            board.pieces.iter().for_each(|piece| self.pack(piece.temp, piece.placed));
-            board.parked.iter().for_each(|&(temp, _)| self.pack(temp, None));
+        let now = board.moment;
+        while !board.colour(|board, index, free| self.choose(board, index, free)) {
+            if !board.evict(|temp| self.dispensability(self.lives, temp, now)) {
+                match board.permute(preferences) {
+                    true => break,
+                    false => return false,
+                }
+            }
         }
-        is_solved
+        board.pieces.iter().for_each(|piece| self.pack(piece.temp, piece.placed));
+        board.parked.iter().for_each(|&(temp, _)| self.pack(temp, None));
+        true
     }
 
     /// The distance to its next mention in the scan, over how often that runs.

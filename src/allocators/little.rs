@@ -14,27 +14,34 @@ use crate::passes::draft::{Draft, Temp};
 use crate::passes::dump::Dump;
 use crate::passes::walk::{Board, Model, Preferences, Strategy, walk_with};
 use crate::passes::{OutOfRegisters, Plan};
-use crate::problem::Allocation;
+use crate::problem::{Allocation, RegMask};
 
 pub fn assign(mut draft: Draft, plan: &Plan, _: &mut Dump) -> Result<Allocation, OutOfRegisters> {
     let problem = draft.problem;
     let lives = Lives::of(problem, &draft.code, &draft.fixed);
     let names: Vec<Temp> = draft.temps.keys().collect();
     let next_uses = NextUses::of(problem, &lives, &BlockOrder::of(problem), &names);
-    walk_with(&mut draft, &lives, plan, &mut Little { next_uses })
+    walk_with(&mut draft, &lives, plan, &mut Little { lives: &lives, next_uses })
 }
 
-struct Little {
+struct Little<'a> {
+    lives: &'a Lives<Temp>,
     next_uses: NextUses,
 }
 
-impl Strategy for Little {
+fn choose(board: &Board, index: usize, free: RegMask) -> Option<usize> {
+    (board.hinted(index) & free).iter().chain(free.iter()).next()
+}
+
+impl Strategy for Little<'_> {
     fn solve(&mut self, board: &mut Board, preferences: &mut Preferences) -> bool {
-        let is_coloured = board.colour(|board, index, free| {
-            let hinted = board.hinted(index) & free;
-            hinted.iter().chain(free.iter()).next()
-        });
-        is_coloured || board.permute(preferences)
+        let now = board.moment;
+        while !board.colour(choose) {
+            if !board.evict(|temp| self.dispensability(self.lives, temp, now)) {
+                return board.permute(preferences);
+            }
+        }
+        true
     }
 
     fn dispensability(&self, lives: &Lives<Temp>, temp: Temp, now: Moment) -> f64 {

@@ -1,5 +1,6 @@
 //! The passes that every allocation goes through once its registers are chosen.
 
+use super::dead_transfers::drop_dead_transfers;
 use super::{Passes, Plan, clean, commute, edges, slots};
 use crate::analysis::liveness::{FixedLiveness, Liveness};
 use crate::problem::{Allocation, Problem, Step};
@@ -29,6 +30,7 @@ fn tidy_with(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLivene
         }
         slots::share(problem, allocation, &liveness);
     }
+    drop_dead_transfers(problem, allocation);
     spare_live_state(problem, allocation, fixed);
 }
 

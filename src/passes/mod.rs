@@ -2,6 +2,7 @@
 
 mod clean;
 mod commute;
+mod dead_transfers;
 pub mod draft;
 pub mod dump;
 pub mod edges;

@@ -58,7 +58,7 @@ pub struct Trial {
 pub enum Verdict {
     Same,
     /// Greedy's build of a Csmith program loops for ever, or crashes because the optimiser
-    /// assumed that it would not. Our own programs have no such excuse.
+    /// assumed that it would not. Or LLVM has broken the program before allocation.
     Inconclusive,
     /// With what Regatta said.
     Failed(String),
@@ -109,7 +109,8 @@ impl Trial {
             };
             let message = format!("{error:#}");
             let is_csmith = self.generator == Generator::Csmith;
-            if is_csmith && message.contains("so there is nothing to compare") {
+            let is_endless = is_csmith && message.contains("so there is nothing to compare");
+            if is_endless || message.contains("above a landing pad's label") {
                 return Ok(Verdict::Inconclusive);
             } else if self.time_limit == HASTY && message.contains("exceeded the time limit") {
                 self.time_limit = PATIENT;

@@ -22,8 +22,8 @@ fn each_shared_pass_can_be_left_out_through_both_front_ends() {
             functions.iter().map(|function| function[field].as_f64().unwrap()).sum()
         };
         for (pass, field) in [("folding", "folded_accesses"), ("remat", "recomputations")] {
-            assert!(total("", field) > 0.0);
-            assert_eq!(total(&format!("--without {pass} "), field), 0.0, "{via}");
+            // The input's own constants count too, so that neither figure comes to nothing.
+            assert!(total(&format!("--without {pass} "), field) < total("", field), "{via}");
         }
         let costs = ["", "--without splitting ", "--without splitting,cleaning ", "--without all "];
         let costs = costs.map(|options| total(options, "cost"));

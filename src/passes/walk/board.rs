@@ -122,6 +122,30 @@ impl<'a> Board<'a> {
             })
     }
 
+    /// Makes room for the first piece that [`Self::colour`] could not place, and moves no other. If it
+    /// has lost its register it goes home, and otherwise the most dispensable in its way does.
+    pub fn evict(&mut self, dispensability: impl Fn(Temp) -> f64) -> bool {
+        let pieces = &self.pieces;
+        let Some(stuck) = pieces.iter().position(|piece| piece.placed.is_none()) else {
+            return false;
+        };
+        let Piece { class, span, allowed, previous, is_parkable, .. } = pieces[stuck];
+        let is_in_the_way = |other: &Piece| {
+            let held = other.placed.map_or(RegMask::EMPTY, |reg| self.machine.aliases(class, reg));
+            other.is_parkable
+                && !(held & allowed).is_empty()
+                && (span == Span::After || !other.is_read)
+        };
+        let victim = (is_parkable && previous.is_some()).then_some(stuck).or_else(|| {
+            let ranked = (0..pieces.len())
+                .filter(|&index| is_in_the_way(&pieces[index]))
+                .map(|index| (dispensability(pieces[index].temp), index));
+            Some(ranked.max_by(|a, b| a.0.total_cmp(&b.0))?.1)
+        });
+        self.clear_places();
+        victim.map(|index| self.park(index)).is_some()
+    }
+
     /// Meets the moment's constraints by a permutation of what is live.
     pub fn permute(&mut self, preferences: &mut Preferences) -> bool {
         self.clear_places();

@@ -7,7 +7,7 @@
 
 use cranelift_entity::EntityRef;
 
-use super::Lowering;
+use super::{Lowering, Refusal};
 use crate::frontend::rules::frequency;
 use crate::plugin::reply::Route;
 use crate::plugin::request::{self, BlockFlags, InstructionFlags, Successor};
@@ -18,14 +18,22 @@ const LABEL: &str = "EH_LABEL";
 
 impl Lowering<'_> {
     /// Makes blocks of the instructions from `start` on, which were lowered from `block`.
-    pub(super) fn block(&mut self, block: &request::Block, start: u32) {
+    pub(super) fn block(&mut self, block: &request::Block, start: u32) -> Result<(), Refusal> {
         let (runs, exit) = (self.runs(block), self.early_exit(block));
         let problem = &mut self.out.problem;
         let inst = |index: usize| Inst::new(start as usize + index);
         if block.flags.contains(BlockFlags::LANDING_PAD) {
             // Unwinding lands on the label, and skips whatever is before it.
             let label = block.instructions.iter().position(|source| source.opcode == LABEL);
-            (0..label.map_or(0, |at| at + 1)).for_each(|at| problem.insts[inst(at)].sealed = true);
+            for at in 0..label.map_or(0, |at| at + 1) {
+                if !problem.insts[inst(at)].operands.is_empty() {
+                    return Err(Refusal::new(format!(
+                        "LLVM has moved `{}` above a landing pad's label, where unwinding skips it",
+                        block.instructions[at].opcode
+                    )));
+                }
+                problem.insts[inst(at)].sealed = true;
+            }
         }
         let first = problem.blocks.len() as u32;
         let cut = exit.map(|at| inst(at).as_u32() + 1);
@@ -37,6 +45,7 @@ impl Lowering<'_> {
             start = end;
         }
         self.out.pieces.push(first..problem.blocks.len() as u32);
+        Ok(())
     }
 
     /// The instruction of `block` from which control may leave, other than a terminator.

@@ -80,7 +80,7 @@ pub fn lower<'f>(name: &str, body: &'f Body, target: &'f Target) -> Result<Lower
     for block in &body.blocks {
         let start = lowering.out.problem.insts.len() as u32;
         block.instructions.iter().try_for_each(|source| lowering.instruction(source))?;
-        lowering.block(block, start);
+        lowering.block(block, start)?;
     }
     lowering.connect();
     Ok(lowering.out)

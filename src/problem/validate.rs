@@ -5,6 +5,9 @@ use super::{
     Timing,
 };
 
+/// In bytes, of a register and of its alignment. The largest real one has 1,024.
+const MAX_SIZE: u32 = 16_384;
+
 /// A broken invariant.
 #[derive(Debug, thiserror::Error)]
 #[error("{reason}")]
@@ -37,6 +40,8 @@ impl MachineData {
             let (name, order, limit) = (&class.name, &class.order, RegMask::CAPACITY);
             require!(order.len() <= limit, "class {name} has more than {limit} registers");
             require!(class.size > 0, "class {name} has no size");
+            let is_small = class.size.max(class.alignment) <= MAX_SIZE;
+            require!(is_small, "class {name} has a size or alignment of over {MAX_SIZE} bytes");
             require!(class.alignment.is_power_of_two(), "class {name} has a bad alignment");
             for (position, &reg) in order.iter().enumerate() {
                 let usable = self.registers.get(reg).is_some_and(|reg| !reg.units.is_empty());
@@ -55,6 +60,7 @@ impl Problem {
         for (inst, data) in &self.insts {
             self.validate_inst(data).map_err(|error| Invalid { inst: Some(inst), ..error })?;
         }
+        self.blocks.keys().try_for_each(|block| self.validate_seals(block))?;
         self.timing.iter().try_for_each(|timing| self.validate_timing(timing))
     }
 
@@ -128,7 +134,6 @@ impl Problem {
             let terminators = data.insts().map(|inst| self.insts[inst].terminator);
             let label = data.label;
             require!(terminators.is_sorted(), "bb.{label} has an instruction after a terminator");
-            self.validate_seals(block)?;
             let lists = |edges: &[Edge], end: fn(&super::EdgeData) -> Block| {
                 edges.is_sorted_by(|a, b| a < b)
                     && edges.iter().all(|&edge| self.edges.get(edge).map(end) == Some(block))
@@ -151,15 +156,20 @@ impl Problem {
     }
 
     /// Sealed instructions are a landing pad's label and what precedes it. Nothing could be loaded
-    /// for one, so none may name a variable.
+    /// or saved for one, so none may name a variable or destroy a register that could hold one.
     fn validate_seals(&self, block: Block) -> Result<(), Invalid> {
         let mut is_leading = true;
         for inst in self.blocks[block].insts() {
             let data = &self.insts[inst];
             is_leading &= data.sealed;
-            if data.sealed && !(is_leading && data.operands.is_empty() && !data.terminator) {
-                let reason =
-                    "a sealed instruction must lead its block, not end it, and name no variable";
+            let is_inert = || {
+                let written = data.fixed_writes(&self.machine);
+                let destroys = written.overlaps(self.machine.allocatable_units());
+                data.operands.is_empty() && data.clobbers.is_none() && !destroys
+            };
+            if data.sealed && !(is_leading && is_inert() && !data.terminator) {
+                let reason = "a sealed instruction must lead its block, not end it, and neither \
+                              name nor destroy a variable";
                 return Err(Invalid { inst: Some(inst), reason: reason.to_owned() });
             }
         }

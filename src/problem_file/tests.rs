@@ -100,3 +100,19 @@ fn an_edited_file_is_refused_with_a_line_or_allocated() {
     }
     assert!(refused > 500 && allocated > 500, "{refused} refused, {allocated} allocated");
 }
+
+#[test]
+fn a_sealed_call_and_a_huge_register_are_refused() {
+    let sample = include_str!("../../tests/cli/samples/problems-1.json");
+    let refusal = |edit: fn(&mut Value)| {
+        let mut file: Value = serde_json::from_str(sample).unwrap();
+        edit(&mut file);
+        read(&file.to_string(), "file").map(drop).unwrap_err().to_string()
+    };
+    let sealed = refusal(|file| {
+        file["functions"][0]["blocks"][1]["instructions"][0]["sealed"] = true.into()
+    });
+    assert!(sealed.contains("neither name nor destroy a variable"), "{sealed}");
+    let huge = refusal(|file| file["machines"][0]["classes"][0]["size"] = u32::MAX.into());
+    assert!(huge.contains("over 16384 bytes"), "{huge}");
+}

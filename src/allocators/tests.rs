@@ -158,3 +158,17 @@ fn commuting_saves_the_move_to_a_fixed_register() {
         assert_eq!(moves, 0, "{}", allocator.name);
     }
 }
+
+#[test]
+fn a_constant_comes_back_only_to_a_register_that_its_recipe_can_write() {
+    for seed in 0..150 {
+        let mut problem = random::problem(seed);
+        for recipe in problem.recipes.values_mut() {
+            recipe.allowed = recipe.allowed.iter().take(1).collect();
+        }
+        for allocator in all().filter(|allocator| !allocator.runs_a_solver()) {
+            let error = allocator.allocate(&problem).err();
+            assert!(error.is_none(), "{}, seed {seed}: {error:?}", allocator.name);
+        }
+    }
+}

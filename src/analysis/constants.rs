@@ -22,7 +22,9 @@ pub fn constant_variables(problem: &Problem) -> SecondaryMap<Var, Option<Recipe>
             continue;
         }
         let value = match data.kind {
-            InstKind::Constant(recipe) if data.is_deletable() => Holds::Constant(recipe),
+            InstKind::Constant(recipe) if data.is_deletable() && fits_anywhere(problem, recipe) => {
+                Holds::Constant(recipe)
+            }
             _ => Holds::Varying,
         };
         let written = data.operands.iter().filter(|operand| operand.access.writes());
@@ -42,4 +44,10 @@ pub fn constant_variables(problem: &Problem) -> SecondaryMap<Var, Option<Recipe>
         }
     }
     constants
+}
+
+/// A value comes back to whichever register is free, so one that only some can receive needs a slot.
+fn fits_anywhere(problem: &Problem, recipe: Recipe) -> bool {
+    let data = &problem.recipes[recipe];
+    data.allowed == problem.machine.all(data.class)
 }

@@ -6,7 +6,7 @@ use super::{
 };
 
 /// In bytes, of a register and of its alignment. The largest real one has 1,024.
-const MAX_SIZE: u32 = 16_384;
+const MAX_SIZE: u32 = 65_536;
 
 /// A broken invariant.
 #[derive(Debug, thiserror::Error)]
@@ -222,6 +222,9 @@ impl Problem {
                     .then(|| (self.vars[operand.var].class, operand.allowed))
             };
             require!(a != b && read(a).is_some() && read(a) == read(b), "unlike operands commute");
+            let ties = [a, b].map(|index| data.operands[usize::from(index)].tied_to);
+            let is_updated = |write: u8| data.operands[usize::from(write)].access.reads();
+            require!(!ties.into_iter().flatten().any(is_updated), "an update cannot commute");
         }
         match data.kind {
             InstKind::Plain => return Ok(()),

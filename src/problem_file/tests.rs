@@ -102,7 +102,7 @@ fn an_edited_file_is_refused_with_a_line_or_allocated() {
 }
 
 #[test]
-fn a_sealed_call_and_a_huge_register_are_refused() {
+fn a_sealed_call_a_commuting_update_and_a_huge_register_are_refused() {
     let sample = include_str!("../../tests/cli/samples/problems-1.json");
     let refusal = |edit: fn(&mut Value)| {
         let mut file: Value = serde_json::from_str(sample).unwrap();
@@ -113,6 +113,11 @@ fn a_sealed_call_and_a_huge_register_are_refused() {
         file["functions"][0]["blocks"][1]["instructions"][0]["sealed"] = true.into()
     });
     assert!(sealed.contains("neither name nor destroy a variable"), "{sealed}");
+    let update = refusal(|file| {
+        let inst = &mut file["functions"][0]["blocks"][1]["instructions"][2];
+        inst["operands"][0]["access"] = "update".into();
+    });
+    assert!(update.contains("an update cannot commute"), "{update}");
     let huge = refusal(|file| file["machines"][0]["classes"][0]["size"] = u32::MAX.into());
-    assert!(huge.contains("over 16384 bytes"), "{huge}");
+    assert!(huge.contains("65536"), "{huge}");
 }

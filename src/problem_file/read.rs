@@ -21,7 +21,6 @@ use crate::problem::{
 const MAX_MACHINES: usize = 256;
 const MAX_REGISTERS: usize = 4096;
 const MAX_CLASSES: usize = 256;
-const MAX_VALUE_BYTES: u32 = 1 << 16;
 
 /// Parses and validates `text`. Errors begin with `file` and the line at fault.
 pub fn read(text: &str, file: &str) -> Result<Vec<Problem>> {
@@ -176,9 +175,6 @@ impl<'f> MachineReader<'f> {
             Ok(Register { name: name.clone(), units: unit_set(units)?, parts })
         };
         let class = |&schema::Class { ref name, size, alignment, swappable, ref order }| {
-            if size.max(alignment) > MAX_VALUE_BYTES {
-                return Err(format!("a size or alignment is at most {MAX_VALUE_BYTES}").into());
-            }
             let order = registers.all(order)?;
             Ok(RegisterClass { name: name.clone(), order, size, alignment, swappable })
         };

@@ -215,6 +215,7 @@ impl Walker<'_, '_> {
         let mut taken = self.room_for_terminators(&sources);
         targets.iter().for_each(|&block| taken |= self.draft.fixed.live_in(block));
         let mut places: BTreeMap<_, _> = wishes.keys().map(|&temp| (temp, None)).collect();
+        let mut clobbers: Vec<_> = edges().filter_map(|edge| edge.clobbers).collect();
         // No store can follow a terminator, so what one writes is served first.
         for &block in &sources {
             let exit = lives.timeline.exit(block);
@@ -226,6 +227,8 @@ impl Walker<'_, '_> {
                         (self.draft.class(stop.name), self.demand(exit, stop.name));
                     let free =
                         (demand.reading & demand.writing) - problem.machine.touching(class, taken);
+                    let kept = clobbers.iter().map(|&c| self.survivors.of_clobbers(Some(c), class));
+                    let free = kept.fold(free, |free, kept| free & kept);
                     let position = self.preferences.choose(stop.name, free, &wishes);
                     let reg = position.map(|position| problem.machine.member(class, position));
                     taken |= reg.map_or(UnitSet::EMPTY, |reg| problem.machine.units(reg));
@@ -233,7 +236,6 @@ impl Walker<'_, '_> {
                 }
             }
         }
-        let mut clobbers: Vec<_> = edges().filter_map(|edge| edge.clobbers).collect();
         for &block in &sources {
             let insts = problem.blocks[block].insts().rev().map(|inst| &problem.insts[inst]);
             clobbers.extend(insts.take(self.run_length(block)).filter_map(|data| data.clobbers));

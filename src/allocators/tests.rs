@@ -172,3 +172,19 @@ fn a_constant_comes_back_only_to_a_register_that_its_recipe_can_write() {
         }
     }
 }
+
+#[test]
+fn what_a_terminator_writes_survives_an_edge_that_clobbers() {
+    let mut f = Builder::new(4);
+    let result = f.var("wide");
+    f.op(&[result], &[]).terminator = true;
+    f.block(1);
+    f.op(&[], &[result]);
+    let edge = f.edge(0, 1);
+    let data = &mut f.problem.edges[edge];
+    (data.splittable, data.clobbers) = (false, Some(f.call_clobbers));
+    for allocator in all() {
+        let error = allocator.allocate(&f.problem).err();
+        assert!(error.is_none(), "{}: {error:?}", allocator.name);
+    }
+}

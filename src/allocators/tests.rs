@@ -188,3 +188,19 @@ fn what_a_terminator_writes_survives_an_edge_that_clobbers() {
         assert!(error.is_none(), "{}: {error:?}", allocator.name);
     }
 }
+
+#[test]
+fn an_early_result_leaves_the_fixed_input_that_is_a_copy_of_it() {
+    let mut f = Builder::new(4);
+    let value = f.var("wide");
+    f.op_with(&[value], &[], ("r0", Access::Read)).kind = InstKind::Copy;
+    f.op_with(&[], &[value], ("r0", Access::Write)).kind = InstKind::Copy;
+    let data = f.op_with(&[value], &[value], ("r0", Access::Read));
+    (data.operands[0].early, data.operands[1].tied_to) = (true, Some(0));
+    f.op_with(&[], &[value], ("r0", Access::Write)).kind = InstKind::Copy;
+    f.op_with(&[], &[], ("r0", Access::Read));
+    for allocator in all() {
+        let error = allocator.allocate(&f.problem).err();
+        assert!(error.is_none(), "{}: {error:?}", allocator.name);
+    }
+}

@@ -2,7 +2,8 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::problem::{InstKind, Problem, Recipe, Var};
+use super::liveness::FixedLiveness;
+use crate::problem::{InstKind, Invalid, Problem, Recipe, Site, Var};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Holds {
@@ -44,6 +45,25 @@ pub fn constant_variables(problem: &Problem) -> SecondaryMap<Var, Option<Recipe>
         }
     }
     constants
+}
+
+/// A constant may be deleted, so nothing may read the flags that it leaves. The front ends have
+/// LLVM's word for that, and a problem file has not.
+pub fn validate_constants(problem: &Problem) -> Result<(), Invalid> {
+    let fixed = FixedLiveness::of(problem);
+    for (block, data) in &problem.blocks {
+        let mut live = fixed.live_out(Site::Block(block));
+        for inst in data.insts().rev() {
+            let data = &problem.insts[inst];
+            let is_constant = matches!(data.kind, InstKind::Constant(_));
+            if is_constant && data.fixed_writes(&problem.machine).overlaps(live) {
+                let reason = "a constant writes a fixed register that is then read".to_owned();
+                return Err(Invalid { inst: Some(inst), reason });
+            }
+            live = fixed.before(inst, live);
+        }
+    }
+    Ok(())
 }
 
 /// A value comes back to whichever register is free, so one that only some can receive needs a slot.

@@ -222,6 +222,7 @@ impl Problem {
                     .then(|| (self.vars[operand.var].class, operand.allowed))
             };
             require!(a != b && read(a).is_some() && read(a) == read(b), "unlike operands commute");
+            require!(count <= 3, "two operands commute, beside more than one other");
             let ties = [a, b].map(|index| data.operands[usize::from(index)].tied_to);
             let is_updated = |write: u8| data.operands[usize::from(write)].access.reads();
             require!(!ties.into_iter().flatten().any(is_updated), "an update cannot commute");

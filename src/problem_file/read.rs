@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::schema::{self, FORMAT, VERSION};
+use crate::analysis::constants::validate_constants;
 use crate::json::{self, Step};
 use crate::problem::{
     Access, BlockData, Class, ClobberSet, Clobbers, EdgeData, Effects, FixedOperand, Frame, Goal,
@@ -238,7 +239,8 @@ impl<'f> MachineReader<'f> {
             flaw.path.push(Step::Field("timing"));
             flaw
         })?;
-        problem.validate().map_err(|invalid| locate(&problem, invalid))?;
+        let validity = problem.validate().and_then(|()| validate_constants(&problem));
+        validity.map_err(|invalid| locate(&problem, invalid))?;
         Ok(problem)
     }
 

@@ -102,7 +102,7 @@ fn an_edited_file_is_refused_with_a_line_or_allocated() {
 }
 
 #[test]
-fn a_sealed_call_a_commuting_update_and_a_huge_register_are_refused() {
+fn what_no_front_end_could_mean_is_refused() {
     let sample = include_str!("../../tests/cli/samples/problems-1.json");
     let refusal = |edit: fn(&mut Value)| {
         let mut file: Value = serde_json::from_str(sample).unwrap();
@@ -118,6 +118,16 @@ fn a_sealed_call_a_commuting_update_and_a_huge_register_are_refused() {
         inst["operands"][0]["access"] = "update".into();
     });
     assert!(update.contains("an update cannot commute"), "{update}");
+    let crowded = refusal(|file| {
+        let operands = &mut file["functions"][0]["blocks"][1]["instructions"][2]["operands"];
+        operands.as_array_mut().unwrap().push(serde_json::json!({"var": 2, "access": "write"}));
+    });
+    assert!(crowded.contains("beside more than one other"), "{crowded}");
+    let constant = refusal(|file| {
+        let insts = file["functions"][0]["blocks"][0]["instructions"].as_array_mut().unwrap();
+        insts.push(serde_json::json!({"fixed": [{"reg": "flags"}]}));
+    });
+    assert!(constant.contains("a constant writes a fixed register"), "{constant}");
     let huge = refusal(|file| file["machines"][0]["classes"][0]["size"] = u32::MAX.into());
     assert!(huge.contains("65536"), "{huge}");
 }

@@ -115,7 +115,7 @@ impl Generator {
 
     fn instruction(&mut self) {
         let (a, b, c) = (self.any(), self.any(), self.any());
-        match self.rng.u8(..14) {
+        match self.rng.u8(..15) {
             0 => self.constant(a),
             1 | 2 => {
                 let from = self.like(a);
@@ -151,6 +151,7 @@ impl Generator {
                 self.builder.op_with(&[result], &[], ("r1", Access::Read)).kind = InstKind::Copy;
             }
             12 => self.builder.op(&[a], &[b]).operands[1].access = Access::Undef,
+            13 => self.assembly(),
             _ => self.builder.op(&[a], &[b, c]).folds.extend([0b001, 0b100]),
         }
     }
@@ -184,6 +185,20 @@ impl Generator {
             let result = self.of("wide");
             self.builder.op_with(&[result], &[], ("r0", Access::Read)).kind = InstKind::Copy;
         }
+    }
+
+    /// Mixes constraints as inline assembly may, often on one variable.
+    fn assembly(&mut self) {
+        let [result, input, pinned] = [(); 3].map(|()| self.of("wide"));
+        let (is_tied, is_early) = (self.rng.bool() || input == result, self.rng.bool());
+        let pinned = if is_tied && self.rng.bool() { result } else { pinned };
+        self.builder.op_with(&[], &[pinned], ("r0", Access::Write)).kind = InstKind::Copy;
+        let mut scratch = self.builder.fixed("r1", Access::Write);
+        scratch.early = self.rng.bool();
+        let reads = &[result, input][usize::from(!is_tied)..];
+        let data = self.builder.op_with(&[result], reads, ("r0", Access::Read));
+        (data.operands[0].early, data.operands[1].tied_to) = (is_early, is_tied.then_some(0));
+        data.fixed.extend(self.rng.bool().then_some(scratch));
     }
 
     /// Reads, writes or updates part of a variable, by a copy or by a plain instruction.

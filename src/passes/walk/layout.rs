@@ -116,6 +116,10 @@ impl Walker<'_, '_> {
                 if operand.access.writes() || operand.tied_to.is_some() || is_written {
                     demand.writing &= operand.allowed;
                 }
+                if operand.early {
+                    // Even where that fixed register is a copy of this very value.
+                    demand.writing -= machine.touching(class, data.fixed_reads(machine));
+                }
                 is_written |= operand.access.writes();
                 demand.is_tied |= operand.access == Access::Update || operand.early;
             }

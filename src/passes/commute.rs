@@ -47,7 +47,8 @@ fn find(problem: &Problem, steps: &[Step]) -> Option<Found> {
             data => data.fixed_units(machine, |_| true),
         })
     };
-    if old == new || !result.allowed.contains(position) || fixed(&steps[0]).overlaps(both) {
+    let can_move = !result.early && result.allowed.contains(position);
+    if old == new || !can_move || fixed(&steps[0]).overlaps(both) {
         return None;
     }
     let touches = |step: &Step| {

@@ -125,6 +125,7 @@ impl Generator {
                 let (other, commutes) = (self.like(a), self.rng.bool());
                 let data = self.builder.op_with(&[a], &[a, other], ("flags", Access::Write));
                 data.operands[1].tied_to = Some(0);
+                data.operands[0].early = a != other && self.rng.u8(..8) == 0;
                 data.commutes = commutes.then_some((1, 2));
                 data.folds.extend([0b011, 0b100]);
             }

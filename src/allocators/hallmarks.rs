@@ -5,7 +5,7 @@ use crate::cost::{self, Overhead};
 use crate::passes::Passes;
 use crate::passes::dump::Dump;
 use crate::problem::{Allocation, Block, Location, Problem, Reg, Step, Var};
-use crate::testing::{Builder, random};
+use crate::testing::Builder;
 
 fn run(name: &str, problem: &Problem, without: Passes, dump: &mut Dump) -> Allocation {
     let brief = Brief { without, ..Brief::default() };
@@ -105,10 +105,20 @@ fn chaitin_spills_what_it_has_coalesced_and_optimistic_splits_it_again() {
 
 #[test]
 fn optimistic_keeps_merges_that_briggs_does_not_dare() {
-    let moves = |name| -> u64 {
-        (0..300).map(|seed| count(name, &random::problem(seed), Overhead::Move)).sum()
-    };
-    assert!(moves("optimistic") < moves("briggs"));
+    // Two paths on two registers, joined by a copy whose ends both have a significant neighbour.
+    let mut f = Builder::new(2);
+    let vars = [(); 6].map(|()| f.var("wide"));
+    f.op(&[vars[0]], &[]);
+    for pair in vars.windows(2) {
+        if pair[0] == vars[2] {
+            f.copy(pair[1], pair[0]);
+        } else {
+            f.op(&[pair[1]], &[]);
+            f.op(&[], pair);
+        }
+    }
+    assert_eq!(count("briggs", &f.problem, Overhead::Move), 1);
+    assert_eq!(count("optimistic", &f.problem, Overhead::Move), 0);
 }
 
 #[test]

@@ -204,3 +204,22 @@ fn an_early_result_leaves_the_fixed_input_that_is_a_copy_of_it() {
         assert!(error.is_none(), "{}: {error:?}", allocator.name);
     }
 }
+
+#[test]
+fn a_terminators_result_holds_no_register_in_the_blocks_after_those_that_take_it() {
+    let mut f = Builder::new(2);
+    let [result, a, b] = [(); 3].map(|()| f.var("wide"));
+    f.op(&[result], &[]).terminator = true;
+    for _ in 0..2 {
+        let to = f.block(1).as_u32();
+        f.op(&[a], &[result]);
+        f.op(&[b], &[]);
+        f.op(&[], &[a, b]);
+        let edge = f.edge(0, to);
+        f.problem.edges[edge].splittable = false;
+    }
+    for allocator in all() {
+        let error = allocator.allocate(&f.problem).err();
+        assert!(error.is_none(), "{}: {error:?}", allocator.name);
+    }
+}

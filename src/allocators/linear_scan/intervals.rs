@@ -1,11 +1,13 @@
 //! From first to last position at which each temporary is live.
 
+use std::ops::Range;
+
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::dominators::BlockOrder;
-use crate::analysis::liveness::Liveness;
+use crate::analysis::liveness::{LiveSet, Liveness};
 use crate::passes::draft::{Draft, Temp};
-use crate::problem::{Access, Site};
+use crate::problem::{Access, Block, Site, Step};
 
 /// Half-open. A step has two positions: where it reads, and where it has written.
 #[derive(Clone, Copy)]
@@ -24,42 +26,116 @@ impl Interval {
 
 /// Sorted by their starts. The draft must have no code on edges.
 pub fn of(draft: &Draft, order: &BlockOrder, liveness: &Liveness<Temp>) -> Vec<Interval> {
-    let mut intervals: Vec<Interval> = Vec::with_capacity(draft.temps.len());
-    let mut places: SecondaryMap<Temp, Option<u32>> =
-        SecondaryMap::with_capacity(draft.temps.len());
-    let mut cover = |temp: Temp, start: u32, end: u32| match places[temp] {
-        Some(place) if start < end => {
-            let known = &mut intervals[place as usize];
-            known.start = if known.is_empty() { start } else { known.start.min(start) };
-            known.end = known.end.max(end);
-        }
-        Some(_) => {}
-        None => {
-            places[temp] = Some(intervals.len() as u32);
-            intervals.push(Interval { temp, start, end });
-        }
+    let problem = draft.problem;
+    let mut line = Line {
+        draft,
+        intervals: Vec::with_capacity(draft.temps.len()),
+        places: SecondaryMap::with_capacity(draft.temps.len()),
+        now: 0,
     };
-    let mut now = 0;
-    for site in order.blocks.iter().copied().map(Site::Block) {
-        liveness.live_in(site).iter().for_each(|&temp| cover(temp, now, now + 1));
-        for step in &draft.code[site] {
-            let operands = step.inst().map(|inst| &draft.problem.insts[inst].operands);
-            let mut operands = operands.into_iter().flatten();
-            step.for_each_location(draft.problem, |location, access| {
-                let is_early = operands.next().is_some_and(|operand| operand.early);
-                let (start, end) = match access {
-                    Access::Undef => (now, now),
-                    Access::Read => (now, now + 1),
-                    Access::Write if !is_early => (now + 1, now + 2),
-                    Access::Write | Access::Update => (now, now + 2),
-                };
-                location.register().inspect(|&temp| cover(temp, start, end));
-            });
-            now += 2;
+    let mut live = LiveSet::default();
+    for &block in &order.blocks {
+        let (live_in, live_out) =
+            (liveness.live_in(Site::Block(block)), liveness.live_out(Site::Block(block)));
+        match Head::of(draft, liveness, block, &mut live) {
+            Some(head) => {
+                line.add(&head.live_out, &draft.code.blocks[block][head.length..], live_out)
+            }
+            None => line.add(live_in, &draft.code.blocks[block], live_out),
         }
-        liveness.live_out(site).iter().for_each(|&temp| cover(temp, now, now + 1));
-        now += 1;
+        for to in problem.blocks[block].successors.iter().map(|&edge| problem.edges[edge].to) {
+            if let Some(head) = Head::of(draft, liveness, to, &mut live) {
+                let steps = &draft.code.blocks[to][..head.length];
+                line.add(liveness.live_in(Site::Block(to)), steps, &head.live_out);
+            }
+        }
     }
-    intervals.sort_by_key(|interval| interval.start);
-    intervals
+    line.intervals.sort_by_key(|interval| interval.start);
+    line.intervals
+}
+
+/// The steps in which a block takes over the results of its only predecessor's terminator. Those
+/// cannot be spilled, so the steps are laid right after it, lest an interval span other blocks.
+struct Head {
+    length: usize,
+    live_out: Vec<Temp>,
+}
+
+impl Head {
+    fn of(
+        draft: &Draft,
+        liveness: &Liveness<Temp>,
+        block: Block,
+        live: &mut LiveSet<Temp>,
+    ) -> Option<Self> {
+        let (problem, site) = (draft.problem, Site::Block(block));
+        let is_short = |temp: &&Temp| draft.temps[**temp].is_short;
+        let [edge] = problem.blocks[block].predecessors[..] else { return None };
+        if problem.edges[edge].splittable {
+            return None;
+        }
+        let results: Vec<Temp> = liveness.live_in(site).iter().filter(is_short).copied().collect();
+        let steps = &draft.code[site];
+        let length = 1 + steps.iter().rposition(|step| {
+            let mut takes = false;
+            step.for_each_location(problem, |location, _| {
+                takes |= location.register().is_some_and(|temp| results.contains(&temp));
+            });
+            takes
+        })?;
+        live.reset(liveness.live_out(site));
+        for step in steps[length..].iter().rev() {
+            live.step_back(problem, step, |location| location.register());
+        }
+        Some(Self { length, live_out: live.members().to_vec() })
+    }
+}
+
+/// Code laid end to end.
+struct Line<'a> {
+    draft: &'a Draft<'a>,
+    intervals: Vec<Interval>,
+    places: SecondaryMap<Temp, Option<u32>>,
+    now: u32,
+}
+
+impl Line<'_> {
+    fn add(&mut self, live_in: &[Temp], steps: &[Step<Temp>], live_out: &[Temp]) {
+        let problem = self.draft.problem;
+        live_in.iter().for_each(|&temp| self.cover(temp, 0..1));
+        for step in steps {
+            let operands = step.inst().map(|inst| &problem.insts[inst].operands);
+            let mut operands = operands.into_iter().flatten();
+            step.for_each_location(problem, |location, access| {
+                let is_early = operands.next().is_some_and(|operand| operand.early);
+                let span = match access {
+                    Access::Undef => 0..0,
+                    Access::Read => 0..1,
+                    Access::Write if !is_early => 1..2,
+                    Access::Write | Access::Update => 0..2,
+                };
+                location.register().inspect(|&temp| self.cover(temp, span));
+            });
+            self.now += 2;
+        }
+        live_out.iter().for_each(|&temp| self.cover(temp, 0..1));
+        self.now += 1;
+    }
+
+    /// `span` counts from now.
+    fn cover(&mut self, temp: Temp, span: Range<u32>) {
+        let (start, end) = (self.now + span.start, self.now + span.end);
+        match self.places[temp] {
+            Some(place) if start < end => {
+                let known = &mut self.intervals[place as usize];
+                known.start = if known.is_empty() { start } else { known.start.min(start) };
+                known.end = known.end.max(end);
+            }
+            Some(_) => {}
+            None => {
+                self.places[temp] = Some(self.intervals.len() as u32);
+                self.intervals.push(Interval { temp, start, end });
+            }
+        }
+    }
 }

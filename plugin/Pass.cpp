@@ -176,7 +176,7 @@ public:
       Reply = Process->ask(withTiming(Out, MF, Parts, nullptr));
     }
     if (Reply.Kind == Server::Answer::Time)
-      Reply = Process->askPatiently(withTiming(Out, MF, Parts, &Reply.Rest));
+      Reply = Process->ask(withTiming(Out, MF, Parts, &Reply.Rest));
     if (Reply.Kind == Server::Answer::Apply) {
       applyRewrite(Reply.Rest, MF, Parts);
       hideLiveIns(MF);

@@ -1,8 +1,12 @@
 #include "Server.h"
 #include "llvm/ADT/SmallString.h"
+#include "llvm/Support/CrashRecoveryContext.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/Errno.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Signals.h"
+#include "llvm/Support/raw_ostream.h"
 #include <csignal>
 #include <cstring>
 #include <dlfcn.h>
@@ -13,6 +17,19 @@
 #include <unistd.h>
 
 namespace regatta {
+
+// Not `report_fatal_error`, after which clang prints a stack dump and asks for a bug report.
+void stop(const Twine &Message) {
+  // A linker's threads may all meet the same error, and only the first gets further than this.
+  static std::mutex First;
+  First.lock();
+  errs() << ("regatta: error: " + Message + "\n").str();
+  sys::RunInterruptHandlers();
+  if (CrashRecoveryContext *Driver = CrashRecoveryContext::GetCurrent())
+    Driver->DumpStackAndCleanupOnFailure = false;
+  // Destructors would pull LLVM from under those other threads.
+  sys::Process::Exit(1, /*NoCleanup=*/true);
+}
 
 static std::string programBesideLibrary() {
   Dl_info Library;
@@ -68,22 +85,6 @@ Server::Answer Server::ask(const Writer &Request) {
     Reader::malformed();
   }
   return {static_cast<decltype(Answer::Kind)>(Kind), In};
-}
-
-Server::Answer Server::askPatiently(const Writer &Request) {
-  // A linker's threads may all be waiting at once.
-  static std::mutex Lock;
-  static unsigned Waiting = 0;
-  static struct sigaction Usual;
-  if (std::lock_guard Guard(Lock); Waiting++ == 0) {
-    struct sigaction Ignore = {};
-    Ignore.sa_handler = [](int) {};
-    sigaction(SIGINT, &Ignore, &Usual);
-  }
-  Answer Result = ask(Request);
-  if (std::lock_guard Guard(Lock); --Waiting == 0)
-    sigaction(SIGINT, &Usual, nullptr);
-  return Result;
 }
 
 void Server::send(const char *Bytes, size_t Count) {

@@ -24,8 +24,6 @@ public:
 
   /// Never returns a `Stop`.
   Answer ask(const Writer &Request);
-  /// The same for a request that a solver answers. Ctrl-C then ends its search, not the compiler.
-  Answer askPatiently(const Writer &Request);
 
 private:
   void send(const char *Bytes, size_t Count);

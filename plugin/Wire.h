@@ -8,17 +8,14 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/ADT/Twine.h"
-#include "llvm/Support/ErrorHandling.h"
 #include <optional>
 #include <string>
 
 namespace regatta {
 using namespace llvm;
 
-/// Stops the compiler, which removes its unfinished output.
-[[noreturn]] inline void stop(const Twine &Message) {
-  report_fatal_error("regatta: " + Message, /*gen_crash_diag=*/false);
-}
+/// Stops the compiler with an ordinary error, and removes its unfinished output.
+[[noreturn]] void stop(const Twine &Message);
 
 class Writer {
 public:

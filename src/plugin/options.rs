@@ -1,12 +1,15 @@
 //! The plugin's options, and which allocator they and a function's annotations choose.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::num::NonZeroUsize;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use clap::Parser;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use wildmatch::WildMatch;
 
 use crate::allocators::{self, Allocator};
@@ -43,15 +46,22 @@ pub struct Options {
     #[arg(long)]
     pub with_problems: bool,
     /// A JSON list of the only functions to allocate, whatever else chooses them.
-    #[arg(long, value_parser = read_names)]
+    #[arg(long, value_parser = PathBufValueParser::new().try_map(read_names))]
     names_from: Option<BTreeSet<String>>,
 }
 
 impl Options {
-    pub fn read(arguments: &[&str]) -> Result<Self> {
+    pub fn read(arguments: &[&[u8]]) -> Result<Self> {
+        let arguments = arguments.iter().map(|bytes| OsStr::from_bytes(bytes));
         Self::try_parse_from(arguments).map_err(|error| match std::error::Error::source(&error) {
             Some(cause) => anyhow!("{cause}"),
-            None => anyhow!("{}", error.to_string().lines().next().unwrap_or_default()),
+            None => {
+                let message = error.to_string();
+                anyhow!(
+                    "{}",
+                    message.lines().next().unwrap_or_default().trim_start_matches("error: ")
+                )
+            }
         })
     }
 
@@ -93,6 +103,7 @@ fn allocator(name: &str) -> Result<&'static Allocator> {
     })
 }
 
-fn read_names(path: &str) -> Result<BTreeSet<String>> {
-    Ok(serde_json::from_slice(&fs::read(path).with_context(|| format!("cannot read {path}"))?)?)
+fn read_names(path: PathBuf) -> Result<BTreeSet<String>> {
+    let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(serde_json::from_slice(&bytes)?)
 }

@@ -15,7 +15,7 @@ pub type Positions = u32;
 #[derive(Deserialize)]
 pub enum Request<'a> {
     /// Comes first.
-    Options(Vec<&'a str>),
+    Options(Vec<&'a [u8]>),
     Machine(Machine),
     #[serde(borrow)]
     Function(Function<'a>),

@@ -25,7 +25,6 @@ use crate::frontend::{LogEntry, NOT_SELECTED, Stats};
 use crate::problem::{Block, Inst, Restriction};
 use crate::record::{self, Failure};
 use crate::report::terminal::printable;
-use crate::solvers::keep_best_on_interrupt;
 use crate::toolchain::plugin::greeting;
 use crate::unroll::Unrolling;
 
@@ -183,7 +182,6 @@ impl Server {
         match &function.timing {
             Some(timing) => lowered.add_timing(timing),
             None if allocator.runs_a_solver() => {
-                keep_best_on_interrupt();
                 let classes = lowered.classes().into_iter();
                 return Ok(Reply::Time(
                     classes.map(|class| lowered.subtarget.class_ids[class]).collect(),

@@ -5,8 +5,8 @@ use serde_json::value::RawValue;
 
 /// One step from a JSON value to a value inside it.
 #[derive(Clone, Copy, Debug)]
-pub enum Step {
-    Field(&'static str),
+pub enum Step<'a> {
+    Field(&'a str),
     Item(usize),
 }
 
@@ -24,7 +24,7 @@ pub fn cause_of(error: &serde_json::Error) -> String {
 /// The line of the last value along `path` that exists.
 ///
 /// Parsed records do not remember their lines, so the rare failure pays for finding one again.
-pub fn line_at(json: &[u8], path: impl IntoIterator<Item = Step>) -> usize {
+pub fn line_at<'a>(json: &[u8], path: impl IntoIterator<Item = Step<'a>>) -> usize {
     let mut value = json;
     for step in path {
         let Some(inner) = enter(value, step) else { break };
@@ -34,7 +34,7 @@ pub fn line_at(json: &[u8], path: impl IntoIterator<Item = Step>) -> usize {
     1 + memchr::memchr_iter(b'\n', &json[..offset]).count()
 }
 
-fn enter(json: &[u8], step: Step) -> Option<&RawValue> {
+fn enter<'j>(json: &'j [u8], step: Step) -> Option<&'j RawValue> {
     match step {
         Step::Field(name) => {
             serde_json::from_slice::<FxHashMap<String, &RawValue>>(json).ok()?.remove(name)

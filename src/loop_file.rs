@@ -1,9 +1,11 @@
 //! The JSON that `regatta loop` reads and writes.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use anyhow::{Result, anyhow, ensure};
-use serde::{Deserialize, Serialize};
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::json::{self, Step};
 use crate::lora::{Instance, Lifetime, Loop};
@@ -17,8 +19,33 @@ struct Input {
     _version: u32,
     ii: u32,
     #[serde(default)]
-    limits: Option<BTreeMap<String, u32>>,
+    limits: Option<Limits>,
     lifetimes: Vec<Entry>,
+}
+
+/// Every entry of the object, since a map would drop the first of two with one key.
+#[derive(Default)]
+struct Limits(Vec<(String, u32)>);
+
+impl<'de> Deserialize<'de> for Limits {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Limits {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object with a count for each register file")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some(entry) = entries.next_entry()? {
+            self.0.push(entry);
+        }
+        Ok(self)
+    }
 }
 
 #[derive(Deserialize)]
@@ -62,11 +89,21 @@ pub fn read(text: &str, file: &str) -> Result<Loop> {
     let lifetimes = input.lifetimes.into_iter().map(|Entry { name, start, end, file, uses }| {
         Lifetime { name, start, end, file, uses: uses.unwrap_or(1) }
     });
-    Ok(Loop {
-        ii: input.ii,
-        lifetimes: lifetimes.collect(),
-        limits: input.limits.unwrap_or_default(),
-    })
+    let Limits(limits) = input.limits.unwrap_or_default();
+    let mut body = Loop { ii: input.ii, lifetimes: lifetimes.collect(), limits: BTreeMap::new() };
+    for (name, count) in limits {
+        let line = || json::line_at(json, [Step::Field("limits"), Step::Field(&name)]);
+        let files: Vec<&str> = body.files().into_keys().collect();
+        ensure!(
+            files.contains(&&*name),
+            "{file}:{}: `limits` names the register file `{name}`, but the lifetimes have only: {}",
+            line(),
+            files.join(", ")
+        );
+        let earlier = body.limits.insert(name.clone(), count);
+        ensure!(earlier.is_none(), "{file}:{}: `limits` names `{name}` twice", line());
+    }
+    Ok(body)
 }
 
 /// The line of a lifetime, or else of the initiation interval.

@@ -44,7 +44,7 @@ pub fn read(text: &str, file: &str) -> Result<Vec<Problem>> {
 
 /// A fault, and the way to the record that has it, innermost step first.
 struct Flaw {
-    path: Vec<Step>,
+    path: Vec<Step<'static>>,
     cause: String,
 }
 

@@ -45,6 +45,8 @@ fn bad_loops_are_refused_with_their_line_and_leave_no_picture() {
         (r#""ii": 4"#, r#""ii": 0"#, "a.json:2: `ii` must be at least 1"),
         (r#""ii": 4"#, r#""version": 2, "ii": 4"#, "a.json:2: this is version 2"),
         (r#""start": 1, "end": 5"#, r#""start": 5, "end": 5"#, "a.json:7: `c` must end after"),
+        (r#"{"int": 9}"#, "{\n\"Int\": 9}", "a.json:4: `limits` names the register file `Int`"),
+        (r#"{"int": 9}"#, r#"{"int": 2, "int": 9}"#, "a.json:3: `limits` names `int` twice"),
         (r#""name": "d""#, r#""name": "a""#, "a.json:8: two lifetimes are named `a`"),
         (r#""start": 4"#, r#""begin": 4"#, "a.json:9: unknown field `begin`"),
     ] {

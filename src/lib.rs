@@ -2,6 +2,7 @@
 
 mod allocators;
 mod analysis;
+mod build_id;
 mod check;
 mod cli;
 mod compare;
@@ -9,6 +10,7 @@ mod cost;
 mod frontend;
 #[cfg(any(fuzzing, test))]
 pub mod fuzzing;
+mod interrupt;
 mod json;
 mod listing;
 mod loop_file;

@@ -42,8 +42,8 @@ impl Alloc {
         let recorder = self.record.recorder()?;
         let settings = Settings { strict: true, recorder, ..self.common.start()? };
         let name = streams::input_name(&self.input);
-        let text = streams::read_text(&self.input)?;
-        let incumbent_text = self.incumbent.as_deref().map(streams::read_text).transpose()?;
+        let text = streams::read_mir(&self.input)?;
+        let incumbent_text = self.incumbent.as_deref().map(streams::read_mir).transpose()?;
         let mut incumbents = None;
         if let Some((path, incumbent_text)) = self.incumbent.as_ref().zip(incumbent_text.as_ref()) {
             ensure!(settings.wants_incumbent(), "`--incumbent` is only for the allocator `best`");

@@ -1,25 +1,26 @@
 //! `regatta cc` and `regatta c++`: stand in for clang in an existing build.
 
-use std::env::{self, VarError};
+use std::env;
 use std::ffi::OsString;
-use std::hash::BuildHasher;
 use std::num::NonZeroUsize;
-use std::os::unix::process::CommandExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{ArgAction, Args, Parser};
-use rustc_hash::FxBuildHasher;
 
 use super::options::parse_allocator;
 use super::streams;
 use crate::allocators::{self, Allocator};
+use crate::build_id::build_id;
 use crate::frontend::Tuning;
 use crate::mir::guard::LLVM_MAJOR;
-use crate::plugin;
-use crate::toolchain::clang_jobs::Plan;
+use crate::report::terminal::printable;
+use crate::toolchain::clang_plan::Plan;
+use crate::toolchain::clang_run::ClangRun;
 use crate::toolchain::llvm::joined;
-use crate::toolchain::{Llvm, llvm};
+use crate::toolchain::{Llvm, llvm, response_files};
 
 const OPTIONS_VARIABLE: &str = "REGATTA_OPTIONS";
 
@@ -76,8 +77,8 @@ struct Options {
 }
 
 impl Cc {
-    /// `driver` is `clang` or `clang++`, which this process becomes.
-    pub fn run(self, driver: &str) -> Result<()> {
+    /// `driver` is `clang` or `clang++`.
+    pub fn run(self, driver: &str) -> Result<ExitCode> {
         let options = self.options.over(Options::from_environment()?);
         ensure!(
             options.functions.is_empty() || options.dump.is_some(),
@@ -85,32 +86,25 @@ impl Cc {
         );
         let llvm = Llvm { major: options.llvm.unwrap_or(LLVM_MAJOR) };
         if self.identify {
-            return streams::write(Path::new("-"), options.identity(llvm)?.as_bytes());
+            streams::write(Path::new("-"), options.identity(llvm)?.as_bytes())?;
+            return Ok(ExitCode::SUCCESS);
         }
-        let mut dry_run = llvm.command(driver)?;
-        dry_run.arg("-###").args(&self.arguments);
-        let plan = Plan::of(dry_run)?;
-        if let Some(obstacle) = plan.obstacle {
-            ensure!(!options.strict, obstacle);
-            eprintln!("regatta: warning: left to LLVM: {obstacle}");
+        let arguments = &response_files::rereadable(&self.arguments)?;
+        let plan = Plan::of(llvm, driver, arguments)?;
+        for obstacle in &plan.obstacles {
+            ensure!(!options.strict, "{obstacle}");
+            eprintln!("regatta: warning: left to LLVM: {}", printable(obstacle));
         }
-        let mut clang = llvm.command(driver)?;
-        if plan.generates_code() {
-            clang.args(plan.flags(llvm, &plugin::library(llvm)?, &options.for_llvm())?);
-        }
-        Err(clang.args(&self.arguments).exec()).with_context(|| format!("cannot run {driver}"))
+        ClangRun { llvm, driver, arguments, options: &options.for_llvm() }.run(&plan)
     }
 }
 
 impl Options {
     fn from_environment() -> Result<Self> {
-        let words = match env::var(OPTIONS_VARIABLE) {
-            Ok(text) => shlex::split(&text),
-            Err(VarError::NotPresent) => Some(Vec::new()),
-            Err(VarError::NotUnicode(_)) => bail!("${OPTIONS_VARIABLE} is not UTF-8 text"),
-        };
+        let words =
+            shlex::bytes::split(env::var_os(OPTIONS_VARIABLE).unwrap_or_default().as_bytes());
         let words = words.with_context(|| format!("${OPTIONS_VARIABLE} has an open quote"))?;
-        Self::try_parse_from(words).map_err(|error| {
+        Self::try_parse_from(words.into_iter().map(OsString::from_vec)).map_err(|error| {
             let message = error.to_string();
             let cause = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
             anyhow!("in ${OPTIONS_VARIABLE}: {cause}")
@@ -152,8 +146,7 @@ impl Options {
     }
 
     fn identity(&self, llvm: Llvm) -> Result<String> {
-        // Two builds of one version may allocate differently.
-        let build = FxBuildHasher.hash_one(streams::read(&env::current_exe()?)?);
+        let build = build_id()?;
         let clang = llvm::capture(llvm.command("clang")?.arg("--version"))?.stdout;
         let (version, options) = (env!("CARGO_PKG_VERSION"), self.for_llvm().join(" ".as_ref()));
         Ok(format!("regatta {version} ({build:016x})\n{}\n{clang}", options.display()))

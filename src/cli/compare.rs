@@ -10,6 +10,7 @@ use clap::builder::RangedU64ValueParser;
 use indicatif::{ProgressBar, ProgressFinish};
 
 use super::options::{Common, Driver};
+use super::record::Destinations;
 use super::run::{Build, Launch};
 use super::streams;
 use crate::compare::{self, Contender, Lab, MIN_PAIRS};
@@ -40,6 +41,8 @@ pub struct Compare {
     common: Common,
     #[command(flatten)]
     driver: Driver,
+    #[command(flatten)]
+    destinations: Destinations,
 }
 
 #[derive(Args)]
@@ -83,13 +86,16 @@ struct Outputs {
 
 impl Compare {
     pub fn run(self) -> Result<()> {
-        let Self { build, launch, measures, outputs, common, driver } = self;
-        let settings = Settings { keeps_occupancy: outputs.html.is_some(), ..common.start()? };
+        let Self { build, launch, measures, outputs, common, driver, destinations } = self;
+        let record = destinations.of_function(outputs.function.clone());
+        let (recorder, keeps_occupancy) = (record.recorder()?, outputs.html.is_some());
+        let settings = Settings { recorder, keeps_occupancy, ..common.start()? };
         let contenders = measures.contenders(Contender::Regatta(settings.allocator))?;
         let will_run = measures.run || measures.time;
-        let mut recipe = recipe(build, &driver);
+        let mut recipe = recipe(build, &driver)?;
         let dialect = dialect(recipe.platform)?;
         ensure!(will_run || !launch.has_input(), "the program is run only with --run or --time");
+        let launch = launch.with_rereadable_input()?;
         let invocation = will_run.then(|| launch.invocation(&recipe)).transpose()?;
         let is_emulated = invocation.as_ref().is_some_and(|each| each.emulator.is_some());
         ensure!(!(measures.time && is_emulated), "--time would measure only the emulator");
@@ -102,9 +108,10 @@ impl Compare {
         let (llvm, workspace) = (common.llvm(), driver.workspace()?);
         launch.train(llvm, &mut recipe, &workspace)?;
         let program = Program::prepare(llvm, &settings, &recipe, &workspace)?;
-        let (program, workspace) = (&program, &workspace);
-        let lab = Lab { llvm, dialect, program, workspace, will_run, progress: &progress };
-        let mut builds = lab.build_all(&contenders)?;
+        let (program, workspace, recorder) = (&program, &workspace, &*settings.recorder);
+        let lab =
+            Lab { llvm, dialect, program, workspace, recorder, will_run, progress: &progress };
+        let mut builds = record.finish(recorder, lab.build_all(&contenders))?;
         for warning in builds.iter().flat_map(compare::Build::warnings) {
             progress.suspend(|| eprintln!("regatta: warning: {}", printable(&warning)));
         }
@@ -127,12 +134,12 @@ impl Compare {
     }
 }
 
-fn recipe(build: Build, driver: &Driver) -> Recipe {
-    let mut recipe = build.recipe(driver.via);
+fn recipe(build: Build, driver: &Driver) -> Result<Recipe> {
+    let mut recipe = build.recipe(driver.via)?;
     recipe.last_llc_flags.extend(compare::llc_flags().map(Into::into));
     // Valgrind gives up on debug information that is newer than itself.
     recipe.link_flags.push("-Wl,--strip-debug".into());
-    recipe
+    Ok(recipe)
 }
 
 fn dialect(platform: Option<&Platform>) -> Result<&'static dyn Dialect> {

@@ -12,9 +12,9 @@ use super::options::{Common, Driver};
 use super::record::Record;
 use super::streams;
 use crate::mir::pipeline::Settings;
-use crate::toolchain::Workspace;
 use crate::toolchain::codegen::{Backend, Flags, GREEDY, Job, Source};
 use crate::toolchain::llc_arguments::LlcArguments;
+use crate::toolchain::{Workspace, pipes, response_files};
 
 /// Stand in for llc, with its flags, inputs and outputs
 ///
@@ -39,10 +39,10 @@ pub struct Llc {
 impl Llc {
     pub fn run(self) -> Result<()> {
         let llvm = self.common.llvm();
-        let arguments = LlcArguments::parse(llvm, &self.arguments)?;
+        let words = response_files::expand(&self.arguments)?;
+        let arguments = LlcArguments::parse(llvm, &words)?;
         if arguments.is_query {
-            return Err(llvm.command("llc")?.args(&self.arguments).exec())
-                .context("cannot run llc");
+            return Err(llvm.command("llc")?.args(words).exec()).context("cannot run llc");
         }
         let settings = Settings { recorder: self.record.recorder()?, ..self.common.start()? };
         let workspace = self.driver.workspace()?;
@@ -62,7 +62,7 @@ impl Llc {
 /// The input as a file that can be read more than once, which a pipe cannot.
 fn source(arguments: &LlcArguments, workspace: &Workspace) -> Result<Source> {
     let given = arguments.input.as_deref().unwrap_or(Path::new("-"));
-    let is_piped = arguments.input.is_none() || !given.is_file();
+    let is_piped = arguments.input.is_none() || !pipes::is_rereadable(given);
     let mut path = given.to_owned();
     if is_piped {
         path = workspace.file("input");

@@ -20,9 +20,11 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::{env, io};
 
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
 use crate::allocators::{self, external};
+use crate::interrupt;
 use crate::report::terminal::printable;
 
 /// A checked register allocation stage for stock LLVM
@@ -66,21 +68,12 @@ pub fn main_with(more: &[external::Allocator]) -> ExitCode {
 
 /// Runs the `regatta` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let result = match Cli::parse_from(arguments()).command {
-        Command::Alloc(command) => command.run(),
-        Command::Llc(command) => command.run(),
-        Command::Cc(command) => command.run("clang"),
-        Command::Cxx(command) => command.run("clang++"),
-        Command::Run(command) => command.run(),
-        Command::Compare(command) => command.run(),
-        Command::Replay(command) => command.run(),
-        Command::Plugin(command) => command.run(),
-        Command::Serve(command) => command.run(),
-        Command::Loop(command) => command.run(),
-        Command::List(command) => command.run(),
-        Command::Import(command) => command.run(),
+    let result = Cli::parse_from(arguments()).command.run();
+    interrupt::checkpoint();
+    let error = match result {
+        Ok(status) => return status,
+        Err(error) => error,
     };
-    let Err(error) = result else { return ExitCode::SUCCESS };
     // A reader that has seen enough, such as `head`, is not worth a message.
     let io_error = error.downcast_ref::<io::Error>();
     if io_error.is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
@@ -90,6 +83,27 @@ pub fn main() -> ExitCode {
         eprintln!("regatta: error: {}", lines.join("\n"));
     }
     ExitCode::FAILURE
+}
+
+impl Command {
+    fn run(self) -> Result<ExitCode> {
+        interrupt::watch().context("cannot handle signals")?;
+        match self {
+            Self::Alloc(command) => command.run(),
+            Self::Llc(command) => command.run(),
+            Self::Cc(command) => return command.run("clang"),
+            Self::Cxx(command) => return command.run("clang++"),
+            Self::Run(command) => command.run(),
+            Self::Compare(command) => command.run(),
+            Self::Replay(command) => command.run(),
+            Self::Plugin(command) => command.run(),
+            Self::Serve(command) => command.run(),
+            Self::Loop(command) => command.run(),
+            Self::List(command) => command.run(),
+            Self::Import(command) => command.run(),
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
 }
 
 /// `regatta-cc` is `regatta cc`, for tools such as rustc that take only a path for a compiler.

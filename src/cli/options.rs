@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use clap::builder::RangedU64ValueParser;
 
 use super::{stats, streams};
 use crate::allocators::{self, Allocator};
@@ -17,6 +18,9 @@ use crate::report::terminal::printable;
 use crate::target::description::Description;
 use crate::toolchain::codegen::{FrontEnd, Report};
 use crate::toolchain::{Llvm, Workspace};
+
+/// More than any machine has cores; far more would exhaust the system's processes.
+const MAX_THREADS: u64 = 1024;
 
 /// The options that mean something without LLVM.
 #[derive(Args)]
@@ -33,7 +37,8 @@ pub struct Choice {
     stats_file: Option<PathBuf>,
     /// How many functions to allocate at once [default: one per core]
     #[arg(long, value_name = "COUNT")]
-    threads: Option<NonZeroUsize>,
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_THREADS))]
+    threads: Option<usize>,
 }
 
 #[derive(Args)]
@@ -76,8 +81,7 @@ pub fn parse_allocator(name: &str) -> Result<&'static Allocator, String> {
 
 impl Choice {
     pub fn start_threads(&self) -> Result<()> {
-        let threads = self.threads.map_or(0, NonZeroUsize::get);
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0));
         pool.build_global().context("cannot start threads")
     }
 

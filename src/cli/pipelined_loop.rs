@@ -45,10 +45,11 @@ pub struct PipelinedLoop {
 
 impl PipelinedLoop {
     pub fn run(self) -> Result<()> {
-        let (name, text) = (streams::input_name(&self.input), streams::read_text(&self.input)?);
+        let name = streams::input_name(&self.input);
         let is_mir = self.input.extension().is_some_and(|kind| kind == "mir")
             || self.function.is_some()
             || self.block.is_some();
+        let text = if is_mir { streams::read_mir } else { streams::read_text }(&self.input)?;
         let (block_line, mut body) = match is_mir {
             true => mir::loops::read(&text, self.function.as_deref(), self.block)
                 .map(|(line, body)| (Some(line as usize), body))

@@ -13,20 +13,35 @@ use crate::record::{Recorder, Request};
 #[derive(Args)]
 #[command(next_help_heading = "Inspection")]
 pub struct Record {
+    #[command(flatten)]
+    destinations: Destinations,
+    /// Dump, save or replay only this function; may be repeated
+    #[arg(long = "function", value_name = "NAME")]
+    pub functions: Vec<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Inspection")]
+pub struct Destinations {
     /// Write each function's problem, control-flow graph and phases under this directory
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
     /// Write the functions as a problem file for `regatta replay`, even if allocation fails
     #[arg(long, value_name = "FILE")]
     save_problems: Option<PathBuf>,
-    /// Dump, save or replay only this function; may be repeated
-    #[arg(long = "function", value_name = "NAME")]
-    pub functions: Vec<String>,
+}
+
+impl Destinations {
+    /// For a command whose `--function` also means something without them.
+    pub fn of_function(self, function: Option<String>) -> Record {
+        let record = Record { destinations: self, functions: Vec::new() };
+        Record { functions: Vec::from_iter(function.filter(|_| record.is_wanted())), ..record }
+    }
 }
 
 impl Record {
     pub fn is_wanted(&self) -> bool {
-        self.dump.is_some() || self.save_problems.is_some()
+        self.destinations.dump.is_some() || self.destinations.save_problems.is_some()
     }
 
     /// For a command that allocates every function, whichever are named.
@@ -41,15 +56,15 @@ impl Record {
     pub fn start(&self) -> Result<Arc<Recorder>> {
         let request = Request {
             functions: self.functions.clone(),
-            keeps_problems: self.save_problems.is_some(),
-            dump_directory: self.dump.clone(),
+            keeps_problems: self.destinations.save_problems.is_some(),
+            dump_directory: self.destinations.dump.clone(),
         };
         Recorder::new(request).map(Arc::new)
     }
 
     /// Saves what was recorded on the way to `outcome`, whose own error matters more.
     pub fn finish<T>(&self, recorder: &Recorder, outcome: Result<T>) -> Result<T> {
-        let saved = recorder.finish().and_then(|problems| match &self.save_problems {
+        let saved = recorder.finish().and_then(|problems| match &self.destinations.save_problems {
             // Bad input that yields no problem must not replace a good file.
             Some(path) if outcome.is_ok() || !problems.is_empty() => {
                 streams::write(path, &problem_file::write(&problems.iter().collect::<Vec<_>>()))

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -18,7 +19,7 @@ use crate::toolchain::execute::{Ending, Invocation};
 use crate::toolchain::llvm::joined;
 use crate::toolchain::platform::Platform;
 use crate::toolchain::program::{Program, Recipe};
-use crate::toolchain::{Llvm, Workspace, profile};
+use crate::toolchain::{Llvm, Workspace, pipes, profile, response_files};
 
 /// Build and run a program, and hold its output and exit status against greedy's build
 ///
@@ -98,10 +99,11 @@ impl Run {
     pub fn run(self) -> Result<()> {
         let settings = Settings { recorder: self.record.recorder()?, ..self.common.start()? };
         let workspace = self.driver.workspace()?;
-        let mut recipe = self.build.recipe(self.driver.via);
-        self.launch.train(self.common.llvm(), &mut recipe, &workspace)?;
+        let mut recipe = self.build.recipe(self.driver.via)?;
+        let launch = self.launch.with_rereadable_input()?;
+        launch.train(self.common.llvm(), &mut recipe, &workspace)?;
         let program = Program::prepare(self.common.llvm(), &settings, &recipe, &workspace)?;
-        let invocation = self.launch.invocation(&recipe)?;
+        let invocation = launch.invocation(&recipe)?;
         let run_greedy = || {
             program.compile(Backend::Stock(GREEDY))?;
             invocation.run(program.link()?)
@@ -138,7 +140,7 @@ impl Run {
 }
 
 impl Build {
-    pub fn recipe(self, front_end: Option<FrontEnd>) -> Recipe {
+    pub fn recipe(self, front_end: Option<FrontEnd>) -> Result<Recipe> {
         let each = |flag: &'static str, values: Vec<OsString>| {
             values.into_iter().flat_map(move |value| [flag.into(), value])
         };
@@ -146,9 +148,9 @@ impl Build {
             .chain(each("-I", self.include_directories))
             .chain(each("-D", self.macros))
             .chain(self.debug.then(|| "-g".into()))
-            .chain(self.clang_flags);
+            .chain(response_files::rereadable(&self.clang_flags)?);
         let link_flags = each("-L", self.library_directories).chain(each("-l", self.libraries));
-        Recipe {
+        Ok(Recipe {
             inputs: self.inputs,
             platform: self.platform,
             optimisation: self.optimisation,
@@ -157,11 +159,21 @@ impl Build {
             llc_flags: self.llc_flags,
             last_llc_flags: Vec::new(),
             front_end,
-        }
+        })
     }
 }
 
 impl Launch {
+    /// Every run must get the same input, even from a pipe.
+    pub fn with_rereadable_input(self) -> Result<Self> {
+        // A device such as /dev/zero has no end to read to.
+        let is_device =
+            |path: &Path| path.metadata().is_ok_and(|it| it.file_type().is_char_device());
+        let settle =
+            |path: PathBuf| if is_device(&path) { Ok(path) } else { pipes::rereadable(&path) };
+        Ok(Self { stdin: self.stdin.map(settle).transpose()?, ..self })
+    }
+
     /// Whether it names an input that only a run of the finished program would read.
     pub fn has_input(&self) -> bool {
         !self.train && (!self.arguments.is_empty() || self.stdin.is_some())

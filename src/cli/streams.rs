@@ -7,6 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 
+use crate::{interrupt, mir};
+
 pub const STDIN_NAME: &str = "<stdin>";
 
 /// What messages call the input `path`.
@@ -33,6 +35,10 @@ pub fn read_text(path: &Path) -> Result<String> {
     })
 }
 
+pub fn read_mir(path: &Path) -> Result<String> {
+    Ok(mir::syntax::decode(read(path)?).map_err(|error| error.in_file(&input_name(path)))?)
+}
+
 /// Writes `path` whole or not at all.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     if is_standard(path) {
@@ -50,15 +56,17 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         return fs::write(path, bytes);
     }
     let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let mut file = tempfile::Builder::new()
-        .prefix(".regatta-")
-        .permissions(existing.map_or(Permissions::from_mode(0o666), |old| old.permissions()))
-        .tempfile_in(target.parent().unwrap_or(&target))
-        // The temporary file's name would only puzzle the user.
-        .map_err(|error| io::Error::from(error.kind()))?;
-    file.write_all(bytes)?;
-    file.persist(&target)?;
-    Ok(())
+    interrupt::defer(|| {
+        let mut file = tempfile::Builder::new()
+            .prefix(".regatta-")
+            .permissions(existing.map_or(Permissions::from_mode(0o666), |old| old.permissions()))
+            .tempfile_in(target.parent().unwrap_or(&target))
+            // The temporary file's name would only puzzle the user.
+            .map_err(|error| io::Error::from(error.kind()))?;
+        file.write_all(bytes)?;
+        file.persist(&target)?;
+        Ok(())
+    })
 }
 
 pub fn is_standard(path: &Path) -> bool {

@@ -45,8 +45,15 @@ impl Lab<'_> {
         self.progress.set_message(format!("compiling with {}", contender.name()));
         let jobs: Vec<&Job> = self.program.jobs().collect();
         let build_unit = |(index, job)| self.build_unit(contender, index, job);
-        // Gathering every result first makes the error that is reported the same each time.
-        let units: Vec<_> = jobs.into_par_iter().enumerate().map(build_unit).collect();
+        if matches!(contender, Contender::Regatta(_)) {
+            self.recorder.rewind();
+        }
+        // Gathering every result first makes the error that is reported the same each time, and
+        // functions of one name are recorded in the order in which they arrive.
+        let units: Vec<_> = match self.recorder.is_recording() {
+            true => jobs.into_iter().enumerate().map(build_unit).collect(),
+            false => jobs.into_par_iter().enumerate().map(build_unit).collect(),
+        };
         let units = units.into_iter().collect::<Result<_>>()?;
         Ok(Build { name: contender.name(), units, run: None })
     }

@@ -10,6 +10,7 @@ use indicatif::ProgressBar;
 
 use crate::allocators::{self, Allocator};
 use crate::listing::{self, Dialect};
+use crate::record::Recorder;
 use crate::report::{self, Comparison};
 use crate::toolchain::codegen::{Backend, GREEDY};
 use crate::toolchain::program::Program;
@@ -37,6 +38,8 @@ pub struct Lab<'a> {
     /// Prepared with [`llc_flags`] for its last run of llc.
     pub program: &'a Program<'a>,
     pub workspace: &'a Workspace,
+    /// That of the program's settings.
+    pub recorder: &'a Recorder,
     /// Whether the builds are to be run, which needs the address of every instruction.
     pub will_run: bool,
     pub progress: &'a ProgressBar,

@@ -11,11 +11,9 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use crate::allocators::{Allocator, Answer, Bound, Brief};
-use crate::check;
+use crate::build_id::build_id;
 use crate::problem::{Allocation, Problem};
-
-/// Raise it with any change to what `exact` or `ilp` finds.
-const GENERATION: u32 = 1;
+use crate::{check, interrupt};
 
 pub struct Entry<'a> {
     directory: &'a Path,
@@ -23,14 +21,19 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub fn of(directory: &'a Path, allocator: &Allocator, problem: &Problem, brief: Brief) -> Self {
+    pub fn of(
+        directory: &'a Path,
+        allocator: &Allocator,
+        problem: &Problem,
+        brief: Brief,
+    ) -> Result<Self> {
         let Brief { effort, incumbent, pursuit, .. } = brief;
-        let version = (env!("CARGO_PKG_VERSION"), GENERATION, allocator.name);
+        let version = (build_id()?, allocator.name);
         let limits = (effort, pursuit.time_limit, pursuit.ignores_effort, pursuit.gap);
         let lifted = incumbent.and_then(|incumbent| incumbent.lifted.as_ref());
         let key =
             postcard::to_stdvec(&(version, limits, problem, lifted)).expect("these are plain data");
-        Self { directory, path: directory.join(format!("{:x}", Sha256::digest(key))) }
+        Ok(Self { directory, path: directory.join(format!("{:x}", Sha256::digest(key))) })
     }
 
     /// The file starts with the hash of the rest, since the checker cannot vouch for a bound.
@@ -50,6 +53,6 @@ impl<'a> Entry<'a> {
             file.write_all(&[&Sha256::digest(&bytes)[..], &bytes].concat())?;
             Ok(file.persist(&self.path).map(drop)?)
         };
-        write().with_context(|| format!("cannot write {}", self.path.display()))
+        interrupt::defer(write).with_context(|| format!("cannot write {}", self.path.display()))
     }
 }

@@ -10,9 +10,9 @@ use anyhow::{Context, Result};
 use super::Tuning;
 use super::cache::Entry;
 use crate::allocators::{Allocator, Answer, Bound, Incumbent, describe};
+use crate::interrupt;
 use crate::problem::Problem;
 use crate::record::{Failure, Recorder, file_name};
-use crate::solvers::{Budget, keep_best_on_interrupt};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -29,7 +29,6 @@ impl Tuning {
         if !allocator.runs_a_solver() {
             return recorder.allocate(allocator, problem, brief);
         }
-        keep_best_on_interrupt();
         let name = problem.name.escape_debug();
         let show = |text: String| {
             if self.shows_progress() {
@@ -37,6 +36,7 @@ impl Tuning {
             }
         };
         let entry = self.cache.as_ref().map(|cache| Entry::of(cache, allocator, problem, brief));
+        let entry = entry.transpose().map_err(Failure::Setting)?;
         let must_run = self.emit_model.is_some() || recorder.is_recording();
         if let Some(answer) =
             entry.as_ref().filter(|_| !must_run).and_then(|entry| entry.read(problem))
@@ -62,7 +62,7 @@ impl Tuning {
             (Some(_), None) => eprintln!("regatta: warning: `{name}` is too large for one model"),
             (None, _) => {}
         }
-        if let Some(entry) = entry.filter(|_| !Budget::is_interrupted()) {
+        if let Some(entry) = entry {
             entry.write(&answer).map_err(Failure::Setting)?;
         }
         Ok(answer)
@@ -71,6 +71,7 @@ impl Tuning {
 
 fn write_model(directory: &Path, problem: &Problem, model: &str) -> Result<()> {
     let path = directory.join(format!("{}.mzn", file_name(&problem.name)));
-    let written = fs::create_dir_all(directory).and_then(|()| fs::write(&path, model));
+    let written =
+        fs::create_dir_all(directory).and_then(|()| interrupt::defer(|| fs::write(&path, model)));
     written.with_context(|| format!("cannot write {}", path.display()))
 }

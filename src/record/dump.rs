@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::cfg;
+use crate::interrupt;
 use crate::passes::dump::Dump;
 use crate::problem::Problem;
 use crate::problem_file;
@@ -24,6 +25,10 @@ impl DumpDirectory {
     pub fn create(root: PathBuf) -> Result<Self> {
         create_directory(&root)?;
         Ok(Self { root, claims: FxHashMap::default() })
+    }
+
+    pub fn release_claims(&mut self) {
+        self.claims.clear();
     }
 
     /// A directory that no other function of this run gets, even a namesake in another module.
@@ -87,7 +92,8 @@ fn create_directory(path: &Path) -> Result<()> {
 }
 
 fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+    interrupt::defer(|| fs::write(path, bytes))
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 #[cfg(test)]

@@ -102,6 +102,14 @@ impl Recorder {
         Ok(result??)
     }
 
+    /// Says that the same functions are about to come again, for another allocator.
+    pub fn rewind(&self) {
+        self.with(|recording| {
+            recording.problems.iter_mut().for_each(Vec::clear);
+            recording.dumps.iter_mut().for_each(DumpDirectory::release_claims);
+        });
+    }
+
     /// Whether it keeps anything.
     pub fn is_recording(&self) -> bool {
         let keeps =

@@ -2,25 +2,7 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
-
-use signal_hook::consts::SIGINT;
-use signal_hook::flag;
-
-static INTERRUPTED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
-
-/// From now on a first Ctrl-C ends every budget, and only a second ends the process.
-pub fn keep_best_on_interrupt() {
-    INTERRUPTED.get_or_init(|| {
-        let interrupted = Arc::default();
-        // If either fails, Ctrl-C does what it did before.
-        _ = flag::register_conditional_default(SIGINT, Arc::clone(&interrupted))
-            .and_then(|_| flag::register(SIGINT, Arc::clone(&interrupted)));
-        interrupted
-    });
-}
 
 /// Clones and shares draw on the same account.
 #[derive(Clone)]
@@ -63,11 +45,7 @@ impl Budget {
         self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
     }
 
-    pub fn is_interrupted() -> bool {
-        INTERRUPTED.get().is_some_and(|interrupted| interrupted.load(Ordering::Relaxed))
-    }
-
     pub fn is_spent(&self) -> bool {
-        self.work_left() == 0 || Self::is_interrupted() || self.time_left() == Some(Duration::ZERO)
+        self.work_left() == 0 || self.time_left() == Some(Duration::ZERO)
     }
 }

@@ -6,4 +6,4 @@ pub mod constraints;
 #[cfg(feature = "ilp")]
 pub mod linear;
 
-pub use budget::{Budget, keep_best_on_interrupt};
+pub use budget::Budget;

@@ -1,9 +1,11 @@
 //! Counts what a program executes at each address, with valgrind's callgrind.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs;
 use std::iter::Sum;
 use std::ops::AddAssign;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -12,6 +14,7 @@ use serde::Serialize;
 
 use super::Workspace;
 use super::execute::{Ending, Invocation};
+use super::llvm::joined;
 
 const FLAGS: [&str; 13] = [
     "--tool=callgrind",
@@ -73,8 +76,9 @@ impl Callgrind {
     ) -> Result<Profile> {
         let (output, log) = (workspace.file("callgrind.out"), workspace.file("callgrind.log"));
         let mut valgrind = Command::new(&self.0);
-        for (flag, path) in [("--callgrind-out-file", &output), ("--log-file", &log)] {
-            valgrind.arg(format!("{flag}={}", path.display()).replace('%', "%%"));
+        for (flag, path) in [("--callgrind-out-file=", &output), ("--log-file=", &log)] {
+            let pieces: Vec<_> = path.as_os_str().as_bytes().split(|&byte| byte == b'%').collect();
+            valgrind.arg(joined(flag, OsStr::from_bytes(&pieces.join(&b"%%"[..]))));
         }
         valgrind.args(FLAGS).arg(executable);
         let time_limit = invocation.time_limit.saturating_mul(SLOWDOWN);

@@ -16,7 +16,6 @@ use crate::mir::guard::LLVM_MAJOR;
 use crate::mir::incumbent::Incumbents;
 use crate::mir::pipeline::{self, FunctionReport, Outcome, Selection, Settings};
 use crate::mir::{self, ErrorKind};
-use crate::solvers::keep_best_on_interrupt;
 
 pub const GREEDY: &str = "greedy";
 
@@ -174,9 +173,6 @@ impl<'a> Job<'a> {
         names: Option<&[&str]>,
         output: &Path,
     ) -> Result<(Vec<FunctionReport>, bool)> {
-        if settings.allocator.runs_a_solver() {
-            keep_best_on_interrupt();
-        }
         // Only the plugin knows latencies.
         let schedules = settings.allocator.schedules() && self.source.language == Language::Ir;
         let library =
@@ -216,18 +212,26 @@ impl<'a> Job<'a> {
         names: Option<&[&str]>,
         output: &Path,
     ) -> Result<Vec<FunctionReport>> {
-        let mut llc = if self.is_stopped_at_greedy() {
-            // MIR that is given to us is guarded and repaired whichever front end allocates it.
-            self.check_flags()?;
-            let mut llc = self.llc_on_text(&self.unallocated()?.text)?;
-            llc.arg(BEFORE_OTHER_ALLOCATORS);
-            llc
-        } else {
-            self.llc_on_source()?
-        };
+        let mut llc = self.llc_for_plugin()?;
         run.prepare(&mut llc, names)?;
         let (emitted, reports) = (self.emit(&mut llc, output), run.reports());
+        if reports.as_ref().is_ok_and(Vec::is_empty) && !run.is_scheduled(self.llc_for_plugin()?)? {
+            // Stock llc tells bad input from a back end that ignores or refuses `-regalloc=`.
+            self.run_stock(GREEDY, output).with_context(|| self.source.name.clone())?;
+            self.check_obstacle(Some("the target is not supported: it takes no other allocator"))?;
+        }
         emitted.with_context(|| self.source.name.clone()).and(reports)
+    }
+
+    fn llc_for_plugin(&self) -> Result<Command> {
+        if !self.is_stopped_at_greedy() {
+            return self.llc_on_source();
+        }
+        // MIR that is given to us is guarded and repaired whichever front end allocates it.
+        self.check_flags()?;
+        let mut llc = self.llc_on_text(&self.unallocated()?.text)?;
+        llc.arg(BEFORE_OTHER_ALLOCATORS);
+        Ok(llc)
     }
 
     /// Gives the error back if stock llc is not to make up for it.
@@ -324,9 +328,13 @@ impl<'a> Job<'a> {
         selection: Selection,
         incumbents: Option<&Incumbents>,
     ) -> Result<pipeline::Output> {
+        let module = pipeline::allocate(self.mir()?, settings, selection, incumbents);
+        Ok(module.map_err(|error| self.located(error))?)
+    }
+
+    fn located(&self, error: mir::Error) -> mir::Error {
         let suffix = if self.is_stopped_at_greedy() { "" } else { " (as MIR)" };
-        let located = |error: mir::Error| error.in_file(&format!("{}{suffix}", self.source.name));
-        Ok(pipeline::allocate(self.mir()?, settings, selection, incumbents).map_err(located)?)
+        error.in_file(&format!("{}{suffix}", self.source.name))
     }
 
     /// The module guarded and repaired, and no more.
@@ -357,8 +365,8 @@ impl<'a> Job<'a> {
                 self.llc_on_source()?.args(STOP).arg(EARLY_VECTOR_SETTINGS).arg("-o").arg(&path),
             )?;
         }
-        let text = fs::read_to_string(&path);
-        let text = text.with_context(|| format!("cannot read {}", self.source.name))?;
+        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", self.source.name))?;
+        let text = mir::syntax::decode(bytes).map_err(|error| self.located(error))?;
         Ok(self.mir.get_or_init(|| text))
     }
 

@@ -7,15 +7,13 @@ use std::io::{self, Read, Seek};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::flag;
+
+use crate::interrupt;
 
 const MAX_OUTPUT_MIB: u64 = 256;
 const MIN_POLL_INTERVAL: Duration = Duration::from_micros(20);
@@ -86,13 +84,13 @@ impl Invocation {
         command.args(&self.arguments).process_group(0);
         command.stdin(stdin).stdout(outputs[0].try_clone()?).stderr(outputs[1].try_clone()?);
 
-        let interrupts = Interrupts::defer()?;
         let start = Instant::now();
-        let child = command.spawn();
+        let child = interrupt::defer(|| command.spawn());
         let child =
             child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
-        let ending = Self::watch(&mut ProcessGroup(child), &outputs, &interrupts, time_limit)?;
+        let ending = Self::watch(&mut ProcessGroup(child), &outputs, time_limit)?;
         let time = start.elapsed();
+        interrupt::checkpoint();
         let [stdout, stderr] = outputs.map(contents);
         Ok((Behaviour { ending, stdout: stdout?, stderr: stderr? }, time))
     }
@@ -100,7 +98,6 @@ impl Invocation {
     fn watch(
         ProcessGroup(leader): &mut ProcessGroup,
         [stdout, stderr]: &[File; 2],
-        interrupts: &Interrupts,
         time_limit: Duration,
     ) -> Result<Ending> {
         let start = Instant::now();
@@ -109,7 +106,6 @@ impl Invocation {
                 let killed = || Ending::Killed(status.signal().unwrap_or_default());
                 return Ok(status.code().map_or_else(killed, Ending::Exited));
             }
-            ensure!(!interrupts.arrived(), "interrupted");
             if start.elapsed() > time_limit {
                 return Ok(Ending::OutOfTime);
             }
@@ -176,40 +172,5 @@ impl Drop for ProcessGroup {
         // Both calls fail only if nothing is left to kill or to wait for.
         let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
         let _ = self.0.wait();
-    }
-}
-
-/// Ctrl-C does not reach another process group, so while this lives it is noted, not obeyed.
-struct Interrupts(&'static Handlers);
-
-struct Handlers {
-    obey: Arc<AtomicBool>,
-    arrived: Arc<AtomicBool>,
-}
-
-impl Interrupts {
-    fn defer() -> Result<Self> {
-        static HANDLERS: OnceLock<io::Result<Handlers>> = OnceLock::new();
-        let handlers = HANDLERS.get_or_init(|| {
-            let handlers = Handlers { obey: Arc::new(true.into()), arrived: Arc::default() };
-            for signal in [SIGINT, SIGTERM, SIGHUP] {
-                flag::register_conditional_default(signal, Arc::clone(&handlers.obey))?;
-                flag::register(signal, Arc::clone(&handlers.arrived))?;
-            }
-            Ok(handlers)
-        });
-        let handlers = handlers.as_ref().context("cannot handle signals")?;
-        handlers.obey.store(false, Ordering::SeqCst);
-        Ok(Self(handlers))
-    }
-
-    fn arrived(&self) -> bool {
-        self.0.arrived.load(Ordering::SeqCst)
-    }
-}
-
-impl Drop for Interrupts {
-    fn drop(&mut self) {
-        self.0.obey.store(true, Ordering::SeqCst);
     }
 }

@@ -5,17 +5,13 @@
 use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::codegen::{Flags, Language};
-use super::{Llvm, llvm};
-
-/// Ends a response file that names itself.
-const MAX_RESPONSE_FILES: usize = 1000;
+use super::{Llvm, llvm, response_files};
 
 #[derive(Debug, Default)]
 pub struct LlcArguments {
@@ -38,7 +34,7 @@ struct LlcOption {
 
 impl LlcArguments {
     pub fn parse(llvm: Llvm, arguments: &[OsString]) -> Result<Self> {
-        let mut queue = expand_response_files(arguments)?;
+        let mut queue = VecDeque::from(response_files::expand(arguments)?);
         let mut parsed = Self::default();
         let mut inputs = Vec::new();
         let help = OnceCell::new();
@@ -193,28 +189,6 @@ impl LlcOption {
         }
         spelling
     }
-}
-
-/// Replaces each `@file` by the words in it. As in llc, it stays if there is no such file.
-fn expand_response_files(arguments: &[OsString]) -> Result<VecDeque<OsString>> {
-    let mut pending: Vec<OsString> = arguments.iter().rev().cloned().collect();
-    let mut expanded = VecDeque::new();
-    let mut files_read = 0;
-    while let Some(argument) = pending.pop() {
-        let name = argument.as_bytes().strip_prefix(b"@").map(std::ffi::OsStr::from_bytes);
-        let Some(path) = name.map(Path::new).filter(|path| path.exists()) else {
-            expanded.push_back(argument);
-            continue;
-        };
-        files_read += 1;
-        ensure!(files_read <= MAX_RESPONSE_FILES, "{} includes itself", path.display());
-        let text =
-            fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let words = shlex::split(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
-        let words = words.with_context(|| format!("{}: a quote is not closed", path.display()))?;
-        pending.extend(words.into_iter().rev().map(OsString::from));
-    }
-    Ok(expanded)
 }
 
 #[cfg(test)]

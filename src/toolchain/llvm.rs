@@ -4,9 +4,11 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Output, Stdio};
 
 use anyhow::{Context, Result, bail};
+
+use crate::interrupt;
 
 /// Set for the programs that Regatta starts, to catch an `llc` that is a wrapper around Regatta.
 const STARTED_BY_REGATTA: &str = "REGATTA_STARTED_TOOL";
@@ -66,10 +68,26 @@ pub struct Printed {
     pub stderr: String,
 }
 
+/// Runs a tool to its end, whether it fails or not, and collects what it prints.
+pub fn output(command: &mut Command) -> Result<Output> {
+    interrupt::checkpoint();
+    let output = command.output();
+    let output =
+        output.with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    interrupt::follow(output.status);
+    Ok(output)
+}
+
+/// The same for a tool that has this process's standard streams.
+pub fn status(command: &mut Command) -> Result<ExitStatus> {
+    command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::inherit());
+    Ok(output(command)?.status)
+}
+
 /// Runs a tool and returns what it prints. Failure is a [`ToolFailure`].
 pub fn capture(command: &mut Command) -> Result<Printed> {
     let program = Path::new(command.get_program()).display().to_string();
-    let output = command.output().with_context(|| format!("cannot run {program}"))?;
+    let output = output(command)?;
     let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
     if !output.status.success() {
         return Err(ToolFailure { program, status: output.status, diagnostics: stderr }.into());

@@ -2,9 +2,12 @@
 //!
 //! ```text
 //! regatta/llvm-19-KEY/regatta.so      compiled once for an LLVM installation and this source
-//! regatta/llvm-19-KEY/KEY/regatta.so  a hard link to it, for one `regatta` program
+//! regatta/llvm-19-KEY/KEY/regatta.so  a copy of it, for one build of the `regatta` program
 //! regatta/llvm-19-KEY/KEY/regatta     a symbolic link to that program, which the library starts
 //! ```
+//!
+//! Each library ends in a seal: a hash of its contents and its keys. So damage is noticed, and each
+//! build's copy differs in both path and contents. Those are all that ThinLTO's cache and ccache see.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -15,12 +18,15 @@ use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::{FlockOperation, flock};
-use tempfile::TempDir;
+use sha2::{Digest, Sha256};
 
 use super::{Llvm, llvm};
+use crate::build_id::build_id;
+use crate::interrupt::TemporaryDirectory;
 
 const SUPPORTED: [u32; 2] = [19, 22];
 const LIBRARY: &str = "regatta.so";
+const PROGRAM: &str = "regatta";
 /// `nodelete`, because LLVM unloads plugins as it exits, while its options still point into ours.
 const FLAGS: [&str; 6] = ["-O1", "-w", "-fPIC", "-fno-rtti", "-shared", "-Wl,-z,nodelete"];
 
@@ -41,24 +47,36 @@ pub fn greeting() -> String {
     format!("regatta {} ({})", env!("CARGO_PKG_VERSION"), key(SOURCES))
 }
 
-/// The library for `-load` and `-fplugin`, which is built if the cache lacks it.
+/// The library for `-load` and `-fplugin`, which is built if the cache lacks a sound one.
 pub fn library(llvm: Llvm) -> Result<PathBuf> {
     let major = llvm.major;
     ensure!(SUPPORTED.contains(&major), "the plugin supports LLVM 19 and 22, not {major}");
     let config = fs::canonicalize(llvm.command("llvm-config")?.get_program())?;
     let metadata = fs::metadata(&config)?;
     let installation = (&config, metadata.len(), metadata.modified()?);
-    let shared = cache()?.join(format!("llvm-{major}-{}", key((installation, FLAGS, greeting()))));
+    let name = format!("llvm-{major}-{}", key((installation, FLAGS, greeting())));
     let program = env::current_exe().context("cannot tell where the regatta program is")?;
-    let own = shared.join(key(&program));
-    if !own.join(LIBRARY).exists() {
+    let own_key = key((&name, &program, build_id()?));
+    let shared = cache()?.join(&name);
+    let own = shared.join(&own_key);
+    let is_sound = || {
+        unseal(&own, &own_key).is_some()
+            && fs::read_link(own.join(PROGRAM)).is_ok_and(|target| target == program)
+    };
+    if !is_sound() {
         // Whoever comes second under `make -j` waits here, and then finds the work done.
         let _lock = lock(&shared).with_context(|| unwritable(&shared))?;
-        if !shared.join(LIBRARY).exists() {
-            compile(llvm, &shared).context("cannot build the plugin")?;
-        }
-        if !own.join(LIBRARY).exists() {
-            pair(&shared.join(LIBRARY), &program, &own).with_context(|| unwritable(&own))?;
+        if !is_sound() {
+            let scratch =
+                TemporaryDirectory::new_in(&shared).with_context(|| unwritable(&shared))?;
+            let code = match unseal(&shared, &name) {
+                Some(code) => code,
+                None => compile(llvm, scratch.path()).context("cannot build the plugin")?,
+            };
+            seal(&code, &name, scratch.path(), &shared)
+                .and_then(|()| link(&program, &own))
+                .and_then(|()| seal(&code, &own_key, scratch.path(), &own))
+                .with_context(|| unwritable(&shared))?;
         }
     }
     Ok(own.join(LIBRARY))
@@ -82,13 +100,13 @@ fn unwritable(directory: &Path) -> String {
 
 /// Held until the file is closed, however the process ends.
 fn lock(directory: &Path) -> io::Result<File> {
-    fs::create_dir_all(directory)?;
-    let file = File::create(directory.join("lock"))?;
+    create_directory(directory)?;
+    let file = File::open(directory)?;
     flock(&file, FlockOperation::LockExclusive)?;
     Ok(file)
 }
 
-fn compile(llvm: Llvm, directory: &Path) -> Result<()> {
+fn compile(llvm: Llvm, scratch: &Path) -> Result<Vec<u8>> {
     let ask = |question| -> Result<String> {
         Ok(llvm::capture(llvm.command("llvm-config")?.arg(question))?.stdout.trim().to_owned())
     };
@@ -99,19 +117,18 @@ fn compile(llvm: Llvm, directory: &Path) -> Result<()> {
         include.display(),
         llvm.major
     );
-    let scratch = TempDir::new_in(directory).with_context(|| unwritable(directory))?;
     // One translation unit, because nearly all the time goes into LLVM's headers.
     let mut unit = format!("#define REGATTA_GREETING \"{}\"\n", greeting());
     for (name, text) in SOURCES {
-        fs::write(scratch.path().join(name), text)?;
+        fs::write(scratch.join(name), text)?;
         if name.ends_with(".cpp") {
             unit += &format!("#include \"{name}\"\n");
         }
     }
-    fs::write(scratch.path().join("All.cpp"), unit)?;
+    fs::write(scratch.join("All.cpp"), unit)?;
 
     let mut compiler = compiler(llvm)?;
-    compiler.current_dir(scratch.path()).arg("-I").arg(&include);
+    compiler.current_dir(scratch).env("TMPDIR", scratch).arg("-I").arg(&include);
     compiler.args(
         ask("--cxxflags")?
             .split(' ')
@@ -120,7 +137,7 @@ fn compile(llvm: Llvm, directory: &Path) -> Result<()> {
     // LLVM's headers lay some classes out differently with assertions.
     compiler.args((ask("--assertion-mode")? == "OFF").then_some("-DNDEBUG"));
     llvm::capture(compiler.args(FLAGS).args(["All.cpp", "-o", LIBRARY]))?;
-    Ok(fs::rename(scratch.path().join(LIBRARY), directory.join(LIBRARY))?)
+    Ok(fs::read(scratch.join(LIBRARY))?)
 }
 
 /// Never `$CXX`, which may well be Regatta.
@@ -133,12 +150,42 @@ fn compiler(llvm: Llvm) -> Result<Command> {
     Ok(clang)
 }
 
-/// Puts the library and the program side by side. The library appears last, and whole.
-fn pair(library: &Path, program: &Path, directory: &Path) -> io::Result<()> {
-    if directory.exists() {
-        fs::remove_dir_all(directory)?;
+fn digest(code: &[u8], key: &str) -> [u8; 32] {
+    Sha256::new_with_prefix(key).chain_update(code).finalize().into()
+}
+
+/// Puts the library in `directory`, where it appears whole. A loader ignores what follows the code.
+fn seal(code: &[u8], key: &str, scratch: &Path, directory: &Path) -> io::Result<()> {
+    let (draft, library) = (scratch.join(LIBRARY), directory.join(LIBRARY));
+    fs::write(&draft, [code, &digest(code, key)].concat())?;
+    remove(&library)?;
+    fs::rename(draft, library)
+}
+
+/// The code of the library in `directory`, unless it is missing or damaged.
+fn unseal(directory: &Path, key: &str) -> Option<Vec<u8>> {
+    let mut code = fs::read(directory.join(LIBRARY)).ok()?;
+    let seal = code.split_off(code.len().checked_sub(Sha256::output_size())?);
+    (seal == digest(&code, key)).then_some(code)
+}
+
+fn link(program: &Path, directory: &Path) -> io::Result<()> {
+    create_directory(directory)?;
+    remove(&directory.join(PROGRAM))?;
+    symlink(program, directory.join(PROGRAM))
+}
+
+fn create_directory(path: &Path) -> io::Result<()> {
+    // This removes only what is in a directory's way.
+    _ = fs::remove_file(path);
+    fs::create_dir_all(path)
+}
+
+/// Whatever is at `path`, if anything.
+fn remove(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
     }
-    fs::create_dir(directory)?;
-    symlink(program, directory.join("regatta"))?;
-    fs::hard_link(library, directory.join(LIBRARY))
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::llvm::joined;
+use super::llvm::{self, joined};
 use crate::allocators::{self, Answer, Contest};
 use crate::frontend::{LogEntry, NOT_SELECTED};
 use crate::mir;
@@ -47,6 +47,14 @@ impl PluginRun<'_> {
             llc.arg(joined("-regatta-option=--names-from=", path));
         }
         Ok(())
+    }
+
+    /// Whether `llc`, which lacks the plugin's flags so far, would run the plugin's passes.
+    pub fn is_scheduled(&self, mut llc: Command) -> Result<bool> {
+        llc.arg(joined("-load=", self.library)).arg("-regalloc=regatta");
+        llc.args(["-regatta-only=", "-debug-pass=Structure", "-o=/dev/null"]);
+        let passes = llvm::output(&mut llc)?.stderr;
+        Ok(String::from_utf8_lossy(&passes).lines().any(|pass| pass.trim().starts_with("Regatta")))
     }
 
     /// Call it even if llc failed, so that the problem at fault is recorded.

@@ -1,7 +1,6 @@
 //! Builds an executable from source files, as often as needed and with any backend for each.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -10,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::codegen::{Backend, FrontEnd, Job, Language, Report, Source, as_argument};
 use super::llc_arguments::LlcArguments;
 use super::platform::Platform;
-use super::{Llvm, Workspace, llvm};
+use super::{Llvm, Workspace, llvm, pipes};
 use crate::mir::pipeline::Settings;
 
 /// What to build, apart from the choice of allocator.
@@ -69,11 +68,11 @@ impl<'a> Program<'a> {
         let mut units = Vec::new();
         for (index, input) in recipe.inputs.iter().enumerate() {
             let name = input.display().to_string();
-            File::open(input).with_context(|| format!("cannot read {name}"))?;
+            input.metadata().with_context(|| format!("cannot read {name}"))?;
             let stem = format!("{index}-{}", input.file_stem().unwrap_or_default().display());
             let (path, language) = match InputKind::of(input)? {
                 InputKind::Linkable => continue,
-                InputKind::Llvm(language) => (input.clone(), language),
+                InputKind::Llvm(language) => (pipes::rereadable(input)?, language),
                 InputKind::C | InputKind::CPlusPlus => {
                     let ir = workspace.file(&format!("{stem}.ll"));
                     recipe.emit_ir(llvm, input, &ir)?;

@@ -1,14 +1,15 @@
 //! The directory that holds the files between one tool and the next.
 
-use std::fs;
 use std::path::{self, Path, PathBuf};
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use crate::interrupt::TemporaryDirectory;
+
 pub enum Workspace {
-    /// Removed when dropped.
-    Temporary(TempDir),
+    Temporary(TemporaryDirectory),
     Kept(PathBuf),
 }
 
@@ -16,7 +17,7 @@ impl Workspace {
     /// Uses `keep_in` if given, and a temporary directory otherwise.
     pub fn new(keep_in: Option<&Path>) -> Result<Self> {
         let Some(parent) = keep_in else {
-            let directory = TempDir::with_prefix("regatta-");
+            let directory = TemporaryDirectory::new_in(&env::temp_dir());
             return directory.map(Self::Temporary).context("cannot create a temporary directory");
         };
         // A fresh subdirectory overwrites nothing, and keeps parallel jobs apart.

@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::thread;
@@ -43,6 +43,55 @@ fn ccache_misses_when_the_allocator_or_regatta_changes() {
     // Another build of Regatta: the same program, with different bytes.
     sandbox.command("tee -a regatta").write_stdin("another build").assert().success();
     assert!(!is_hit("", ""));
+}
+
+/// `command` caches its work, and must do it again for other options or another Regatta.
+fn assert_cache_follows_regatta(sandbox: &Sandbox, command: &str) {
+    let is_hit = |options: &str| {
+        let mut build = sandbox.command("sh -c");
+        build.arg(command.replace("OPTIONS", options)).env("CCACHE_DIR", sandbox.path("ccache.d"));
+        build.assert().success();
+        take_allocated(sandbox).is_empty()
+    };
+    assert_eq!(["1", "1", "2"].map(is_hit), [false, true, false], "{command}");
+    sandbox.command("tee -a regatta").write_stdin("another build").assert().success();
+    assert_eq!(["1", "1"].map(is_hit), [false, true], "{command}");
+}
+
+#[test]
+fn the_thin_lto_cache_misses_when_regatta_or_its_options_change() {
+    let sandbox = installed();
+    copy_regatta(&sandbox);
+    sandbox.succeed("clang-19 -O2 -flto=thin -c a.c");
+    for llvm in [19, 22] {
+        let cc = format!("regatta cc --llvm {llvm} {} --effort OPTIONS", trace(&sandbox));
+        let link = format!("{cc} -flto=thin -fuse-ld=lld -Wl,--thinlto-cache-dir=thin a.o");
+        assert_cache_follows_regatta(&sandbox, &link);
+    }
+}
+
+#[test]
+fn ccache_under_clangs_name_misses_when_regatta_or_its_options_change() {
+    let sandbox = installed();
+    copy_regatta(&sandbox);
+    symlink(which::which("ccache").unwrap(), sandbox.path("clang-19")).unwrap();
+    let compile = format!("regatta cc {} --effort OPTIONS -O2 -c a.c", trace(&sandbox));
+    assert_cache_follows_regatta(&sandbox, &compile);
+}
+
+#[test]
+fn the_solvers_cache_misses_when_regatta_changes() {
+    let sandbox = installed();
+    copy_regatta(&sandbox);
+    let hits = || {
+        let mut cc = sandbox.command("sh -c");
+        cc.arg("regatta cc --allocator exact --effort 0 --cache c --progress -O2 -c a.c");
+        let said = cc.assert().success().get_output().stderr.clone();
+        String::from_utf8_lossy(&said).matches("from the cache").count()
+    };
+    assert_eq!([hits(), hits()], [0, FUNCTIONS.len()]);
+    sandbox.command("tee -a regatta").write_stdin("another build").assert().success();
+    assert_eq!(hits(), 0);
 }
 
 /// A distccd on a free loopback port, which stops when this is dropped.

@@ -64,6 +64,26 @@ fn assembly_response_files_and_standard_input_mix_with_c() {
 }
 
 #[test]
+fn a_response_file_may_be_a_pipe() {
+    let sandbox = installed();
+    sandbox.write("b.c", "int main(void) { return X; }");
+    sandbox.write("nested", "'-DY=a b' @/dev/stdin");
+    sandbox.write("flags", "-DX=0 -c");
+    sandbox.succeed("mkfifo fifo");
+    let cc = format!("regatta cc --strict {} b.c", trace(&sandbox));
+    for script in [
+        format!("{cc} @<(cat flags)"),
+        format!("{cc} @/dev/stdin <flags"),
+        format!("cat flags | {cc} @nested"),
+        format!("cat flags >fifo & echo @fifo | {cc} -fno-integrated-cc1 @/dev/stdin"),
+    ] {
+        sandbox.command("bash -c").arg(&script).assert().success().stderr("");
+        assert_eq!(take_allocated(&sandbox), ["main"], "{script}");
+        std::fs::remove_file(sandbox.path("b.o")).unwrap();
+    }
+}
+
+#[test]
 fn exceptions_are_thrown_and_caught() {
     let sandbox = installed();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/mir-tests/exception_catch.cpp");

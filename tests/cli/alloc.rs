@@ -3,7 +3,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::Value;
 
-use crate::sandbox::{PROGRAM, Sandbox, assert_covers, stdout};
+use crate::sandbox::{PROGRAM, Sandbox, assert_covers, assert_says, stdout};
 
 const RESUME: &str =
     "llc-19 -start-after=virtregrewriter -disable-postra-machine-licm -verify-machineinstrs";
@@ -134,4 +134,22 @@ fn statistics_keep_the_shape_of_the_frozen_sample() {
     let actual: Value = serde_json::from_str(&sandbox.read("stats.json")).unwrap();
     assert_eq!(actual["version"], 1);
     assert_covers(&actual, &serde_json::from_str(include_str!("samples/stats-1.json")).unwrap());
+}
+
+#[test]
+fn the_last_line_need_not_be_ended() {
+    let sandbox = Sandbox::with_mir(PROGRAM);
+    let expected = sandbox.succeed("regatta alloc a.mir");
+    for line_end in ["\n", "\r\n"] {
+        sandbox.write("b.mir", sandbox.read("a.mir").trim_end().replace('\n', line_end));
+        assert_eq!(sandbox.succeed("regatta alloc b.mir"), expected.replace('\n', line_end));
+        sandbox.succeed("regatta llc --strict b.mir");
+        assert_eq!(sandbox.link_and_run("b.s"), "42\n");
+    }
+}
+
+#[test]
+fn an_absurd_number_of_threads_is_refused() {
+    let outcome = Sandbox::new().command("regatta alloc --threads 100000 a.mir").assert().code(2);
+    assert_says(&outcome, &["--threads", "1..=1024"]);
 }

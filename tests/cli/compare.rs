@@ -293,3 +293,14 @@ fn mistakes_are_named_and_nothing_is_written() {
         sandbox.command(&format!("regatta compare a.ll {arguments}")).assert().code(2);
     }
 }
+
+#[test]
+fn each_allocator_is_dumped_beside_the_others() {
+    let sandbox = Sandbox::with_ir(PROGRAM);
+    let compare = "regatta compare a.c --allocators ssa,irc,basic";
+    sandbox.succeed(&format!("{compare} --dump all --save-problems p.json"));
+    assert!(["ssa", "irc"].iter().all(|name| sandbox.path("all/third").join(name).is_dir()));
+    assert_eq!(sandbox.succeed("regatta replay p.json").matches("third").count(), 1);
+    sandbox.succeed(&format!("{compare} --via plugin --dump one --function second"));
+    assert!(sandbox.path("one/second/irc").is_dir() && !sandbox.path("one/third").exists());
+}

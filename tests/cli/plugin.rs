@@ -1,3 +1,5 @@
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -111,6 +113,79 @@ fn wrong_options_stop_the_compiler() {
     ] {
         sandbox.fail(&format!("{} -c -o out.o {arguments}", clang(&sandbox, 19)), &[message]);
         assert!(!sandbox.path("out.o").exists());
+    }
+}
+
+#[test]
+fn an_ordinary_error_is_one_line_and_no_crash() {
+    let sandbox = Sandbox::with_ir(PROGRAM);
+    sandbox.succeed("clang-19 -O2 -flto=thin -c a.c -o thin.o");
+    sandbox.write("b.c", "int other(int x) { return x; }");
+    sandbox.succeed("clang-19 -O2 -flto=thin -c b.c");
+    for llvm in [19, 22] {
+        let library = library(&sandbox, llvm);
+        let load = format!("-load={library} -regalloc=regatta -regatta-reserve=bogus");
+        let thin = format!("ld.lld-{llvm} -shared thin.o b.o --thinlto-jobs=2");
+        for line in [
+            format!("regatta cc --llvm {llvm} --reserve bogus -O2 -c a.c"),
+            format!("regatta cc --llvm {llvm} --reserve bogus -O2 a.c"),
+            format!("llc-{llvm} {load} a.ll"),
+            format!("{thin} -mllvm {}", load.replace(' ', " -mllvm ")),
+        ] {
+            let outcome = sandbox.command(&format!("{line} -o out")).assert().code(1);
+            assert_says(&outcome, &["regatta: error: ", "no register `bogus`"]);
+            let said = String::from_utf8_lossy(&outcome.get_output().stderr);
+            assert_eq!(said.lines().count(), 1, "{line}: {said}");
+            let mut files = fs::read_dir(sandbox.path("")).unwrap().map(|file| file.unwrap());
+            assert!(!files.any(|file| file.file_name().to_string_lossy().starts_with("out")));
+        }
+    }
+}
+
+#[test]
+fn llc_leaves_a_target_that_takes_no_allocator_to_stock_llc() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.ll", "define i32 @f(i32 %x) { ret i32 %x }");
+    for target in ["wasm32", "nvptx64", "amdgcn"] {
+        let flags = format!("-march={target} a.ll -o -");
+        sandbox.fail(&format!("regatta llc --via plugin --strict {flags}"), &["not supported"]);
+        let ours = sandbox.command(&format!("regatta llc --via plugin {flags}")).assert().success();
+        assert_says(&ours, &["left to stock llc", "not supported"]);
+        assert_eq!(stdout(&ours), sandbox.succeed(&format!("llc-19 {flags}")));
+    }
+    sandbox.write("data.ll", "@x = global i32 1");
+    sandbox.command("regatta llc --via plugin --strict data.ll").assert().success().stderr("");
+}
+
+#[test]
+fn a_damaged_cache_is_mended() {
+    let sandbox = Sandbox::with_ir(PROGRAM);
+    let sound = library(&sandbox, 19);
+    // Stands in for the compiler, which takes long.
+    sandbox.install("clang-19", &format!("cp '{sound}' regatta.so"));
+    let cache = sandbox.path("").join(OsStr::from_bytes(b"cache\xe9"));
+    let mend = || {
+        let mut plugin = sandbox.command("regatta plugin");
+        let printed = plugin.env("XDG_CACHE_HOME", &cache).assert().success();
+        let library = Path::new(OsStr::from_bytes(printed.get_output().stdout.trim_ascii()));
+        let mut llc = sandbox.command("llc-19 a.ll -load");
+        llc.arg(library).arg("-regalloc=regatta").assert().success();
+        library.to_owned()
+    };
+    let own = mend();
+    let directory = own.parent().unwrap();
+    let (shared, program) = (directory.with_file_name("regatta.so"), directory.join("regatta"));
+    let overwrite = |path: &Path| fs::write(path, vec![0; fs::read(path).unwrap().len()]).unwrap();
+    let damages: [&dyn Fn(); 5] = [
+        &|| fs::write(&own, "").unwrap(),
+        &|| [&own, &shared].into_iter().for_each(|path| overwrite(path)),
+        &|| fs::remove_file(&program).unwrap(),
+        &|| fs::remove_file(&program).and_then(|()| fs::create_dir(&program)).unwrap(),
+        &|| fs::remove_dir_all(directory).and_then(|()| fs::write(directory, "")).unwrap(),
+    ];
+    for damage in damages {
+        damage();
+        assert_eq!(mend(), own);
     }
 }
 

@@ -1,17 +1,11 @@
-//! `exact` and `ilp`: bounds, scheduling, the cache, models and Ctrl-C.
+//! `exact` and `ilp`: bounds, scheduling, the cache and models.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 
-use crate::debug::lua;
 use crate::sandbox::{Sandbox, assert_says};
 
-const REGATTA: &str = env!("CARGO_BIN_EXE_regatta");
 const EXACT: &str = "regatta llc --strict --allocator exact";
 
 /// Each load could start before the store above it, if the two were known to be apart.
@@ -124,25 +118,4 @@ fn gecode_solves_a_real_functions_model_to_the_same_optimum() {
         solutions.ends_with(&format!("objective = {objective}\n----------\n==========\n")),
         "{solutions}"
     );
-}
-
-#[test]
-fn ctrl_c_keeps_the_best_so_far() {
-    let sandbox = lua("-O2", &["lstrlib"]);
-    for via in ["text", "plugin"] {
-        let output = sandbox.path(&format!("{via}.s"));
-        let mut llc = Command::new(REGATTA);
-        llc.args(["llc", "--allocator=exact", "--effort=9", "--progress", "--via", via, "-O2"]);
-        llc.arg(sandbox.path("plain.bc")).arg("-o").arg(&output);
-        let mut child = llc.stderr(Stdio::piped()).process_group(0).spawn().unwrap();
-        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
-        lines.find(|line| line.contains("gap") && line.ends_with("so far")).unwrap();
-        kill_process_group(Pid::from_child(&child), Signal::INT).unwrap();
-        let last = lines.last().unwrap();
-        assert!(
-            child.wait().unwrap().success() && last.contains("functions proven optimal"),
-            "{last}"
-        );
-        assert!(fs::read_to_string(output).unwrap().contains("luaopen_string:"));
-    }
 }

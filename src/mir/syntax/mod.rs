@@ -6,6 +6,7 @@
 //! which is how [`super::print`] leaves alone whatever it is not asked to change.
 
 mod block;
+mod encoding;
 mod function;
 mod instruction;
 mod ir;
@@ -18,6 +19,7 @@ mod tests;
 pub mod yaml;
 
 pub use block::Block;
+pub use encoding::decode;
 pub use function::Function;
 pub use instruction::{Bundling, Instruction};
 pub use ir::{IrFunction, IrModule};

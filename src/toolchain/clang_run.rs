@@ -1,0 +1,99 @@
+//! Runs a clang command with the plugin in each job that its [`Plan`] names.
+
+use std::env;
+use std::ffi::OsString;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Command, ExitCode, ExitStatus};
+
+use anyhow::{Context, Result};
+
+use super::clang_jobs::Listing;
+use super::clang_plan::{Lld, Plan, Route, is_within_reach};
+use super::llvm::{self, joined};
+use super::{Llvm, plugin};
+use crate::interrupt::{self, TemporaryDirectory};
+
+pub struct ClangRun<'a> {
+    pub llvm: Llvm,
+    /// `clang` or `clang++`.
+    pub driver: &'a str,
+    pub arguments: &'a [OsString],
+    /// For LLVM, once the plugin is loaded.
+    pub options: &'a [OsString],
+}
+
+impl ClangRun<'_> {
+    /// Returns clang's exit status, unless this process becomes clang.
+    pub fn run(&self, plan: &Plan) -> Result<ExitCode> {
+        let arguments = self.arguments_for(plan)?;
+        let mut clang = self.llvm.command(self.driver)?;
+        clang.args(&arguments);
+        if plan.is_in_process || (plan.route.is_none() && plan.lld.is_none()) {
+            interrupt::checkpoint();
+            return Err(clang.exec()).with_context(|| format!("cannot run {}", self.driver));
+        }
+        // An interrupted driver would leave its jobs running, and their files behind.
+        let temporary = TemporaryDirectory::new_in(&env::temp_dir());
+        let temporary = temporary.context("cannot create a temporary directory")?;
+        let status = if plan.route == Some(Route::JobByJob) {
+            self.run_jobs(&arguments, temporary.path())?
+        } else {
+            let status = llvm::status(clang.env("TMPDIR", temporary.path()))?;
+            // What is left is a crash report, to which clang has pointed the user.
+            temporary.keep_contents();
+            status
+        };
+        let code = status.code().or(status.signal().map(|signal| 128 + signal));
+        Ok(code.map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
+    }
+
+    /// Regatta's flags go before the user's own.
+    fn arguments_for(&self, plan: &Plan) -> Result<Vec<OsString>> {
+        let mut flags = Vec::new();
+        match plan.route {
+            // A plain `-mllvm` would also reach the assembler, which loads no plugin.
+            Some(Route::EveryJob) => flags.extend(each_after("-Xclang", self.compiler_flags()?)),
+            Some(Route::Compiler) => return Ok([self.arguments, &self.compiler_flags()?].concat()),
+            Some(Route::JobByJob) | None => {}
+        }
+        if let Some(Lld { plugin, substitute }) = &plan.lld {
+            let options = [joined("-load=", plugin)].into_iter().chain(self.options.to_vec());
+            flags.extend(each_after("-Xlinker", each_after("-mllvm", options)));
+            flags.extend(substitute.iter().map(|program| joined("--ld-path=", program)));
+        }
+        Ok([&flags, self.arguments].concat())
+    }
+
+    fn compiler_flags(&self) -> Result<Vec<OsString>> {
+        let load = ["-load".into(), plugin::library(self.llvm)?.into()];
+        Ok(load.into_iter().chain(each_after("-mllvm", self.options.to_vec())).collect())
+    }
+
+    /// Does the driver's work: its diagnostics, and then each job until one fails.
+    fn run_jobs(&self, arguments: &[OsString], temporary: &Path) -> Result<ExitStatus> {
+        let driver = || -> Result<Command> {
+            let mut clang = self.llvm.command(self.driver)?;
+            clang.env("TMPDIR", temporary);
+            Ok(clang)
+        };
+        let flags = self.compiler_flags()?;
+        let mut status = llvm::status(driver()?.arg("-fdriver-only").args(arguments))?;
+        for job in Listing::of(driver()?, arguments)?.jobs {
+            if !status.success() {
+                break;
+            }
+            let mut command = Command::new(job.program());
+            command.args(&job.0[1..]).args(if is_within_reach(&job) { &flags[..] } else { &[] });
+            status = llvm::status(command.env("TMPDIR", temporary))?;
+        }
+        Ok(status)
+    }
+}
+
+fn each_after(
+    flag: &'static str,
+    words: impl IntoIterator<Item = OsString>,
+) -> impl Iterator<Item = OsString> {
+    words.into_iter().flat_map(move |word| [flag.into(), word])
+}

@@ -342,6 +342,16 @@ FunctionPass *createRegatta() { return new Finish(); }
 
 RegisterRegAlloc Registration("regatta", "Regatta's checked register allocators", createRegatta);
 
+void withdraw(const Triple &Target) {
+  std::string Cause = "the target `" + Target.str() + "` is not supported";
+  if (Strict)
+    stop(Cause);
+  if (!is_contained(OtherOptions, "--supervised"))
+    errs() << "regatta: warning: left to LLVM: " + Cause + "\n";
+  for (StringRef Name : {"regalloc", "optimize-regalloc"})
+    cl::getRegisteredOptions().lookup(Name)->reset();
+}
+
 /// At -O0 LLVM takes no allocator but its fast one, unless it is told to prepare for a real one.
 struct ImplyOptimizeRegAlloc {
   ImplyOptimizeRegAlloc() {
@@ -350,6 +360,8 @@ struct ImplyOptimizeRegAlloc {
     auto &Options = cl::getRegisteredOptions();
     cl::Option *Optimize = Options.lookup("optimize-regalloc");
     static_cast<Choice *>(Options.lookup("regalloc"))->setCallback([=](const Constructor &Chosen) {
+      if (Chosen == createRegatta)
+        onTargetBeyondReach(withdraw);
       if (Chosen == createRegatta && Optimize->getNumOccurrences() == 0)
         Optimize->addOccurrence(0, Optimize->ArgStr, "true");
     });

@@ -4,6 +4,7 @@
 #define REGATTA_SERVER_H
 
 #include "Wire.h"
+#include "llvm/TargetParser/Triple.h"
 #include <sys/types.h>
 
 namespace regatta {
@@ -38,6 +39,10 @@ private:
   int Socket = -1;
   std::string Reply;
 };
+
+/// Calls `Notify` just before LLVM sets up a back end that ignores or refuses `-regalloc=`, in
+/// which no pass of ours would ever run.
+void onTargetBeyondReach(void (*Notify)(const Triple &));
 
 } // namespace regatta
 

@@ -143,6 +143,22 @@ fn an_ordinary_error_is_one_line_and_no_crash() {
 }
 
 #[test]
+fn the_plugin_withdraws_from_a_target_that_takes_no_allocator() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", "int f(int x) { return x * x; }");
+    for llvm in [19, 22] {
+        let clang = clang(&sandbox, llvm);
+        for target in ["wasm32 -O2", "nvptx64 -O2", "amdgcn -O2", "amdgcn--amdhsa -O0"] {
+            let flags = format!("--target={target} -nogpulib -S a.c -o -");
+            sandbox.fail(&format!("{clang} -mllvm -regatta-strict {flags}"), &["not supported"]);
+            let ours = sandbox.command(&format!("{clang} {flags}")).assert().success();
+            assert_says(&ours, &["regatta: warning", "not supported"]);
+            assert_eq!(stdout(&ours), sandbox.succeed(&format!("clang-{llvm} {flags}")));
+        }
+    }
+}
+
+#[test]
 fn llc_leaves_a_target_that_takes_no_allocator_to_stock_llc() {
     let sandbox = Sandbox::new();
     sandbox.write("a.ll", "define i32 @f(i32 %x) { ret i32 %x }");

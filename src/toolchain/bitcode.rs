@@ -1,5 +1,5 @@
-//! Finds bitcode among a linker's inputs. Linkers compile it whether or not they are told of LTO:
-//! GNU ld loads LLVM's plugin by itself.
+//! Finds bitcode among a linker's inputs. A linker may compile it without being told of LTO:
+//! lld always does, and GNU ld does if LLVM's plugin is installed for it.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::clang_jobs::{Job, Listing};
 use super::llvm::joined;
@@ -168,9 +168,9 @@ fn is_own_lld(llvm: Llvm, link: &Job) -> bool {
 /// The plugin that `linker` can load, which is that of its own release whatever it is called.
 fn plugin_for(linker: &Path) -> Result<PathBuf> {
     let said = llvm::capture(Command::new(linker).arg("--version")).ok().context(USE_LLD)?.stdout;
-    let version = said.split_once("LLD ").filter(|_| said.contains("compatible with GNU"));
-    let major = version.and_then(|(_, version)| version.split('.').next()?.parse().ok());
+    let major = said.split_once("LLD ").and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
     let major = major.context(USE_LLD)?;
+    ensure!(said.contains("compatible with GNU"), "the target is not supported: it is not ELF");
     let load = || {
         let plugin = plugin::library(Llvm { major })?;
         let mut trial = Command::new(linker);

@@ -3,52 +3,57 @@
 mod common;
 
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
 
-use regatta_stress::{Generator, Plan, TARGETS, Verdict};
+use regatta_stress::{Fault, Feature, Generator, Harness, Plan, TARGETS, Verdict};
 
 use common::{REGATTA, allocators};
 
-/// How many of `count` programs behave as under greedy. The rest must be inconclusive.
-fn count_same(generator: Generator, count: u64) -> u64 {
-    let plan = Plan { allocators: allocators(), generators: vec![generator], targets: Vec::new() };
+fn plan(generator: Generator) -> Plan {
+    Plan { allocators: allocators(), generators: vec![generator], ..Plan::default() }
+}
+
+fn assert_same(plan: &Plan, seeds: Range<u64>) {
     let failures = tempfile::tempdir().unwrap();
-    let is_same = |seed| {
-        let mut trial = plan.trial(seed);
-        match trial.run(Path::new(REGATTA), failures.path()).unwrap() {
-            Verdict::Same => true,
-            Verdict::Inconclusive => false,
-            Verdict::Failed(message) => panic!("{trial}:\n{message}"),
+    let harness = Harness::new(Path::new(REGATTA), failures.path()).unwrap();
+    for seed in seeds {
+        let mut trial = plan.trial(seed).unwrap();
+        match harness.run(&mut trial).unwrap() {
+            Verdict::Same => {}
+            Verdict::Inconclusive(excuse) => panic!("{trial} is inconclusive: {excuse}"),
+            Verdict::Failed(fault, message) => panic!("{trial} {fault}:\n{message}"),
         }
-    };
-    (0..count).map(is_same).map(u64::from).sum()
+    }
 }
 
 #[test]
-fn random_ir_behaves_as_under_greedy() {
-    assert_eq!(count_same(Generator::Ir, 48), 48);
+fn random_ir_behaves_as_its_reference() {
+    assert_same(&plan(Generator::Ir), 0..60);
 }
 
 #[test]
-fn csmith_programs_behave_as_under_greedy() {
-    assert!(count_same(Generator::Csmith, 12) >= 9);
+fn csmith_programs_behave_as_their_references() {
+    assert_same(&plan(Generator::Csmith), 0..6);
 }
 
 #[test]
 fn a_failure_is_shrunk_to_one_problem_that_fails_alike() {
     let directory = tempfile::tempdir().unwrap();
     let plan = Plan {
-        allocators: allocators(),
-        generators: vec![Generator::Ir],
+        allocators: vec!["ssa".into()],
         targets: vec![&TARGETS[0]],
+        features: vec![Feature::LargeFunctions],
+        ..plan(Generator::Ir)
     };
-    let mut trial = plan.trial(0);
+    let mut trial = plan.trial(0).unwrap();
     trial.max_registers = Some(1);
-    let verdict = trial.run(Path::new(REGATTA), directory.path()).unwrap();
-    assert!(matches!(verdict, Verdict::Failed(_)), "one register is enough");
+    let harness = Harness::new(Path::new(REGATTA), directory.path()).unwrap();
+    let verdict = harness.run(&mut trial).unwrap();
+    assert!(matches!(verdict, Verdict::Failed(Fault::Compilation, _)), "one register is enough");
 
-    let problem = directory.path().join("0.json");
+    let problem = directory.path().join("0/problems.json");
     assert_eq!(fs::read_to_string(&problem).unwrap().matches("\"blocks\"").count(), 1);
     let replay = Command::new(REGATTA)
         .args(["replay", "--allocator", &trial.allocator])

@@ -1,16 +1,18 @@
-//! Holds Regatta against greedy on random programs. `scripts/stress` builds Regatta and runs this.
+//! Tries Regatta on random programs. `scripts/stress` builds Regatta and runs this.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
 use indicatif::ProgressBar;
+use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
-use regatta_stress::{Generator, Plan, TARGETS, Target, Trial, Verdict};
+use regatta_stress::{Feature, Generator, Harness, Plan, TARGETS, Target, Trial, Verdict};
 
-/// Builds and runs random programs with Regatta and with greedy, and compares the results.
-/// Each seed also chooses an allocator, a target, a front end, a level and a limit on registers.
+/// Builds random programs with Regatta and with stock llc at -O0, and compares what they print.
+/// Each seed also chooses an allocator, a target, an LLVM release, a front end, a level and flags.
 #[derive(Parser)]
 #[command(name = "scripts/stress", bin_name = "scripts/stress")]
 struct Options {
@@ -23,13 +25,22 @@ struct Options {
     /// Use only this allocator; may be repeated [default: all in `regatta list`]
     #[arg(long = "allocator", value_name = "NAME", value_delimiter = ',')]
     allocators: Vec<String>,
-    /// Use only this generator [default: Csmith for one program in six]
+    /// Use only this generator [default: Csmith for about one program in thirty]
     #[arg(long = "generator", value_name = "NAME")]
     generators: Vec<Generator>,
     /// Use only this target; may be repeated [default: all]
-    #[arg(long = "target", value_name = "NAME", value_parser = parse_target)]
+    #[arg(long = "target", value_name = "NAME", value_delimiter = ',', value_parser = parse_target)]
     targets: Vec<&'static Target>,
-    /// Where to leave each failing program, with the problem file of the function at fault
+    /// Use only this release of LLVM [default: 19 and 22]
+    #[arg(long = "llvm", value_name = "MAJOR")]
+    releases: Vec<u32>,
+    /// Give every program this shape or flag; may be repeated
+    #[arg(long = "feature", value_name = "NAME", value_delimiter = ',')]
+    features: Vec<Feature>,
+    /// How many programs to try at once [default: one for each core]
+    #[arg(long, value_name = "COUNT")]
+    jobs: Option<usize>,
+    /// Where to leave the files of each program that does not pass
     #[arg(long, value_name = "DIR", default_value = "target/stress")]
     failures: PathBuf,
     /// The binary to test
@@ -45,51 +56,71 @@ fn parse_target(name: &str) -> Result<&'static Target, String> {
 }
 
 fn main() -> Result<()> {
-    let Options { seed, count, allocators, generators, targets, failures, regatta } =
-        Options::parse();
-    let known = regatta_bench::allocators(&regatta)?;
+    let options = Options::parse();
+    let Options { allocators, generators, targets, releases, features, .. } = options;
+    let known = regatta_bench::allocators(&options.regatta)?;
     for name in &allocators {
         ensure!(known.contains(name), "no allocator `{name}`; there are {}", known.join(", "));
     }
     let allocators = if allocators.is_empty() { known } else { allocators };
-    let plan = Plan { allocators, generators, targets };
+    let plan = Plan { allocators, generators, targets, releases, features };
+    let harness = Harness::new(&options.regatta, &options.failures)?;
+    ThreadPoolBuilder::new().num_threads(options.jobs.unwrap_or(0)).build_global()?;
 
-    let progress = ProgressBar::new(count.into());
+    let progress = ProgressBar::new(options.count.into());
     let try_one = |offset: u32| {
-        let mut trial = plan.trial(u64::from(seed) + u64::from(offset));
-        let verdict = trial.run(&regatta, &failures)?;
-        if let Verdict::Failed(message) = &verdict {
-            progress.suspend(|| eprintln!("{trial}:\n{message}\n"));
-        }
+        let mut trial = plan.trial(u64::from(options.seed) + u64::from(offset))?;
+        let verdict = harness.run(&mut trial)?;
+        progress.suspend(|| match &verdict {
+            Verdict::Same => {}
+            Verdict::Inconclusive(excuse) => eprintln!("{trial} is inconclusive: {excuse}\n"),
+            Verdict::Failed(fault, message) => eprintln!("{trial} {fault}:\n{message}\n"),
+        });
         progress.inc(1);
         Ok((trial, verdict))
     };
-    let results: Vec<_> = (0..count).into_par_iter().map(try_one).collect::<Result<_>>()?;
+    // A bridge hands the seeds out in order, and keeps every thread busy to the end.
+    let results: Vec<_> = (0..options.count).par_bridge().map(try_one).collect::<Result<_>>()?;
     progress.finish_and_clear();
 
-    let with = |test: fn(&Verdict) -> bool| -> Vec<&Trial> {
-        results.iter().filter(|(_, verdict)| test(verdict)).map(|(trial, _)| trial).collect()
-    };
-    let same = with(|verdict| matches!(verdict, Verdict::Same));
-    let failed = with(|verdict| matches!(verdict, Verdict::Failed(_))).len();
-    let inconclusive = with(|verdict| matches!(verdict, Verdict::Inconclusive)).len();
-    println!("{} same, {failed} failed, {inconclusive} inconclusive under greedy", same.len());
-    print_spread(&same);
-    ensure!(failed == 0, "the failing programs are in {}", failures.display());
+    let (mut same, mut faults, mut excuses) = (Vec::new(), Vec::new(), Vec::new());
+    for (trial, verdict) in results {
+        match verdict {
+            Verdict::Same => same.push(trial),
+            Verdict::Failed(fault, _) => faults.push(fault),
+            Verdict::Inconclusive(excuse) => excuses.push(excuse),
+        }
+    }
+    println!("{} same, {} failed, {} inconclusive", same.len(), faults.len(), excuses.len());
+    print_counts("failed", &faults);
+    print_counts("inconclusive", &excuses);
+    print_coverage(&same);
+    ensure!(faults.is_empty(), "the failing programs are in {}", options.failures.display());
     Ok(())
 }
 
-fn print_spread(trials: &[&Trial]) {
-    let print = |heading: &str, choice: fn(&Trial) -> &str| {
-        let mut counts = BTreeMap::<&str, usize>::new();
-        trials.iter().for_each(|trial| *counts.entry(choice(trial)).or_default() += 1);
-        let counts: Vec<_> = counts.iter().map(|(name, count)| format!("{name} {count}")).collect();
-        println!("  {heading}: {}", counts.join(", "));
+fn print_coverage(trials: &[Trial]) {
+    let print = |heading, choice: fn(&Trial) -> String| {
+        print_counts(heading, trials.iter().map(choice));
     };
-    print("generators", |trial| if trial.generator == Generator::Ir { "ir" } else { "csmith" });
-    print("allocators", |trial| &trial.allocator);
-    print("targets", |trial| trial.target.name);
-    print("front ends", |trial| trial.front_end);
-    print("levels", |trial| trial.level.flag);
-    print("registers", |trial| if trial.max_registers.is_some() { "limited" } else { "all" });
+    print("generators", |trial| format!("{:?}", trial.generator).to_lowercase());
+    print("allocators", |trial| trial.allocator.clone());
+    print("targets", |trial| trial.target.name.into());
+    print("releases", |trial| format!("LLVM {}", trial.release));
+    print("front ends", |trial| format!("{:?}", trial.front_end).to_lowercase());
+    print("levels", |trial| trial.level.flag.into());
+    print("registers", |trial| trial.max_registers.map_or("all", |_| "limited").into());
+    print("verifier", |trial| if trial.verifies { "on" } else { "off" }.into());
+    let features = || trials.iter().flat_map(|trial| trial.features.iter());
+    print_counts("shapes", features().filter(|feature| !feature.is_flag()));
+    print_counts("flags", features().filter(|feature| feature.is_flag()));
+}
+
+fn print_counts(heading: &str, items: impl IntoIterator<Item = impl Display>) {
+    let mut counts = BTreeMap::<String, usize>::new();
+    items.into_iter().for_each(|item| *counts.entry(item.to_string()).or_default() += 1);
+    let counts: Vec<_> = counts.iter().map(|(name, count)| format!("{name} ({count})")).collect();
+    if !counts.is_empty() {
+        println!("  {heading}: {}", counts.join(", "));
+    }
 }

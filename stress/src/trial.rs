@@ -1,194 +1,254 @@
-//! One comparison with greedy. A seed fixes both the program and how it is built.
+//! Carries a trial out, and decides whose fault a difference is.
+//!
+//! A program is made twice. The *reference* has no flags, special conventions or assembly, and stock
+//! llc compiles it at `-O0`. The *subject* has them all, and goes to Regatta.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fmt;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, Result};
-use clap::ValueEnum;
+use anyhow::{Result, bail};
 use fastrand::Rng;
-use regatta_bench::{SOLVERS, process};
 
-use crate::target::{Level, Processor, TARGETS, Target};
-use crate::{csmith, ir, pick};
+use crate::feature::Feature;
+use crate::ir::{Recipe, Role};
+use crate::plan::{FrontEnd, Generator, RELEASES, Trial};
+use crate::platform::Platform;
+use crate::target::{Architecture, Level, Target};
+use crate::workspace::{Ending, Workspace};
+use crate::{csmith, exclusives, ir};
 
-/// For the whole of `regatta run`, which may have to build the plugin first.
-const BUILD_LIMIT: Duration = Duration::from_secs(900);
-/// Some of Csmith's programs loop for ever. All others end at once, unless the machine is busy.
-const HASTY: u32 = 1;
-const PATIENT: u32 = 20;
-const PASSES: [&str; 5] = ["cleaning", "folding", "rematerialisation", "splitting", "all"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Generator {
-    /// Regatta's own, of LLVM IR
-    Ir,
-    /// Csmith, of C
-    Csmith,
-}
-
-/// What trials are drawn from. An empty choice of generators or targets stands for all.
-pub struct Plan {
-    pub allocators: Vec<String>,
-    pub generators: Vec<Generator>,
-    pub targets: Vec<&'static Target>,
-}
-
-pub struct Trial {
-    seed: u64,
-    pub generator: Generator,
-    pub allocator: String,
-    pub target: &'static Target,
-    processor: &'static Processor,
-    /// `text` or `plugin`.
-    pub front_end: &'static str,
-    pub level: Level,
-    pub max_registers: Option<u32>,
-    unroll_loops: Option<u32>,
-    without: Option<&'static str>,
-    has_debug_information: bool,
-    /// Whether LLVM's machine verifier runs.
-    verifies: bool,
-    /// In seconds, for each run of the program.
-    time_limit: u32,
-}
+/// What the runtime prints once the reference is done, and in its place if that never would be.
+const DIVIDER: &str = "subject\n";
+const ENDLESS: &str = "endless\n";
+/// About one of Csmith's programs in ten loops for ever.
+const DRAWS: u32 = 10;
+/// llc's flags for two of its allocators, at any level.
+const GREEDY: [&str; 2] = ["-regalloc=greedy", "-optimize-regalloc=true"];
+const FAST: [&str; 2] = ["-regalloc=fast", "-optimize-regalloc=false"];
 
 pub enum Verdict {
     Same,
-    /// Greedy's build of a Csmith program loops for ever, or crashes because the optimiser
-    /// assumed that it would not. Or LLVM has broken the program before allocation.
-    Inconclusive,
-    /// With what Regatta said.
-    Failed(String),
+    Inconclusive(Excuse),
+    Failed(Fault, String),
 }
 
-impl Plan {
-    /// Narrowing the plan changes only that choice, so a failure can be tried another way.
-    pub fn trial(&self, seed: u64) -> Trial {
-        let mut rng = Rng::with_seed(seed);
-        // Csmith's programs cost more, and few of them have much pressure.
-        let usual = if rng.u32(..6) == 0 { Generator::Csmith } else { Generator::Ir };
-        let generator = rng.fork().choice(&self.generators).copied().unwrap_or(usual);
-        let allocator = pick(&mut rng.fork(), &self.allocators).clone();
-        let usual = pick(&mut rng, TARGETS);
-        let target = rng.fork().choice(&self.targets).copied().unwrap_or(usual);
-        let processors = &target.processors[..=rng.fork().usize(..target.processors.len())];
-        let processor = processors.iter().rfind(|processor| processor.runs_here());
-        let processor = processor.unwrap_or(&processors[0]);
-        let is_solver = SOLVERS.contains(&&*allocator);
-        let is_one_algorithm = !is_solver && allocator != "best";
-        Trial {
-            seed,
-            generator,
-            allocator,
-            target,
-            processor,
-            front_end: if rng.bool() && target.has_text { "text" } else { "plugin" },
-            level: *pick(&mut rng, &Level::ALL),
-            has_debug_information: rng.u32(..4) == 0,
-            max_registers: rng.bool().then(|| processor.fewest_registers + rng.u32(..7)),
-            unroll_loops: Some(rng.u32(2..9)).filter(|_| rng.bool() && !is_solver),
-            without: Some(*pick(&mut rng, &PASSES))
-                .filter(|_| rng.u32(..4) == 0 && is_one_algorithm),
-            verifies: true,
-            time_limit: if generator == Generator::Csmith { HASTY } else { PATIENT },
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// Regatta refused the program, or it or LLVM reported an error.
+    Compilation,
+    Behaviour,
+    StoreAmongExclusives,
+    /// The generator, the linker or the emulator failed.
+    Tool,
+}
+
+/// What stock LLVM does to the program, whoever allocates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Excuse {
+    BrokenReference,
+    NotCompiled,
+    Miscompiled,
+}
+
+/// What all trials share.
+pub struct Harness {
+    regatta: PathBuf,
+    failures: PathBuf,
+    platforms: Mutex<HashMap<&'static str, Arc<Platform>>>,
+}
+
+impl Harness {
+    /// The files of a trial that does not pass are left in `failures`, under its seed.
+    pub fn new(regatta: &Path, failures: &Path) -> Result<Self> {
+        // Commands run in another directory. A bare name is looked for on PATH.
+        let is_bare = regatta.components().count() == 1;
+        let regatta = if is_bare { regatta.into() } else { std::path::absolute(regatta)? };
+        Ok(Self { regatta, failures: failures.into(), platforms: Mutex::default() })
+    }
+
+    /// `trial` is updated if it has to run without the verifier.
+    pub fn run(&self, trial: &mut Trial) -> Result<Verdict> {
+        let (seed, platform) = (trial.seed, self.platform(trial.target)?);
+        let mut run = Run { regatta: &self.regatta, platform, workspace: Workspace::new()?, trial };
+        let verdict = run.decide();
+        let verdict = verdict.unwrap_or_else(|e| Verdict::Failed(Fault::Tool, format!("{e:#}")));
+        if !matches!(verdict, Verdict::Same) {
+            run.workspace.keep(&self.failures.join(seed.to_string()))?;
         }
+        Ok(verdict)
+    }
+
+    fn platform(&self, target: &Target) -> Result<Arc<Platform>> {
+        let mut platforms = self.platforms.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(Arc::clone(match platforms.entry(target.name) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(Arc::new(Platform::new(target)?)),
+        }))
     }
 }
 
-impl Trial {
-    /// On a failure, leaves the program in `failures`, with the problem of the function at fault.
-    pub fn run(&mut self, regatta: &Path, failures: &Path) -> Result<Verdict> {
-        let directory = tempfile::tempdir()?;
-        let source = self.write_program(directory.path())?;
-        loop {
-            let Err(error) = process::run(&mut self.command(regatta, &source), BUILD_LIMIT) else {
-                return Ok(Verdict::Same);
-            };
-            let message = format!("{error:#}");
-            let is_csmith = self.generator == Generator::Csmith;
-            let is_endless = is_csmith && message.contains("so there is nothing to compare");
-            if is_endless || message.contains("above a landing pad's label") {
-                return Ok(Verdict::Inconclusive);
-            } else if self.time_limit == HASTY && message.contains("exceeded the time limit") {
-                self.time_limit = PATIENT;
-            } else if self.verifies && is_llvms_own_lapse(&message) {
-                // llc verifies all MIR text that it reads.
-                (self.verifies, self.front_end) = (false, "plugin");
-            } else {
-                self.keep(regatta, &source, failures, &message)?;
-                return Ok(Verdict::Failed(message));
+struct Run<'a> {
+    regatta: &'a Path,
+    platform: Arc<Platform>,
+    workspace: Workspace,
+    trial: &'a mut Trial,
+}
+
+impl Run<'_> {
+    fn decide(&mut self) -> Result<Verdict> {
+        let mut rng = Rng::with_seed(!self.trial.seed);
+        for _ in 0..DRAWS {
+            self.write_program(rng.u32(..).into())?;
+            if !self.compile_reference()? {
+                return Ok(Verdict::Inconclusive(Excuse::BrokenReference));
+            }
+            if let Some(verdict) = self.compile_subject()? {
+                return Ok(verdict);
+            }
+            let ending = self.platform.execute(&self.workspace)?;
+            if ending.stdout != ENDLESS {
+                return self.judge(&ending);
             }
         }
+        bail!("{DRAWS} programs in a row loop for ever")
     }
 
-    fn keep(&self, regatta: &Path, source: &Path, failures: &Path, message: &str) -> Result<()> {
-        let kept = failures.join(source.file_name().unwrap_or_default());
-        let copied = fs::create_dir_all(failures).and_then(|()| fs::copy(source, &kept));
-        copied.with_context(|| format!("cannot write {}", kept.display()))?;
-        if let Some(function) = function_at_fault(message) {
-            let mut save = self.command(regatta, source);
-            save.args(["--function", function, "--save-problems"]).arg(kept.with_extension("json"));
-            // This fails as before, but writes the file first.
-            drop(process::run(&mut save, BUILD_LIMIT));
+    fn write_program(&self, seed: u64) -> Result<()> {
+        let Trial { processor, level, ref features, generator, .. } = *self.trial;
+        let recipe = Recipe { seed, processor, level, features };
+        let csmith = (generator == Generator::Csmith)
+            .then(|| csmith::generate(seed, self.trial, &self.workspace))
+            .transpose()?;
+        for role in [Role::Reference, Role::Subject] {
+            let text = match &csmith {
+                Some(program) => ir::adopt(program, recipe, role)?,
+                None => ir::build(recipe, role)?,
+            };
+            self.workspace.write(&format!("{}.ll", role.name()), text)?;
         }
         Ok(())
     }
 
-    fn write_program(&self, directory: &Path) -> Result<PathBuf> {
-        let Self { seed, processor, level, .. } = *self;
-        let (extension, text) = match self.generator {
-            Generator::Csmith => ("c", csmith::generate(seed)?),
-            Generator::Ir => {
-                let fits_text = self.front_end == "text";
-                ("ll", ir::generate(seed, ir::Options { processor, level, fits_text })?)
-            }
-        };
-        let path = directory.join(format!("{seed}.{extension}"));
-        fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(path)
+    fn compile_reference(&self) -> Result<bool> {
+        let plain = Trial { level: Level::O0, verifies: false, ..self.trial.clone() };
+        let mut llc = llc(&plain, "reference.ll", "reference.o");
+        // AArch64's default at this level does not always agree with the usual selector.
+        Ok(self.workspace.try_tool(llc.arg("-global-isel=0"))?.is_none())
     }
 
-    fn command(&self, regatta: &Path, source: &Path) -> Command {
-        let mut run = Command::new(regatta);
-        run.args(["run", "--threads=1"]).args(self.options()).arg(source);
-        run
-    }
-
-    /// For `regatta run`.
-    fn options(&self) -> Vec<String> {
-        let mut options = vec![
-            "--strict".into(),
-            format!("--allocator={}", self.allocator),
-            format!("--target={}", self.target.name),
-            format!("--via={}", self.front_end),
-            format!("--timeout={}", self.time_limit),
-            self.level.flag.into(),
-        ];
-        options.extend(SOLVERS.contains(&&*self.allocator).then(|| "--effort=1".into()));
-        options.extend(self.verifies.then(|| "--llc-flag=-verify-machineinstrs".into()));
-        options.extend(self.max_registers.map(|count| format!("--max-registers={count}")));
-        options.extend(self.unroll_loops.map(|times| format!("--unroll-loops={times}")));
-        options.extend(self.without.map(|pass| format!("--without={pass}")));
-        if self.generator == Generator::Csmith {
-            options.extend(csmith::OPTIONS.map(String::from));
-            options.extend(self.processor.clang_flag.map(|flag| format!("--clang-flag={flag}")));
-            options.extend(self.has_debug_information.then(|| "-g".into()));
+    /// Gives a verdict unless there is an object to run.
+    fn compile_subject(&mut self) -> Result<Option<Verdict>> {
+        let Some(error) = self.workspace.try_tool(&mut self.regatta(&[]))? else { return Ok(None) };
+        let stock =
+            self.workspace.try_tool(llc(self.trial, "subject.ll", "stock.o").args(GREEDY))?;
+        // The constraints are feasible, whatever greedy makes of them.
+        let stock =
+            stock.filter(|error| !error.contains("inline assembly requires more registers"));
+        let may_verify = self.trial.verifies || self.trial.front_end != FrontEnd::Plugin;
+        let is_unverifiable = stock.as_deref().is_some_and(|e| e.contains("Bad machine code"));
+        if may_verify && (is_unverifiable || is_llvms_own_lapse(&error)) {
+            // llc verifies all MIR text that it reads.
+            (self.trial.verifies, self.trial.front_end) = (false, FrontEnd::Plugin);
+            self.compile_subject()
+        } else if stock.is_some() {
+            Ok(Some(Verdict::Inconclusive(Excuse::NotCompiled)))
+        } else {
+            self.fail(Fault::Compilation, function_in(&error), &error).map(Some)
         }
-        options
+    }
+
+    fn judge(&self, ending: &Ending) -> Result<Verdict> {
+        let Some((expected, actual)) = ending.stdout.split_once(DIVIDER) else {
+            return Ok(Verdict::Inconclusive(Excuse::BrokenReference));
+        };
+        if actual == expected && ending.failure.is_none() {
+            if self.trial.features.has(Feature::Atomics)
+                && let Some((function, store)) =
+                    exclusives::find_store(self.trial, &self.workspace)?
+            {
+                let message = format!("`{store}` in `{function}`");
+                return self.fail(Fault::StoreAmongExclusives, Some(&function), &message);
+            }
+            return Ok(Verdict::Same);
+        }
+        if self.is_alike_under_llvm(ending)? {
+            return Ok(Verdict::Inconclusive(Excuse::Miscompiled));
+        }
+        let agreed = expected.lines().zip(actual.lines()).take_while(|(a, b)| a == b).count();
+        let [wanted, got] = [expected, actual].map(|text| text.lines().nth(agreed));
+        // Each line of Regatta's own programs starts with the function that has just been called.
+        let function = wanted.and_then(|line| line.split(' ').next());
+        let function = function.filter(|_| self.trial.generator == Generator::Ir);
+        let [wanted, got] = [wanted, got].map(|line| line.unwrap_or_default());
+        let end = ending.failure.as_deref().unwrap_or("it ran to the end");
+        let message = format!("line {} should be `{wanted}` but is `{got}`; {end}", agreed + 1);
+        self.fail(Fault::Behaviour, function, &message)
+    }
+
+    /// Whether two unlike ones of LLVM's allocators give just the same wrong output, which puts the fault
+    /// outside allocation.
+    fn is_alike_under_llvm(&self, ending: &Ending) -> Result<bool> {
+        let mut trial = Trial { verifies: false, ..self.trial.clone() };
+        let preserves =
+            [Feature::PreserveMost, Feature::PreserveAll].map(|f| trial.features.has(f));
+        if trial.features.has(Feature::Musttail) && preserves.contains(&true) {
+            // Both can leave a tail call's target in a register that the epilogue restores.
+            return Ok(false);
+        }
+        let is_x86 =
+            matches!(trial.processor.architecture, Architecture::X86_64 | Architecture::I686);
+        if trial.features.has(Feature::LandingPads) && is_x86 {
+            // On x86, LLVM 19 can move code above a pad's label, which Regatta must repair.
+            trial.release = RELEASES[1];
+        }
+        let scratch = Workspace::new()?;
+        self.workspace.keep(&scratch.path(""))?;
+        for allocator in [GREEDY, FAST] {
+            let mut llc = llc(&trial, "subject.ll", "subject.o");
+            if scratch.try_tool(llc.args(allocator))?.is_some()
+                || self.platform.execute(&scratch)?.stdout != ending.stdout
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Saves the problem of `function`, or else those of all.
+    fn fail(&self, fault: Fault, function: Option<&str>, message: &str) -> Result<Verdict> {
+        let mut options = vec!["--save-problems", "problems.json"];
+        options.extend(function.into_iter().flat_map(|function| ["--function", function]));
+        // If this fails as before, it writes the file first.
+        self.workspace.try_tool(&mut self.regatta(&options))?;
+        Ok(Verdict::Failed(fault, message.into()))
+    }
+
+    fn regatta(&self, options: &[&str]) -> Command {
+        let mut regatta = Command::new(self.regatta);
+        regatta.args(["llc", "--threads=1"]).args(self.trial.regatta_options()).args(options);
+        regatta.args(self.trial.llc_flags()).args(["subject.ll", "-o", "subject.o"]);
+        regatta
     }
 }
 
-/// Regatta names it, after bisection if the fault shows only in the output; so does the verifier.
-fn function_at_fault(message: &str) -> Option<&str> {
+fn llc(trial: &Trial, input: &str, output: &str) -> Command {
+    let mut llc = Command::new(format!("llc-{}", trial.release));
+    llc.args(trial.llc_flags()).args([input, "-o", output]);
+    llc
+}
+
+/// The function that an error of Regatta's or of the verifier's names.
+fn function_in(message: &str) -> Option<&str> {
     let between = |start, end| Some(message.split_once(start)?.1.split_once(end)?.0.trim());
     between("function `", '`').or_else(|| between("\n- function:", '\n'))
 }
 
-/// Whether the verifier rejects what one of LLVM's own passes made, as it does under greedy too.
-/// Such a program can be run all the same.
+/// Whether the verifier rejects what one of LLVM's own passes made. Such a program can be run all
+/// the same.
 fn is_llvms_own_lapse(message: &str) -> bool {
     let heading = message.lines().find(|line| line.starts_with("# Machine code for function"));
     let is_before_allocation =
@@ -201,8 +261,23 @@ fn is_llvms_own_lapse(message: &str) -> bool {
     heading.is_some_and(is_before_allocation) || is_outlined
 }
 
-impl fmt::Display for Trial {
+impl fmt::Display for Fault {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "seed {} ({})", self.seed, self.options().join(" "))
+        formatter.write_str(match self {
+            Self::Compilation => "does not compile",
+            Self::Behaviour => "behaves differently",
+            Self::StoreAmongExclusives => "stores between an exclusive load and its store",
+            Self::Tool => "cannot be tried",
+        })
+    }
+}
+
+impl fmt::Display for Excuse {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::BrokenReference => "stock llc's build at -O0 fails",
+            Self::NotCompiled => "stock llc cannot compile it either",
+            Self::Miscompiled => "greedy and the fast allocator go wrong in just the same way",
+        })
     }
 }

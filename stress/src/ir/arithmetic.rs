@@ -1,7 +1,6 @@
 //! Random expressions, chosen for the demands that their instructions make on registers.
 
 use anyhow::Result;
-use inkwell::types::BasicType;
 use inkwell::values::InstructionOpcode as Opcode;
 use inkwell::{FloatPredicate, IntPredicate};
 
@@ -9,6 +8,7 @@ use super::body::Body;
 use super::emitter::Value;
 use super::types::Type;
 use crate::pick;
+use crate::target::Architecture;
 
 impl<'c> Body<'_, 'c> {
     pub fn expression(&mut self, ty: Type) -> Result<Value<'c>> {
@@ -71,9 +71,11 @@ impl<'c> Body<'_, 'c> {
     }
 
     fn float_expression(&mut self, a: Value<'c>, b: Value<'c>) -> Result<Value<'c>> {
+        // Hexagon would call a library that it does not have here.
+        let can_divide = self.recipe.processor.architecture != Architecture::Hexagon;
         match self.rng.u32(..8) {
             0 => self.uniform_intrinsic("llvm.fabs", &[a]),
-            1 => self.emit.binary(Opcode::FDiv, a, b),
+            1 if can_divide => self.emit.binary(Opcode::FDiv, a, b),
             // Products of variables would soon all be infinite.
             2..4 => {
                 let factor = self.emit.constant(a.ty, self.rng.i64(-12..12));
@@ -104,7 +106,7 @@ impl<'c> Body<'_, 'c> {
             AShr, Add, And, LShr, Mul, Or, SDiv, SExt, SRem, Shl, Trunc, UDiv, URem, ZExt,
         };
         let (emit, ty) = (self.emit, a.ty);
-        let fits_a_register = ty.bits <= self.options.processor.word_bits;
+        let fits_a_register = ty.bits <= self.recipe.processor.word_bits;
         match self.rng.u32(..7) {
             0 => {
                 let positive = emit.immediate(Or, emit.immediate(LShr, b, 2)?, 1)?;
@@ -126,32 +128,11 @@ impl<'c> Body<'_, 'c> {
                 emit.binary(Add, sum, emit.cast(ZExt, carry, ty)?)
             }
             4 if ty.bits > 8 => self.uniform_intrinsic("llvm.bswap", &[a]),
-            5 if fits_a_register && self.options.allows_assembly() => self.through_assembly(a, b),
             _ => {
                 let distance = emit.immediate(And, b, (ty.bits - 1).into())?;
                 emit.binary(*pick(&mut self.rng, &[Shl, LShr, AShr]), a, distance)
             }
         }
-    }
-
-    /// `a`, by way of empty inline assembly that ties it to its result and also reads `b`.
-    fn through_assembly(&mut self, a: Value<'c>, b: Value<'c>) -> Result<Value<'c>> {
-        let (emit, word) = (self.emit, Type::int(self.options.processor.word_bits));
-        let [x, y] = [a, b].map(|value| emit.convert(&mut self.rng, value, word));
-        let ty = emit.ty(word).fn_type(&[emit.ty(word).into(); 2], false);
-        let constraints = pick(&mut self.rng, &["=r,0,r", "=&r,0,r"]).to_string();
-        let assembly = emit.context.create_inline_asm(
-            ty,
-            String::new(),
-            constraints,
-            false,
-            false,
-            None,
-            false,
-        );
-        let arguments = [x?.llvm.into(), y?.llvm.into()];
-        let call = emit.builder.build_indirect_call(ty, assembly, &arguments, "")?;
-        emit.convert(&mut self.rng, Value::returned(word, call), a.ty)
     }
 
     /// An intrinsic whose arguments and result have one type.

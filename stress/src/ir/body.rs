@@ -3,124 +3,199 @@
 use anyhow::Result;
 use fastrand::Rng;
 use inkwell::basic_block::BasicBlock;
-use inkwell::module::Linkage;
-use inkwell::types::BasicType;
-use inkwell::values::{InstructionOpcode as Opcode, PointerValue};
+use inkwell::values::PointerValue;
 
-use super::Options;
-use super::calls::{Callee, Pad};
+use super::calls::{Callee, TailCall};
 use super::emitter::{Emitter, Value};
+use super::pads::Pad;
 use super::runtime::Runtime;
 use super::types::Type;
-use crate::pick;
-
-/// LLVM's numbers for `ccc` and `fastcc`.
-const CONVENTIONS: [u32; 2] = [0, 8];
+use super::{Recipe, Role};
+use crate::feature::Feature;
+use crate::{one_in, pick};
 
 #[derive(Clone, Copy)]
 pub struct Variable<'c> {
     pub ty: Type,
-    home: PointerValue<'c>,
+    pub home: PointerValue<'c>,
 }
+
+/// Emits a few statements or blocks within the block of the given number.
+type Shape<'a, 'c> = fn(&mut Body<'a, 'c>, usize) -> Result<()>;
 
 pub struct Body<'a, 'c> {
     pub emit: &'a Emitter<'a, 'c>,
-    pub runtime: &'a Runtime<'c>,
-    pub options: Options<'a>,
+    pub runtime: &'a Runtime<'a, 'c>,
+    pub recipe: Recipe<'a>,
+    pub role: Role,
     pub rng: Rng,
     /// This function, as its callers will see it.
-    pub signature: Callee<'c>,
+    pub this: Callee<'c>,
+    pub callees: Vec<Callee<'c>>,
+    /// It holds the objects of the frame, and nothing else.
+    pub entry: BasicBlock<'c>,
     /// The targets of jumps. The last one returns.
     pub blocks: Vec<BasicBlock<'c>>,
     pub pads: Vec<Pad<'c>>,
+    pub variables: Vec<Variable<'c>>,
+    /// A small function has about as many variables as there are scratch registers and seldom
+    /// calls, so that much of it can run without a frame.
+    pub is_large: bool,
+    tail_call: Option<TailCall<'c>>,
     palette: Vec<Type>,
-    variables: Vec<Variable<'c>>,
     /// The variables that the current block uses. The others are live through it.
     working_set: Vec<Variable<'c>>,
 }
 
 impl<'a, 'c> Body<'a, 'c> {
-    pub fn start(
-        emit: &'a Emitter<'a, 'c>,
-        runtime: &'a Runtime<'c>,
-        options: Options<'a>,
-        mut rng: Rng,
-        index: usize,
+    pub fn new(
+        runtime: &'a Runtime<'a, 'c>,
+        recipe: Recipe<'a>,
+        role: Role,
+        rng: Rng,
+        this: Callee<'c>,
+        palette: Vec<Type>,
+        is_large: bool,
     ) -> Self {
-        let palette = Type::palette(&mut rng, options.processor);
-        let parameters: Vec<Type> = (0..rng.u32(..12)).map(|_| *pick(&mut rng, &palette)).collect();
-        let result = *pick(&mut rng, &palette);
-        let types: Vec<_> = parameters.iter().map(|&ty| emit.ty(ty).into()).collect();
-        let ty = emit.ty(result).fn_type(&types, false);
-        let function = emit.module.add_function(&format!("f{index}"), ty, Some(Linkage::Internal));
-        function.set_call_conventions(*pick(&mut rng, &CONVENTIONS));
-        emit.builder.position_at_end(emit.context.append_basic_block(function, ""));
         Self {
-            emit,
+            emit: runtime.emit,
             runtime,
-            options,
-            signature: Callee { function, parameters, result, unwinds: false },
-            blocks: (0..rng.u32(2..10)).map(|_| emit.block()).collect(),
-            pads: Vec::new(),
-            palette,
-            variables: Vec::new(),
-            working_set: Vec::new(),
+            recipe,
+            role,
             rng,
+            entry: runtime.emit.context.append_basic_block(this.function, ""),
+            this,
+            callees: Vec::new(),
+            blocks: Vec::new(),
+            pads: Vec::new(),
+            variables: Vec::new(),
+            is_large,
+            tail_call: None,
+            palette,
+            working_set: Vec::new(),
         }
     }
 
-    pub fn generate(mut self, callees: &[Callee<'c>]) -> Result<Callee<'c>> {
+    pub fn generate(mut self, earlier: &[Callee<'c>]) -> Result<Callee<'c>> {
+        self.callees = earlier.to_vec();
+        if self.has(Feature::LandingPads) {
+            self.callees.push(self.runtime.thrower()?);
+        }
+        self.emit.builder.position_at_end(self.entry);
+        self.emit.continue_in(self.emit.block())?;
+        if self.has(Feature::Setjmp) || one_in(&mut self.rng, 4) {
+            self.return_early()?;
+        }
         self.declare_variables()?;
-        self.emit.builder.build_unconditional_branch(self.blocks[0])?;
-        let exit = self.blocks.len() - 1;
+        if self.has(Feature::Musttail) && !earlier.is_empty() {
+            self.tail_call = Some(self.prepare_tail_call(earlier)?);
+        }
+
+        let exit = self.rng.usize(if self.is_large { 1..9 } else { 1..3 });
+        self.blocks = (0..=exit).map(|_| self.emit.block()).collect();
+        self.emit.jump(self.blocks[0])?;
+        let shapes = self.shapes().into_iter();
+        let shapes: Vec<_> = shapes.map(|shape| (self.rng.usize(..exit), shape)).collect();
         for block in 0..exit {
             self.enter(block);
-            for _ in 0..self.rng.u32(1..10) {
-                if !callees.is_empty() && self.rng.u32(..8) == 0 {
-                    let callee = pick(&mut self.rng, callees);
-                    self.call(callee, block)?;
-                } else {
-                    self.statement()?;
-                }
+            self.statements_and_calls(block)?;
+            for (_, shape) in shapes.iter().filter(|(place, _)| *place == block) {
+                shape(&mut self, block)?;
             }
             self.terminate(block)?;
         }
         self.enter(exit);
         self.finish()?;
-        Ok(self.signature)
+        Ok(self.this)
     }
 
-    fn declare_variables(&mut self) -> Result<()> {
-        let parameters = self.signature.parameters.iter();
-        let parameters = parameters.zip(self.signature.function.get_param_iter());
-        let mut values: Vec<_> = parameters.map(|(&ty, llvm)| Value::new(ty, llvm)).collect();
-        for _ in 0..self.rng.u32(6..36) {
-            let ty = *pick(&mut self.rng, &self.palette);
-            values.push(match self.rng.u32(..5) {
-                0 => self.constant(ty),
-                _ => self.runtime.input(self.emit, &mut self.rng, ty)?,
-            });
+    pub fn has(&self, feature: Feature) -> bool {
+        self.recipe.features.has(feature)
+    }
+
+    pub fn word(&self) -> Type {
+        Type::int(self.recipe.processor.word_bits)
+    }
+
+    /// A few of each that the program's features ask for.
+    fn shapes(&mut self) -> Vec<Shape<'a, 'c>> {
+        let all: [(Feature, usize, Shape); 9] = [
+            (Feature::ColdFrames, 1, |body, block| body.cold_branch(block)),
+            (Feature::CountedLoops, 2, |body, _| body.counted_loop()),
+            (Feature::LandingPads, 1, |body, block| body.invoke_on_two_paths(block)),
+            (Feature::Setjmp, 1, |body, _| body.setjmp_within()),
+            (Feature::Atomics, 3, |body, _| body.atomic()),
+            (Feature::Freeze, 2, |body, _| body.freeze()),
+            (Feature::Shuffles, 2, |body, _| body.shuffle_parameters()),
+            (Feature::Asm, 3, |body, _| body.assembly(false)),
+            (Feature::TightAsm, 3, |body, _| body.assembly(true)),
+        ];
+        let mut shapes = Vec::new();
+        for (feature, most, shape) in all {
+            if self.has(feature) {
+                shapes.extend(vec![shape; self.rng.usize(1..=most)]);
+            }
         }
-        for value in values {
-            let home = self.home(value.ty)?;
-            self.emit.store(home, value)?;
-            self.variables.push(Variable { ty: value.ty, home });
+        self.rng.shuffle(&mut shapes);
+        shapes
+    }
+
+    fn statements_and_calls(&mut self, block: usize) -> Result<()> {
+        let (count, rarity_of_calls) = if self.is_large { (1..10, 8) } else { (0..3, 12) };
+        for _ in 0..self.rng.u32(count) {
+            if one_in(&mut self.rng, rarity_of_calls) {
+                self.call(block)?;
+            } else {
+                self.statement()?;
+            }
         }
         Ok(())
     }
 
-    /// `mem2reg` leaves arrays in the frame, where one of variable size takes a frame pointer.
-    fn home(&mut self, ty: Type) -> Result<PointerValue<'c>> {
-        let (emit, item) = (self.emit, self.emit.ty(ty));
-        let count = match self.rng.u32(..150) {
-            0 => {
-                let input = self.runtime.input(emit, &mut self.rng, Type::I32)?;
-                emit.immediate(Opcode::Or, emit.immediate(Opcode::And, input, 7)?, 1)?.int()
-            }
-            1..4 => emit.i32(3),
-            _ => return Ok(emit.builder.build_alloca(item, "")?),
+    /// A path that needs no frame, so that LLVM moves the prologue and the epilogue inwards.
+    fn return_early(&mut self) -> Result<()> {
+        let (exit, rest) = (self.emit.block(), self.emit.block());
+        let input = self.runtime.input(&mut self.rng, Type::I32)?;
+        self.branch_on_bits(input, 7, [exit, rest])?;
+        self.emit.builder.position_at_end(exit);
+        let result = self.this.signature.result.map(|ty| self.constant(ty));
+        self.emit.ret(result)?;
+        self.emit.builder.position_at_end(rest);
+        Ok(())
+    }
+
+    fn declare_variables(&mut self) -> Result<()> {
+        let mut values = self.parameters();
+        let scratch = self.recipe.processor.scratch_registers as usize;
+        let count = match self.rng.u32(..4) {
+            _ if self.is_large => values.len() + self.rng.usize(6..36),
+            0 => self.rng.usize(..scratch),
+            1 if !self.has(Feature::ColdFrames) => self.rng.usize(scratch..scratch + 16),
+            _ => self.rng.usize(scratch - 2..scratch + 3),
         };
-        Ok(emit.builder.build_array_alloca(item, count, "")?)
+        while values.len() < count.max(3) {
+            let ty = *pick(&mut self.rng, &self.palette);
+            let ty = if self.is_large || self.rng.bool() { ty } else { self.word() };
+            values.push(match one_in(&mut self.rng, if self.is_large { 5 } else { 10 }) {
+                true => self.constant(ty),
+                false => self.runtime.input(&mut self.rng, ty)?,
+            });
+        }
+        for value in values {
+            let variable = Variable { ty: value.ty, home: self.home(value.ty)? };
+            self.write(variable, value)?;
+            self.variables.push(variable);
+        }
+        self.working_set.clone_from(&self.variables);
+        Ok(())
+    }
+
+    pub fn parameters(&self) -> Vec<Value<'c>> {
+        let types = self.this.signature.parameters.iter();
+        types
+            .zip(self.this.function.get_param_iter())
+            .map(|(&ty, llvm)| Value::new(ty, llvm))
+            .collect()
     }
 
     fn enter(&mut self, block: usize) {
@@ -130,26 +205,39 @@ impl<'a, 'c> Body<'a, 'c> {
         self.working_set.truncate(self.rng.usize(3..=self.variables.len()));
     }
 
-    /// Keeps most variables live to the end.
-    fn finish(&mut self) -> Result<()> {
+    /// Returns, and keeps most variables live until then.
+    pub fn finish(&mut self) -> Result<()> {
+        if self.has(Feature::Setjmp) && self.tail_call.is_none() && self.rng.bool() {
+            return self.setjmp_and_return();
+        }
+        // One sum is less to compile than a store for each.
+        let mut sum = self.emit.constant(self.word(), 0);
         for variable in self.variables.clone() {
-            if self.rng.u32(..5) > 0 {
-                let place = self.constant(Type::I32);
-                let address = self.runtime.address(self.emit, variable.ty, place)?;
-                self.runtime.observe(self.emit, address, self.read(variable)?)?;
+            let value = self.read(variable)?;
+            match self.rng.u32(..8) {
+                0 => {}
+                2.. if variable.ty == sum.ty => sum = self.emit.accumulate(sum, value)?,
+                _ => self.observe(value)?,
             }
         }
-        let result = self.operand(self.signature.result)?;
-        self.emit.builder.build_return(Some(&result.llvm))?;
-        Ok(())
+        self.observe(sum)?;
+        if let Some(tail_call) = self.tail_call.clone().filter(|_| !one_in(&mut self.rng, 6)) {
+            return self.make_tail_call(&tail_call);
+        }
+        let result = self.this.signature.result.map(|ty| self.operand(ty)).transpose()?;
+        self.emit.ret(result)
     }
 
-    /// Any statement but a call.
+    pub fn observe(&mut self, value: Value<'c>) -> Result<()> {
+        self.runtime.observe(self.runtime.fixed_address(&mut self.rng, value.ty)?, value)
+    }
+
+    /// Any statement but a call. It stays within its block.
     pub fn statement(&mut self) -> Result<()> {
         let variable = self.variable();
         let (emit, ty, old) = (self.emit, variable.ty, self.read(variable)?);
-        let new = match (self.rng.u32(..20), self.options.processor.neon) {
-            (0..2, _) => return self.runtime.observe(emit, self.address(ty)?, old),
+        let new = match (self.rng.u32(..20), self.recipe.processor.neon) {
+            (0..2, _) => return self.runtime.observe(self.address(ty)?, old),
             (2..4, _) => return self.rotate(variable),
             (4..10, Some(neon)) if ty.is_vector() => return self.use_tuple(neon, ty),
             (10, _) => {
@@ -163,16 +251,20 @@ impl<'a, 'c> Body<'a, 'c> {
                 self.combine(old, change)?
             }
         };
-        emit.store(variable.home, new)
+        self.write(variable, new)
+    }
+
+    pub fn statements(&mut self, most: u32) -> Result<()> {
+        (0..self.rng.u32(..=most)).try_for_each(|_| self.statement())
     }
 
     /// Swaps a few variables' values round, which in a loop makes a cycle of φs.
-    fn rotate(&mut self, first: Variable<'c>) -> Result<()> {
+    pub fn rotate(&mut self, first: Variable<'c>) -> Result<()> {
         for _ in 0..self.rng.u32(1..4) {
             let Some(other) = self.variable_of(first.ty) else { break };
             let (a, b) = (self.read(first)?, self.read(other)?);
-            self.emit.store(first.home, b)?;
-            self.emit.store(other.home, a)?;
+            self.write(first, b)?;
+            self.write(other, a)?;
         }
         Ok(())
     }
@@ -192,14 +284,32 @@ impl<'a, 'c> Body<'a, 'c> {
         matching.unwrap_or_else(|| self.variable())
     }
 
+    /// A variable that no statement will choose.
+    pub fn temporary(&self, ty: Type) -> Result<Variable<'c>> {
+        Ok(Variable { ty, home: self.frame_object(self.emit.ty(ty), 1)? })
+    }
+
     pub fn read(&self, variable: Variable<'c>) -> Result<Value<'c>> {
         self.emit.load(variable.ty, variable.home)
+    }
+
+    pub fn write(&self, variable: Variable<'c>, value: Value<'c>) -> Result<()> {
+        self.emit.store(variable.home, value)
     }
 
     /// Gives `value` to some variable.
     pub fn assign(&mut self, value: Value<'c>) -> Result<()> {
         let variable = self.variable_for(value.ty);
-        self.emit.store(variable.home, self.emit.convert(&mut self.rng, value, variable.ty)?)
+        let value = self.emit.convert(&mut self.rng, value, variable.ty)?;
+        self.write(variable, value)
+    }
+
+    /// Mixes `value` into some variable, whose old value so stays live.
+    pub fn absorb(&mut self, value: Value<'c>) -> Result<()> {
+        let variable = self.variable_for(value.ty);
+        let value = self.emit.convert(&mut self.rng, value, variable.ty)?;
+        let combined = self.combine(self.read(variable)?, value)?;
+        self.write(variable, combined)
     }
 
     pub fn operand(&mut self, ty: Type) -> Result<Value<'c>> {
@@ -212,14 +322,16 @@ impl<'a, 'c> Body<'a, 'c> {
     }
 
     /// Targets make constants of each size in a different way.
-    fn constant(&mut self, ty: Type) -> Value<'c> {
+    pub fn constant(&mut self, ty: Type) -> Value<'c> {
         let shift = pick(&mut self.rng, &[0, 32, 48, 56, 63]);
-        self.emit.constant(ty, self.rng.i64(..) >> shift)
+        let distinct = if self.rng.bool() { 1 } else { ty.lanes };
+        let numbers: Vec<_> = (0..distinct).map(|_| self.rng.i64(..) >> shift).collect();
+        self.emit.constant_lanes(ty, &numbers)
     }
 
     /// An address that depends on a variable.
     pub fn address(&mut self, ty: Type) -> Result<PointerValue<'c>> {
         let place = self.operand(Type::I32)?;
-        self.runtime.address(self.emit, ty, place)
+        self.runtime.address(ty, place)
     }
 }

@@ -1,26 +1,35 @@
-//! Calls, and invokes with their landing pads.
+//! Calls: direct, through a table, and in tail position.
 
 use anyhow::Result;
 use inkwell::basic_block::BasicBlock;
-use inkwell::values::FunctionValue;
+use inkwell::values::{
+    CallSiteValue, FunctionValue, InstructionOpcode as Opcode, LLVMTailCallKind, OperandBundle,
+    PointerValue,
+};
 
+use super::Role;
 use super::body::Body;
 use super::emitter::{Emitter, Value};
+use super::flags::KCFI_TYPE;
+use super::signature::{Convention, Signature};
 use super::types::Type;
+use crate::feature::Feature;
+use crate::target::Architecture;
+use crate::{one_in, pick};
 
+#[derive(Clone)]
 pub struct Callee<'c> {
     pub function: FunctionValue<'c>,
-    pub parameters: Vec<Type>,
-    pub result: Type,
+    pub signature: Signature,
     /// Whether some caller must have a landing pad.
     pub unwinds: bool,
 }
 
-#[derive(Clone, Copy)]
-pub struct Pad<'c> {
-    start: BasicBlock<'c>,
-    /// The block that it jumps to. Only invokes before that one may use it, or they could loop.
-    continuation: usize,
+#[derive(Clone)]
+pub struct TailCall<'c> {
+    candidates: [Callee<'c>; 2],
+    /// One of them, if it is loaded at the start and so live throughout.
+    early_target: Option<PointerValue<'c>>,
 }
 
 impl<'c> Callee<'c> {
@@ -30,7 +39,7 @@ impl<'c> Callee<'c> {
         emit: &Emitter<'_, 'c>,
         arguments: &[Value<'c>],
         pad: Option<BasicBlock<'c>>,
-    ) -> Result<Value<'c>> {
+    ) -> Result<CallSiteValue<'c>> {
         let arguments = arguments.iter().map(|argument| argument.llvm);
         let call = if let Some(pad) = pad {
             let (arguments, next) = (arguments.collect::<Vec<_>>(), emit.block());
@@ -42,37 +51,102 @@ impl<'c> Callee<'c> {
             emit.builder.build_call(self.function, &arguments, "")?
         };
         call.set_call_convention(self.function.get_call_conventions());
-        Ok(Value::returned(self.result, call))
+        Ok(call)
+    }
+
+    pub fn result(&self, call: CallSiteValue<'c>) -> Option<Value<'c>> {
+        self.signature.result.map(|ty| Value::returned(ty, call))
     }
 }
 
 impl<'c> Body<'_, 'c> {
-    /// A statement in `block` that calls `callee`, and may let it unwind through this function.
-    pub fn call(&mut self, callee: &Callee<'c>, block: usize) -> Result<()> {
-        let catches = callee.unwinds && self.rng.u32(..6) > 0;
-        self.signature.unwinds |= callee.unwinds && !catches;
+    /// A statement in `block` that calls something, which may unwind through this function.
+    pub fn call(&mut self, block: usize) -> Result<()> {
+        let Some(callee) = self.rng.choice(&self.callees).cloned() else {
+            return self.call_runtime();
+        };
+        let catches = callee.unwinds && !one_in(&mut self.rng, 6);
+        self.this.unwinds |= callee.unwinds && !catches;
         let pad = catches.then(|| self.pad(block)).transpose()?;
-        let arguments = callee.parameters.iter().map(|&ty| self.operand(ty));
-        let arguments = arguments.collect::<Result<Vec<_>>>()?;
-        self.assign(callee.call(self.emit, &arguments, pad)?)
+        let arguments = self.arguments(&callee)?;
+        let rarity = if self.has(Feature::Kcfi) { 1 } else { 4 };
+        let call = if !callee.unwinds && one_in(&mut self.rng, rarity) {
+            let target = self.load_target([&callee; 2])?;
+            self.call_through(target, &callee, &arguments)?
+        } else {
+            callee.call(self.emit, &arguments, pad)?
+        };
+        callee.result(call).map_or(Ok(()), |result| self.assign(result))
     }
 
-    /// Sharing a pad makes several invokes agree on where each value is.
-    fn pad(&mut self, block: usize) -> Result<BasicBlock<'c>> {
-        let usable = self.pads.last().filter(|pad| pad.continuation > block);
-        if let Some(pad) = usable.filter(|_| self.rng.u32(..3) > 0) {
-            return Ok(pad.start);
+    /// A call that does little but clobber the scratch registers.
+    pub fn call_runtime(&mut self) -> Result<()> {
+        let argument = self.operand(Type::I32)?;
+        self.absorb(Value::returned(Type::I32, self.runtime.call("mix", &[argument.llvm.into()])?))
+    }
+
+    pub fn arguments(&mut self, callee: &Callee<'c>) -> Result<Vec<Value<'c>>> {
+        callee.signature.parameters.iter().map(|&ty| self.operand(ty)).collect()
+    }
+
+    /// Each of `earlier` has this function's signature.
+    pub fn prepare_tail_call(&mut self, earlier: &[Callee<'c>]) -> Result<TailCall<'c>> {
+        let candidates = [(); 2].map(|()| pick(&mut self.rng, earlier).clone());
+        let early_target = self.rng.bool().then(|| self.load_target(candidates.each_ref()));
+        Ok(TailCall { early_target: early_target.transpose()?, candidates })
+    }
+
+    pub fn make_tail_call(&mut self, tail_call: &TailCall<'c>) -> Result<()> {
+        let TailCall { candidates, early_target } = tail_call;
+        let callee = &candidates[0];
+        self.this.unwinds |= candidates.iter().any(|candidate| candidate.unwinds);
+        // Where a convention preserves the arguments' registers, only the same ones can be passed on.
+        let preserves_arguments = self.recipe.processor.architecture != Architecture::AArch64
+            && [Convention::PreserveMost, Convention::PreserveAll]
+                .contains(&callee.signature.convention);
+        let arguments = match preserves_arguments || one_in(&mut self.rng, 4) {
+            true => self.parameters(),
+            false => self.arguments(callee)?,
+        };
+        let call = match early_target {
+            Some(target) => self.call_through(*target, callee, &arguments)?,
+            None if self.rng.bool() => callee.call(self.emit, &arguments, None)?,
+            None => {
+                let target = self.load_target(candidates.each_ref())?;
+                self.call_through(target, callee, &arguments)?
+            }
+        };
+        if self.role == Role::Subject {
+            call.set_tail_call_kind(LLVMTailCallKind::LLVMTailCallKindMustTail);
         }
-        let builder = &self.emit.builder;
-        let (origin, start) = (builder.get_insert_block(), self.emit.block());
-        let continuation = self.rng.usize(block + 1..self.blocks.len());
-        self.runtime.start_pad(self.emit, start)?;
-        for _ in 0..self.rng.u32(..3) {
-            self.statement()?;
-        }
-        builder.build_unconditional_branch(self.blocks[continuation])?;
-        builder.position_at_end(origin.expect("a block is being built"));
-        self.pads.push(Pad { start, continuation });
-        Ok(start)
+        self.emit.ret(callee.result(call))
+    }
+
+    fn load_target(&mut self, candidates: [&Callee<'c>; 2]) -> Result<PointerValue<'c>> {
+        let addresses =
+            candidates.map(|callee| callee.function.as_global_value().as_pointer_value());
+        let index = self.emit.immediate(Opcode::And, self.operand(Type::I32)?, 1)?;
+        self.emit.look_up(&addresses, index)
+    }
+
+    /// Calls `target`, which is like `callee`.
+    fn call_through(
+        &self,
+        target: PointerValue<'c>,
+        Callee { function, .. }: &Callee<'c>,
+        arguments: &[Value<'c>],
+    ) -> Result<CallSiteValue<'c>> {
+        let arguments: Vec<_> = arguments.iter().map(|argument| argument.llvm.into()).collect();
+        let is_checked = self.has(Feature::Kcfi) && self.role == Role::Subject;
+        let check = || OperandBundle::create("kcfi", &[self.emit.i32(KCFI_TYPE).into()]);
+        let call = self.emit.builder.build_indirect_call_with_operand_bundles(
+            function.get_type(),
+            target,
+            &arguments,
+            is_checked.then(check).as_slice(),
+            "",
+        )?;
+        call.set_call_convention(function.get_call_conventions());
+        Ok(call)
     }
 }

@@ -1,10 +1,9 @@
-//! The jumps that end blocks. Any block may be a target, so many loops have several entries.
+//! Branches and loops. Any numbered block may be a target, so many loops have several entries.
 
 use anyhow::{Context as _, Result};
+use inkwell::IntPredicate;
 use inkwell::basic_block::BasicBlock;
-use inkwell::module::Linkage;
 use inkwell::values::InstructionOpcode as Opcode;
-use inkwell::{AddressSpace, IntPredicate};
 
 use super::body::Body;
 use super::emitter::Value;
@@ -14,8 +13,8 @@ impl<'c> Body<'_, 'c> {
     /// Ends `block`. Without fuel it falls through to the next.
     pub fn terminate(&mut self, block: usize) -> Result<()> {
         let (builder, next) = (&self.emit.builder, self.blocks[block + 1]);
-        match self.rng.u32(..10) {
-            0 => builder.build_unconditional_branch(next)?,
+        match self.rng.u32(..if self.is_large { 10 } else { 30 }) {
+            0 | 10.. => builder.build_unconditional_branch(next)?,
             1..3 => {
                 let (targets, choice) = self.choose_among(block, 8)?;
                 let numbered = (0..).map(|number| self.emit.i32(number)).zip(targets);
@@ -34,18 +33,61 @@ impl<'c> Body<'_, 'c> {
         Ok(())
     }
 
+    /// Ends the current block with a jump to either of two new ones, each taken half the time.
+    pub fn toss(&mut self) -> Result<[BasicBlock<'c>; 2]> {
+        let targets = [self.emit.block(), self.emit.block()];
+        let input = self.runtime.input(&mut self.rng, Type::I32)?;
+        self.branch_on_bits(input, 1, targets)?;
+        Ok(targets)
+    }
+
+    /// Jumps to the first target if `value` has none of the bits of `mask`.
+    pub fn branch_on_bits(
+        &self,
+        value: Value<'c>,
+        mask: i64,
+        [none, some]: [BasicBlock<'c>; 2],
+    ) -> Result<()> {
+        let (emit, bits) = (self.emit, self.emit.immediate(Opcode::And, value, mask)?);
+        let is_clear = emit.compare_ints(IntPredicate::EQ, bits, emit.constant(value.ty, 0))?;
+        emit.builder.build_conditional_branch(is_clear.int(), none, some)?;
+        Ok(())
+    }
+
+    /// On Hexagon this is a hardware loop, whose back edge has no room for the copies of its φs.
+    pub fn counted_loop(&mut self) -> Result<()> {
+        self.repeat(|body| {
+            body.statements(10)?;
+            let first = body.variable();
+            body.rotate(first)?;
+            body.statements(4)
+        })
+    }
+
+    /// A loop that runs one to four times, as is known on entering it.
+    pub fn repeat(&mut self, contents: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let (emit, counter) = (self.emit, self.temporary(Type::I32)?);
+        let input = self.runtime.input(&mut self.rng, Type::I32)?;
+        self.write(
+            counter,
+            emit.immediate(Opcode::Add, emit.immediate(Opcode::And, input, 3)?, 1)?,
+        )?;
+        let head = emit.block();
+        emit.continue_in(head)?;
+        contents(self)?;
+        let (left, exit) = (emit.immediate(Opcode::Sub, self.read(counter)?, 1)?, emit.block());
+        self.write(counter, left)?;
+        self.branch_on_bits(left, -1, [exit, head])?;
+        emit.builder.position_at_end(exit);
+        Ok(())
+    }
+
     fn computed_goto(&mut self, block: usize) -> Result<()> {
         let (emit, (targets, choice)) = (self.emit, self.choose_among(block, 4)?);
         // SAFETY: the addresses serve only this function's `indirectbr`, which lists their blocks.
         let addresses = targets.iter().map(|target| unsafe { target.get_address() });
         let addresses: Vec<_> = addresses.collect::<Option<_>>().context("a jump to the entry")?;
-        let pointer = emit.context.ptr_type(AddressSpace::default());
-        let contents = pointer.const_array(&addresses);
-        let table = emit.module.add_global(contents.get_type(), None, "targets");
-        table.set_linkage(Linkage::Internal);
-        table.set_initializer(&contents);
-        let entry = emit.item(pointer.into(), table.as_pointer_value(), choice.int())?;
-        let address = emit.builder.build_load(pointer, entry, "")?;
+        let address = emit.look_up(&addresses, choice)?;
         emit.builder.build_indirect_branch(address, &targets)?;
         Ok(())
     }

@@ -7,12 +7,14 @@ use inkwell::basic_block::BasicBlock;
 use inkwell::builder::Builder;
 use inkwell::context::Context;
 use inkwell::intrinsics::Intrinsic;
-use inkwell::module::Module;
-use inkwell::types::{BasicTypeEnum, FloatType, IntType, VectorType};
+use inkwell::llvm_sys::core::LLVMBuildFreeze;
+use inkwell::module::{Linkage, Module};
+use inkwell::types::{BasicTypeEnum, FloatType, IntType, PointerType, VectorType};
 use inkwell::values::{
-    BasicValue, BasicValueEnum, CallSiteValue, InstructionOpcode as Opcode, IntValue, PointerValue,
+    AsValueRef, BasicValue, BasicValueEnum, CallSiteValue, InstructionOpcode as Opcode,
+    InstructionValue, IntValue, PointerValue,
 };
-use inkwell::{FloatPredicate, IntPredicate};
+use inkwell::{AddressSpace, FloatPredicate, IntPredicate};
 
 use super::types::Type;
 
@@ -69,16 +71,28 @@ impl<'a, 'c> Emitter<'a, 'c> {
         }
     }
 
+    pub fn pointer(&self) -> PointerType<'c> {
+        self.context.ptr_type(AddressSpace::default())
+    }
+
     /// A constant with `number` in every lane, cut to fit.
     pub fn constant(&self, ty: Type, number: i64) -> Value<'c> {
-        let lane: BasicValueEnum = if ty.is_float {
-            self.float_type(ty.bits).const_float(f64::from(number as i16) / 8.0).into()
-        } else {
-            self.int_type(ty.bits).const_int(number as u64, true).into()
+        self.constant_lanes(ty, &[number])
+    }
+
+    /// A constant whose lanes go round `numbers`.
+    pub fn constant_lanes(&self, ty: Type, numbers: &[i64]) -> Value<'c> {
+        let lane = |&number: &i64| -> BasicValueEnum {
+            if ty.is_float {
+                self.float_type(ty.bits).const_float(f64::from(number as i16) / 8.0).into()
+            } else {
+                self.int_type(ty.bits).const_int(number as u64, true).into()
+            }
         };
-        match ty.lanes {
-            1 => Value::new(ty, lane),
-            lanes => Value::new(ty, VectorType::const_vector(&vec![lane; lanes as usize])),
+        let lanes: Vec<_> = numbers.iter().cycle().take(ty.lanes as usize).map(lane).collect();
+        match lanes[..] {
+            [lane] => Value::new(ty, lane),
+            _ => Value::new(ty, VectorType::const_vector(&lanes)),
         }
     }
 
@@ -92,6 +106,20 @@ impl<'a, 'c> Emitter<'a, 'c> {
 
     pub fn immediate(&self, opcode: Opcode, a: Value<'c>, number: i64) -> Result<Value<'c>> {
         self.binary(opcode, a, self.constant(a.ty, number))
+    }
+
+    /// Adds `value` to `sum` so that the order of the terms matters.
+    pub fn accumulate(&self, sum: Value<'c>, value: Value<'c>) -> Result<Value<'c>> {
+        self.binary(Opcode::Xor, self.immediate(Opcode::Mul, sum, 3)?, value)
+    }
+
+    pub fn freeze(&self, value: Value<'c>) -> Value<'c> {
+        // SAFETY: the builder has a position, and the result has the type of its operand.
+        let frozen = unsafe {
+            let (builder, operand) = (self.builder.as_mut_ptr(), value.llvm.as_value_ref());
+            BasicValueEnum::new(LLVMBuildFreeze(builder, operand, c"".as_ptr()))
+        };
+        Value::new(value.ty, frozen)
     }
 
     pub fn cast(&self, opcode: Opcode, value: Value<'c>, to: Type) -> Result<Value<'c>> {
@@ -168,6 +196,38 @@ impl<'a, 'c> Emitter<'a, 'c> {
         Ok(())
     }
 
+    pub fn load_volatile(
+        &self,
+        ty: BasicTypeEnum<'c>,
+        address: PointerValue<'c>,
+    ) -> Result<BasicValueEnum<'c>> {
+        let loaded = self.builder.build_load(ty, address, "")?;
+        instruction(loaded).set_volatile(true)?;
+        Ok(loaded)
+    }
+
+    pub fn store_volatile(
+        &self,
+        address: PointerValue<'c>,
+        value: BasicValueEnum<'c>,
+    ) -> Result<()> {
+        Ok(self.builder.build_store(address, value)?.set_volatile(true)?)
+    }
+
+    /// One of `addresses`, from a table that the compiler cannot see through.
+    pub fn look_up(
+        &self,
+        addresses: &[PointerValue<'c>],
+        index: Value<'c>,
+    ) -> Result<PointerValue<'c>> {
+        let contents = self.pointer().const_array(addresses);
+        let table = self.module.add_global(contents.get_type(), None, "targets");
+        table.set_linkage(Linkage::Internal);
+        table.set_initializer(&contents);
+        let entry = self.item(self.pointer().into(), table.as_pointer_value(), index.int())?;
+        Ok(self.builder.build_load(self.pointer(), entry, "")?.into_pointer_value())
+    }
+
     /// The address of item `index` in an array of `item`s at `base`.
     pub fn item(
         &self,
@@ -193,10 +253,44 @@ impl<'a, 'c> Emitter<'a, 'c> {
         Ok(self.builder.build_call(function, &arguments, "")?)
     }
 
+    pub fn current_block(&self) -> BasicBlock<'c> {
+        self.builder.get_insert_block().expect("a block is being built")
+    }
+
     /// A new block at the end of the function being built.
     pub fn block(&self) -> BasicBlock<'c> {
-        let function = self.builder.get_insert_block().and_then(BasicBlock::get_parent);
+        let function = self.current_block().get_parent().expect("a block is in a function");
         // Text cannot carry the addresses of unnamed blocks once llc has named another.
-        self.context.append_basic_block(function.expect("a function is being built"), "b")
+        self.context.append_basic_block(function, "b")
     }
+
+    pub fn jump(&self, target: BasicBlock<'c>) -> Result<()> {
+        self.builder.build_unconditional_branch(target)?;
+        Ok(())
+    }
+
+    pub fn continue_in(&self, next: BasicBlock<'c>) -> Result<()> {
+        self.jump(next)?;
+        self.builder.position_at_end(next);
+        Ok(())
+    }
+
+    /// Says how often the branch that ends `block` goes either way.
+    pub fn weigh(&self, block: BasicBlock<'c>, weights: [u32; 2]) -> Result<()> {
+        let [first, second] = weights.map(|weight| self.i32(weight).into());
+        let name = self.context.metadata_string("branch_weights").into();
+        let node = self.context.metadata_node(&[name, first, second]);
+        let branch = block.get_terminator().context("the block has no branch")?;
+        Ok(branch.set_metadata(node, self.context.get_kind_id("prof"))?)
+    }
+
+    pub fn ret(&self, result: Option<Value<'c>>) -> Result<()> {
+        self.builder.build_return(result.as_ref().map(|value| &value.llvm as &dyn BasicValue))?;
+        Ok(())
+    }
+}
+
+/// The instruction that defines `value`, which must have one.
+pub fn instruction(value: BasicValueEnum<'_>) -> InstructionValue<'_> {
+    value.as_instruction_value().expect("loads and allocas are never folded")
 }

@@ -2,7 +2,8 @@
 //!
 //! A program is a few functions, each of which may call those before it. A function has a pool of
 //! variables of mixed types, and blocks of statements that read and assign them, joined by a random
-//! graph. LLVM's `mem2reg` then turns the variables into SSA values.
+//! graph. Among the statements are the shapes that the program's features ask for. LLVM's `mem2reg`
+//! then turns the variables into SSA values.
 //!
 //! Any two right compilations print the same checksums:
 //! - shifts, divisors and addresses are masked into range, and every variable starts with a value;
@@ -10,12 +11,21 @@
 //! - each backward jump burns fuel, and without fuel control only goes forward.
 
 mod arithmetic;
+mod assembly;
+mod atomics;
 mod body;
 mod calls;
 mod control;
 mod convert;
 mod emitter;
+mod flags;
+mod frames;
+mod freeze;
+mod pads;
 mod runtime;
+mod setjmp;
+mod shuffles;
+mod signature;
 #[cfg(test)]
 mod tests;
 mod tuples;
@@ -26,17 +36,112 @@ use std::sync::Once;
 use anyhow::{Context as _, Result, anyhow};
 use fastrand::Rng;
 use inkwell::OptimizationLevel;
-use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
-use inkwell::module::{FlagBehavior, Module};
+use inkwell::memory_buffer::MemoryBuffer;
+use inkwell::module::{Linkage, Module};
 use inkwell::passes::PassBuilderOptions;
-use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, TargetTriple};
+use inkwell::targets::{
+    CodeModel, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple,
+};
 
 use self::body::Body;
 use self::emitter::Emitter;
 use self::runtime::Runtime;
+use self::signature::Signature;
+use self::types::Type;
+use crate::feature::{Feature, Features};
 use crate::target::{Level, Processor};
 
+#[derive(Clone, Copy)]
+pub struct Recipe<'a> {
+    pub seed: u64,
+    pub processor: &'a Processor,
+    pub level: Level,
+    pub features: &'a Features,
+}
+
+/// One recipe gives two programs that compute the same.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Without flags, special conventions, tail calls or assembly, any of which LLVM may get wrong.
+    Reference,
+    Subject,
+}
+
+impl Role {
+    /// That of the function which the runtime calls.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Reference => "reference",
+            Self::Subject => "subject",
+        }
+    }
+}
+
+/// The text of a program.
+pub fn build(recipe: Recipe, role: Role) -> Result<String> {
+    let Recipe { seed, processor, features, .. } = recipe;
+    let mut rng = Rng::with_seed(seed);
+    let context = Context::create();
+    let module = parse(&context, include_str!("runtime.ll"))?;
+    let machine = machine(processor)?;
+    module.set_triple(&machine.get_triple());
+    module.set_data_layout(&machine.get_target_data().get_data_layout());
+    let emitter = Emitter::new(&context, &module);
+    let runtime = Runtime::of(&emitter)?;
+
+    // A guaranteed tail call needs the same signature on both sides.
+    let shared = features.has(Feature::Musttail).then(|| Signature::modest(&mut rng, recipe));
+    let count = if features.has(Feature::LargeFunctions) { 2 } else { rng.usize(3..=5) };
+    let mut functions = Vec::new();
+    for index in 0..count {
+        let mut rng = rng.fork();
+        let is_large = features.has(Feature::LargeFunctions) && (index == 1 || rng.bool());
+        let mut palette = Type::palette(&mut rng, processor, if is_large { 2..7 } else { 0..3 });
+        let signature = shared.clone();
+        let signature = signature
+            .unwrap_or_else(|| Signature::random(&mut rng, recipe, &mut palette, is_large));
+        let function = signature.declare(&emitter, index, role);
+        let body = Body::new(&runtime, recipe, role, rng, function, palette, is_large);
+        functions.push(body.generate(&functions)?);
+    }
+    runtime.define_entry(role, &functions)?;
+
+    module.verify().map_err(|message| anyhow!("the generator made invalid IR: {message}"))?;
+    run_passes(&module, &machine, "mem2reg")?;
+    flags::apply_basics(&module, recipe);
+    if role == Role::Subject {
+        flags::apply(&module, &machine, recipe)?;
+    }
+    Ok(module.to_string())
+}
+
+/// Makes a program of clang's IR, which must define nothing external but `int main(void)`.
+pub fn adopt(text: &str, recipe: Recipe, role: Role) -> Result<String> {
+    let context = Context::create();
+    let module = parse(&context, text)?;
+    let main = module.get_function("main").context("the program has no `main`")?;
+    main.as_global_value().set_name(role.name());
+    match role {
+        Role::Reference => count_blocks(&Emitter::new(&context, &module))?,
+        Role::Subject => flags::apply(&module, &machine(recipe.processor)?, recipe)?,
+    }
+    Ok(module.to_string())
+}
+
+/// Lets the runtime recognise an endless loop without a clock, and so alike on every machine.
+fn count_blocks(emit: &Emitter) -> Result<()> {
+    let ty = emit.context.void_type().fn_type(&[], false);
+    let tick = emit.module.add_function("tick", ty, Some(Linkage::External));
+    let blocks = emit.module.get_functions().flat_map(|function| function.get_basic_blocks());
+    for terminator in blocks.filter_map(|block| block.get_terminator()) {
+        emit.builder.position_before(&terminator);
+        emit.builder.build_call(tick, &[], "")?;
+    }
+    Ok(())
+}
+
+/// For tests of the front ends, which want large functions and no flags.
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
     pub processor: &'a Processor,
@@ -45,65 +150,30 @@ pub struct Options<'a> {
     pub fits_text: bool,
 }
 
-impl Options<'_> {
-    /// Text loses the size of AArch64's jump tables in a function that has any.
-    fn allows_assembly(&self) -> bool {
-        !(self.fits_text && self.processor.triple.starts_with("aarch64"))
-    }
+pub fn generate(seed: u64, Options { processor, level, fits_text }: Options) -> Result<String> {
+    use Feature::{Asm, LandingPads, LargeFunctions, VariableFrames};
+    let architecture = processor.architecture;
+    let features = [LargeFunctions, VariableFrames, Asm, LandingPads].into_iter();
+    let features = &features.filter(|f| !fits_text || f.fits_text(architecture)).collect();
+    build(Recipe { seed, processor, level, features }, Role::Subject)
 }
 
-/// The text of a whole program.
-pub fn generate(seed: u64, options: Options) -> Result<String> {
-    let mut rng = Rng::with_seed(seed);
-    let context = Context::create();
-    let module = runtime::parse(&context)?;
-    let emitter = Emitter::new(&context, &module);
-    let runtime = Runtime::of(&module)?;
-
-    let unwinds = rng.bool() && !options.fits_text;
-    let mut callees = Vec::from_iter(unwinds.then(|| runtime.thrower()));
-    for index in 0..rng.usize(2..=3) {
-        let body = Body::start(&emitter, &runtime, options, rng.fork(), index);
-        callees.push(body.generate(&callees)?);
-    }
-    runtime.define_round(&emitter, &callees)?;
-
-    set_attributes(&module, options, &mut rng);
-    module.verify().map_err(|message| anyhow!("seed {seed} gives invalid IR: {message}"))?;
-    promote_variables(&module, options.processor)?;
-    Ok(module.to_string())
+fn parse<'c>(context: &'c Context, text: &str) -> Result<Module<'c>> {
+    let buffer = MemoryBuffer::create_from_memory_range_copy(text.as_bytes(), "random");
+    context.create_module_from_ir(buffer).map_err(|message| anyhow!("{message}"))
 }
 
-fn set_attributes(module: &Module, Options { processor, level, .. }: Options, rng: &mut Rng) {
-    let context = module.get_context();
-    if let Some(abi) = processor.abi {
-        module.add_metadata_flag("target-abi", FlagBehavior::Error, context.metadata_string(abi));
-    }
-    for function in module.get_functions().filter(|f| f.count_basic_blocks() > 0) {
-        let frame_pointer = if rng.u32(..4) == 0 { "all" } else { "none" };
-        let settings = [
-            ("target-cpu", processor.cpu),
-            ("target-features", processor.features),
-            ("frame-pointer", frame_pointer),
-        ];
-        let settings = settings.map(|(key, value)| context.create_string_attribute(key, value));
-        let sizes = level.attributes.iter().map(|name| Attribute::get_named_enum_kind_id(name));
-        for attribute in sizes.map(|kind| context.create_enum_attribute(kind, 0)).chain(settings) {
-            function.add_attribute(AttributeLoc::Function, attribute);
-        }
-    }
-}
-
-fn promote_variables(module: &Module, processor: &Processor) -> Result<()> {
+fn machine(processor: &Processor) -> Result<TargetMachine> {
     static TARGETS: Once = Once::new();
     TARGETS.call_once(|| Target::initialize_all(&InitializationConfig::default()));
     let triple = TargetTriple::create(processor.triple);
     let target = Target::from_triple(&triple).map_err(|message| anyhow!("{message}"))?;
     let (level, model) = (OptimizationLevel::Default, CodeModel::Default);
     let machine = target.create_target_machine(&triple, "", "", level, RelocMode::PIC, model);
-    let machine = machine.with_context(|| format!("LLVM has no machine for {triple}"))?;
-    module.set_triple(&triple);
-    module.set_data_layout(&machine.get_target_data().get_data_layout());
-    let promoted = module.run_passes("mem2reg", &machine, PassBuilderOptions::create());
-    promoted.map_err(|message| anyhow!("{message}"))
+    machine.with_context(|| format!("LLVM has no machine for {triple}"))
+}
+
+fn run_passes(module: &Module, machine: &TargetMachine, passes: &str) -> Result<()> {
+    let outcome = module.run_passes(passes, machine, PassBuilderOptions::create());
+    outcome.map_err(|message| anyhow!("{message}"))
 }

@@ -1,5 +1,7 @@
 //! The types of a random program's values.
 
+use std::ops::Range;
+
 use fastrand::Rng;
 
 use crate::pick;
@@ -54,10 +56,17 @@ impl Type {
     }
 
     /// The types of one function. They are few, so that many variables compete for each class.
-    pub fn palette(rng: &mut Rng, processor: &Processor) -> Vec<Self> {
+    pub fn palette(rng: &mut Rng, processor: &Processor, extra: Range<u32>) -> Vec<Self> {
         let mut types = vec![Self::int(processor.word_bits)];
-        types.extend((0..rng.u32(2..7)).map(|_| Self::random(rng, processor)));
+        types.extend((0..rng.u32(extra)).map(|_| Self::random(rng, processor)));
         types
+    }
+
+    /// Most often four floats, for which x86 has the most ways to shuffle.
+    pub fn for_shuffles(rng: &mut Rng, processor: &Processor) -> Self {
+        let lane = *pick(rng, &[Self::float(32), Self::float(64), Self::I32, Self::int(16)]);
+        let bits = (*pick(rng, processor.vector_bits)).max(128);
+        if rng.bool() { Self::float(32).with_lanes(4) } else { lane.with_lanes(bits / lane.bits) }
     }
 
     fn random(rng: &mut Rng, processor: &Processor) -> Self {

@@ -1,0 +1,201 @@
+//! What a trial may have: shapes of code, and flags that add code around them.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use clap::ValueEnum;
+use fastrand::Rng;
+
+use crate::one_in;
+use crate::target::Architecture::{self, AArch64, Arm, Hexagon, I686, Mips, RiscV64, X86_64};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Feature {
+    LargeFunctions,
+    ColdFrames,
+    VariableFrames,
+    CountedLoops,
+    LandingPads,
+    Setjmp,
+    Atomics,
+    Freeze,
+    Shuffles,
+    Asm,
+    TightAsm,
+    Musttail,
+    PreserveMost,
+    PreserveAll,
+    PreserveNone,
+    OtherConventions,
+
+    StackClash,
+    StackProtector,
+    CfProtection,
+    BranchProtection,
+    SaveRestore,
+    ShadowCallStack,
+    ZeroCallUsedRegs,
+    FramePointer,
+    StackRealign,
+    UnwindTables,
+    Mcount,
+    Fentry,
+    PatchableEntry,
+    Xray,
+    Asan,
+    Tsan,
+    BoundsChecks,
+    SafeStack,
+    Kcfi,
+    Debug,
+}
+
+use Feature::*;
+
+/// Each program is aimed at one of these, by weight.
+const AIMS: [(Feature, usize); 11] = [
+    (LargeFunctions, 3),
+    (ColdFrames, 6),
+    (CountedLoops, 1),
+    (LandingPads, 1),
+    (Setjmp, 1),
+    (Atomics, 1),
+    (Freeze, 1),
+    (Shuffles, 2),
+    (TightAsm, 2),
+    (Musttail, 2),
+    (Asm, 1),
+];
+
+pub const CONVENTIONS: [Feature; 4] = [PreserveMost, PreserveAll, PreserveNone, OtherConventions];
+
+/// Nothing on the left of a row goes with anything on its right.
+const CONFLICTS: [(&[Feature], &[Feature]); 8] = [
+    (&CONVENTIONS, &CONVENTIONS),
+    // The unwinder and `longjmp` know only the usual registers and the usual stack.
+    (&[LandingPads, Setjmp], &[ShadowCallStack, SafeStack, Asan]),
+    (&[LandingPads], &CONVENTIONS),
+    // LLVM 19 does not save the base pointer around a call that clobbers it.
+    (&[PreserveNone], &[VariableFrames, Asan]),
+    (&[Tsan], &[Asan, Atomics, LandingPads]),
+    (&[SafeStack], &[Asan]),
+    // The one wants many parameters, the other few.
+    (&[Shuffles], &[Musttail]),
+    (&[Fentry], &[Mcount, PatchableEntry, Xray]),
+];
+
+impl Feature {
+    /// Whether it applies to any program, as a flag of the compiler does.
+    pub fn is_flag(self) -> bool {
+        self >= StackClash
+    }
+
+    pub fn exists(self, architecture: Architecture, release: u32) -> bool {
+        let on = |architectures: &[Architecture]| architectures.contains(&architecture);
+        let on_new_riscv = architecture == RiscV64 && release >= 22;
+        match self {
+            // These need a C library.
+            LandingPads | Setjmp | SafeStack | Asan => !on(&[Hexagon]),
+            Shuffles => on(&[X86_64, I686, AArch64, Arm]),
+            Musttail => !on(&[Mips]),
+            PreserveMost => on(&[X86_64, AArch64]) || on_new_riscv,
+            PreserveAll | PreserveNone => on(&[X86_64, AArch64]),
+            OtherConventions | ZeroCallUsedRegs => on(&[X86_64, I686, AArch64]),
+            StackClash => on(&[X86_64, I686, AArch64]) || on_new_riscv,
+            CfProtection => on(&[X86_64, I686]) || on_new_riscv,
+            Fentry => on(&[X86_64, I686]),
+            BranchProtection => on(&[AArch64]),
+            SaveRestore => on(&[RiscV64]),
+            ShadowCallStack => on(&[AArch64, RiscV64]),
+            PatchableEntry => on(&[X86_64, I686, AArch64, RiscV64]),
+            Xray => on(&[X86_64, AArch64, Arm, Mips, Hexagon]),
+            Tsan | Kcfi => on(&[X86_64, AArch64, RiscV64]),
+            _ => true,
+        }
+    }
+
+    /// Whether the text front end is bound to take it.
+    pub fn fits_text(self, architecture: Architecture) -> bool {
+        match self {
+            // Text loses the size of AArch64's jump tables in a function that has any.
+            Asm | TightAsm => architecture != AArch64,
+            LargeFunctions | ColdFrames | VariableFrames | CountedLoops | Setjmp | Atomics
+            | Freeze | Shuffles | Musttail | FramePointer | UnwindTables | Debug => true,
+            _ => false,
+        }
+    }
+
+    /// It joins one in so many of the programs that are aimed at `aim`.
+    fn rarity(self, aim: Option<Self>) -> u32 {
+        match (aim, self) {
+            (Some(ColdFrames), StackClash | SaveRestore) => 2,
+            (Some(ColdFrames), VariableFrames | ShadowCallStack) => 4,
+            (Some(Musttail), PreserveMost | PreserveAll | PreserveNone | OtherConventions) => 3,
+            (Some(Freeze), TightAsm) => 2,
+            (Some(LargeFunctions), Asm | LandingPads | CountedLoops | VariableFrames) => 3,
+            (_, BranchProtection | UnwindTables) => 3,
+            (_, FramePointer | StackClash | SaveRestore | CfProtection) => 5,
+            (_, StackProtector | ShadowCallStack | ZeroCallUsedRegs) => 8,
+            (_, LargeFunctions) => 40,
+            _ => 20,
+        }
+    }
+
+    fn conflicts_with(self, other: Self) -> bool {
+        let is_listed =
+            |a, b| CONFLICTS.iter().any(|(left, right)| left.contains(a) && right.contains(b));
+        self != other && (is_listed(&self, &other) || is_listed(&other, &self))
+    }
+}
+
+impl fmt::Display for Feature {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Features(BTreeSet<Feature>);
+
+impl Features {
+    /// The `required` ones, an aim unless that is among them, and a few more.
+    pub fn choose(
+        rng: &mut Rng,
+        required: &[Feature],
+        is_possible: impl Fn(Feature) -> bool,
+    ) -> Self {
+        let mut features = Self::from_iter(required.iter().copied());
+        let aims = AIMS.iter().flat_map(|&(aim, weight)| vec![aim; weight]);
+        let aims: Vec<_> = aims.filter(|&aim| is_possible(aim) && features.admit(aim)).collect();
+        let drawn = rng.choice(&aims).copied();
+        let aim = required.iter().copied().find(|feature| aims.contains(feature)).or(drawn);
+        features.0.extend(aim);
+
+        let mut others = Feature::value_variants().to_vec();
+        rng.shuffle(&mut others);
+        for feature in others {
+            if one_in(rng, feature.rarity(aim)) && is_possible(feature) && features.admit(feature) {
+                features.0.insert(feature);
+            }
+        }
+        features
+    }
+
+    fn admit(&self, new: Feature) -> bool {
+        !self.iter().any(|feature| feature.conflicts_with(new))
+    }
+
+    pub fn has(&self, feature: Feature) -> bool {
+        self.0.contains(&feature)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Feature> {
+        self.0.iter().copied()
+    }
+}
+
+impl FromIterator<Feature> for Features {
+    fn from_iter<I: IntoIterator<Item = Feature>>(features: I) -> Self {
+        Self(BTreeSet::from_iter(features))
+    }
+}

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{self, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io, mem, ptr, thread};
 
 use rustix::process::{
@@ -28,6 +28,8 @@ const REMOVAL_ATTEMPTS: usize = 10;
 
 static HAS_ARRIVED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static DIRECTORIES: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+/// Each with when it had last been written before this command.
+static OUTPUTS: Mutex<Vec<(PathBuf, Option<SystemTime>)>> = Mutex::new(Vec::new());
 
 /// Starts to watch for the signals, but for those that are ignored, as under `nohup`.
 pub fn watch() -> io::Result<()> {
@@ -58,6 +60,17 @@ pub fn follow(tool: ExitStatus) {
 pub fn defer<T>(action: impl FnOnce() -> T) -> T {
     let _held = directories();
     action()
+}
+
+/// Has an interrupt remove `output` if a tool has begun to write it by then.
+pub fn guard_output(output: &Path) {
+    let entry = (output.to_owned(), last_written(output));
+    OUTPUTS.lock().unwrap_or_else(PoisonError::into_inner).push(entry);
+}
+
+/// `None` for all but a regular file, so that a device or a link is never removed.
+fn last_written(path: &Path) -> Option<SystemTime> {
+    fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file)?.modified().ok()
 }
 
 /// Removed when it is dropped, and when the process is interrupted.
@@ -112,6 +125,11 @@ fn die(signal: i32) {
     stop_descendants();
     for directory in directories.iter() {
         (0..REMOVAL_ATTEMPTS).find(|_| fs::remove_dir_all(directory).is_ok());
+    }
+    for (output, before) in OUTPUTS.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        if last_written(output).is_some_and(|now| Some(now) != *before) {
+            _ = fs::remove_file(output);
+        }
     }
     _ = low_level::emulate_default_handler(signal);
     process::exit(128 + signal);

@@ -16,6 +16,7 @@ mod stats;
 mod streams;
 
 use std::ffi::OsString;
+use std::io::ErrorKind::{BrokenPipe, ConnectionReset};
 use std::path::Path;
 use std::process::ExitCode;
 use std::{env, io};
@@ -74,9 +75,10 @@ pub fn main() -> ExitCode {
         Ok(status) => return status,
         Err(error) => error,
     };
-    // A reader that has seen enough, such as `head`, is not worth a message.
-    let io_error = error.downcast_ref::<io::Error>();
-    if io_error.is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+    // A reader that has seen enough, such as `head`, is not worth a message. Nor is a compiler
+    // that has ended without reading its server's last reply.
+    let is_hang_up = |error: &io::Error| matches!(error.kind(), BrokenPipe | ConnectionReset);
+    if !error.downcast_ref().is_some_and(is_hang_up) {
         // Names in the message come from the input, and must not control the terminal.
         let message = format!("{error:#}").replace('\t', "    ");
         let lines: Vec<String> = message.split('\n').map(printable).collect();

@@ -5,7 +5,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
@@ -35,6 +35,13 @@ impl Listing {
             target: target.unwrap_or_default().to_owned(),
             is_in_process: text.lines().any(|line| line == " (in-process)"),
         })
+    }
+
+    /// The files that one job writes and no other reads.
+    pub fn results(&self) -> Vec<PathBuf> {
+        let outputs = self.jobs.iter().filter_map(|job| job.value("-o"));
+        let is_result = |file: &&OsStr| self.jobs.iter().filter(|job| job.has(file)).count() == 1;
+        outputs.filter(|&file| file != "-").filter(is_result).map(PathBuf::from).collect()
     }
 }
 

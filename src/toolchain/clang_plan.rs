@@ -27,6 +27,7 @@ pub struct Plan {
     /// Why some of the code is out of a plugin's reach.
     pub obstacles: Vec<String>,
     pub is_in_process: bool,
+    pub results: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,7 +60,11 @@ impl Plan {
                 ["--start-no-unused-arguments".into(), marker, "--end-no-unused-arguments".into()];
             Listing::of(llvm.command(driver)?, &[&marked, arguments].concat())?
         };
-        let mut plan = Self { is_in_process: listing.is_in_process, ..Self::default() };
+        let mut plan = Self {
+            is_in_process: listing.is_in_process,
+            results: listing.results(),
+            ..Self::default()
+        };
         let link = listing.jobs.iter().rfind(|job| !job.has("-cc1") && job.has_suffix(LINK_MARKER));
         let compiles = listing.jobs.iter().filter(|job| job.generates_code());
         let mut generators = compiles.clone().chain(link);

@@ -34,6 +34,7 @@ impl ClangRun<'_> {
             return Err(clang.exec()).with_context(|| format!("cannot run {}", self.driver));
         }
         // An interrupted driver would leave its jobs running, and their files behind.
+        plan.results.iter().for_each(|result| interrupt::guard_output(result));
         let temporary = TemporaryDirectory::new_in(&env::temp_dir());
         let temporary = temporary.context("cannot create a temporary directory")?;
         let status = if plan.route == Some(Route::JobByJob) {

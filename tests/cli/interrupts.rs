@@ -71,6 +71,14 @@ fn an_interrupted_search_leaves_nothing() {
 }
 
 #[test]
+fn an_interrupted_link_leaves_no_half_of_a_program() {
+    let sandbox = Sandbox::with_ir("int main(void) {}");
+    sandbox.install("linker", "echo half >a.out; echo linking >&2; exec sleep 600");
+    let line = "regatta cc --ld-path=./linker a.c";
+    interrupt(&sandbox, line, "linking", (kill_process, Signal::TERM));
+}
+
+#[test]
 fn a_tool_that_is_interrupted_is_not_made_up_for() {
     let sandbox = Sandbox::with_ir("int f(int x) { return x; }");
     // Regatta does without greedy's result if that run of llc merely fails.

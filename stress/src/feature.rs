@@ -70,11 +70,13 @@ const AIMS: [(Feature, usize); 11] = [
 pub const CONVENTIONS: [Feature; 4] = [PreserveMost, PreserveAll, PreserveNone, OtherConventions];
 
 /// Nothing on the left of a row goes with anything on its right.
-const CONFLICTS: [(&[Feature], &[Feature]); 8] = [
+const CONFLICTS: [(&[Feature], &[Feature]); 9] = [
     (&CONVENTIONS, &CONVENTIONS),
     // The unwinder and `longjmp` know only the usual registers and the usual stack.
     (&[LandingPads, Setjmp], &[ShadowCallStack, SafeStack, Asan]),
     (&[LandingPads], &CONVENTIONS),
+    // The routine that saves registers is called through one that this convention preserves.
+    (&[PreserveMost], &[SaveRestore]),
     // LLVM 19 does not save the base pointer around a call that clobbers it.
     (&[PreserveNone], &[VariableFrames, Asan]),
     (&[Tsan], &[Asan, Atomics, LandingPads]),
@@ -108,7 +110,8 @@ impl Feature {
             SaveRestore => on(&[RiscV64]),
             ShadowCallStack => on(&[AArch64, RiscV64]),
             PatchableEntry => on(&[X86_64, I686, AArch64, RiscV64]),
-            Xray => on(&[X86_64, AArch64, Arm, Mips, Hexagon]),
+            // On MIPS a sled spoils the global pointer.
+            Xray => on(&[X86_64, AArch64, Arm, Hexagon]),
             Tsan | Kcfi => on(&[X86_64, AArch64, RiscV64]),
             _ => true,
         }

@@ -1,7 +1,7 @@
 //! Carries a trial out, and decides whose fault a difference is.
 //!
-//! A program is made twice. The *reference* has no flags, special conventions or assembly, and stock
-//! llc compiles it at `-O0`. The *subject* has them all, and goes to Regatta.
+//! A program is made twice. The *reference* is plain, and stock llc compiles it at `-O0`. The
+//! *subject* has the flags, conventions and assembly, and goes to Regatta.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -150,7 +150,7 @@ impl Run<'_> {
             stock.filter(|error| !error.contains("inline assembly requires more registers"));
         let may_verify = self.trial.verifies || self.trial.front_end != FrontEnd::Plugin;
         let is_unverifiable = stock.as_deref().is_some_and(|e| e.contains("Bad machine code"));
-        if may_verify && (is_unverifiable || is_llvms_own_lapse(&error)) {
+        if may_verify && (is_unverifiable || is_known_to_fail_verification(&error)) {
             // llc verifies all MIR text that it reads.
             (self.trial.verifies, self.trial.front_end) = (false, FrontEnd::Plugin);
             self.compile_subject()
@@ -175,7 +175,7 @@ impl Run<'_> {
             }
             return Ok(Verdict::Same);
         }
-        if self.is_alike_under_llvm(ending)? {
+        if self.is_llvms_fault(actual)? {
             return Ok(Verdict::Inconclusive(Excuse::Miscompiled));
         }
         let agreed = expected.lines().zip(actual.lines()).take_while(|(a, b)| a == b).count();
@@ -185,37 +185,45 @@ impl Run<'_> {
         let function = function.filter(|_| self.trial.generator == Generator::Ir);
         let [wanted, got] = [wanted, got].map(|line| line.unwrap_or_default());
         let end = ending.failure.as_deref().unwrap_or("it ran to the end");
-        let message = format!("line {} should be `{wanted}` but is `{got}`; {end}", agreed + 1);
+        let greedy = match self.output_under(self.trial.release, GREEDY)? {
+            Some(output) if output == expected => "is right",
+            Some(_) => "is wrong too",
+            None => "cannot compile it",
+        };
+        let line = agreed + 1;
+        let message =
+            format!("line {line} should be `{wanted}` but is `{got}`; {end}\ngreedy {greedy}");
         self.fail(Fault::Behaviour, function, &message)
     }
 
-    /// Whether two unlike ones of LLVM's allocators give just the same wrong output, which puts the fault
-    /// outside allocation.
-    fn is_alike_under_llvm(&self, ending: &Ending) -> Result<bool> {
-        let mut trial = Trial { verifies: false, ..self.trial.clone() };
-        let preserves =
-            [Feature::PreserveMost, Feature::PreserveAll].map(|f| trial.features.has(f));
-        if trial.features.has(Feature::Musttail) && preserves.contains(&true) {
+    /// Whether two unlike allocators of LLVM's give just the same wrong `output`, which puts the
+    /// fault outside allocation.
+    fn is_llvms_fault(&self, output: &str) -> Result<bool> {
+        let Trial { ref features, processor, mut release, .. } = *self.trial;
+        let preserves = features.has(Feature::PreserveMost) || features.has(Feature::PreserveAll);
+        if features.has(Feature::Musttail) && preserves {
             // Both can leave a tail call's target in a register that the epilogue restores.
             return Ok(false);
         }
-        let is_x86 =
-            matches!(trial.processor.architecture, Architecture::X86_64 | Architecture::I686);
-        if trial.features.has(Feature::LandingPads) && is_x86 {
-            // On x86, LLVM 19 can move code above a pad's label, which Regatta must repair.
-            trial.release = RELEASES[1];
+        let is_x86 = matches!(processor.architecture, Architecture::X86_64 | Architecture::I686);
+        if features.has(Feature::LandingPads) && is_x86 {
+            // LLVM 19 can move code above a pad's label, which Regatta must repair.
+            release = RELEASES[1];
         }
+        Ok(self.output_under(release, GREEDY)?.as_deref() == Some(output)
+            && self.output_under(release, FAST)?.as_deref() == Some(output))
+    }
+
+    /// What the subject prints with one of LLVM's allocators, if that can compile it.
+    fn output_under(&self, release: u32, allocator: [&str; 2]) -> Result<Option<String>> {
+        let trial = Trial { release, verifies: false, ..self.trial.clone() };
         let scratch = Workspace::new()?;
         self.workspace.keep(&scratch.path(""))?;
-        for allocator in [GREEDY, FAST] {
-            let mut llc = llc(&trial, "subject.ll", "subject.o");
-            if scratch.try_tool(llc.args(allocator))?.is_some()
-                || self.platform.execute(&scratch)?.stdout != ending.stdout
-            {
-                return Ok(false);
-            }
+        if scratch.try_tool(llc(&trial, "subject.ll", "subject.o").args(allocator))?.is_some() {
+            return Ok(None);
         }
-        Ok(true)
+        let stdout = self.platform.execute(&scratch)?.stdout;
+        Ok(stdout.split_once(DIVIDER).map(|(_, output)| output.into()))
     }
 
     /// Saves the problem of `function`, or else those of all.
@@ -249,7 +257,7 @@ fn function_in(message: &str) -> Option<&str> {
 
 /// Whether the verifier rejects what one of LLVM's own passes made. Such a program can be run all
 /// the same.
-fn is_llvms_own_lapse(message: &str) -> bool {
+fn is_known_to_fail_verification(message: &str) -> bool {
     let heading = message.lines().find(|line| line.starts_with("# Machine code for function"));
     let is_before_allocation =
         |heading: &str| heading.contains("IsSSA") && !heading.contains("NoPHIs");

@@ -72,7 +72,7 @@ impl<'c> Body<'_, 'c> {
         let rarity = if self.has(Feature::Kcfi) { 1 } else { 4 };
         let call = if !callee.unwinds && one_in(&mut self.rng, rarity) {
             let target = self.load_target([&callee; 2])?;
-            self.call_through(target, &callee, &arguments)?
+            self.call_through(target, &callee, &arguments, self.has(Feature::Kcfi))?
         } else {
             callee.call(self.emit, &arguments, pad)?
         };
@@ -100,20 +100,25 @@ impl<'c> Body<'_, 'c> {
         let TailCall { candidates, early_target } = tail_call;
         let callee = &candidates[0];
         self.this.unwinds |= candidates.iter().any(|candidate| candidate.unwinds);
-        // Where a convention preserves the arguments' registers, only the same ones can be passed on.
-        let preserves_arguments = self.recipe.processor.architecture != Architecture::AArch64
-            && [Convention::PreserveMost, Convention::PreserveAll]
-                .contains(&callee.signature.convention);
+        let preserves_scratch = matches!(
+            callee.signature.convention,
+            Convention::PreserveMost | Convention::PreserveAll
+        );
+        // KCFI's check comes after the epilogue, and would destroy one of them.
+        let is_checked = self.has(Feature::Kcfi) && !preserves_scratch;
+        // The epilogue would put the old arguments back.
+        let preserves_arguments =
+            preserves_scratch && self.recipe.processor.architecture != Architecture::AArch64;
         let arguments = match preserves_arguments || one_in(&mut self.rng, 4) {
             true => self.parameters(),
             false => self.arguments(callee)?,
         };
         let call = match early_target {
-            Some(target) => self.call_through(*target, callee, &arguments)?,
+            Some(target) => self.call_through(*target, callee, &arguments, is_checked)?,
             None if self.rng.bool() => callee.call(self.emit, &arguments, None)?,
             None => {
                 let target = self.load_target(candidates.each_ref())?;
-                self.call_through(target, callee, &arguments)?
+                self.call_through(target, callee, &arguments, is_checked)?
             }
         };
         if self.role == Role::Subject {
@@ -129,21 +134,21 @@ impl<'c> Body<'_, 'c> {
         self.emit.look_up(&addresses, index)
     }
 
-    /// Calls `target`, which is like `callee`.
+    /// Calls `target`, which is like `callee`, and has KCFI check that if asked.
     fn call_through(
         &self,
         target: PointerValue<'c>,
         Callee { function, .. }: &Callee<'c>,
         arguments: &[Value<'c>],
+        is_checked: bool,
     ) -> Result<CallSiteValue<'c>> {
         let arguments: Vec<_> = arguments.iter().map(|argument| argument.llvm.into()).collect();
-        let is_checked = self.has(Feature::Kcfi) && self.role == Role::Subject;
         let check = || OperandBundle::create("kcfi", &[self.emit.i32(KCFI_TYPE).into()]);
         let call = self.emit.builder.build_indirect_call_with_operand_bundles(
             function.get_type(),
             target,
             &arguments,
-            is_checked.then(check).as_slice(),
+            (is_checked && self.role == Role::Subject).then(check).as_slice(),
             "",
         )?;
         call.set_call_convention(function.get_call_conventions());

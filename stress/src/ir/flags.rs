@@ -38,6 +38,10 @@ pub fn apply(module: &Module, machine: &TargetMachine, recipe: Recipe) -> Result
     let (architecture, mut passes) = (recipe.processor.architecture, Vec::new());
     for feature in recipe.features.iter() {
         match feature {
+            // That instruction would undo the epilogue's restoring of wide registers.
+            Feature::PreserveAll if architecture == Architecture::X86_64 => {
+                functions.add_target_feature("-vzeroupper");
+            }
             Feature::StackClash => functions.set("probe-stack", "inline-asm"),
             Feature::StackProtector => {
                 functions.mark(pick::<&str>(rng, &["ssp", "sspstrong", "sspreq"]))
@@ -46,11 +50,11 @@ pub fn apply(module: &Module, machine: &TargetMachine, recipe: Recipe) -> Result
             Feature::BranchProtection => {
                 functions.protect_branches(rng, recipe.features.has(Feature::LandingPads));
             }
-            Feature::SaveRestore => functions.enable("+save-restore"),
+            Feature::SaveRestore => functions.add_target_feature("+save-restore"),
             Feature::ShadowCallStack => {
                 functions.mark("shadowcallstack");
                 if architecture == Architecture::AArch64 {
-                    functions.enable("+reserve-x18");
+                    functions.add_target_feature("+reserve-x18");
                 }
             }
             Feature::ZeroCallUsedRegs => {
@@ -127,11 +131,12 @@ impl<'c> Functions<'_, 'c> {
         self.add(self.0.get_context().create_enum_attribute(kind, number));
     }
 
-    fn enable(&self, feature: &str) {
+    fn add_target_feature(&self, feature: &str) {
         let key = "target-features";
         let old = self.iter().find_map(|f| f.get_string_attribute(AttributeLoc::Function, key));
         let old = old.map(|old| old.get_string_value().to_string_lossy().into_owned());
-        self.set(key, &format!("{},{feature}", old.unwrap_or_default()));
+        let features = old.as_deref().filter(|old| !old.is_empty()).into_iter().chain([feature]);
+        self.set(key, &Vec::from_iter(features).join(","));
     }
 
     fn set_module_flag(&self, key: &str) {
@@ -143,7 +148,7 @@ impl<'c> Functions<'_, 'c> {
     fn protect_control_flow(&self, architecture: Architecture) {
         self.set_module_flag("cf-protection-branch");
         match architecture {
-            Architecture::RiscV64 => self.enable("+experimental-zicfilp"),
+            Architecture::RiscV64 => self.add_target_feature("+experimental-zicfilp"),
             _ => self.set_module_flag("cf-protection-return"),
         }
     }

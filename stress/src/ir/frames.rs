@@ -3,8 +3,9 @@
 
 use anyhow::Result;
 use inkwell::types::BasicTypeEnum;
-use inkwell::values::{BasicValue, InstructionOpcode as Opcode, IntValue, PointerValue};
+use inkwell::values::{BasicValue, InstructionOpcode as Opcode, PointerValue};
 
+use super::Role;
 use super::body::Body;
 use super::emitter::{Value, instruction};
 use super::types::Type;
@@ -28,19 +29,23 @@ impl<'c> Body<'_, 'c> {
         let item = self.emit.ty(ty);
         match self.rng.u32(..50) {
             0 if self.is_large && self.has(Feature::VariableFrames) => {
-                let count = self.variable_count(8)?;
-                Ok(self.emit.builder.build_array_alloca(item, count, "")?)
+                self.variable_object(item, 1)
             }
             1 if self.is_large => self.frame_object(item, 3),
             _ => self.frame_object(item, 1),
         }
     }
 
-    /// At least `least`, which the compiler cannot foresee.
-    fn variable_count(&mut self, least: u32) -> Result<IntValue<'c>> {
+    /// At least `least` items, but the compiler cannot foresee how many. The reference does
+    /// without: on Hexagon, LLVM can spill through the base pointer before setting it.
+    fn variable_object(&mut self, item: BasicTypeEnum<'c>, least: u32) -> Result<PointerValue<'c>> {
         let input = self.runtime.input(&mut self.rng, Type::I32)?;
+        if self.role == Role::Reference {
+            return self.frame_object(item, least);
+        }
         let extra = self.emit.immediate(Opcode::And, input, 7)?;
-        Ok(self.emit.immediate(Opcode::Add, extra, least.into())?.int())
+        let count = self.emit.immediate(Opcode::Add, extra, least.into())?;
+        Ok(self.emit.builder.build_array_alloca(item, count.int(), "")?)
     }
 
     /// Only the weights are cold: it is taken half the time.
@@ -74,8 +79,7 @@ impl<'c> Body<'_, 'c> {
         let pointer = [emit.pointer().into()];
         let (array, saved_stack) = if self.has(Feature::VariableFrames) && self.rng.bool() {
             let saved = emit.intrinsic("llvm.stacksave", &pointer, [])?;
-            let array = emit.builder.build_array_alloca(item, self.variable_count(count)?, "")?;
-            (array, saved.try_as_basic_value().basic())
+            (self.variable_object(item, count)?, saved.try_as_basic_value().basic())
         } else {
             (self.frame_object(item, count)?, None)
         };

@@ -63,7 +63,8 @@ pub struct Recipe<'a> {
 /// One recipe gives two programs that compute the same.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
-    /// Without flags, special conventions, tail calls or assembly, any of which LLVM may get wrong.
+    /// Without flags, special conventions, tail calls, assembly or frames of variable size, any of
+    /// which LLVM may get wrong.
     Reference,
     Subject,
 }

@@ -100,6 +100,7 @@ fn convention(rng: &mut Rng, Recipe { processor, features, .. }: Recipe) -> Conv
         (Some(Feature::PreserveNone), _) => &[PreserveNone],
         (_, Architecture::X86_64) => &[Swift, Tail, Win64],
         (_, Architecture::I686) => &[StdCall, FastCall, Tail],
+        _ if features.has(Feature::Musttail) => &[Swift, Tail],
         _ => &[Swift, Tail, VectorPcs],
     };
     *pick(rng, choice)

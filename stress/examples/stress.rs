@@ -96,6 +96,8 @@ fn main() -> Result<()> {
     print_counts("inconclusive", &excuses);
     print_coverage(&same);
     ensure!(faults.is_empty(), "the failing programs are in {}", options.failures.display());
+    let usual = 2 + options.count as usize / 50;
+    ensure!(excuses.len() <= usual, "too many programs are inconclusive; is a tool broken?");
     Ok(())
 }
 

@@ -219,6 +219,8 @@ impl Trial {
         if self.processor.architecture == Architecture::Hexagon {
             // lld lacks some of the relocations for small data.
             flags.push("-hexagon-small-data-threshold=0".into());
+            // QEMU 7 can lose a store that a load in the same packet must see.
+            flags.push("-slot1-store-slot0-load=false".into());
         }
         flags.extend(self.verifies.then(|| "-verify-machineinstrs".into()));
         flags

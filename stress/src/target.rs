@@ -167,12 +167,11 @@ const MIPS: Processor = Processor {
     ..PLAIN
 };
 
-/// QEMU 7 knows only this version, and can lose a store that a load in the same packet must see.
+/// QEMU 7 knows only this version.
 const HEXAGON: Processor = Processor {
     architecture: Architecture::Hexagon,
     triple: "hexagon-unknown-linux-musl",
     cpu: "hexagonv67",
-    features: "-mem_noshuf",
     fewest_registers: 12,
     ..PLAIN
 };

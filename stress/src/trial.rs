@@ -135,9 +135,15 @@ impl Run<'_> {
 
     fn compile_reference(&self) -> Result<bool> {
         let plain = Trial { level: Level::O0, verifies: false, ..self.trial.clone() };
-        let mut llc = llc(&plain, "reference.ll", "reference.o");
-        // AArch64's default at this level does not always agree with the usual selector.
-        Ok(self.workspace.try_tool(llc.arg("-global-isel=0"))?.is_none())
+        // The fast allocator can run out of registers on i686.
+        for allocator in [FAST, GREEDY] {
+            let mut llc = llc(&plain, "reference.ll", "reference.o");
+            // AArch64's default at this level does not always agree with the usual selector.
+            if self.workspace.try_tool(llc.args(allocator).arg("-global-isel=0"))?.is_none() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Gives a verdict unless there is an object to run.

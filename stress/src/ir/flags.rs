@@ -153,8 +153,8 @@ impl<'c> Functions<'_, 'c> {
         }
     }
 
-    /// `bti`, `gcs`, and `pac-ret` with any of `+leaf`, `+b-key` and `+pc`. GCC 12's unwinder does not
-    /// know the last.
+    /// `bti`, `gcs`, and `pac-ret` with any of `+leaf`, `+b-key` and `+pc`. GCC 12's unwinder
+    /// does not know the last.
     fn protect_branches(&self, rng: &mut Rng, unwinds: bool) {
         let signs = rng.u32(..4) > 0;
         if signs {
@@ -174,7 +174,7 @@ impl<'c> Functions<'_, 'c> {
         let context = self.0.get_context();
         let hash = context.i32_type().const_int(KCFI_TYPE.into(), false);
         let kind = context.get_kind_id("kcfi_type");
-        // SAFETY: all are of one context. Inkwell would turn a node of one constant into that constant.
+        // SAFETY: all are of one context. Inkwell would take the node for its one constant.
         self.iter().for_each(|function| unsafe {
             let mut operand = LLVMValueAsMetadata(hash.as_value_ref());
             let node = LLVMMDNodeInContext2(context.raw(), &raw mut operand, 1);

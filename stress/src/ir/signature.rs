@@ -50,7 +50,10 @@ impl Signature {
             palette.push(vector);
         }
         let convention = *pick(rng, &[Convention::C, Convention::Fast]);
-        Self { parameters, result: Some(*pick(rng, palette)), convention }
+        // Clearing the x87 stack would push a result off it.
+        let is_safe =
+            |&ty: &Type| ty != Type::X87 || !recipe.features.has(Feature::ZeroCallUsedRegs);
+        Self { parameters, result: Some(*pick(rng, palette)).filter(is_safe), convention }
     }
 
     /// One that every convention can take, and with which every target can make a tail call.
@@ -98,9 +101,10 @@ fn convention(rng: &mut Rng, Recipe { processor, features, .. }: Recipe) -> Conv
         (Some(Feature::PreserveMost), _) => &[PreserveMost],
         (Some(Feature::PreserveAll), _) => &[PreserveAll],
         (Some(Feature::PreserveNone), _) => &[PreserveNone],
-        (_, Architecture::X86_64) => &[Swift, Tail, Win64],
         (_, Architecture::I686) => &[StdCall, FastCall, Tail],
+        // LLVM fails on a tail call under the other two, or its verifier does.
         _ if features.has(Feature::Musttail) => &[Swift, Tail],
+        (_, Architecture::X86_64) => &[Swift, Tail, Win64],
         _ => &[Swift, Tail, VectorPcs],
     };
     *pick(rng, choice)

@@ -72,7 +72,7 @@ fn every_processor_gets_what_is_hard_for_it() {
     }
 }
 
-/// Whether the x86-64 program of a reference at `-O0` and a subject at `level` prints two equal halves.
+/// Whether a reference at `-O0` and a subject at `level` print the same.
 fn agree(platform: &Platform, reference: &str, subject: &str, level: &str) -> bool {
     let workspace = Workspace::new().unwrap();
     for (name, text, level) in [("reference.ll", reference, "-O0"), ("subject.ll", subject, level)]

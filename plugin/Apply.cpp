@@ -3,6 +3,7 @@
 #include "llvm/CodeGen/MachineInstrBuilder.h"
 #include "llvm/CodeGen/MachineJumpTableInfo.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/TargetLowering.h"
 
 namespace regatta {
 namespace {
@@ -16,6 +17,12 @@ struct Assignment {
 
 enum class Edit { Delete, Keep, Move, Swap, Spill, Reload, Recompute };
 enum class Location { Register, Slot, Constant };
+
+/// Copy propagation must leave such an instruction's registers alone, or it could give it one that
+/// the prologue or epilogue writes.
+bool bordersFrameCode(const MachineInstr &MI) {
+  return MI.isReturn() || MI.isIndirectBranch() || MI.getFlag(MachineInstr::FrameSetup);
+}
 
 class Rewriter {
 public:
@@ -37,9 +44,37 @@ public:
     In.list([&] { fill(*In.itemOf(Parts.Blocks)); });
     for (MachineInstr *Recipe : Recipes)
       MF.deleteMachineInstr(Recipe);
+    if (/*PinsFrame=*/In.number())
+      pinFrame();
   }
 
 private:
+  /// Reads a `FramePin`. Shrink-wrapping leaves the frame around any use of the stack pointer, or
+  /// on Hexagon of a callee-saved register.
+  void pinFrame() {
+    Register SP = MF.getSubtarget().getTargetLowering()->getStackPointerRegisterToSaveRestore();
+    const MCPhysReg *Saved = MF.getRegInfo().getCalleeSavedRegs();
+    while (*Saved && MF.getRegInfo().isReserved(*Saved))
+      ++Saved;
+    auto Mark = [&](MachineBasicBlock &Block, MachineBasicBlock::iterator Before) {
+      auto Mark = BuildMI(Block, Before, DebugLoc(), TII.get(TargetOpcode::KILL));
+      Mark.addReg(SP, RegState::Implicit);
+      if (*Saved)
+        Mark.addReg(*Saved, RegState::Implicit | RegState::Undef);
+      return Mark;
+    };
+    SmallVector<Register, 2> Saves;
+    In.list([&] { Saves.push_back(In.number()); });
+    Mark(MF.front(), MF.front().getFirstTerminator());
+    for (MachineBasicBlock &Block : MF) {
+      if (!Block.isReturnBlock())
+        continue;
+      auto Exit = Mark(Block, Block.getFirstTerminator());
+      for (Register Reg : Saves)
+        Exit.addReg(Reg, RegState::ImplicitDefine | RegState::Dead);
+    }
+  }
+
   /// Debug instructions move with the instruction before them.
   void reorder(MachineBasicBlock &Block) {
     SmallVector<MachineInstr *, 32> Order;
@@ -130,14 +165,18 @@ private:
     default:
       Reader::malformed();
     }
-    for (MachineInstr &MI : make_range(Inserted.begin(), At.Before))
+    for (MachineInstr &MI : make_range(Inserted.begin(), At.Before)) {
+      // A target that has no spill code for a class may answer with opcode 0.
+      if (MI.isPHI())
+        stop("in function `" + MF.getName() + "`: the target cannot spill " +
+             TRI.getName(First.Reg) + ", which is a bug in Regatta");
       markRenamable(MI, First.Reg);
+    }
   }
 
   void keep(MachineInstr &MI) {
-    if (OperandSet Pair = In.number())
-      if (!TII.commuteInstruction(MI, /*NewMI=*/false, countr_zero(Pair), Log2_32(Pair)))
-        changedItsMind(MI);
+    if (OperandSet Pair = In.number(); Pair && !commute(MI, Pair))
+      changedItsMind(MI);
     In.list([&] { MI.getOperand(In.number()).setIsKill(false); });
     SmallVector<Assignment, 4> Registers;
     In.list([&] { Registers.push_back(assignment()); });
@@ -198,20 +237,28 @@ private:
       return Def.isTied() && !MI.getOperand(MI.findTiedOperandIdx(Def.getOperandNo())).isUndef();
     };
     SmallVector<std::pair<Assignment, bool>, 2> Partial;
+    SmallVector<Assignment, 2> Started;
     for (const Assignment &A : Registers) {
       if (!A.Reg || A.Position >= MI.getNumOperands() || !isVariable(MI.getOperand(A.Position)))
         Reader::malformed();
       MachineOperand &MO = MI.getOperand(A.Position);
       // Where LLVM tracks parts by themselves, later passes do not expect the whole to be
-      // mentioned too, and Hexagon's packetizer crashes on it. A first write still defines it.
-      // A tied one must not, or the scheduler renames its input apart from it.
-      bool StartsValue = MO.isDef() && MO.isUndef() && !Continues(MO);
-      if (MO.getSubReg() && (StartsValue || !MF.getRegInfo().subRegLivenessEnabled()))
+      // mentioned too: Hexagon's packetizer crashes, and its data flow loses a live half. A first
+      // write defines the other parts instead. A tied one must not, or the scheduler renames its
+      // input apart from it.
+      if (MO.getSubReg() && !MF.getRegInfo().subRegLivenessEnabled())
         Partial.push_back({A, MO.isDef()});
+      else if (MO.getSubReg() && MO.isDef() && MO.isUndef() && !Continues(MO))
+        Started.push_back(A);
       MO.substPhysReg(A.Reg, TRI);
-      MO.setIsRenamable();
+      MO.setIsRenamable(!bordersFrameCode(MI));
       MO.isDef() ? MO.setIsDead(A.IsDead) : MO.setIsKill(A.IsKilled);
     }
+    for (const Assignment &A : Started)
+      for (MCRegister Part : TRI.subregs(A.Reg))
+        if (!MI.modifiesRegister(Part, &TRI))
+          MI.addOperand(MachineOperand::CreateReg(Part, /*isDef=*/true, /*isImp=*/true,
+                                                  /*isKill=*/false, A.IsDead));
     // A variable lives and dies whole, so an operand that names a part also mentions the rest.
     for (auto [A, IsDef] : Partial) {
       if (A.IsKilled)

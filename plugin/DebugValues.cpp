@@ -4,8 +4,10 @@
 #include "DebugValues.h"
 #include "Compat.h"
 #include "llvm/BinaryFormat/Dwarf.h"
+#include "llvm/CodeGen/LiveIntervals.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/Passes.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/Target/TargetMachine.h"
@@ -51,7 +53,11 @@ public:
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
     Usage.addRequired<DebugVariablesPass>();
     Usage.addRequired<RegisterMapPass>();
+    // Greedy must find these as it would without Regatta.
     Usage.setPreservesCFG();
+    Usage.addPreserved<SlotIndexesWrapperPass>();
+    Usage.addPreserved<LiveIntervalsWrapperPass>();
+    Usage.addPreservedID(LiveStacksID);
     MachineFunctionPass::getAnalysisUsage(Usage);
   }
 

@@ -4,6 +4,8 @@
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineJumpTableInfo.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/IR/InstrTypes.h"
+#include "llvm/IR/Module.h"
 #include "llvm/Target/TargetMachine.h"
 
 namespace regatta {
@@ -33,6 +35,11 @@ Inventory::Inventory(MachineFunction &MF) {
 
 namespace {
 
+const GlobalValue *stackGuardOf(const Module &M) {
+  StringRef Name = M.getStackProtectorGuardSymbol();
+  return M.getNamedValue(Name.empty() ? "__stack_chk_guard" : Name);
+}
+
 class BodyWriter {
 public:
   BodyWriter(Writer &Out, MachineFunction &MF, const MachineBlockFrequencyInfo &Frequencies,
@@ -47,9 +54,10 @@ public:
       for (const MachineJumpTableEntry &Table : Tables->getJumpTables())
         Tabled.insert(Table.MBBs.begin(), Table.MBBs.end());
 
-    Out.bits({MF.exposesReturnsTwice(), MF.getFrameInfo().hasTailCall(), MF.hasEHFunclets(),
-              MF.getTarget().getOptLevel() == CodeGenOptLevel::None,
-              MF.getFunction().hasOptSize()});
+    Out.bits({ReturnsTwice, MF.getFrameInfo().hasTailCall(), MF.hasEHFunclets(),
+              MF.getFunction().hasOptSize(), MF.getTarget().isPositionIndependent()});
+    attributes();
+    frame(Parts);
     Out.list(Parts.Blocks, [&](MachineBasicBlock *Block) { block(*Block); });
     Out.list(Parts.DebugUses, [&](const DebugUse &Use) {
       Out.number(BlockIndex[Use.Block]);
@@ -64,6 +72,36 @@ public:
   }
 
 private:
+  void attributes() {
+    SmallVector<std::pair<StringRef, StringRef>, 16> All = {
+        {"target-features", MF.getSubtarget().getFeatureString()}};
+    for (const Attribute &A : MF.getFunction().getAttributes().getFnAttrs())
+      if (A.isStringAttribute() && A.getKindAsString() != All.front().first)
+        All.emplace_back(A.getKindAsString(), A.getValueAsString());
+    Out.list(All, [&](const auto &Entry) {
+      Out.string(Entry.first);
+      Out.string(Entry.second);
+    });
+  }
+
+  void frame(const Inventory &Parts) {
+    const MachineFrameInfo &Frame = MF.getFrameInfo();
+    uint64_t Bytes = 0, Arguments = 0;
+    for (int Object : seq(0, Frame.getObjectIndexEnd())) {
+      if (Frame.isDeadObjectIndex(Object))
+        continue;
+      // Nobody knows how large a scalable vector is.
+      uint64_t Size = Frame.getStackID(Object) ? UINT32_MAX : Frame.getObjectSize(Object);
+      Bytes = SaturatingAdd(Bytes, Size + Frame.getObjectAlign(Object).value());
+    }
+    for (const MachineInstr *MI : Parts.Instructions)
+      if (TII.isFrameSetup(*MI))
+        Arguments = std::max<uint64_t>(Arguments, TII.getFrameTotalSize(*MI));
+    Out.number(SaturatingAdd(Bytes, Arguments));
+    Out.number(
+        std::max(Frame.getMaxAlign(), MF.getFunction().getFnStackAlign().valueOrOne()).value());
+  }
+
   void block(MachineBasicBlock &Block) {
     MachineBasicBlock *Taken = nullptr, *NotTaken = nullptr;
     SmallVector<MachineOperand, 4> Condition;
@@ -95,13 +133,13 @@ private:
     Out.bits({MI.isTerminator(), MI.isCall(), MI.isReturn(), MI.isIndirectBranch(), MI.isBundled(),
               any_of(MI.operands(), [](auto &MO) { return MO.isFI(); }), MI.mayLoad(),
               IsConstant && Probe.standsInForSlot(MI),
-              MI.isNotDuplicable() || MI.isConvergent() || MI.isInlineAsm() || MI.isPosition()});
+              MI.isNotDuplicable() || MI.isConvergent() || MI.isInlineAsm() || MI.isPosition(),
+              isUnnoticedSetjmp(MI), MI.getFlag(MachineInstr::FrameSetup), MI.getCFIType() != 0});
     Out.list(make_filter_range(MI.operands(), IsRegister), [&](auto &MO) { operand(MO); });
     Out.list(make_filter_range(MI.operands(), IsMask),
              [&](auto &MO) { Out.number(*maskIndex(MO.getRegMask())); });
     Out.number(MI.isSubregToReg() ? MI.getOperand(MI.getNumExplicitOperands() - 1).getImm() : 0);
-    Out.option(IsConstant ? std::optional(Values.try_emplace(&MI, Values.size()).first->second)
-                          : std::nullopt);
+    Out.option(IsConstant ? std::optional(valueNumber(MI)) : std::nullopt);
     const Alternatives &Found = Probe.alternatives(MI);
     Out.numbers(Found.Folds);
     Out.number(Found.Commutes);
@@ -125,11 +163,37 @@ private:
                    : std::nullopt);
   }
 
-  /// Whether it gives the same value wherever it runs, and can do so with no other effect.
+  /// Whether it gives the same value wherever it runs, and can do so with no other effect. An
+  /// undefined value does not: it may have been frozen.
   bool isConstant(const MachineInstr &MI) {
     return MI.getNumOperands() != 0 && isVariable(MI.getOperand(0)) && MI.getOperand(0).isDef() &&
-           none_of(MI.all_uses(), isVariable) && TII.isTriviallyReMaterializable(MI) &&
+           none_of(MI.all_uses(), isVariable) && !MI.isImplicitDef() && !MI.getPreInstrSymbol() &&
+           !MI.getPostInstrSymbol() && TII.isTriviallyReMaterializable(MI) &&
            Probe.hasQuietForm(MI);
+  }
+
+  /// The stack guard's check must not rely on anything that has been kept since the prologue,
+  /// which an overflow could have reached. So no two mentions of the guard are equal.
+  unsigned valueNumber(MachineInstr &MI) {
+    auto NamesGuard = [&](const MachineOperand &MO) {
+      return MO.isGlobal() && MO.getGlobal() == StackGuard;
+    };
+    if (MI.getOpcode() == TargetOpcode::LOAD_STACK_GUARD || any_of(MI.operands(), NamesGuard))
+      return ValueCount++;
+    auto [Entry, IsNew] = Values.try_emplace(&MI, ValueCount);
+    ValueCount += IsNew;
+    return Entry->second;
+  }
+
+  /// Whether it may be a call of `setjmp` that the coalescer did not know of.
+  bool isUnnoticedSetjmp(const MachineInstr &MI) const {
+    if (!ReturnsTwice || MF.exposesReturnsTwice() || !MI.isCall())
+      return false;
+    const BasicBlock *Source = MI.getParent()->getBasicBlock();
+    return !Source || any_of(*Source, [](const Instruction &I) {
+      const auto *Call = dyn_cast<CallBase>(&I);
+      return Call && Call->hasFnAttr(Attribute::ReturnsTwice);
+    });
   }
 
   std::optional<unsigned> maskIndex(const uint32_t *Mask) {
@@ -149,6 +213,10 @@ private:
   DenseSet<const MachineBasicBlock *> Tabled;
   SetVector<const uint32_t *> Masks;
   DenseMap<MachineInstr *, unsigned, MachineInstrExpressionTrait> Values;
+  unsigned ValueCount = 0;
+  /// GlobalISel does not note it in the machine function.
+  bool ReturnsTwice = MF.exposesReturnsTwice() || MF.getFunction().callsFunctionThatReturnsTwice();
+  const GlobalValue *StackGuard = stackGuardOf(*MF.getFunction().getParent());
 };
 
 } // namespace

@@ -45,6 +45,11 @@ void isolate(MachineInstr &MI, OperandSet Together) {
   }
 }
 
+bool commute(MachineInstr &MI, OperandSet Pair) {
+  const TargetInstrInfo &TII = *MI.getMF()->getSubtarget().getInstrInfo();
+  return TII.commuteInstruction(MI, /*NewMI=*/false, countr_zero(Pair), Log2_32(Pair));
+}
+
 MachineInstr *foldIntoSlot(MachineInstr &MI, OperandSet Operands, int Slot) {
   // The target takes a tied write to stand for its read too.
   SmallVector<unsigned, 2> Positions;

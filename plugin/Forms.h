@@ -35,6 +35,9 @@ Align certainAlignment(const MachineFunction &MF, const TargetRegisterClass &RC)
 /// wherever the target moves it.
 void isolate(MachineInstr &MI, OperandSet Together);
 
+/// Makes the two operands of `Pair` trade places, if the target can.
+bool commute(MachineInstr &MI, OperandSet Pair);
+
 /// Inserts, before `MI`, its form that has `Operands` in `Slot`; or returns null. Spoils `MI`.
 MachineInstr *foldIntoSlot(MachineInstr &MI, OperandSet Operands, int Slot);
 

@@ -2,53 +2,44 @@
 // accesses are described as such. All its other conditions still apply.
 
 #include "FrameSeal.h"
+#include "Hook.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
-#include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/Passes.h"
 #include "llvm/CodeGen/PseudoSourceValue.h"
+#include "llvm/CodeGen/TargetLowering.h"
 #include "llvm/IR/Function.h"
 
 namespace regatta {
 namespace {
-
-bool isOutOfReach(const MachineFrameInfo &Frame) {
-  auto IsUnaddressed = [&](int Object) {
-    return Frame.isDeadObjectIndex(Object) || Frame.isSpillSlotObjectIndex(Object);
-  };
-  return !Frame.isFrameAddressTaken() && !Frame.hasVarSizedObjects() &&
-         all_of(seq(Frame.getObjectIndexBegin(), Frame.getObjectIndexEnd()), IsUnaddressed);
-}
 
 bool namesStack(const MachineMemOperand *Access) {
   const PseudoSourceValue *Source = Access->getPseudoValue();
   return Source && (Source->isStack() || isa<FixedStackPseudoSourceValue>(Source));
 }
 
-/// Changes nothing that an analysis looks at.
-class Relabel : public MachineFunctionPass {
-public:
-  static char ID;
-  using Action = std::function<void(MachineFunction &)>;
-  Relabel(StringRef Name, Action Run) : MachineFunctionPass(ID), Name(Name), Run(std::move(Run)) {}
+/// Whether `MI` may put the stack's address where the program can get at it.
+bool leaksStackPointer(const MachineInstr &MI) {
+  const TargetSubtargetInfo &Subtarget = MI.getMF()->getSubtarget();
+  Register SP = Subtarget.getTargetLowering()->getStackPointerRegisterToSaveRestore();
+  if (MI.isInlineAsm())
+    return *MI.getOperand(InlineAsm::MIOp_AsmString).getSymbolName() != 0 ||
+           MI.readsRegister(SP, Subtarget.getRegisterInfo());
+  return !MI.isCall() && !MI.isReturn() && !Subtarget.getInstrInfo()->isFrameInstr(MI) &&
+         none_of(MI.memoperands(), namesStack) && MI.readsRegister(SP, Subtarget.getRegisterInfo());
+}
 
-  StringRef getPassName() const override { return Name; }
-
-  void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    Usage.setPreservesAll();
-    MachineFunctionPass::getAnalysisUsage(Usage);
-  }
-
-  bool runOnMachineFunction(MachineFunction &MF) override {
-    Run(MF);
-    return false;
-  }
-
-private:
-  StringRef Name;
-  Action Run;
-};
-
-char Relabel::ID;
+/// Only the function's own spill code can tell whether such a frame is still there. After `setjmp`
+/// any instruction can, since a signal's handler may jump back into the function.
+bool isOutOfReach(const MachineFunction &MF) {
+  const MachineFrameInfo &Frame = MF.getFrameInfo();
+  auto IsUnaddressed = [&](int Object) {
+    return Frame.isDeadObjectIndex(Object) || Frame.isSpillSlotObjectIndex(Object);
+  };
+  return !MF.getFunction().callsFunctionThatReturnsTwice() && !MF.callsUnwindInit() &&
+         !Frame.isFrameAddressTaken() && !Frame.hasVarSizedObjects() &&
+         all_of(seq(Frame.getObjectIndexBegin(), Frame.getObjectIndexEnd()), IsUnaddressed) &&
+         none_of(MF, [](const auto &Block) { return any_of(Block, leaksStackPointer); });
+}
 
 } // namespace
 
@@ -57,13 +48,13 @@ void FrameSeal::schedule(TargetPassConfig &Config) {
   if (!TargetPassConfig::willCompleteCodeGenPipeline())
     return;
   Config.insertPass(&PostRAMachineSinkingID,
-                    new Relabel("Regatta: conceal accesses", [this](auto &MF) { conceal(MF); }));
+                    new Hook("Regatta: conceal accesses", [this](auto &MF) { conceal(MF); }));
   Config.insertPass(&ShrinkWrapID,
-                    new Relabel("Regatta: reveal accesses", [this](auto &) { reveal(); }));
+                    new Hook("Regatta: reveal accesses", [this](auto &) { reveal(); }));
 }
 
 void FrameSeal::conceal(MachineFunction &MF) {
-  if (!Requested.erase(&MF) || !isOutOfReach(MF.getFrameInfo()))
+  if (!Requested.erase(&MF) || !isOutOfReach(MF))
     return;
   MachinePointerInfo Global(&MF.getFunction());
   for (MachineBasicBlock &Block : MF) {

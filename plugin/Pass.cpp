@@ -1,30 +1,10 @@
-// Registers `-regalloc=regatta` and its options, and schedules the passes:
-//
-//   [BeginTrial -> greedy ->] Allocate -> greedy -> Finish -> LLVM's rewriter
-//
-// The first greedy works on a copy, whose result `Allocate` sends along as the one to beat.
-// Greedy finds nothing to do in a function that Regatta has allocated, and allocates the others.
+// Registers `-regalloc=regatta` and its options.
 
-#include "Apply.h"
-#include "DebugValues.h"
-#include "FrameSeal.h"
-#include "Repeat.h"
-#include "Server.h"
-#include "Trial.h"
-#include "llvm/Analysis/AliasAnalysis.h"
-#include "llvm/Analysis/ValueTracking.h"
-#include "llvm/CodeGen/MachineFunctionPass.h"
-#include "llvm/CodeGen/MachineRegisterInfo.h"
-#include "llvm/CodeGen/Passes.h"
+#include "Pipeline.h"
+#include "Reach.h"
+#include "Wire.h"
 #include "llvm/CodeGen/RegAllocRegistry.h"
-#include "llvm/CodeGen/TargetPassConfig.h"
-#include "llvm/IR/Constants.h"
-#include "llvm/IR/LegacyPassManagers.h"
-#include "llvm/IR/Module.h"
-#include "llvm/PassInfo.h"
-#include "llvm/PassRegistry.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Target/TargetMachine.h"
 
 // Without this the library may get a registry of its own, which LLVM would never look in.
 extern template llvm::MachinePassRegistry<llvm::RegisterRegAlloc::FunctionPassCtor>
@@ -68,15 +48,8 @@ cl::list<std::string> Without("regatta-without", cl::value_desc("passes"),
 cl::list<std::string> OtherOptions("regatta-option", cl::Hidden, cl::value_desc("option"),
                                    cl::desc("Pass an option to the allocator's process"));
 
-enum class Request { Options, Machine, Function };
-
-Writer beginRequest(Request Kind) {
-  Writer Out;
-  Out.number(static_cast<unsigned>(Kind));
-  return Out;
-}
-
-Writer optionsRequest() {
+/// As `regatta serve` spells them.
+std::vector<std::string> serverOptions() {
   std::vector<std::string> Options(OtherOptions.begin(), OtherOptions.end());
   if (AllocatorName.getNumOccurrences())
     Options.push_back("--allocator=" + AllocatorName);
@@ -95,250 +68,16 @@ Writer optionsRequest() {
        {&Effort, &Goal, &TimeLimit, &Gap, &CacheDirectory, &EmitModel, &UnrollLoops})
     if (Option->getNumOccurrences())
       Forward(*Option, Option->getValue());
+  if (NoIncumbent)
+    Options.push_back("--no-incumbent");
   if (Progress)
     Options.push_back("--progress");
   if (!StatsFile.empty())
     Options.push_back("--stats=" + StatsFile);
-  Writer Out = beginRequest(Request::Options);
-  Out.list(Options, [&](StringRef Option) { Out.string(Option); });
-  return Out;
+  return Options;
 }
 
-/// Live-ins that are kept out of LLVM's sight from `Allocate` to `Finish`. In between it computes
-/// the live range of each that the entry or a landing pad has, and expects every unit that is read
-/// to have been written, which need not hold after a wide swap of narrow values.
-using HiddenLiveIns =
-    std::vector<std::pair<MachineBasicBlock *, MachineBasicBlock::RegisterMaskPair>>;
-
-/// Greedy would not keep to a restriction on registers, and at -O0 LLVM has not prepared for it.
-bool wantsTrial(const TargetMachine &Target) {
-  return is_contained({"", "best", "exact"}, AllocatorName.getValue()) && !NoIncumbent &&
-         Reserve.empty() && !MaxRegisters.getNumOccurrences() &&
-         Target.getOptLevel() != CodeGenOptLevel::None;
-}
-
-class BeginTrial : public MachineFunctionPass {
-public:
-  static char ID;
-  explicit BeginTrial(std::optional<Trial> &Current) : MachineFunctionPass(ID), Current(Current) {}
-
-  StringRef getPassName() const override { return "Regatta: begin greedy's trial"; }
-
-  void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    Usage.setPreservesCFG();
-    MachineFunctionPass::getAnalysisUsage(Usage);
-  }
-
-  bool runOnMachineFunction(MachineFunction &MF) override {
-    Current.emplace(MF);
-    return true;
-  }
-
-private:
-  std::optional<Trial> &Current;
-};
-
-/// One for each module, so threads share nothing.
-class Allocate : public MachineFunctionPass {
-public:
-  static char ID;
-  /// `CurrentTrial` is null if there are no trials.
-  Allocate(HiddenLiveIns &Hidden, FrameSeal &Seal, std::optional<Trial> *CurrentTrial)
-      : MachineFunctionPass(ID), Hidden(Hidden), Seal(Seal), CurrentTrial(CurrentTrial) {}
-
-  StringRef getPassName() const override { return "Regatta"; }
-
-  void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    Usage.addRequired<MachineBlockFrequencyInfoWrapperPass>();
-    Usage.addRequired<AAResultsWrapperPass>();
-    if (CurrentTrial)
-      Usage.addRequired<RegisterMapPass>();
-    MachineFunctionPass::getAnalysisUsage(Usage);
-  }
-
-  MachineFunctionProperties getClearedProperties() const override {
-    return MachineFunctionProperties().set(MachineFunctionProperties::Property::IsSSA);
-  }
-
-  bool runOnMachineFunction(MachineFunction &MF) override {
-    const Module &M = *MF.getFunction().getParent();
-    Writer Incumbent = endTrial();
-    if (!Process)
-      start(M);
-    MF.getRegInfo().freezeReservedRegs();
-    Inventory Parts(MF);
-    Writer Out = functionRequest(MF, Parts, Incumbent);
-    Server::Answer Reply = Process->ask(withTiming(Out, MF, Parts, nullptr));
-    if (Reply.Kind == Server::Answer::Repeat) {
-      repeatLoops(Reply.Rest, MF, Parts);
-      Parts = Inventory(MF);
-      Out = functionRequest(MF, Parts, Incumbent);
-      Reply = Process->ask(withTiming(Out, MF, Parts, nullptr));
-    }
-    if (Reply.Kind == Server::Answer::Time)
-      Reply = Process->ask(withTiming(Out, MF, Parts, &Reply.Rest));
-    if (Reply.Kind == Server::Answer::Apply) {
-      applyRewrite(Reply.Rest, MF, Parts);
-      hideLiveIns(MF);
-      if (Reply.Rest.number())
-        Seal.request(MF);
-    }
-    // Even if nothing changed, since the analyses that follow are scheduled to run afresh.
-    return true;
-  }
-
-  bool doFinalization(Module &) override {
-    Process.reset();
-    Machines.clear();
-    Annotations.clear();
-    return false;
-  }
-
-private:
-  struct Machine {
-    unsigned Index;
-    ProbeCache Probes;
-  };
-
-  Writer functionRequest(MachineFunction &MF, const Inventory &Parts, const Writer &Incumbent) {
-    Machine &Known = machineOf(MF);
-    Writer Out = beginRequest(Request::Function);
-    Out.string(MF.getFunction().getParent()->getModuleIdentifier());
-    Out.string(MF.getName());
-    Out.list(Annotations.lookup(&MF.getFunction()), [&](StringRef Text) { Out.string(Text); });
-    Out.number(Known.Index);
-    describeBody(Out, MF, Parts, getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI(),
-                 Known.Probes);
-    Out.append(Incumbent);
-    return Out;
-  }
-
-  /// Completes `Request` with an optional `Timing`, of the classes that `Wanted` lists.
-  Writer withTiming(Writer Request, MachineFunction &MF, const Inventory &Parts, Reader *Wanted) {
-    Request.number(Wanted != nullptr);
-    if (Wanted) {
-      SmallVector<const TargetRegisterClass *, 8> Classes;
-      const TargetRegisterInfo &TRI = *MF.getSubtarget().getRegisterInfo();
-      Wanted->list([&] { Classes.push_back(TRI.getRegClass(Wanted->number())); });
-      describeTiming(Request, MF, Parts, getAnalysis<AAResultsWrapperPass>().getAAResults(),
-                     Classes);
-    }
-    return Request;
-  }
-
-  /// Returns an optional `Trial`, encoded.
-  Writer endTrial() {
-    Writer Out;
-    Out.number(CurrentTrial != nullptr);
-    if (CurrentTrial) {
-      (*CurrentTrial)->describe(Out, resultOf(getAnalysis<RegisterMapPass>()));
-      (*CurrentTrial)->undo();
-      CurrentTrial->reset();
-    }
-    return Out;
-  }
-
-  void start(const Module &M) {
-    Process.emplace().ask(optionsRequest());
-    const GlobalVariable *List = M.getNamedGlobal("llvm.global.annotations");
-    if (!List || !List->hasInitializer())
-      return;
-    for (const Value *Item : List->getInitializer()->operand_values()) {
-      const auto *Entry = dyn_cast<ConstantStruct>(Item);
-      StringRef Text;
-      if (Entry && Entry->getNumOperands() >= 2 &&
-          getConstantStringInfo(Entry->getOperand(1), Text))
-        Annotations[Entry->getOperand(0)->stripPointerCasts()].push_back(Text);
-    }
-  }
-
-  Machine &machineOf(const MachineFunction &MF) {
-    auto [Entry, IsNew] = Machines.try_emplace(machineKey(MF));
-    if (IsNew) {
-      Entry->second.Index = Machines.size() - 1;
-      Writer Out = beginRequest(Request::Machine);
-      describeMachine(Out, MF);
-      Process->ask(Out);
-    }
-    return Entry->second;
-  }
-
-  void hideLiveIns(MachineFunction &MF) {
-    for (MachineBasicBlock &Block : MF) {
-      if (!Block.isEntryBlock() && !Block.isEHPad())
-        continue;
-      for (const auto &LiveIn : Block.liveins())
-        Hidden.push_back({&Block, LiveIn});
-      Block.clearLiveIns();
-    }
-  }
-
-  HiddenLiveIns &Hidden;
-  FrameSeal &Seal;
-  std::optional<Trial> *CurrentTrial;
-  std::optional<Server> Process;
-  StringMap<Machine> Machines;
-  DenseMap<const Value *, SmallVector<StringRef, 1>> Annotations;
-};
-
-/// The one pass that LLVM lets an allocator add. It brings the others with it.
-class Finish : public MachineFunctionPass {
-public:
-  static char ID;
-  Finish() : MachineFunctionPass(ID) {}
-
-  StringRef getPassName() const override { return "Regatta: finish"; }
-
-  void preparePassManager(PMStack &Stack) override {
-    PMTopLevelManager &Manager = *Stack.top()->getTopLevelManager();
-    scheduleDebugValueReturn(Manager);
-    auto *Config = static_cast<TargetPassConfig *>(Manager.findAnalysisPass(&TargetPassConfig::ID));
-    const auto &Target = Config->getTM<TargetMachine>();
-    if (wantsTrial(Target)) {
-      Manager.schedulePass(new BeginTrial(CurrentTrial));
-      Manager.schedulePass(createGreedyRegisterAllocator());
-    }
-    Manager.schedulePass(new Allocate(Hidden, Seal, wantsTrial(Target) ? &CurrentTrial : nullptr));
-    if (Target.getTargetTriple().isX86())
-      scheduleTileRound(Manager);
-    Manager.schedulePass(createGreedyRegisterAllocator());
-    Seal.schedule(*Config);
-  }
-
-  void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    Usage.setPreservesAll();
-    MachineFunctionPass::getAnalysisUsage(Usage);
-  }
-
-  bool runOnMachineFunction(MachineFunction &) override {
-    for (auto &[Block, LiveIn] : Hidden)
-      Block->addLiveIn(LiveIn);
-    Hidden.clear();
-    return true;
-  }
-
-private:
-  /// x86 drops its round for AMX tiles under any `-regalloc=`, and then miscompiles them.
-  static void scheduleTileRound(PMTopLevelManager &Manager) {
-    const PassInfo *Configure =
-        PassRegistry::getPassRegistry()->getPassInfo(StringRef(TileConfigPassName));
-    if (!Configure)
-      stop(Twine("this LLVM has no pass named ") + TileConfigPassName);
-    Manager.schedulePass(createGreedyRegisterAllocator(
-        [](const TargetRegisterInfo &TRI, const MachineRegisterInfo &MRI, Register Reg) {
-          return StringRef(TRI.getRegClassName(MRI.getRegClass(Reg))).starts_with("TILE");
-        }));
-    Manager.schedulePass(Configure->createPass());
-  }
-
-  HiddenLiveIns Hidden;
-  FrameSeal Seal;
-  std::optional<Trial> CurrentTrial;
-};
-
-char BeginTrial::ID, Allocate::ID, Finish::ID;
-
-FunctionPass *createRegatta() { return new Finish(); }
+FunctionPass *createRegatta() { return createAllocatorPass(serverOptions()); }
 
 RegisterRegAlloc Registration("regatta", "Regatta's checked register allocators", createRegatta);
 
@@ -348,25 +87,31 @@ void withdraw(const Triple &Target) {
     stop(Cause);
   if (!is_contained(OtherOptions, "--supervised"))
     errs() << "regatta: warning: left to LLVM: " + Cause + "\n";
-  for (StringRef Name : {"regalloc", "optimize-regalloc"})
-    cl::getRegisteredOptions().lookup(Name)->reset();
+  RegisterRegAlloc::setDefault(nullptr);
 }
 
-/// At -O0 LLVM takes no allocator but its fast one, unless it is told to prepare for a real one.
-struct ImplyOptimizeRegAlloc {
-  ImplyOptimizeRegAlloc() {
+/// Given any `-regalloc=`, LLVM leaves some passes out, and at -O0 refuses to go on. So Regatta
+/// becomes its default allocator instead, and the option is put back as it was.
+struct BecomeDefault {
+  BecomeDefault() {
     using Constructor = RegisterRegAlloc::FunctionPassCtor;
     using Choice = cl::opt<Constructor, false, RegisterPassParser<RegisterRegAlloc>>;
     auto &Options = cl::getRegisteredOptions();
-    cl::Option *Optimize = Options.lookup("optimize-regalloc");
-    static_cast<Choice *>(Options.lookup("regalloc"))->setCallback([=](const Constructor &Chosen) {
-      if (Chosen == createRegatta)
-        onTargetBeyondReach(withdraw);
-      if (Chosen == createRegatta && Optimize->getNumOccurrences() == 0)
-        Optimize->addOccurrence(0, Optimize->ArgStr, "true");
+    auto *Allocator = static_cast<Choice *>(Options.lookup("regalloc"));
+    auto *TileRound = static_cast<cl::opt<bool> *>(Options.lookup("x86-tile-ra"));
+    Allocator->setCallback([=](const Constructor &Chosen) {
+      bool IsRegatta = Chosen == createRegatta;
+      RegisterRegAlloc::setDefault(IsRegatta ? createRegatta : nullptr);
+      if (!IsRegatta)
+        return;
+      Allocator->reset();
+      // The pipeline has a round of its own for AMX tiles.
+      if (TileRound)
+        *TileRound = false;
+      onTargetBeyondReach(withdraw);
     });
   }
-} Implication;
+} Installation;
 
 } // namespace
 } // namespace regatta

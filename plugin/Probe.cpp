@@ -6,10 +6,29 @@
 
 namespace regatta {
 
+/// For an address in inline assembly LLVM names the class of all pointers. With 64 bits, that may
+/// have registers which the assembly cannot encode, or the address may be narrower.
+static bool isWideAddress(const MachineOperand &MO) {
+  const MachineInstr &MI = *MO.getParent();
+  int Group = MI.findInlineAsmFlagIdx(MO.getOperandNo());
+  return Group >= 0 && InlineAsm::Flag(MI.getOperand(Group).getImm()).isMemKind() &&
+         MI.getMF()->getDataLayout().getPointerSize() > 4;
+}
+
+/// Whether `Form` has the address that `Reload` has.
+static bool addressesLike(const MachineInstr &Form, const MachineInstr &Reload, int Slot) {
+  std::optional<unsigned> Start = positionOfSlot(Form, Slot);
+  unsigned Length = Reload.getNumExplicitOperands() - 1;
+  return Start && *Start + Length <= Form.getNumOperands() &&
+         all_of(seq(0u, Length), [&](unsigned Index) {
+           return Form.getOperand(*Start + Index).isIdenticalTo(Reload.getOperand(1 + Index));
+         });
+}
+
 const TargetRegisterClass *demandedClass(const MachineOperand &MO) {
   const MachineInstr &MI = *MO.getParent();
   const TargetSubtargetInfo &Subtarget = MI.getMF()->getSubtarget();
-  if (MI.isInlineAsm() || MO.isImplicit())
+  if (MO.isImplicit() || (MI.isInlineAsm() && isWideAddress(MO)))
     return nullptr;
   return MI.getRegClassConstraint(MO.getOperandNo(), Subtarget.getInstrInfo(),
                                   Subtarget.getRegisterInfo());
@@ -18,6 +37,13 @@ const TargetRegisterClass *demandedClass(const MachineOperand &MO) {
 static bool isSameRead(const MachineOperand &A, const MachineOperand &B) {
   return isVariable(A) && isVariable(B) && A.isUse() && B.isUse() && !A.isTied() && !B.isTied() &&
          A.getReg() == B.getReg() && A.getSubReg() == B.getSubReg();
+}
+
+/// A memory form addresses the slot's first byte, and some targets overlook a sub-register.
+static bool startsItsSlot(const MachineOperand &MO) {
+  const TargetSubtargetInfo &Subtarget = MO.getParent()->getMF()->getSubtarget();
+  return !MO.getSubReg() || (Subtarget.getInstrInfo()->isSubregFoldable() &&
+                             Subtarget.getRegisterInfo()->getSubRegIdxOffset(MO.getSubReg()) == 0);
 }
 
 const Alternatives &Prober::alternatives(const MachineInstr &MI) {
@@ -32,22 +58,32 @@ const Alternatives &Prober::alternatives(const MachineInstr &MI) {
   if (!IsNew)
     return Found;
 
+  Found.Folds = folds(MI, 0);
+  // Commuting may change an immediate, and with it what folds and where in the slot it is read.
+  OperandSet Pair = commutingPair(MI);
+  Found.Commutes = Pair && folds(MI, Pair) == Found.Folds ? Pair : 0;
+  return Found;
+}
+
+SmallVector<OperandSet, 4> Prober::folds(const MachineInstr &MI, OperandSet Commuted) {
+  SmallVector<OperandSet, 4> Found;
   auto Try = [&](OperandSet Operands) {
-    if (folds(MI, Operands))
-      Found.Folds.push_back(Operands);
+    if (folds(MI, Commuted, Operands))
+      Found.push_back(Operands);
   };
+  unsigned Count = MI.getNumExplicitOperands();
   for (unsigned Position = 0; Position != Count; ++Position) {
     const MachineOperand &MO = MI.getOperand(Position);
-    if (!isVariable(MO))
+    if (!isVariable(MO) || !startsItsSlot(MO))
       continue;
     if (!MO.isTied())
       Try(1u << Position);
     else if (MO.isUse())
       Try(1u << Position | 1u << MI.findTiedOperandIdx(Position));
   }
-  if (Count >= 2 && isSameRead(MI.getOperand(0), MI.getOperand(1)))
+  if (Count >= 2 && isSameRead(MI.getOperand(0), MI.getOperand(1)) &&
+      startsItsSlot(MI.getOperand(0)))
     Try(0b11);
-  Found.Commutes = commutingPair(MI);
   return Found;
 }
 
@@ -69,9 +105,11 @@ void Prober::writeKey(const MachineInstr &MI) {
   }
 }
 
-bool Prober::folds(const MachineInstr &MI, OperandSet Operands) {
+bool Prober::folds(const MachineInstr &MI, OperandSet Commuted, OperandSet Operands) {
   const TargetRegisterClass &RC = classOf(MI.getOperand(countr_zero(Operands)));
   MachineInstr &Copy = copy(MI);
+  if (Commuted && !commute(Copy, Commuted))
+    return false;
   isolate(Copy, Operands);
   struct Demand {
     Register Reg;
@@ -103,13 +141,7 @@ bool Prober::folds(const MachineInstr &MI, OperandSet Operands) {
     return false;
 
   // It must address the slot as a reload does, so that a constant's address can take that place.
-  const MachineInstr &Reload = reload(RC, Slot);
-  std::optional<unsigned> Start = positionOfSlot(*Form, Slot);
-  unsigned Length = Reload.getNumExplicitOperands() - 1;
-  return Start && *Start + Length <= Form->getNumOperands() &&
-         all_of(seq(0u, Length), [&](unsigned Index) {
-           return Form->getOperand(*Start + Index).isIdenticalTo(Reload.getOperand(1 + Index));
-         });
+  return addressesLike(*Form, reload(RC, Slot), Slot);
 }
 
 OperandSet Prober::commutingPair(const MachineInstr &MI) {

@@ -11,7 +11,7 @@
 namespace regatta {
 
 struct Alternatives {
-  /// Each set of operands that can be in one slot.
+  /// Each set of operands that can be in one slot, whether or not the instruction is commuted.
   SmallVector<OperandSet, 4> Folds;
   /// Two reads that can trade places under the same opcode, or none.
   OperandSet Commutes = 0;
@@ -34,7 +34,9 @@ public:
 
 private:
   void writeKey(const MachineInstr &MI);
-  bool folds(const MachineInstr &MI, OperandSet Operands);
+  /// Each set of operands that folds once the pair `Commuted`, if any, has traded places.
+  SmallVector<OperandSet, 4> folds(const MachineInstr &MI, OperandSet Commuted);
+  bool folds(const MachineInstr &MI, OperandSet Commuted, OperandSet Operands);
   OperandSet commutingPair(const MachineInstr &MI);
   MachineBasicBlock &emptyScratch();
   /// Empties the scratch function, and puts a copy of `MI` in it.

@@ -1,7 +1,5 @@
 #include "Server.h"
 #include "llvm/ADT/SmallString.h"
-#include "llvm/Config/llvm-config.h"
-#include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/CrashRecoveryContext.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/Errno.h"
@@ -12,7 +10,6 @@
 #include <csignal>
 #include <cstring>
 #include <dlfcn.h>
-#include <map>
 #include <mutex>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -32,29 +29,6 @@ void stop(const Twine &Message) {
     Driver->DumpStackAndCleanupOnFailure = false;
   // Destructors would pull LLVM from under those other threads.
   sys::Process::Exit(1, /*NoCleanup=*/true);
-}
-
-void onTargetBeyondReach(void (*Notify)(const Triple &)) {
-  // LLVM has no hook for this, so the registry's constructors are replaced until their first use.
-  static auto *const Callback = Notify;
-  static std::map<const Target *, Target> Originals;
-  Target::TargetMachineCtorTy Intercept = [](const Target &T, const Triple &TT, StringRef CPU,
-                                             StringRef Features, const TargetOptions &Options,
-                                             auto... Rest) {
-    if (auto Original = Originals.extract(&T)) {
-      const_cast<Target &>(T) = Original.mapped();
-      Callback(TT);
-    }
-#if LLVM_VERSION_MAJOR == 19
-    return T.createTargetMachine(TT.str(), CPU, Features, Options, Rest...);
-#else
-    return T.createTargetMachine(TT, CPU, Features, Options, Rest...);
-#endif
-  };
-  for (const Target &T : TargetRegistry::targets())
-    for (StringRef Start : {"amdgcn", "dxil", "nvptx", "spir", "wasm"})
-      if (StringRef(T.getName()).starts_with(Start) && Originals.emplace(&T, T).second)
-        TargetRegistry::RegisterTargetMachine(const_cast<Target &>(T), Intercept);
 }
 
 static std::string programBesideLibrary() {

@@ -4,7 +4,6 @@
 #define REGATTA_SERVER_H
 
 #include "Wire.h"
-#include "llvm/TargetParser/Triple.h"
 #include <sys/types.h>
 
 namespace regatta {
@@ -18,7 +17,7 @@ public:
   ~Server() { end(); }
 
   struct Answer {
-    enum { Continue, Stop, Apply, Time, Repeat } Kind;
+    enum { Continue, Stop, Apply, Time, Take, Try, Prepare, Repeat } Kind;
     /// Valid until the next request.
     Reader Rest;
   };
@@ -39,10 +38,6 @@ private:
   int Socket = -1;
   std::string Reply;
 };
-
-/// Calls `Notify` just before LLVM sets up a back end that ignores or refuses `-regalloc=`, in
-/// which no pass of ours would ever run.
-void onTargetBeyondReach(void (*Notify)(const Triple &));
 
 } // namespace regatta
 

@@ -27,7 +27,10 @@ Trial::Trial(MachineFunction &MF) : MF(MF) {
       Originals.push_back({&Block, &MI, MI.isBundledWithPred()});
   for (const Original &O : Originals)
     O.Block->remove_instr(O.MI);
+  MF.setDelegate(this);
+}
 
+void Trial::substituteCopies(SlotIndexes &Indexes) {
   DenseMap<const MachineInstr *, MachineInstr *> Copies;
   for (const Original &O : Originals) {
     if (O.MI->isDebugInstr())
@@ -35,12 +38,12 @@ Trial::Trial(MachineFunction &MF) : MF(MF) {
     MachineInstr *Copy = Copies[O.MI] = MF.CloneMachineInstr(O.MI);
     Origins.try_emplace(Copy, Origins.size());
     append(*O.Block, *Copy, O.IsBundledWithLast);
+    Indexes.replaceMachineInstrInMaps(*O.MI, *Copy);
   }
   relist([&](MachineOperand *MO) {
     MachineInstr *Copy = Copies.lookup(MO->getParent());
     return Copy ? &Copy->getOperand(MO->getOperandNo()) : nullptr;
   });
-  MF.setDelegate(this);
 }
 
 void Trial::undo() {

@@ -1,5 +1,5 @@
-// Lets greedy allocate a copy of a function, so that its result can compete, and then puts the
-// function back. The function's own instructions are set aside meanwhile, so they lose nothing.
+// Sets a function's instructions aside while greedy runs, and then puts them back. Greedy finds
+// empty blocks, or copies if its result is to compete.
 
 #ifndef REGATTA_TRIAL_H
 #define REGATTA_TRIAL_H
@@ -8,13 +8,17 @@
 #include "Wire.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/SlotIndexes.h"
 
 namespace regatta {
 
 class Trial final : MachineFunction::Delegate {
 public:
-  /// Replaces the instructions of `MF` by copies.
+  /// Takes the instructions out of `MF`.
   explicit Trial(MachineFunction &MF);
+
+  /// Gives greedy copies, which take over the live intervals of the originals.
+  void substituteCopies(SlotIndexes &Indexes);
 
   /// Writes what greedy has made of the copies, as the `Trial` of `src/plugin/request.rs`.
   void describe(Writer &Out, const VirtRegMap &Assigned) const;

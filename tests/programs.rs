@@ -27,6 +27,10 @@ struct Case {
     path: PathBuf,
     flags: Vec<String>,
     refusal: Option<String>,
+    allocators: Option<Vec<String>>,
+    /// If so there is no build to compare with, and `flags` are for `regatta cc`.
+    greedy_fails: bool,
+    emulator: Option<String>,
 }
 
 impl Case {
@@ -39,12 +43,47 @@ impl Case {
             path: path.to_owned(),
             flags: flags.chain(options.iter().copied()).map(String::from).collect(),
             refusal: by_text.or(directive(" REFUSED:")).map(String::from),
+            allocators: directive(" ALLOCATORS:")
+                .map(|names| names.split(' ').map(String::from).collect()),
+            greedy_fails: directive(" GREEDY FAILS").is_some(),
+            emulator: directive(" EMULATOR:").map(String::from),
         }
+    }
+
+    fn check_alone(&self, options: &[&str]) -> Result<(), Failed> {
+        let directory = tempfile::tempdir()?;
+        let program = directory.path().join("program");
+        let (release, flags): (Vec<_>, Vec<_>) = (self.flags.iter())
+            .filter(|flag| !flag.starts_with("--via"))
+            .partition(|flag| flag.starts_with("--llvm"));
+        let mut build = Command::new(REGATTA);
+        build.arg("cc").args(options).args(release).args([
+            "-O2",
+            "-mllvm",
+            "-verify-machineinstrs",
+        ]);
+        if self.path.extension().is_some_and(|kind| kind == "ll") {
+            build.args(["-Xclang", "-disable-llvm-passes"]);
+        }
+        build.args(flags).arg(&self.path).args(["-lstdc++", "-o"]).arg(&program);
+        let mut run = Command::new(self.emulator.as_ref().map_or(&*program, Path::new));
+        run.args(self.emulator.as_ref().map(|_| &program));
+        for command in [&mut build, &mut run] {
+            let output = command.output()?;
+            if !output.status.success() {
+                let stderr = String::from_utf8_lossy(&output.stderr);
+                return Err(format!("{command:?}\n{}:\n{stderr}", output.status).into());
+            }
+        }
+        Ok(())
     }
 
     fn check(&self, allocator: &str) -> Result<(), Failed> {
         let mut strict = vec!["--strict", "--allocator", allocator];
         strict.extend(SOLVERS.contains(&allocator).then_some("--effort=1"));
+        if self.greedy_fails {
+            return self.check_alone(&strict);
+        }
         let Some(refusal) = &self.refusal else { return self.expect(&strict, true, &[PASSED]) };
         self.expect(&strict, false, &["error: ", refusal])?;
         self.expect(&["--allocator", allocator], true, &["warning: ", refusal, PASSED])
@@ -81,10 +120,16 @@ fn main() -> ExitCode {
             continue;
         }
         let case = Case::read(path, route, options);
+        if case.greedy_fails && route == "text" {
+            continue;
+        }
         // Neither a refusal nor the release has to do with the allocator, so one shows them.
         let count = if case.refusal.is_some() || is_other_release { 1 } else { allocators.len() };
         let unrolls = case.flags.iter().any(|flag| flag.starts_with("--unroll-loops"));
-        let suits = |name: &&String| !(unrolls && SOLVERS.contains(&name.as_str()));
+        let suits = |name: &&String| {
+            !(unrolls && SOLVERS.contains(&name.as_str()))
+                && case.allocators.as_ref().is_none_or(|chosen| chosen.contains(name))
+        };
         for allocator in allocators[..count].iter().filter(suits) {
             let name = format!("{route}::{allocator}::{}", path.file_name().unwrap().display());
             let (case, allocator) = (case.clone(), allocator.clone());

@@ -18,6 +18,7 @@ mod lossy;
 mod optimistic;
 mod pursuit;
 mod puzzle;
+mod retry;
 mod ssa;
 mod table;
 #[cfg(test)]
@@ -120,6 +121,12 @@ pub enum Error {
     Rejected(#[from] Fault),
 }
 
+impl From<OutOfRegisters> for Error {
+    fn from(OutOfRegisters(inst): OutOfRegisters) -> Self {
+        Self::OutOfRegisters(inst)
+    }
+}
+
 impl Error {
     /// The instruction to blame, if there is one.
     pub fn inst(&self) -> Option<Inst> {
@@ -170,6 +177,25 @@ impl Allocator {
         dump: &mut Dump,
     ) -> Result<Answer, Error> {
         problem.validate()?;
+        let (mut stricter, mut retries) = (None, 0);
+        loop {
+            let attempted = stricter.as_ref().unwrap_or(problem);
+            match self.attempt(attempted, brief, dump) {
+                Err(Error::OutOfRegisters(inst)) => {
+                    let next = retry::stricter(attempted, inst, retries);
+                    (stricter, retries) = (Some(next.ok_or(OutOfRegisters(inst))?), retries + 1);
+                }
+                Ok(answer) if stricter.is_some() => {
+                    let proved = check::check(problem, answer.proved.allocation)?;
+                    // A bound for the stricter problem is none for this one.
+                    return Ok(Answer { proved, bounds: Vec::new(), ..answer });
+                }
+                result => return result,
+            }
+        }
+    }
+
+    fn attempt(&self, problem: &Problem, brief: Brief, dump: &mut Dump) -> Result<Answer, Error> {
         let plan = Plan { without: brief.without, ..Plan::default() };
         match self.method {
             Method::Assign(assign) => run(problem, &plan, dump, assign),
@@ -195,11 +221,10 @@ fn run(
     dump: &mut Dump,
     assign: impl FnOnce(Draft, &Plan, &mut Dump) -> Result<Allocation, OutOfRegisters>,
 ) -> Result<Answer, Error> {
-    let mut allocation = assign(prepare(&plan.view(problem), plan, dump), plan, dump)
-        .map_err(|OutOfRegisters(inst)| Error::OutOfRegisters(inst))?;
+    let mut allocation = assign(prepare(&plan.view(problem), plan, dump), plan, dump)?;
     let listing = |code: &Allocation| problem.listing(code, |reg| problem.reg_name(reg));
     dump.add("assigned.txt", || listing(&allocation));
-    finish::finish(problem, &mut allocation, plan);
+    finish::finish(problem, &mut allocation, plan)?;
     dump.add("finished.txt", || listing(&allocation));
     Ok(check::check(problem, allocation)?.into())
 }

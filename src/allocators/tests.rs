@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::{Allocator, Brief, Method, all, by_name};
+use crate::check::{self, FaultKind};
 use crate::cost::{self, Overhead};
 use crate::passes::Passes;
 use crate::passes::dump::Dump;
-use crate::problem::{Access, Block, InstKind, Site, Step};
+use crate::problem::{Access, Block, InstKind, Problem, RegMask, Site, Step, Var};
 use crate::testing::{Builder, random, simulate};
 
 /// `REGATTA_SEEDS` asks for a longer run.
@@ -221,5 +222,85 @@ fn a_terminators_result_holds_no_register_in_the_blocks_after_those_that_take_it
     for allocator in all() {
         let error = allocator.allocate(&f.problem).err();
         assert!(error.is_none(), "{}: {error:?}", allocator.name);
+    }
+}
+
+/// Many values, a loop from an exclusive load to its store that uses some, and a call.
+fn atomic_loop(seed: u64) -> Problem {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut f = Builder::new(rng.usize(5..8));
+    let mut vars: Vec<Var> = (0..rng.usize(3..12)).map(|_| f.var("wide")).collect();
+    vars.iter().for_each(|&var| _ = f.op(&[var], &[]));
+    let [old, new] = [(); 2].map(|()| f.var("wide"));
+    f.block(4);
+    f.op(&[old], &vars[..1]);
+    f.op(&[new], &[old, rng.choice(vars.clone()).unwrap()]).exclusive = true;
+    let compare = f.op(&[], &[old, rng.choice(vars.clone()).unwrap()]);
+    (compare.exclusive, compare.terminator) = (true, true);
+    f.block(4);
+    f.op(&[], &[new, vars[0]]).exclusive = true;
+    f.block(1);
+    f.call();
+    vars.extend([old, new]);
+    vars.iter().for_each(|&var| _ = f.op(&[], &[var]));
+    for (from, to) in [(0, 1), (1, 2), (1, 3), (2, 1), (2, 3)] {
+        let edge = f.edge(from, to);
+        f.problem.edges[edge].exclusive = (from, to) == (1, 2);
+    }
+    f.problem
+}
+
+#[test]
+fn nothing_is_stored_between_an_exclusive_load_and_its_store() {
+    for seed in 0..60 {
+        let problem = atomic_loop(seed);
+        for allocator in all().filter(|allocator| !allocator.runs_a_solver() || seed % 20 == 0) {
+            let context = format!("{}, seed {seed}", allocator.name);
+            let proved = allocator.allocate(&problem).unwrap_or_else(|e| panic!("{context}: {e}"));
+            let mut allocation = proved.allocation;
+            assert_eq!(simulate::first_wrong_read(&problem, &allocation, seed), None, "{context}");
+
+            // The checker would have noticed, even of a store that nothing reads.
+            let (class, block) = (problem.vars[Var::from_u32(0)].class, Block::from_u32(2));
+            let (to, from) =
+                (allocation.add_slot(&problem, class), problem.machine.member(class, 0));
+            allocation.blocks[block].insert(0, Step::Spill { class, to, from });
+            let fault = check::check(&problem, allocation).err().unwrap();
+            assert_eq!(fault.kind, FaultKind::Reservation, "{context}");
+        }
+    }
+}
+
+#[test]
+fn the_frame_is_pinned_just_if_a_scratch_register_is_used() {
+    for (values, is_pinned) in [(1, false), (3, true)] {
+        let mut f = Builder::new(3);
+        let vars: Vec<Var> = (0..values).map(|_| f.var("wide")).collect();
+        f.op(&vars, &[]).operands.iter_mut().take(1).for_each(|o| o.allowed = RegMask::only(0));
+        f.op(&[], &vars);
+        f.problem.frame.scratch = vec![f.reg("r2")];
+        assert_eq!(by_name("ssa").unwrap().allocate(&f.problem).unwrap().pins_frame(), is_pinned);
+    }
+}
+
+#[test]
+fn an_instruction_whose_operands_fit_in_some_way_is_allocated() {
+    for seed in 0..200 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut f = Builder::new(6);
+        let vars: Vec<Var> = (0..6).map(|_| f.var("wide")).collect();
+        vars.iter().for_each(|&var| _ = f.op(&[var], &[]));
+        for _ in 0..3 {
+            // Each operand accepts its place in a permutation, and perhaps another.
+            let mut places = [0, 1, 2, 3, 4, 5];
+            rng.shuffle(&mut places);
+            for (operand, place) in f.op(&[], &vars).operands.iter_mut().zip(places) {
+                operand.allowed = RegMask::only(place) | RegMask::only(rng.usize(..6));
+            }
+        }
+        for allocator in all().filter(|allocator| !allocator.runs_a_solver()) {
+            let result = allocator.allocate(&f.problem);
+            result.unwrap_or_else(|error| panic!("{}, seed {seed}: {error}", allocator.name));
+        }
     }
 }

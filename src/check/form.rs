@@ -26,6 +26,10 @@ pub fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Fault> {
         for (index, step) in steps.iter().enumerate() {
             form.step(step).map_err(|finding| fault(Some(index), finding))?;
         }
+        if let Some(index) = form.store_under_reservation(site) {
+            let reason = "it may end an exclusive load's reservation".to_owned();
+            return Err(fault(Some(index), (FaultKind::Reservation, reason)));
+        }
     }
     Ok(())
 }
@@ -79,6 +83,21 @@ impl Form<'_> {
             Some(next) => wrong(None, format!("{next} is missing")),
             None => Ok(()),
         }
+    }
+
+    fn store_under_reservation(&self, site: Site) -> Option<usize> {
+        let problem = self.problem;
+        let mut is_reserved = problem.ends_exclusive(site);
+        self.allocation[site].iter().rposition(|step| {
+            is_reserved = step.inst().map_or(is_reserved, |inst| problem.insts[inst].exclusive);
+            let mut stores = false;
+            if is_reserved {
+                step.for_each_location(problem, |location, access| {
+                    stores |= access.writes() && location.slot().is_some();
+                });
+            }
+            stores
+        })
     }
 
     fn step(&self, step: &Step) -> Result<(), Finding> {

@@ -15,6 +15,7 @@
 //! checker uses nothing from `analysis` or `passes`, and one bug cannot fool both sides.
 
 mod form;
+mod frame;
 mod needs;
 mod order;
 mod repetition;
@@ -49,6 +50,8 @@ pub enum FaultKind {
     Narrowed,
     /// Two variables share a slot in a function that returns twice.
     SharedSlot,
+    /// A store stands between an exclusive load and its store.
+    Reservation,
 }
 
 /// Why an allocation is wrong, and where.
@@ -69,9 +72,15 @@ type Finding = (FaultKind, String);
 pub struct Proved {
     pub allocation: Allocation,
     at_entry: SecondaryMap<Block, Summary>,
+    pins_frame: bool,
 }
 
 impl Proved {
+    /// Whether the proof holds only with the prologue at the entry and epilogues at the returns.
+    pub fn pins_frame(&self) -> bool {
+        self.pins_frame
+    }
+
     /// Where `block` expects the variables that are live into it.
     pub fn at_entry(&self, block: Block) -> impl Iterator<Item = (Var, Location)> {
         self.at_entry[block].needs.iter().filter_map(|&(location, content)| match content {
@@ -138,7 +147,8 @@ pub fn check(problem: &Problem, allocation: Allocation) -> Result<Proved, Fault>
         interpreter.exit(block, &at_entry, &mut needs)?;
         order::check(problem, block, &allocation.order[block], needs.fixed)?;
     }
-    Ok(Proved { allocation, at_entry })
+    let pins_frame = frame::must_pin(problem, &allocation);
+    Ok(Proved { allocation, at_entry, pins_frame })
 }
 
 impl Fault {

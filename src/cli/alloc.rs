@@ -48,7 +48,7 @@ impl Alloc {
         if let Some((path, incumbent_text)) = self.incumbent.as_ref().zip(incumbent_text.as_ref()) {
             ensure!(settings.wants_incumbent(), "`--incumbent` is only for the allocator `best`");
             let input = Module::split(&text).map_err(|error| error.in_file(&name))?;
-            let read = Incumbents::to_splice(incumbent_text, &input);
+            let read = Incumbents::read(incumbent_text, &input);
             incumbents = Some(read.map_err(|error| error.in_file(&streams::input_name(path)))?);
         }
         let module = pipeline::allocate(&text, &settings, &|_| true, incumbents.as_ref());

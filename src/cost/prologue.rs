@@ -44,7 +44,8 @@ impl Usage {
         let (machine, written) = (&*problem.machine, self.named | problem.fixed_writes());
         let mut saved = problem.frame.callee_saved.clone();
         saved.retain(|&reg| machine.units(reg).overlaps(written));
-        if saved.is_empty() {
+        let is_pinned = problem.frame.returns_twice || self.named.overlaps(problem.scratch_units());
+        if saved.is_empty() || is_pinned {
             return (saved, None);
         }
         self.framed.extend(shrink_wrap::always_framed(problem));

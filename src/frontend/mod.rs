@@ -2,9 +2,12 @@
 //! problem, and the facts about an allocation that LLVM needs besides its steps.
 
 mod cache;
+pub mod frame_code;
 pub mod liveness;
 mod log;
+pub mod reservations;
 pub mod rules;
+pub mod shelter;
 mod solving;
 mod stats;
 mod tuning;

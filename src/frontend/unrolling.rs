@@ -15,7 +15,9 @@ impl Tuning {
         problem: &Problem,
         can_repeat: impl Fn(Inst) -> bool,
     ) -> Option<Unrolling> {
-        Unrolling::plan(problem, self.unroll_loops?, can_repeat)
+        Unrolling::plan(problem, self.unroll_loops?, |inst| {
+            !problem.insts[inst].exclusive && can_repeat(inst)
+        })
     }
 
     /// Greedy's result does not compete, since it is for the loops as they were.

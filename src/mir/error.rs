@@ -64,6 +64,10 @@ impl Error {
         self
     }
 
+    pub fn is_in_function(&self) -> bool {
+        self.0.function.is_some()
+    }
+
     pub fn in_file(mut self, file: &str) -> Self {
         self.0.file = Some(file.to_owned());
         self

@@ -7,7 +7,7 @@ use super::incumbent::Incumbents;
 use super::lower::{self, Lowered};
 use super::pipeline::Settings;
 use super::syntax::{Document, Function, Module};
-use super::{Error, Result, loops, print, rewrite};
+use super::{Error, ErrorKind, Result, loops, print, rewrite, shelter};
 use crate::allocators::{self, Answer};
 use crate::frontend::Stats;
 use crate::occupancy::Occupancy;
@@ -16,30 +16,53 @@ use crate::record::{self, Failure};
 use crate::target::subtarget::Subtarget;
 use crate::unroll::Unrolling;
 
-/// Returns the function's new document, or none if greedy's result is better.
+/// Returns the function's new document, or none if the result that the user handed over is better.
 pub fn allocate<'f>(
     (module, function): (&Module, &'f Function<'f>),
     target: &'f Subtarget<'f>,
     settings: &Settings,
     incumbents: Option<&Incumbents>,
 ) -> Result<(Option<String>, Stats)> {
+    let reparse = |text| module.parse(Document { text, ..function.document });
     let lowered = lower(function, target, settings)?;
-    let problem = restricted(&lowered, settings)?;
-    if let Some(plan) =
-        settings.tuning.unrolling(&problem, |inst| loops::can_repeat(&lowered, inst))
+    let text = shelter::across_setjmp(&lowered);
+    let sheltered = text.as_deref().map(reparse).transpose()?;
+    let lowered = sheltered.as_ref().map_or(Ok(lowered), |new| lower(new, target, settings))?;
+    let result = allocate_lowered(module, &lowered, settings, incumbents);
+    if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unsupported)
+        && let Some(text) = shelter::across_assembly(&lowered)
     {
-        let text = loops::repeat(&lowered, &plan)?;
+        let function = module.parse(Document { text: &text, ..function.document })?;
+        let relieved =
+            allocate_lowered(module, &lower(&function, target, settings)?, settings, None);
+        // The first error has the file's own line numbers.
+        return relieved.or(result);
+    }
+    result
+}
+
+fn allocate_lowered(
+    module: &Module,
+    lowered: &Lowered,
+    settings: &Settings,
+    incumbents: Option<&Incumbents>,
+) -> Result<(Option<String>, Stats)> {
+    let (function, target) = (lowered.function, lowered.target);
+    let problem = restricted(lowered, settings)?;
+    if let Some(plan) = settings.tuning.unrolling(&problem, |inst| loops::can_repeat(lowered, inst))
+    {
+        let text = loops::repeat(lowered, &plan)?;
         let function = module.parse(Document { text: &text, ..function.document })?;
         return allocate_unrolled(&lower(&function, target, settings)?, &plan, settings);
     }
-    let incumbent = incumbents.and_then(|incumbents| incumbents.of(&lowered));
+    let incumbent = incumbents.and_then(|incumbents| incumbents.of(lowered));
     let (means, start) = ((settings.allocator, &*settings.recorder), Instant::now());
     let answer = settings.tuning.allocate(means, &problem, incumbent.as_ref());
-    let answer = answer.map_err(|failure| locate(&lowered, &failure))?;
+    let answer = answer.map_err(|failure| locate(lowered, &failure))?;
     let stats = Stats::of(&problem, &answer, incumbent.as_ref(), start.elapsed());
     match answer.yields_to_greedy() {
         true => Ok((None, stats)),
-        false => write(&lowered, &problem, (answer, stats), settings),
+        false => write(lowered, &problem, (answer, stats), settings),
     }
 }
 

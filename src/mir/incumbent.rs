@@ -1,4 +1,4 @@
-//! Greedy's result for a module, read from MIR that llc stopped after allocation.
+//! Greedy's result for a module, which the user hands over as MIR that llc stopped after allocation.
 //!
 //! By then LLVM has dropped the copies that it coalesced and forgotten which variable is where, so
 //! text cannot lift a function into an allocation. It prices it, as a bound to beat.
@@ -20,23 +20,15 @@ const REMEDY: &str = "make it from the same module and flags, with `-stop-after=
 pub struct Incumbents<'a> {
     module: Module<'a>,
     documents: FxHashMap<String, Document<'a>>,
-    /// Whether a winner's text goes into the output. If not, the function stays as it came, for
-    /// greedy to allocate again.
-    is_spliced: bool,
 }
 
 impl<'a> Incumbents<'a> {
-    /// For a caller that will resume llc before greedy.
-    pub fn to_repeat(text: &'a str) -> Result<Self> {
+    /// Finds every fault of `text`, which must be `input` allocated.
+    pub fn read(text: &'a str, input: &Module) -> Result<Self> {
         let module = Module::split(text)?;
         let named = |&document: &Document<'a>| Ok((document.name()?, document));
         let documents = module.documents.iter().map(named).collect::<Result<_>>()?;
-        Ok(Self { module, documents, is_spliced: false })
-    }
-
-    /// For a caller that needs every function of `input` allocated. Finds every fault of `text`.
-    pub fn to_splice(text: &'a str, input: &Module) -> Result<Self> {
-        let this = Self { is_spliced: true, ..Self::to_repeat(text)? };
+        let this = Self { module, documents };
         let ir = &this.module.ir;
         // Functions refer to the IR's values and metadata by number.
         let mut expected = significant_lines(input.ir.text);
@@ -63,9 +55,9 @@ impl<'a> Incumbents<'a> {
             .map_err(|error| error.in_function(&function.name))
     }
 
-    /// What to write for the function `name`, if greedy wins and is not to run again.
+    /// What to write for the function `name`, if greedy wins.
     pub fn text(&self, name: &str) -> Option<&'a str> {
-        self.documents.get(name).filter(|_| self.is_spliced).map(|document| document.text)
+        self.documents.get(name).map(|document| document.text)
     }
 
     /// `None` if greedy's function is absent or has other blocks.
@@ -86,7 +78,7 @@ impl<'a> Incumbents<'a> {
             }
         });
         let tally = finished::tally(problem, &blocks.collect::<Vec<_>>());
-        Some(Incumbent { tally, slot_bytes: slots.values().sum(), lifted: None })
+        Some(Incumbent { tally, slot_bytes: slots.values().sum(), lifted: None, is_trusted: true })
     }
 }
 
@@ -100,10 +92,8 @@ fn significant_lines(ir: &str) -> impl Iterator<Item = &str> {
 
 /// The size of each, by its number.
 fn spill_slots(function: &Function) -> FxHashMap<u32, u64> {
-    let entries = function.header.list("stack").unwrap_or_default();
-    let sizes = entries.iter().map(|entry| entry.require("size").and_then(|size| size.to_number()));
-    let slots = function.stack.iter().zip(sizes).filter(|(object, _)| object.kind == "spill-slot");
-    slots.map(|(object, size)| (object.id, size.unwrap_or(0))).collect()
+    let slots = function.stack.iter().filter(|object| object.kind == "spill-slot");
+    slots.map(|object| (object.id, object.size)).collect()
 }
 
 fn line(instruction: &Instruction, target: &Subtarget, slots: &FxHashMap<u32, u64>) -> Line {

@@ -12,6 +12,7 @@ pub mod pipeline;
 pub mod print;
 mod repair;
 mod rewrite;
+mod shelter;
 pub mod syntax;
 
 pub use error::{Error, ErrorKind, Result};

@@ -71,6 +71,10 @@ impl FunctionReport {
     pub fn is_allocated(&self) -> bool {
         matches!(self.outcome, Outcome::Allocated(_))
     }
+
+    pub fn is_refused(&self) -> bool {
+        matches!(self.outcome, Outcome::Refused(_))
+    }
 }
 
 /// Allocates the selected functions of the module `text`. Of several errors, the first in the file

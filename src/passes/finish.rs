@@ -1,16 +1,22 @@
 //! The passes that every allocation goes through once its registers are chosen.
 
 use super::dead_transfers::drop_dead_transfers;
-use super::{Passes, Plan, clean, commute, edges, slots};
+use super::{OutOfRegisters, Passes, Plan, clean, commute, edges, exclusive, slots};
 use crate::analysis::liveness::{FixedLiveness, Liveness};
 use crate::problem::{Allocation, Problem, Step};
 
-pub fn finish(problem: &Problem, allocation: &mut Allocation, plan: &Plan) {
+pub fn finish(
+    problem: &Problem,
+    allocation: &mut Allocation,
+    plan: &Plan,
+) -> Result<(), OutOfRegisters> {
     drop_identities(problem, allocation);
     let fixed = FixedLiveness::of(problem).withholding(plan.withheld.clone());
     edges::settle(problem, allocation, &fixed);
     commute::save_moves(problem, allocation);
+    exclusive::defer_stores(problem, allocation, &fixed)?;
     tidy_with(problem, allocation, &fixed, plan.runs(Passes::CLEANING));
+    Ok(())
 }
 
 /// Only what any allocation needs before it is written out.

@@ -6,6 +6,7 @@ mod dead_transfers;
 pub mod draft;
 pub mod dump;
 pub mod edges;
+mod exclusive;
 pub mod finish;
 mod fold;
 pub mod interference;

@@ -1,6 +1,7 @@
 //! The little about an architecture that LLVM's interfaces do not tell. Adding an entry here is
 //! what lets the plugin allocate for it. Names are LLVM's, with classes and registers in lower case.
 
+use crate::frontend::frame_code::{self, FrameCode, FrameFacts};
 use crate::target::{Architecture as Known, PluginOnly, x86};
 
 pub struct Architecture {
@@ -21,14 +22,19 @@ pub struct Architecture {
     pub restricts_others: fn(&str) -> bool,
     /// The start of the names of classes that only greedy can allocate, and the reason to give.
     pub greedy_only: &'static [(&'static str, &'static str)],
+    /// A feature that selects another instruction set, and the reason to give for refusing it.
+    pub foreign_features: &'static [(&'static str, &'static str)],
+    pub frame_code: fn(&FrameFacts) -> FrameCode,
+    /// Whether an epilogue may be put before any terminator, whatever that reads.
+    pub restores_before_branches: bool,
+    /// The start of the opcodes that branch to an address which an earlier instruction has set.
+    pub hardware_loop_end: Option<&'static str>,
 }
 
 #[rustfmt::skip]
 const X86_64: Architecture = Architecture {
     has_triple: |triple| Known::of_triple(triple) == Some(Known::X86_64),
     flags: Some(x86::FLAGS),
-    jump_scratch: None,
-    homes: &[],
     widenings: &[
         ("gr8_norex", "gr8"), ("gr8_norex2", "gr8"), ("gr16_norex2", "gr16"),
         ("gr32_norex2", "gr32"), ("gr64_norex2", "gr64"),
@@ -40,11 +46,14 @@ const X86_64: Architecture = Architecture {
     swaps: &[("gr64", "XCHG64rr"), ("gr32", "XCHG32rr"), ("gr16", "XCHG16rr"), ("gr8", "XCHG8rr")],
     restricts_others: x86::is_high_byte,
     greedy_only: &[("tile", "AMX tile registers are not supported")],
+    frame_code: frame_code::x86_64,
+    ..PLAIN
 };
 
 const I686: Architecture = Architecture {
     has_triple: |triple| Known::of_triple(triple) == Some(Known::I686),
     restricts_others: |_| false,
+    frame_code: frame_code::i686,
     ..X86_64
 };
 
@@ -57,6 +66,10 @@ const PLAIN: Architecture = Architecture {
     swaps: &[],
     restricts_others: |_| false,
     greedy_only: &[],
+    foreign_features: &[],
+    frame_code: |_| FrameCode::default(),
+    restores_before_branches: false,
+    hardware_loop_end: None,
 };
 
 const SVE: &str = "SVE registers are not supported";
@@ -70,12 +83,14 @@ const AARCH64: Architecture = Architecture {
         "dd", "ddd", "dddd", "qq", "qqq", "qqqq", "xseqpairsclass", "wseqpairsclass",
     ],
     greedy_only: &[("zpr", SVE), ("ppr", SVE), ("pnr", SVE), ("mpr", "SME tiles are not supported")],
+    frame_code: frame_code::aarch64,
     ..PLAIN
 };
 
 const RISCV64: Architecture = Architecture {
     has_triple: |triple| Known::of_triple(triple) == Some(Known::RiscV64),
     homes: &["gpr", "fpr32", "fpr64"],
+    frame_code: frame_code::riscv,
     ..PLAIN
 };
 
@@ -83,6 +98,7 @@ const ARMV7: Architecture = Architecture {
     has_triple: |triple| PluginOnly::of_triple(triple) == Some(PluginOnly::ArmV7),
     flags: Some("cpsr"),
     homes: &["gpr", "spr", "dpr", "qpr"],
+    frame_code: frame_code::arm,
     ..PLAIN
 };
 
@@ -90,6 +106,7 @@ const MIPS32: Architecture = Architecture {
     has_triple: |triple| PluginOnly::of_triple(triple) == Some(PluginOnly::Mips32),
     jump_scratch: Some("at"),
     homes: &["gpr32"],
+    foreign_features: &[("mips16", "MIPS16 is not supported")],
     ..PLAIN
 };
 
@@ -97,6 +114,9 @@ const HEXAGON: Architecture = Architecture {
     has_triple: |triple| PluginOnly::of_triple(triple) == Some(PluginOnly::Hexagon),
     homes: &["intregs", "doubleregs"],
     greedy_only: &[("hvx", "HVX registers are not supported")],
+    frame_code: frame_code::hexagon,
+    restores_before_branches: true,
+    hardware_loop_end: Some("ENDLOOP"),
     ..PLAIN
 };
 

@@ -52,6 +52,7 @@ pub fn incumbent(lowered: &Lowered, trial: &Trial) -> Incumbent {
     });
     Incumbent {
         tally: finished::tally(problem, &blocks.collect::<Vec<_>>()),
+        is_trusted: false,
         slot_bytes: trial.slot_sizes.iter().sum(),
         lifted: Lifter::new(lowered, trial, &survives).and_then(|lifter| lifter.lift(trial)),
     }

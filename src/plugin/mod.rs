@@ -7,10 +7,12 @@ mod architecture;
 mod incumbent;
 mod lower;
 mod options;
+mod prepare;
 mod reply;
 mod request;
 mod rewrite;
 mod server;
+mod session;
 mod target;
 
 pub use crate::toolchain::plugin::library;

@@ -42,6 +42,9 @@ pub struct Options {
     /// One of Regatta's commands reads the statistics: add times to them, and print no warnings.
     #[arg(long)]
     pub supervised: bool,
+    /// Allocate as if prologues and epilogues destroyed nothing, to test the check that follows them.
+    #[arg(long = "ignore-frame-code")]
+    pub ignores_frame_code: bool,
     /// Add each problem to the statistics.
     #[arg(long)]
     pub with_problems: bool,

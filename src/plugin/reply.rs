@@ -5,6 +5,7 @@ use serde::Serialize;
 use smallvec::SmallVec;
 
 use super::request::Positions;
+use crate::frontend::frame_code::FramePin;
 use crate::problem::{Inst, Location, Recipe, Reg, Slot, SlotData};
 
 #[derive(Serialize)]
@@ -18,10 +19,43 @@ pub enum Reply {
         /// Whether the allocator counted on shrink-wrapping; see `plugin/FrameSeal.h`.
         seals_frame: bool,
     },
-    /// Send the function again with its timing, and that of these classes. Then wait patiently.
+    /// Send the function again with its timing, and that of these classes.
     Time(Vec<usize>),
+    /// The function that was asked about is Regatta's.
+    Take,
+    /// Send the function again with greedy's result.
+    Try,
+    /// Make these changes, and send the function again.
+    Prepare(Vec<(Inst, Preparation)>),
     /// Make each of these loops stand so many times in a row, and send the function again.
     Repeat(Vec<(usize, u32)>),
+}
+
+impl Reply {
+    /// Whether the function is to be sent again.
+    pub fn awaits_function(&self) -> bool {
+        matches!(self, Self::Time(_) | Self::Try | Self::Prepare(_) | Self::Repeat(_))
+    }
+}
+
+#[derive(Serialize)]
+pub enum Preparation {
+    /// See [`crate::frontend::shelter`].
+    Shelter(Sheltered),
+    /// Give the instruction's load an instruction of its own.
+    Unfold,
+    /// Give each operand that names part of a register a register of its own.
+    Narrow,
+    /// Make it the first of its block.
+    Hoist,
+    /// Say that it destroys this register.
+    Destroy(Reg),
+}
+
+#[derive(Serialize)]
+pub enum Sheltered {
+    Physical { reg: Reg, class: usize },
+    Virtual(u32),
 }
 
 #[derive(Default, Serialize)]
@@ -35,6 +69,7 @@ pub struct Rewrite {
     pub orders: Vec<(usize, Vec<Inst>)>,
     pub detours: Vec<Detour>,
     pub blocks: Vec<(usize, Code)>,
+    pub frame_pin: Option<FramePin>,
 }
 
 /// A new block on an edge.

@@ -17,7 +17,9 @@ pub enum Request<'a> {
     /// Comes first.
     Options(Vec<&'a [u8]>),
     Machine(Machine),
+    /// Asks only whether a function is Regatta's, before it has machine code.
     #[serde(borrow)]
+    Select(Identity<'a>),
     Function(Function<'a>),
 }
 
@@ -56,14 +58,23 @@ pub struct Class {
 }
 
 #[derive(Deserialize)]
-pub struct Function<'a> {
+pub struct Identity<'a> {
     /// Names are bytes to LLVM.
     pub module: &'a [u8],
     pub name: &'a [u8],
     pub annotations: Vec<&'a [u8]>,
+}
+
+#[derive(Deserialize)]
+pub struct Function<'a> {
+    #[serde(borrow)]
+    pub identity: Identity<'a>,
     /// Machines are numbered as they arrive.
     pub machine: usize,
+    /// Whether greedy can be given a trial.
+    pub has_greedy: bool,
     pub body: Body<'a>,
+    /// Only once the server has asked for it.
     pub trial: Option<Trial>,
     /// Only once the server has asked for it.
     pub timing: Option<Timing>,
@@ -122,6 +133,11 @@ pub struct TrialOperand {
 #[derive(Deserialize)]
 pub struct Body<'a> {
     pub flags: BodyFlags,
+    /// The string attributes, with the features that are in force.
+    pub attributes: Vec<(&'a [u8], &'a [u8])>,
+    /// At least the size of the stack objects and of the arguments to calls.
+    pub frame_bytes: u64,
+    pub frame_alignment: u64,
     #[serde(borrow)]
     pub blocks: Vec<Block<'a>>,
     /// In the order of the code.
@@ -212,9 +228,8 @@ bitflags! {
         const RETURNS_TWICE = 1;
         const HAS_TAIL_CALL = 1 << 1;
         const HAS_FUNCLETS = 1 << 2;
-        /// Compiled at `-O0`.
-        const UNOPTIMISED = 1 << 3;
-        const FOR_SIZE = 1 << 4;
+        const FOR_SIZE = 1 << 3;
+        const POSITION_INDEPENDENT = 1 << 4;
     }
 
     #[derive(Clone, Copy, Deserialize)]
@@ -243,6 +258,12 @@ bitflags! {
         const STANDS_IN_FOR_SLOT = 1 << 7;
         /// There may not be two of it.
         const UNIQUE = 1 << 8;
+        /// A call that may return twice, unknown to the coalescer.
+        const RETURNS_TWICE = 1 << 9;
+        /// It sets up the frame, or a pointer to it.
+        const FRAME_SETUP = 1 << 10;
+        /// A call whose target will have its type checked.
+        const CHECKS_TYPE = 1 << 11;
     }
 
     #[derive(Clone, Copy, Deserialize)]
@@ -256,12 +277,21 @@ bitflags! {
 }
 
 impl Body<'_> {
+    pub fn attribute(&self, key: &str) -> Option<&str> {
+        let (_, value) = self.attributes.iter().find(|entry| entry.0 == key.as_bytes())?;
+        Some(str::from_utf8(value).unwrap_or_default())
+    }
+
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction<'_>> {
         self.blocks.iter().flat_map(|block| &block.instructions)
     }
 }
 
 impl Instruction<'_> {
+    pub fn is_assembly(&self) -> bool {
+        self.opcode.starts_with("INLINEASM")
+    }
+
     /// The operands that become the problem's, in the same order.
     pub fn variables(&self) -> impl Iterator<Item = (&Operand, &Virtual)> {
         self.operands.iter().filter_map(|operand| match &operand.register {

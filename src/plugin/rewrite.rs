@@ -17,6 +17,7 @@ pub fn rewrite(lowered: &Lowered, proved: &Proved) -> Rewrite {
         slots: allocation.slots.values().copied().collect(),
         recipes: lowered.recipes.values().copied().collect(),
         debug_places: rewriter.debug_places().into_iter().enumerate().collect(),
+        frame_pin: lowered.frame_code.pin(problem, proved, lowered.body.frame_bytes > 0),
         ..Rewrite::default()
     };
     for (from, pieces) in lowered.pieces.iter().enumerate() {

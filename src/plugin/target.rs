@@ -96,7 +96,7 @@ impl Target {
         for class in (0..self.homes.len()).filter(|&class| is_declared[class]) {
             let name = &self.described.classes[class].name;
             if let Some(reason) = self.architecture.reason_for_greedy(name) {
-                return Err(Refusal::needs_optimising_greedy(reason));
+                return Err(Refusal::new(reason));
             }
             let empty = || Refusal::new(format!("the class `{name}` has no free register"));
             homes.insert(self.homes[class].ok_or_else(empty)?);

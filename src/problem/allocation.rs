@@ -37,7 +37,7 @@ pub enum Step<R = Reg> {
 }
 
 /// A place that holds steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Site {
     Block(Block),
     Edge(Edge),

@@ -7,7 +7,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Access, Block, Class, Clobbers, Edge, End, Inst, InstData, Machine, Recipe, Reg, RegMask,
+    Access, Block, Class, Clobbers, Edge, End, Inst, InstData, Machine, Recipe, Reg, RegMask, Site,
     Timing, UnitSet, Var,
 };
 
@@ -68,6 +68,8 @@ pub struct EdgeData {
     pub splittable: bool,
     /// Destroyed on the way, as by unwinding. No fixed register's value crosses such an edge.
     pub clobbers: Option<Clobbers>,
+    /// On the way from an exclusive load to its store, so that no store may be put on it.
+    pub exclusive: bool,
 }
 
 /// How to recompute a value that depends on no variable.
@@ -103,6 +105,9 @@ impl ClobberSet {
 pub struct Frame {
     /// The registers that the prologue saves if anything writes them.
     pub callee_saved: Vec<Reg>,
+    /// The registers that the prologue or epilogue may destroy, live or not. An allocation that
+    /// uses one [pins](crate::check::Proved::pins_frame) them to the function's entry and returns.
+    pub scratch: Vec<Reg>,
     /// Whether it calls `setjmp`, after which a slot may be read again by a path that the control
     /// flow graph does not show. Each variable then keeps a slot to itself.
     pub returns_twice: bool,
@@ -152,6 +157,21 @@ impl Problem {
         self.blocks[block].predecessors.iter().map(|&edge| self.edges[edge].from)
     }
 
+    /// Every block, then every edge.
+    pub fn sites(&self) -> impl Iterator<Item = Site> + use<> {
+        self.blocks.keys().map(Site::Block).chain(self.edges.keys().map(Site::Edge))
+    }
+
+    /// Whether an exclusive load's store may be yet to come at the end of `site`.
+    pub fn ends_exclusive(&self, site: Site) -> bool {
+        match site {
+            Site::Edge(edge) => self.edges[edge].exclusive,
+            Site::Block(block) => {
+                self.blocks[block].successors.iter().any(|&edge| self.edges[edge].exclusive)
+            }
+        }
+    }
+
     /// How many instructions lead `block` that no code may precede.
     pub fn sealed_count(&self, block: Block) -> usize {
         self.blocks[block].insts().take_while(|&inst| self.insts[inst].sealed).count()
@@ -197,6 +217,11 @@ impl Problem {
     pub fn fixed_writes(&self) -> UnitSet {
         let writes = self.insts.values().map(|data| data.fixed_writes(&self.machine));
         writes.fold(UnitSet::EMPTY, |all, units| all | units)
+    }
+
+    pub fn scratch_units(&self) -> UnitSet {
+        let scratch = self.frame.scratch.iter();
+        scratch.fold(UnitSet::EMPTY, |units, &reg| units | self.machine.units(reg))
     }
 
     /// The units of all callee-saved registers.

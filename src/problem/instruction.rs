@@ -89,6 +89,9 @@ pub struct InstData {
     pub terminator: bool,
     /// No code may be inserted before it.
     pub sealed: bool,
+    /// It comes after an exclusive load, and no later than the store that completes that. No other
+    /// store may be inserted before it.
+    pub exclusive: bool,
     /// It calls or touches the stack, so the prologue must have run.
     pub needs_frame: bool,
 }

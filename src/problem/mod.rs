@@ -5,6 +5,7 @@
 
 mod allocation;
 mod areas;
+mod fit;
 mod function;
 mod instruction;
 mod machine;
@@ -16,6 +17,7 @@ mod validate;
 
 pub use allocation::{Allocation, Code, Location, Locations, Site, SiteMap, SlotData, Step};
 pub use areas::{Areas, Footprint};
+pub use fit::{Demands, Surroundings};
 pub use function::{
     BlockData, ClobberSet, EdgeData, Frame, Frequency, Goal, Problem, RecipeData, VarData,
 };

@@ -6,7 +6,12 @@
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{AreaSet, Class, Invalid, Machine, MachineData, Problem, RegMask, UnitSet};
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
+use super::{
+    AreaSet, Class, Demands, Invalid, Machine, MachineData, Problem, RegMask, Surroundings, UnitSet,
+};
 
 #[derive(Debug, Default)]
 pub struct Restriction {
@@ -56,7 +61,7 @@ impl Restriction {
     }
 
     fn withheld(&self, problem: &Problem) -> Result<UnitSet, Invalid> {
-        let (machine, areas) = (&problem.machine, &problem.machine.areas);
+        let machine = &problem.machine;
         let mut withheld = UnitSet::EMPTY;
         for name in &self.reserved {
             let bare = name.trim_start_matches(['$', '%']);
@@ -66,19 +71,17 @@ impl Restriction {
             withheld |= register.ok_or_else(|| Invalid { inst: None, reason: reason() })?.units;
         }
         let Some(most) = self.max_registers else { return Ok(withheld) };
-        // Areas are numbered in allocation order. The callee-saved ones keep their share.
-        let (saved, gone) =
-            (areas.of_units(problem.callee_saved_units()), areas.of_units(withheld));
-        for bank in areas.banks.iter().map(|&bank| bank - gone).filter(|bank| bank.len() > most) {
-            let kept_saved = (bank & saved).len() * most / bank.len();
-            let excess = |set: AreaSet, kept| set.iter().skip(kept);
-            for area in
-                excess(bank & saved, kept_saved).chain(excess(bank - saved, most - kept_saved))
-            {
-                withheld |= areas.units[area];
-            }
+        let usual = beyond(problem, most, withheld, UnitSet::EMPTY);
+        let demands = demands(problem);
+        if demands.iter().all(|each| each.fit(problem, usual, UnitSet::EMPTY).is_some()) {
+            return Ok(usual);
         }
-        Ok(withheld)
+        // Some operand takes only other registers, or a tuple that the usual choice breaks up.
+        let needed = demands.iter().fold(UnitSet::EMPTY, |needed, each| {
+            let registers = each.fit(problem, withheld, needed).unwrap_or_default();
+            registers.into_iter().fold(needed, |needed, reg| needed | machine.units(reg))
+        });
+        Ok(beyond(problem, most, withheld, needed))
     }
 
     fn narrow(&self, from: &Arc<Machine>, without: UnitSet) -> Result<Arc<Machine>, Invalid> {
@@ -96,6 +99,44 @@ impl Restriction {
         made.push(Narrowed { from: Arc::clone(from), without, to: Arc::clone(&to) });
         Ok(to)
     }
+}
+
+/// `withheld`, and whatever else must go for `most` to be left in each bank. The `needed` units stay
+/// if they can.
+fn beyond(problem: &Problem, most: usize, mut withheld: UnitSet, needed: UnitSet) -> UnitSet {
+    let areas = &problem.machine.areas;
+    let [saved, gone, needed] =
+        [problem.callee_saved_units(), withheld, needed].map(|units| areas.of_units(units));
+    for bank in areas.banks.iter().map(|&bank| bank - gone).filter(|bank| bank.len() > most) {
+        // Areas are numbered in allocation order. The callee-saved ones keep their share.
+        let share = (bank & saved).len() * most / bank.len();
+        let mut kept = AreaSet::EMPTY;
+        let order = (bank & needed).iter().chain((bank & saved).iter().take(share));
+        for area in order.chain((bank - saved).iter()).chain(bank.iter()) {
+            if kept.len() < most {
+                kept |= AreaSet::only(area);
+            }
+        }
+        (bank - kept).iter().for_each(|area| withheld |= areas.units[area]);
+    }
+    withheld
+}
+
+/// Those of each instruction once, with the most constrained first.
+fn demands(problem: &Problem) -> Vec<Demands> {
+    let machine = &*problem.machine;
+    let mut all = IndexSet::<_, FxBuildHasher>::default();
+    for block in problem.blocks.values() {
+        let mut after = UnitSet::EMPTY;
+        for data in block.insts().rev().map(|inst| &problem.insts[inst]) {
+            let before = (after - data.fixed_writes(machine)) | data.fixed_reads(machine);
+            all.insert(Demands::of(problem, data, Surroundings { before, after }));
+            after = before;
+        }
+    }
+    let mut all = Vec::from_iter(all);
+    all.sort_by_key(Demands::least_choice);
+    all
 }
 
 #[cfg(test)]

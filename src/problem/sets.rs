@@ -51,7 +51,7 @@ impl FromIterator<usize> for RegMask {
 }
 
 /// A set of register units. Two registers alias when they share a unit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct UnitSet([u64; 4]);
 
 impl UnitSet {

@@ -116,7 +116,7 @@ impl Problem {
             require!(set.registers.is_sorted(), "{clobbers} is not sorted");
         }
         let clobbered = self.clobber_sets.values().flat_map(|set| &set.registers);
-        for &reg in clobbered.chain(&self.frame.callee_saved) {
+        for &reg in clobbered.chain(&self.frame.callee_saved).chain(&self.frame.scratch) {
             require!(machine.registers.is_valid(reg), "{reg} is unknown");
         }
         Ok(())
@@ -134,6 +134,13 @@ impl Problem {
             let terminators = data.insts().map(|inst| self.insts[inst].terminator);
             let label = data.label;
             require!(terminators.is_sorted(), "bb.{label} has an instruction after a terminator");
+            let ends_reservation = |inst| self.insts[inst].terminator && self.insts[inst].exclusive;
+            let is_cut_short = data.insts().any(ends_reservation)
+                && !data
+                    .successors
+                    .iter()
+                    .any(|&edge| self.edges.get(edge).is_some_and(|e| e.exclusive));
+            require!(!is_cut_short, "bb.{label} has an exclusive branch, but no such edge");
             let lists = |edges: &[Edge], end: fn(&super::EdgeData) -> Block| {
                 edges.is_sorted_by(|a, b| a < b)
                     && edges.iter().all(|&edge| self.edges.get(edge).map(end) == Some(block))
@@ -151,6 +158,13 @@ impl Problem {
             let known = data.clobbers.is_none_or(|set| self.clobber_sets.is_valid(set));
             require!(known, "{edge} has unknown clobbers");
             require!(data.clobbers.is_none() || !data.splittable, "{edge} clobbers and splits");
+            require!(
+                data.clobbers.is_none() || !data.exclusive,
+                "{edge} clobbers and is exclusive"
+            );
+            let insts = self.blocks[data.from].insts().rev().map(|inst| &self.insts[inst]);
+            let agrees = insts.take_while(|inst| inst.terminator).all(|inst| inst.exclusive);
+            require!(agrees || !data.exclusive, "{edge} is exclusive, but its branch is not");
         }
         Ok(())
     }
@@ -211,6 +225,11 @@ impl Problem {
 
     fn validate_options(&self, data: &InstData) -> Result<(), Invalid> {
         let count = data.operands.len();
+        let is_simple = data.folds.is_empty() && data.clobbers.is_none() && !data.sealed;
+        require!(
+            is_simple || !data.exclusive,
+            "an exclusive instruction cannot fold, clobber or be sealed"
+        );
         for &fold in &data.folds {
             let known = (OperandSet::BITS - fold.leading_zeros()) as usize <= count;
             require!(fold != 0 && known, "a fold names no operand, or an unknown one");

@@ -196,7 +196,9 @@ impl<'f> MachineReader<'f> {
     fn read(&self, function: &schema::Function) -> Checked<Problem> {
         let mut problem = Problem::new(&function.name, Arc::clone(&self.machine));
         let callee_saved = function.callee_saved.map(|set| self.set(set)).transpose()?;
+        let scratch = function.frame_scratch.map(|set| self.set(set)).transpose()?;
         problem.frame = Frame {
+            scratch: scratch.unwrap_or_default().to_vec(),
             callee_saved: callee_saved.unwrap_or_default().to_vec(),
             returns_twice: function.returns_twice,
         };
@@ -225,6 +227,7 @@ impl<'f> MachineReader<'f> {
                 to: block(edge.to)?,
                 frequency: frequency(edge.frequency)?,
                 splittable: !edge.unsplittable,
+                exclusive: edge.exclusive,
                 clobbers: self.clobbers(edge.clobbers, &mut clobber_sets)?,
             });
             Ok(())
@@ -327,6 +330,7 @@ impl<'f> MachineReader<'f> {
             commutes: record.commutes,
             terminator: record.terminator,
             sealed: record.sealed,
+            exclusive: record.exclusive,
             needs_frame: record.needs_frame,
         })
     }

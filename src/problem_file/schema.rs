@@ -70,6 +70,8 @@ pub struct Function {
     #[serde(default, skip_serializing_if = "is_default")]
     pub callee_saved: Option<usize>,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub frame_scratch: Option<usize>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub returns_twice: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub for_size: bool,
@@ -168,6 +170,8 @@ pub struct Edge {
     #[serde(default, skip_serializing_if = "is_default")]
     pub unsplittable: bool,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub exclusive: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub clobbers: Option<usize>,
 }
 
@@ -190,6 +194,8 @@ pub struct Instruction {
     pub terminator: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub sealed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub exclusive: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub needs_frame: bool,
 }

@@ -30,7 +30,9 @@ pub fn write(problems: &[&Problem]) -> Vec<u8> {
             machines.len() - 1
         });
         let fixed = problem.insts.values().flat_map(|inst| &inst.fixed).map(|fixed| fixed.reg);
-        machines[place].keep(fixed.chain(problem.frame.callee_saved.iter().copied()));
+        machines[place].keep(
+            fixed.chain(problem.frame.callee_saved.iter().chain(&problem.frame.scratch).copied()),
+        );
         places.push(place);
     }
     let functions = (problems.iter().zip(places))
@@ -88,7 +90,7 @@ impl<'p> MachineWriter<'p> {
             goal,
             timing,
         } = problem;
-        let Frame { callee_saved, returns_twice } = frame;
+        let Frame { callee_saved, scratch, returns_twice } = frame;
         let clobber_sets: Vec<usize> =
             clobber_sets.values().map(|ClobberSet { registers }| self.set(registers)).collect();
         let variable = |&VarData { class, label }: &VarData| (label, self.class_name(class));
@@ -103,17 +105,20 @@ impl<'p> MachineWriter<'p> {
             }
         };
         let blocks = blocks.values().map(block).collect();
-        let edge = |&EdgeData { from, to, frequency, splittable, clobbers }| schema::Edge {
-            from: from.index(),
-            to: to.index(),
-            frequency,
-            unsplittable: !splittable,
-            clobbers: clobbers.map(|set| clobber_sets[set.index()]),
-        };
+        let edge =
+            |&EdgeData { from, to, frequency, splittable, clobbers, exclusive }| schema::Edge {
+                from: from.index(),
+                to: to.index(),
+                frequency,
+                unsplittable: !splittable,
+                exclusive,
+                clobbers: clobbers.map(|set| clobber_sets[set.index()]),
+            };
         schema::Function {
             name: name.clone(),
             machine,
             callee_saved: (!callee_saved.is_empty()).then(|| self.set(callee_saved)),
+            frame_scratch: (!scratch.is_empty()).then(|| self.set(scratch)),
             returns_twice: *returns_twice,
             for_size: *goal == Goal::Size,
             variables,
@@ -183,6 +188,7 @@ impl<'p> MachineWriter<'p> {
             commutes,
             terminator,
             sealed,
+            exclusive,
             needs_frame,
         } = data;
         let machine = self.machine;
@@ -214,6 +220,7 @@ impl<'p> MachineWriter<'p> {
             commutes,
             terminator,
             sealed,
+            exclusive,
             needs_frame,
         }
     }

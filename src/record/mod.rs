@@ -51,6 +51,10 @@ pub enum Failure {
 }
 
 impl Failure {
+    pub fn is_out_of_registers(&self) -> bool {
+        matches!(self, Self::Error(allocators::Error::OutOfRegisters(_)))
+    }
+
     /// The instruction to blame, if there is one.
     pub fn inst(&self) -> Option<Inst> {
         match self {

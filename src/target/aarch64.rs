@@ -9,6 +9,7 @@ const MAX_CALL_FRAME_WITHOUT_POINTER: u64 = 255;
 
 pub struct AArch64 {
     reserved: BTreeSet<String>,
+    callee_saved_set: &'static str,
 }
 
 impl AArch64 {
@@ -29,7 +30,11 @@ impl AArch64 {
         ];
         let always = conditions.iter().filter(|(_, holds)| *holds).map(|(name, _)| *name);
         let by_feature = features.iter().filter_map(|name| name.strip_prefix("reserve-"));
-        Self { reserved: always.chain(by_feature).map(String::from).collect() }
+        let callee_saved_set = match function.calling_convention.as_str() {
+            "preserve_mostcc" => "csr_aarch64_rt_mostregs",
+            _ => "csr_aarch64_aapcs",
+        };
+        Self { reserved: always.chain(by_feature).map(String::from).collect(), callee_saved_set }
     }
 }
 
@@ -64,7 +69,7 @@ impl Conventions for AArch64 {
     }
 
     fn callee_saved_set(&self) -> &'static str {
-        "csr_aarch64_aapcs"
+        self.callee_saved_set
     }
 
     fn pointer_class(&self, _kind: u8) -> Option<&'static str> {

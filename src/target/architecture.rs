@@ -85,6 +85,15 @@ impl Architecture {
         }
     }
 
+    pub fn stack_pointer(self) -> &'static str {
+        match self {
+            Self::X86_64 => "rsp",
+            Self::I686 => "esp",
+            Self::AArch64 => "sp",
+            Self::RiscV64 => "x2",
+        }
+    }
+
     /// The pass after which llc resumes from allocated MIR. RISC-V has an earlier round for vectors.
     pub fn last_allocation_pass(self) -> &'static str {
         if self == Self::RiscV64 { "virtregrewriter,1" } else { "virtregrewriter" }

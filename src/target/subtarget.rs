@@ -6,6 +6,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
+use super::Architecture;
 use super::conventions::{Circumstances, Conventions, Home};
 use super::description::{self, Description, SpillSlot};
 use crate::problem::{
@@ -38,6 +39,7 @@ impl<'d> Subtargets<'d> {
 
 /// Registers and sub-register indices have the numbers of their places in the description.
 pub struct Subtarget<'d> {
+    pub architecture: Architecture,
     pub description: &'d Description,
     pub conventions: Box<dyn Conventions>,
     pub machine: Arc<Machine>,
@@ -105,7 +107,17 @@ impl<'d> Subtarget<'d> {
             })
             .collect();
         let machine = Arc::new(Machine::try_from(data).map_err(|invalid| invalid.reason)?);
-        Ok(Self { description, conventions, machine, homes, callee_saved, flags, members })
+        let architecture = circumstances.architecture;
+        Ok(Self {
+            architecture,
+            description,
+            conventions,
+            machine,
+            homes,
+            callee_saved,
+            flags,
+            members,
+        })
     }
 
     pub fn register(&self, name: &str) -> Option<Reg> {

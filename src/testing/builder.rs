@@ -61,7 +61,14 @@ impl Builder {
     pub fn edge(&mut self, from: u32, to: u32) -> Edge {
         let [from, to] = [from, to].map(Block::from_u32);
         let frequency = self.problem.blocks[from].frequency.min(self.problem.blocks[to].frequency);
-        self.problem.add_edge(EdgeData { from, to, frequency, splittable: true, clobbers: None })
+        self.problem.add_edge(EdgeData {
+            from,
+            to,
+            frequency,
+            splittable: true,
+            clobbers: None,
+            exclusive: false,
+        })
     }
 
     pub fn operand(&self, var: Var, access: Access) -> Operand {

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
@@ -13,7 +13,6 @@ use super::plugin_run::PluginRun;
 use super::{Llvm, ToolFailure, llvm, plugin};
 use crate::allocators::Allocator;
 use crate::mir::guard::LLVM_MAJOR;
-use crate::mir::incumbent::Incumbents;
 use crate::mir::pipeline::{self, FunctionReport, Outcome, Selection, Settings};
 use crate::mir::{self, ErrorKind};
 
@@ -117,8 +116,6 @@ pub struct Job<'a> {
     /// Intermediate files get this path with an extension added.
     scratch: PathBuf,
     mir: OnceLock<String>,
-    /// The same after greedy, unless greedy fails.
-    incumbent: OnceLock<Option<String>>,
 }
 
 impl<'a> Job<'a> {
@@ -129,15 +126,7 @@ impl<'a> Job<'a> {
         flags: Flags,
         scratch: PathBuf,
     ) -> Self {
-        Self {
-            llvm,
-            settings,
-            source,
-            flags,
-            scratch,
-            mir: OnceLock::new(),
-            incumbent: OnceLock::new(),
-        }
+        Self { llvm, settings, source, flags, scratch, mir: OnceLock::new() }
     }
 
     /// Unless the settings are strict, a module that no front end can take goes to stock llc.
@@ -175,26 +164,48 @@ impl<'a> Job<'a> {
     ) -> Result<(Vec<FunctionReport>, bool)> {
         // Only the plugin knows latencies.
         let schedules = settings.allocator.schedules() && self.source.language == Language::Ir;
-        let library =
-            if self.flags.front_end.map_or(schedules, |chosen| chosen == FrontEnd::Plugin) {
-                self.check_obstacle(self.flags.obstacle.as_deref())?;
-                plugin::library(self.llvm)?
-            } else {
-                let selection = |name: &str| names.is_none_or(|names| names.contains(&name));
-                match self.through_text(settings, Some(&selection), GREEDY, output) {
-                    Err(error) if self.plugin_can_make_up_for(&error) => plugin::library(self.llvm)
-                        .map_err(|trouble| self.neither(&error, &trouble))?,
-                    result => return result.map(|functions| (functions, false)),
+        let library = if self.flags.front_end.map_or(schedules, |chosen| chosen == FrontEnd::Plugin)
+        {
+            self.check_obstacle(self.flags.obstacle.as_deref())?;
+            plugin::library(self.llvm)?
+        } else {
+            let selection = |name: &str| names.is_none_or(|names| names.contains(&name));
+            let by_text = |settings| self.through_text(settings, Some(&selection), GREEDY, output);
+            // An attempt that the plugin may replace must leave no problems or dumps.
+            let is_rehearsal = settings.recorder.is_recording() && self.may_turn_to_plugin();
+            let unrecorded = Settings { recorder: Arc::default(), ..settings.clone() };
+            match by_text(if is_rehearsal { &unrecorded } else { settings }) {
+                Err(error) if self.plugin_can_make_up_for(&error) => {
+                    plugin::library(self.llvm).map_err(|trouble| self.neither(&error, &trouble))?
                 }
-            };
+                // Only through the plugin does greedy give the code that stock llc does.
+                Ok(functions)
+                    if self.may_turn_to_plugin()
+                        && functions.iter().any(FunctionReport::is_refused)
+                        && plugin::library(self.llvm).is_ok() =>
+                {
+                    plugin::library(self.llvm)?
+                }
+                _ if is_rehearsal => return Ok((by_text(settings)?, false)),
+                result => return Ok((result?, false)),
+            }
+        };
         let run = PluginRun { library: &library, settings, log: &self.scratch_file("stats.jsonl") };
         self.through_plugin(&run, names, output).map(|functions| (functions, true))
     }
 
     fn plugin_can_make_up_for(&self, error: &anyhow::Error) -> bool {
-        let is_lost = |error: &mir::Error| error.kind() == ErrorKind::LostInText;
-        (error.downcast_ref().is_some_and(is_lost) || error.is::<Obstacle>())
-            && self.source.language == Language::Ir
+        let is_texts_own = |error: &mir::Error| match error.kind() {
+            ErrorKind::LostInText => true,
+            ErrorKind::Unsupported => error.is_in_function(),
+            ErrorKind::Malformed | ErrorKind::Internal => false,
+        };
+        (error.downcast_ref().is_some_and(is_texts_own) || error.is::<Obstacle>())
+            && self.may_turn_to_plugin()
+    }
+
+    fn may_turn_to_plugin(&self) -> bool {
+        self.source.language == Language::Ir
             && self.flags.front_end.is_none()
             && self.flags.obstacle.is_none()
     }
@@ -265,11 +276,7 @@ impl<'a> Job<'a> {
         self.check_flags()?;
         let module = match selection {
             None => self.unallocated()?,
-            Some(selection) if settings.wants_incumbent() => {
-                let incumbents = self.incumbent()?.map(Incumbents::to_repeat).transpose()?;
-                self.allocate(settings, selection, incumbents.as_ref())?
-            }
-            Some(selection) => self.allocate(settings, selection, None)?,
+            Some(selection) => self.allocate(settings, selection)?,
         };
         let allocated = module.functions.iter().filter(|f| f.is_allocated()).count();
         let others = module.is_unfinished.then_some(others);
@@ -322,13 +329,8 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    fn allocate(
-        &self,
-        settings: &Settings,
-        selection: Selection,
-        incumbents: Option<&Incumbents>,
-    ) -> Result<pipeline::Output> {
-        let module = pipeline::allocate(self.mir()?, settings, selection, incumbents);
+    fn allocate(&self, settings: &Settings, selection: Selection) -> Result<pipeline::Output> {
+        let module = pipeline::allocate(self.mir()?, settings, selection, None);
         Ok(module.map_err(|error| self.located(error))?)
     }
 
@@ -339,18 +341,7 @@ impl<'a> Job<'a> {
 
     /// The module guarded and repaired, and no more.
     fn unallocated(&self) -> Result<pipeline::Output> {
-        self.allocate(self.settings, &|_| false, None)
-    }
-
-    fn incumbent(&self) -> Result<Option<&str>> {
-        if let Some(text) = self.incumbent.get() {
-            return Ok(text.as_deref());
-        }
-        let module = self.unallocated()?;
-        let mut llc = self.llc_on_text(&module.text)?;
-        llc.arg(format!("-stop-after={}", module.architecture.last_allocation_pass()));
-        let printed = llvm::capture(llc.args(["-start-before=greedy", "-filetype=asm", "-o", "-"]));
-        Ok(self.incumbent.get_or_init(|| printed.ok().map(|printed| printed.stdout)).as_deref())
+        self.allocate(self.settings, &|_| false)
     }
 
     /// The module as greedy would see it.

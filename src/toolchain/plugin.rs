@@ -36,10 +36,12 @@ macro_rules! embed {
 
 #[rustfmt::skip]
 const SOURCES: &[(&str, &str)] = &embed![
-    "Apply.cpp", "Apply.h", "Compat.h", "Describe.h", "DescribeBody.cpp", "DescribeMachine.cpp",
-    "DescribeTiming.cpp", "DebugValues.cpp", "DebugValues.h", "Forms.cpp", "Forms.h", "FrameSeal.cpp", "FrameSeal.h",
-    "Pass.cpp", "Probe.cpp", "Probe.h", "Repeat.cpp", "Repeat.h", "Server.cpp", "Server.h",
-    "Trial.cpp", "Trial.h", "Wire.h"
+    "Apply.cpp", "Apply.h", "Compat.h", "DebugValues.cpp", "DebugValues.h", "Describe.h",
+    "DescribeBody.cpp", "DescribeMachine.cpp", "DescribeTiming.cpp", "Forms.cpp", "Forms.h",
+    "FrameCheck.cpp", "FrameCheck.h", "FrameFlow.cpp", "FrameFlow.h", "FrameSeal.cpp",
+    "FrameSeal.h", "Hook.h", "Pass.cpp", "Pipeline.cpp", "Pipeline.h", "Prepare.cpp", "Prepare.h",
+    "Probe.cpp", "Probe.h", "Reach.cpp", "Reach.h", "Repair.cpp", "Repair.h", "Repeat.cpp", "Repeat.h", "Server.cpp",
+    "Server.h", "Session.cpp", "Session.h", "Trial.cpp", "Trial.h", "Wire.h"
 ];
 
 /// What the program says first, and what the library expects to hear.

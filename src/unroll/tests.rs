@@ -52,7 +52,14 @@ fn repeat(problem: &Problem, times: u32) -> Problem {
         (1..=times).flat_map(|at| [(at, at % times + 1), (at, times + 1)]).chain([(0, 1)])
     {
         let [from, to] = [from, to].map(Block::from_u32);
-        new.add_edge(EdgeData { from, to, frequency: 0, splittable: true, clobbers: None });
+        new.add_edge(EdgeData {
+            from,
+            to,
+            frequency: 0,
+            splittable: true,
+            clobbers: None,
+            exclusive: false,
+        });
     }
     new
 }

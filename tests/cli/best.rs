@@ -25,26 +25,26 @@ fn won_by_greedy(functions: &[Value]) -> Vec<&Value> {
 
 /// At no effort greedy often wins.
 #[test]
-fn greedy_competes_in_both_front_ends_and_is_no_fallback() {
+fn greedy_wins_only_with_a_checked_result_and_is_no_fallback() {
     let sandbox = lua("-O2", &["lstrlib"]);
-    let mut prices = Vec::new();
-    for (options, is_lifted) in
-        [("--via text", false), ("--via plugin", true), ("--via plugin --llvm 22", true)]
-    {
+    let compile = |options| {
         let command = format!("regatta llc --effort 0 {options}");
-        let all = functions(&sandbox, &command, &format!("{FLAGS} g.bc -o a.s"));
+        functions(&sandbox, &command, &format!("{FLAGS} g.bc -o a.s"))
+    };
+    for options in ["--via plugin", "--via plugin --llvm 22"] {
+        let all = compile(options);
         for function in &all {
-            assert!(function["fallback"].is_null());
-            assert!(function["cost"].as_f64().unwrap() <= cost_of(function, "greedy").unwrap());
+            assert!(function["fallback"].is_null() && cost_of(function, "greedy").is_some());
+            assert_eq!(function["contest"]["is_checked"], true);
         }
         let won = won_by_greedy(&all);
         assert!(!won.is_empty() && won.len() < all.len(), "{options}");
-        let checked = won.iter().filter(|function| function["contest"]["is_checked"] == true);
-        assert_eq!(2 * checked.count() > won.len(), is_lifted, "{options}");
-        prices.push(all.iter().map(|f| cost_of(f, "greedy").unwrap()).collect::<Vec<_>>());
+        assert!(
+            won.iter()
+                .all(|function| function["contest"]["gain_over_greedy"].as_f64() <= Some(0.0))
+        );
     }
-    let alike = prices[0].iter().zip(&prices[1]).filter(|(a, b)| (*a - *b).abs() <= 0.02 * *a);
-    assert!(2 * alike.count() > prices[0].len(), "{prices:?}");
+    assert!(compile("--via text").iter().all(|function| cost_of(function, "greedy").is_none()));
 }
 
 #[test]

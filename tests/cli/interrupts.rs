@@ -81,10 +81,10 @@ fn an_interrupted_link_leaves_no_half_of_a_program() {
 #[test]
 fn a_tool_that_is_interrupted_is_not_made_up_for() {
     let sandbox = Sandbox::with_ir("int f(int x) { return x; }");
-    // Regatta does without greedy's result if that run of llc merely fails.
+    // Stock llc would take over if the resumed run merely failed.
     sandbox.install(
         "llc-19",
-        r#"case $* in *-stop-after=*) kill -TERM $$ ;; esac; PATH=${PATH#*:} exec llc-19 "$@""#,
+        r#"case $* in *-start-after=*) kill -TERM $$ ;; esac; PATH=${PATH#*:} exec llc-19 "$@""#,
     );
     let status = sandbox.command("regatta llc a.ll").output().unwrap().status;
     assert_eq!(status.signal(), Some(Signal::TERM.as_raw()));

@@ -5,6 +5,7 @@ mod allocators;
 mod best;
 mod compare;
 mod debug;
+mod frames;
 mod interrupts;
 mod llc;
 mod loops;

@@ -218,7 +218,9 @@ fn what_greedy_takes_comes_out_as_from_stock_llvm() {
         assert!(stdout(&outcome).contains("ldtilecfg"));
         assert_eq!(stdout(&outcome), sandbox.succeed(&format!("clang-{llvm} -O2 {flags}")));
         sandbox.fail(&format!("{ours} -mllvm -regatta-strict"), &["`copy_tile`: AMX"]);
-        sandbox.fail(&format!("{clang} -O0 {flags}"), &["at -O0 greedy cannot stand in"]);
+        let unoptimised =
+            sandbox.succeed(&format!("{clang} -mllvm -regatta-only=copy_tile -O0 {flags}"));
+        assert_eq!(unoptimised, sandbox.succeed(&format!("clang-{llvm} -O0 {flags}")));
     }
 }
 

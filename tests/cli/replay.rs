@@ -130,3 +130,11 @@ fn a_dump_has_each_phase_and_graphs_that_graphviz_draws() {
     );
     sandbox.succeed(&format!("regatta replay {function}/problem.json"));
 }
+
+#[test]
+fn a_stored_problem_with_a_frame_and_a_reservation_still_opens() {
+    let (sandbox, sample) = (Sandbox::new(), include_str!("samples/problems-1-frame.json"));
+    sandbox.write("p.json", sample);
+    sandbox.succeed("regatta replay p.json --save-problems again.json");
+    assert_eq!(sandbox.read("again.json"), sample);
+}

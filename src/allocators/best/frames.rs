@@ -54,6 +54,9 @@ pub fn saving_only(problem: &Problem, base: &Plan, kept: UnitSet) -> Plan {
 
 /// Keeps the frame out of all but the region that must have it, if that region runs less often.
 pub fn shrink_wrapped(problem: &Problem) -> Option<Plan> {
+    if problem.frame.returns_twice {
+        return None;
+    }
     let callee_saved = problem.callee_saved_units();
     let mut framed: Vec<Block> = always_framed(problem).collect();
     let order = BlockOrder::of(problem);
@@ -67,9 +70,13 @@ pub fn shrink_wrapped(problem: &Problem) -> Option<Plan> {
         return None;
     }
     let mut plan = Plan::default();
-    for block in problem.blocks.keys().filter(|&block| !region.contains[block]) {
-        plan.withheld[block] = whole(problem, callee_saved);
-        plan.is_frameless[block] = true;
+    let scratch = whole(problem, problem.scratch_units());
+    for block in problem.blocks.keys() {
+        plan.withheld[block] = scratch;
+        if !region.contains[block] {
+            plan.withheld[block] |= whole(problem, callee_saved);
+            plan.is_frameless[block] = true;
+        }
     }
     Some(plan)
 }

@@ -14,7 +14,7 @@ use super::{Answer, Brief, Error};
 use crate::check;
 use crate::cost::{self, Tally};
 use crate::passes::dump::Dump;
-use crate::passes::{OutOfRegisters, finish};
+use crate::passes::finish;
 use crate::problem::{Allocation, Problem};
 use search::Entry;
 
@@ -29,6 +29,8 @@ pub struct Incumbent {
     pub slot_bytes: u64,
     /// The same code in our terms, where the front end could express it. It is not trusted.
     pub lifted: Option<Allocation>,
+    /// Whether the user has handed it over, so that it may win without a proof.
+    pub is_trusted: bool,
 }
 
 /// Who won, and what each entrant's result would cost for each call, or in bytes.
@@ -37,7 +39,7 @@ pub struct Contest {
     pub winner: String,
     /// How much more greedy's result costs than our best. Negative if it costs less.
     pub gain_over_greedy: Option<f64>,
-    /// False only if greedy won with code that the checker could not be shown.
+    /// False only if a [trusted](Incumbent::is_trusted) result won.
     pub is_checked: bool,
     pub entrants: Vec<(String, f64)>,
 }
@@ -49,8 +51,7 @@ impl Contest {
 }
 
 pub fn allocate(problem: &Problem, brief: Brief, dump: &mut Dump) -> Result<Answer, Error> {
-    let entries = search::entries(problem, brief.effort);
-    let entries = entries.map_err(|OutOfRegisters(inst)| Error::OutOfRegisters(inst))?;
+    let entries = search::entries(problem, brief.effort)?;
     let mut entrants: Vec<_> = (entries.iter())
         .map(|entry| (entry.name.to_owned(), goal::figure(problem, &entry.tally)))
         .collect();
@@ -66,7 +67,7 @@ pub fn allocate(problem: &Problem, brief: Brief, dump: &mut Dump) -> Result<Answ
         let theirs = lifted_tally.as_ref().unwrap_or(&incumbent.tally);
         entrants.push((GREEDY.to_owned(), goal::figure(problem, theirs)));
         gain_over_greedy = Some(goal::figure(problem, theirs) - goal::figure(problem, &tally));
-        let is_eligible = lifted.is_some() || !has_terminator_results(problem);
+        let is_eligible = lifted.is_some() || incumbent.is_trusted;
         if is_eligible && goal::rank(problem, theirs) < goal::rank(problem, &tally) {
             (winner, is_checked) = (GREEDY, lifted.is_some());
             if let Some(lifted) = lifted {
@@ -76,13 +77,6 @@ pub fn allocate(problem: &Problem, brief: Brief, dump: &mut Dump) -> Result<Answ
     }
     let contest = Contest { winner: winner.to_owned(), gain_over_greedy, is_checked, entrants };
     Ok(Answer { contest: Some(contest), ..proved.into() })
-}
-
-/// Under pressure greedy spills what an `asm goto` writes on only one way out, which is cheap and
-/// wrong. There it is not taken on trust.
-fn has_terminator_results(problem: &Problem) -> bool {
-    let mut terminators = problem.insts.values().filter(|data| data.terminator);
-    terminators.any(|data| data.operands.iter().any(|operand| operand.access.writes()))
 }
 
 /// Greedy may know more than the problem says, so a failed proof is no fault of its.

@@ -167,7 +167,7 @@ impl<'a> Search<'a> {
     ) -> Result<Tally, OutOfRegisters> {
         let Method::Assign(assign) = allocator.method else { unreachable!("`best` cannot enter") };
         let mut allocation = assign(start.draft.clone(), &start.plan, &mut Dump::default())?;
-        finish::finish(self.weighted, &mut allocation, &start.plan);
+        finish::finish(self.weighted, &mut allocation, &start.plan)?;
         let tally = cost::tally(self.problem, &allocation);
         let holds =
             |other: &Tally| goal::rank(self.problem, other) <= goal::rank(self.problem, &tally);

@@ -19,7 +19,7 @@ fn tally(problem: &Problem) -> Tally {
 fn under(problem: &Problem, plan: &Plan) -> Allocation {
     let dump = &mut Dump::default();
     let mut allocation = ssa::assign(prepare(problem, plan, dump), plan, dump).unwrap();
-    finish::finish(problem, &mut allocation, plan);
+    finish::finish(problem, &mut allocation, plan).unwrap();
     allocation
 }
 
@@ -133,10 +133,10 @@ fn one_move() -> Problem {
 }
 
 #[test]
-fn a_cheaper_bound_wins_and_an_equal_one_does_not() {
+fn a_cheaper_trusted_bound_wins_and_an_equal_one_does_not() {
     let problem = one_move();
     for (tally, yields) in [(Tally::default(), true), (tally(&problem), false)] {
-        let incumbent = Incumbent { tally, slot_bytes: 0, lifted: None };
+        let incumbent = Incumbent { tally, slot_bytes: 0, lifted: None, is_trusted: true };
         let answer = answer(&problem, Brief { incumbent: Some(&incumbent), ..Brief::default() });
         assert_eq!(answer.yields_to_greedy(), yields);
         assert_eq!(answer.contest.unwrap().gain_over_greedy, Some(if yields { -1.0 } else { 0.0 }));
@@ -144,16 +144,10 @@ fn a_cheaper_bound_wins_and_an_equal_one_does_not() {
 }
 
 #[test]
-fn a_bound_is_not_trusted_where_a_terminator_has_results() {
-    let mut f = Builder::new(4);
-    let var = f.var("wide");
-    f.op(&[var], &[]).terminator = true;
-    f.block(1);
-    f.call();
-    f.op(&[], &[var]);
-    f.edge(0, 1);
-    let incumbent = Incumbent { tally: Tally::default(), slot_bytes: 0, lifted: None };
-    let answer = answer(&f.problem, Brief { incumbent: Some(&incumbent), ..Brief::default() });
+fn a_result_without_a_proof_does_not_win() {
+    let incumbent =
+        Incumbent { tally: Tally::default(), slot_bytes: 0, lifted: None, is_trusted: false };
+    let answer = answer(&one_move(), Brief { incumbent: Some(&incumbent), ..Brief::default() });
     assert!(!answer.yields_to_greedy() && answer.contest.unwrap().gain_over_greedy < Some(0.0));
 }
 
@@ -164,13 +158,13 @@ fn a_lifted_result_is_used_only_if_it_is_proved() {
     let mut wrong = good.clone();
     let Some(Step::Inst { locations, .. }) = wrong.steps_mut().next() else { panic!() };
     locations.iter_mut().for_each(|at| *at = Location::Register(problem.frame.callee_saved[0]));
-    for (lifted, is_checked) in [(good.clone(), true), (wrong, false)] {
+    for (lifted, is_sound) in [(good.clone(), true), (wrong, false)] {
         let tally = cost::tally(&problem, &good);
-        let incumbent = Incumbent { tally, slot_bytes: 0, lifted: Some(lifted) };
+        let incumbent = Incumbent { tally, slot_bytes: 0, lifted: Some(lifted), is_trusted: false };
         let answer =
             answer(&problem, Brief { effort: 0, incumbent: Some(&incumbent), ..Brief::default() });
-        assert_eq!(answer.proved.allocation == good, is_checked);
+        assert_eq!(answer.proved.allocation == good, is_sound);
         let contest = answer.contest.unwrap();
-        assert_eq!((contest.is_greedys(), contest.is_checked), (true, is_checked));
+        assert_eq!((contest.is_greedys(), contest.is_checked), (is_sound, true));
     }
 }

@@ -118,7 +118,11 @@ impl<'a> Search<'a> {
         finish::tidy(context.problem, &mut allocation);
         let score = context.measure.score(&allocation);
         // Even what is no better is checked, since a wrong solution would mean a wrong model.
-        let proved = check::check(context.problem, allocation)?;
+        let proved = match check::check(context.problem, allocation) {
+            // The model leaves reservations out, which only lowers its bound.
+            Err(fault) if fault.kind == check::FaultKind::Reservation => return Ok(()),
+            result => result?,
+        };
         if score < self.standing.score {
             self.standing = Standing { proved, score, bound: self.standing.bound.min(score[0]) };
             (self.report)(&self.standing);

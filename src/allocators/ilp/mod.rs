@@ -15,7 +15,7 @@ use crate::check;
 use crate::cost::Cost;
 use crate::passes::draft::Draft;
 use crate::passes::dump::Dump;
-use crate::passes::{OutOfRegisters, Plan, finish, split, walk};
+use crate::passes::{Plan, finish, split, walk};
 use crate::problem::Problem;
 use crate::solvers::Budget;
 
@@ -64,8 +64,8 @@ pub fn allocate(problem: &Problem, brief: Brief, dump: &mut Dump) -> Result<Answ
     let allocation = walk::walk_recolouring(draft, true, &mut ssa::solve, |stays, usable| {
         note("move cost", coalesce::improve(&problem.machine, stays, usable, &limits()));
     });
-    let mut allocation = allocation.map_err(|OutOfRegisters(inst)| Error::OutOfRegisters(inst))?;
-    finish::finish(problem, &mut allocation, &plan);
+    let mut allocation = allocation?;
+    finish::finish(problem, &mut allocation, &plan)?;
     dump.add("finished.txt", || problem.listing(&allocation, |reg| problem.reg_name(reg)));
     Ok(Answer { bounds, ..check::check(problem, allocation)?.into() })
 }

@@ -4,12 +4,13 @@
 //! `MachineFunctionInfo` for members that are set before greedy and read after it. Those that only
 //! Windows or Darwin sets are covered by the refusal of those targets.
 
-use crate::mir::syntax::{Block, Function, Instruction, Operand};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::mir::syntax::{Block, Function, Instruction, IrFunction, Operand};
 use crate::mir::{Error, Result};
 use crate::target::Architecture;
 
-pub(super) const USE_PLUGIN: &str =
-    "give this module's IR to `regatta llc`, which then uses the plugin";
+pub const USE_PLUGIN: &str = "give this module's IR to `regatta llc`, which then uses the plugin";
 
 fn lost(line: u32, what: &str) -> Result<()> {
     Err(Error::lost_in_text(line, format!("MIR text loses {what}")).with_remedy(USE_PLUGIN))
@@ -22,7 +23,11 @@ pub fn check(architecture: Architecture, function: &Function) -> Result<()> {
         Architecture::X86_64 | Architecture::I686 => {}
     }
     check_signature(function)?;
+    check_saves(architecture, &function.ir)?;
     check_frame(function)?;
+    if function.ir.calls_setjmp && !function.header.flag("exposesReturnsTwice") {
+        return lost(function.line(), "the fact that it calls `setjmp`, which GlobalISel omits");
+    }
     function.blocks.iter().try_for_each(check_block)?;
     check_block_addresses(function)?;
     function.instructions().try_for_each(|instruction| check_instruction(function, instruction))
@@ -45,10 +50,60 @@ fn check_signature(Function { ir, .. }: &Function) -> Result<()> {
         "the frame's slot for a Swift async context"
     } else if ir.mentions("@llvm.call.preallocated.setup(") {
         "the frame layout of preallocated arguments"
+    } else if ir.mentions(" = freeze ") && freezes_nothing(ir) {
+        "the fact that an undefined value is frozen"
     } else {
         return Ok(());
     };
     lost(ir.line, what)
+}
+
+/// LLVM gets these saves wrong after allocation, and only the plugin is there to repair them.
+fn check_saves(architecture: Architecture, ir: &IrFunction) -> Result<()> {
+    let takes_vectors = || ["float", "double", "<"].iter().any(|ty| ir.parameters.contains(ty));
+    let is_at_risk = match architecture {
+        Architecture::AArch64 => true,
+        Architecture::X86_64 => takes_vectors(),
+        Architecture::RiscV64 | Architecture::I686 => false,
+    };
+    if !is_at_risk || ir.calling_convention() != "preserve_allcc" {
+        return Ok(());
+    }
+    let cause = "LLVM may save the registers of a `preserve_all` function wrongly";
+    Err(Error::lost_in_text(ir.line, cause).with_remedy(USE_PLUGIN))
+}
+
+/// Whether the function freezes a value that no path defines. Only the plugin sees it in time.
+fn freezes_nothing(ir: &IrFunction) -> bool {
+    let definitions = ir.lines().filter_map(|line| line.split_once(" = "));
+    let passed_on = definitions.filter_map(|(name, instruction)| {
+        let (opcode, rest) = instruction.split_once(' ')?;
+        let rest = rest.split(", !").next()?;
+        let inputs: Vec<&str> = match opcode {
+            "phi" => rest.split("[ ").skip(1).filter_map(|pair| pair.split(',').next()).collect(),
+            "freeze" | "bitcast" | "trunc" => vec![rest.split(" to ").next()?.rsplit(' ').next()?],
+            _ => return None,
+        };
+        Some((name, (opcode, inputs)))
+    });
+    let passed_on: FxHashMap<_, _> = passed_on.collect();
+    let mut users: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
+    let mut pending = Vec::new();
+    for (&name, (_, inputs)) in &passed_on {
+        for &input in inputs.iter().filter(|&&input| input != "undef" && input != "poison") {
+            match passed_on.contains_key(input) {
+                true => users.entry(input).or_default().push(name),
+                false => pending.push(name),
+            }
+        }
+    }
+    let mut defined = FxHashSet::default();
+    while let Some(name) = pending.pop() {
+        if defined.insert(name) {
+            pending.extend(users.get(name).into_iter().flatten());
+        }
+    }
+    passed_on.iter().any(|(name, (opcode, _))| *opcode == "freeze" && !defined.contains(name))
 }
 
 /// SVE and RISC-V vectors change a function's convention and frame in ways that are not printed.
@@ -168,6 +223,10 @@ fn check_instruction(function: &Function, instruction: &Instruction) -> Result<(
             MOVED_RETURN_ADDRESS
         }
         "TCRETURNmi" | "TCRETURNmi64" if grows_arguments(5) => MOVED_RETURN_ADDRESS,
+        opcode if opcode.starts_with("TCRETURN") && passes_in_preserved(function, instruction) => {
+            let cause = "an epilogue may destroy the arguments of this tail call";
+            return Err(Error::lost_in_text(instruction.line, cause).with_remedy(USE_PLUGIN));
+        }
         "PLEA32r" | "PLEA64r" => {
             "the pointer to the arguments of a function whose inline asm clobbers the base pointer"
         }
@@ -182,6 +241,15 @@ fn check_instruction(function: &Function, instruction: &Instruction) -> Result<(
         _ => return Ok(()),
     };
     lost(instruction.line, what)
+}
+
+/// On x86-64 these conventions preserve the registers that arguments are passed in.
+fn passes_in_preserved(function: &Function, tail_call: &Instruction) -> bool {
+    let is_argument = |operand: &Operand| {
+        ["$rdi", "$edi", "$xmm0", "$ymm0"].iter().any(|first| operand.text.ends_with(first))
+    };
+    ["preserve_mostcc", "preserve_allcc"].contains(&function.ir.calling_convention())
+        && tail_call.operands.iter().any(is_argument)
 }
 
 const MOVED_RETURN_ADDRESS: &str =

@@ -17,6 +17,7 @@ use super::Result;
 use super::syntax::{Function, Module};
 use crate::target::Architecture;
 
+pub use losses::USE_PLUGIN;
 pub use version::LLVM_MAJOR;
 
 /// Checks that the module is for a target that Regatta knows.

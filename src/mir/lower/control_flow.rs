@@ -68,6 +68,7 @@ pub(super) fn connect(lowered: &mut Lowered) {
                 frequency: rules::frequency(frequencies[from] * f64::from(share) / total),
                 splittable: redirectable && !entered_from_outside.contains(&true),
                 clobbers: None,
+                exclusive: false,
             });
             lowered.routes[edge] = route;
         }

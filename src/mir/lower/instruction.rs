@@ -9,7 +9,8 @@ use crate::mir::{Error, Result};
 use crate::problem::{
     ClobberSet, Clobbers, FixedOperand, InstData, Operand, Reg, RegMask, SubIndex, Var, VarData,
 };
-use crate::target::description::{InstructionFlags, OperandClass};
+use crate::target::Architecture;
+use crate::target::description::{self, InstructionFlags, OperandClass};
 
 impl<'f> Lowering<'f> {
     pub(super) fn instruction(&mut self, text: &'f Instruction<'f>) -> Result<()> {
@@ -46,6 +47,10 @@ impl<'f> Lowering<'f> {
         if !is_restricted || text.opcode == "COPY" {
             self.add_options(source, &mut data);
         }
+        if flags.contains(InstructionFlags::RETURN) {
+            rules::follow_epilogue(&self.out.problem, &mut data);
+        }
+        rules::note_abort_status(text.opcode, &mut data);
         self.out.problem.insts.push(data);
         self.out.sources.push(source);
         Ok(())
@@ -154,7 +159,11 @@ impl<'f> Lowering<'f> {
             sub,
             allowed: self.allowed(
                 source,
-                described.map(|operand| &operand.class),
+                self.demanded(
+                    source,
+                    described,
+                    tie.filter(|&def| def < position).unwrap_or(position),
+                ),
                 (var, sub),
                 is_restricted,
             ),
@@ -164,12 +173,38 @@ impl<'f> Lowering<'f> {
         })
     }
 
+    /// The class that the opcode asks of an operand. Inline assembly's is in the flag word before the
+    /// operand at `position`, which llc spells out as `/* reguse:GR32 */`.
+    fn demanded(
+        &self,
+        source: Source,
+        described: Option<&description::Operand>,
+        position: usize,
+    ) -> Option<usize> {
+        let target = &self.out.target;
+        let classes = &target.description.classes;
+        if source.text.opcode.starts_with("INLINEASM") {
+            source.text.operands[position].register().filter(|written| !written.flags.implicit)?;
+            let word = source.text.operands[..position].iter().rfind(|o| o.text.ends_with("*/"))?;
+            if word.text.contains("/* mem:") && target.architecture == Architecture::I686 {
+                return classes.position(target.conventions.pointer_class(0)?);
+            }
+            let (_, name) = word.text.split_once("/* reg")?.1.split_once(':')?;
+            return classes.position(&name.split(' ').next()?.to_ascii_lowercase());
+        }
+        classes.position(match &described?.class {
+            OperandClass::Class(name) => name,
+            OperandClass::Pointer(kind) => target.conventions.pointer_class(*kind)?,
+            OperandClass::None => return None,
+        })
+    }
+
     /// The declared class meets the demands of all the variable's operands at once. Each operand's
     /// own demand is wider, which lets a split piece of the variable use more registers.
     fn allowed(
         &self,
         source: Source,
-        demand: Option<&OperandClass>,
+        demanded: Option<usize>,
         (var, sub): (Var, Option<SubIndex>),
         is_restricted: bool,
     ) -> RegMask {
@@ -177,12 +212,6 @@ impl<'f> Lowering<'f> {
         let home = self.out.problem.vars[var].class;
         let has_part =
             || target.machine.select(home, |reg| target.machine.part(reg, sub).is_some());
-        let demanded = match demand {
-            Some(OperandClass::Class(name)) => Some(name.as_str()),
-            Some(OperandClass::Pointer(kind)) => target.conventions.pointer_class(*kind),
-            Some(OperandClass::None) | None => None,
-        };
-        let demanded = demanded.and_then(|name| target.description.classes.position(name));
         let allowed = demanded.map_or_else(has_part, |class| target.within(home, sub, class));
         let takes_any = rules::takes_any_register(source.text.opcode);
         if is_restricted || (demanded.is_none() && !takes_any) {

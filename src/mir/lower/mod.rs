@@ -2,6 +2,7 @@
 
 mod circumstances;
 mod control_flow;
+mod frame;
 mod instruction;
 mod options;
 
@@ -12,6 +13,8 @@ use rustc_hash::FxHashMap;
 
 use super::syntax::{Function, Instruction};
 use super::{Error, Result};
+use crate::frontend::frame_code::FrameCode;
+use crate::frontend::{reservations, rules};
 use crate::problem::{BlockData, Clobbers, Edge, Frame, Inst, Problem, Recipe, Var};
 use crate::target::description;
 use crate::target::subtarget::Subtarget;
@@ -31,6 +34,7 @@ pub struct Lowered<'f> {
     pub routes: SecondaryMap<Edge, Route>,
     /// By index into [`Function::registers`].
     pub vars: Vec<Option<Var>>,
+    pub frame_code: FrameCode,
 }
 
 /// What an instruction of the problem was made from.
@@ -51,10 +55,11 @@ struct Lowering<'f> {
 
 pub fn lower<'f>(function: &'f Function<'f>, target: &'f Subtarget<'f>) -> Result<Lowered<'f>> {
     let mut problem = Problem::new(&function.name, Arc::clone(&target.machine));
-    let calls_setjmp = function.instructions().any(|i| i.opcode.starts_with("EH_SjLj_Set"));
+    let calls_setjmp = function.instructions().any(|i| rules::is_builtin_setjmp(i.opcode));
     problem.frame = Frame {
         callee_saved: target.callee_saved.clone(),
         returns_twice: calls_setjmp || function.header.flag("exposesReturnsTwice"),
+        scratch: Vec::new(),
     };
     let mut lowering = Lowering {
         out: Lowered {
@@ -65,6 +70,7 @@ pub fn lower<'f>(function: &'f Function<'f>, target: &'f Subtarget<'f>) -> Resul
             recipes: PrimaryMap::new(),
             routes: SecondaryMap::new(),
             vars: vec![None; function.registers.len()],
+            frame_code: FrameCode::default(),
         },
         declared: SecondaryMap::new(),
         clobbers_by_text: FxHashMap::default(),
@@ -84,6 +90,9 @@ pub fn lower<'f>(function: &'f Function<'f>, target: &'f Subtarget<'f>) -> Resul
         let insts = start..problem.insts.len() as u32;
         problem.blocks.push(BlockData { insts, label: block.number, ..BlockData::default() });
     }
-    control_flow::connect(&mut lowering.out);
-    Ok(lowering.out)
+    let mut out = lowering.out;
+    control_flow::connect(&mut out);
+    reservations::mark(&mut out.problem, |inst| out.sources[inst].text.opcode);
+    frame::describe(&mut out)?;
+    Ok(out)
 }

@@ -70,12 +70,7 @@ impl<'f> Lowering<'f> {
     fn recipe(&mut self, source: Source<'f>, data: &InstData) -> Option<Recipe> {
         let (text, target) = (source.text, &self.out.target);
         let [result] = data.operands[..] else { return None };
-        let undefined = text.opcode == "IMPLICIT_DEF";
-        let origin = if undefined {
-            conventions::Source::Immediate
-        } else {
-            target.conventions.source(text.opcode)?
-        };
+        let origin = target.conventions.source(text.opcode)?;
         let clobbers = data.fixed_writes(&target.machine);
         let is_pure =
             text.operands[1..].iter().filter_map(|operand| operand.register()).all(|operand| {
@@ -125,7 +120,7 @@ impl<'f> Lowering<'f> {
                     clobbers,
                     loads,
                     foldable,
-                    undefined,
+                    undefined: false,
                 })
             });
         Some(*recipe)

@@ -17,8 +17,10 @@ use super::print::{Edits, SpillSlot};
 use super::syntax::{self, scan::strip_comment};
 use crate::check::Proved;
 use crate::frontend::Whereabouts;
+use crate::frontend::frame_code::FramePin;
 use crate::frontend::liveness::RegisterLiveness;
 use crate::problem::{Allocation, Block, Edge, Reg, Site};
+use crate::target::description::InstructionFlags;
 use step::StepPrinter;
 
 pub fn edits(lowered: &Lowered, proved: &Proved) -> Result<Edits> {
@@ -37,6 +39,7 @@ pub fn edits(lowered: &Lowered, proved: &Proved) -> Result<Edits> {
         liveness: RegisterLiveness::of(&lowered.problem, allocation),
         new_blocks: split.map(|(edge, _)| edge).zip(first_new_block..).collect(),
         first_slot,
+        frame_pin: lowered.frame_code.pin(&lowered.problem, proved, !function.stack.is_empty()),
         margin: indentation(lines[index_of(function.blocks[0].line)]),
         edits: Edits::default(),
     };
@@ -82,6 +85,7 @@ struct Rewriter<'a> {
     /// The number of the block that splits each edge.
     new_blocks: FxHashMap<Edge, u32>,
     first_slot: u32,
+    frame_pin: Option<FramePin>,
     /// What stands before a block's header.
     margin: &'a str,
     edits: Edits,
@@ -140,6 +144,9 @@ impl<'a> Rewriter<'a> {
         let mut pending = steps.iter().zip(&flags).peekable();
         let mut insts = problem.blocks[block].insts();
         let (mut copied, mut offset) = (preamble_end, 0);
+        if block == problem.entry() {
+            offset += u32::from(self.pin_frame(false));
+        }
         for (old_offset, instruction) in (0..).zip(&text.instructions) {
             let at = line_at(instruction.line);
             lines[copied..at].iter().for_each(|line| self.copy(line));
@@ -156,6 +163,9 @@ impl<'a> Rewriter<'a> {
                         printer.print(step, flags).inspect(|new| self.line(new)).is_some(),
                     );
                 }
+                let is_return =
+                    lowered.sources[inst].description.flags.contains(InstructionFlags::RETURN);
+                offset += u32::from(is_return && self.pin_frame(true));
                 let kept = pending.next_if(|(step, _)| step.inst() == Some(inst));
                 whereabouts.iter_mut().for_each(|w| w.inst(inst, kept.map(|(step, _)| step)));
                 if problem.insts[inst].clobbers.is_some() {
@@ -178,6 +188,18 @@ impl<'a> Rewriter<'a> {
             printer.print(step, flags).inspect(|new| self.line(new));
         }
         lines[copied..].iter().for_each(|line| self.copy(line));
+    }
+
+    /// Shrink-wrapping leaves the frame around any use of the stack pointer. Returns whether a line
+    /// was needed.
+    fn pin_frame(&mut self, is_at_return: bool) -> bool {
+        let Some(pin) = &self.frame_pin else { return false };
+        let saves = pin.saves.iter().filter(|_| is_at_return);
+        let saves: String =
+            saves.map(|&reg| format!(", implicit-def dead ${}", self.name(reg))).collect();
+        let stack_pointer = self.lowered.target.architecture.stack_pointer();
+        self.line(format_args!("KILL implicit ${stack_pointer}{saves}"));
+        true
     }
 
     /// Writes the block that splits `edge`.

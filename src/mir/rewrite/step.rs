@@ -11,6 +11,7 @@ use crate::mir::lower::{Lowered, Source, memory_forms};
 use crate::mir::print::Pieces;
 use crate::mir::syntax::{self, OperandKind, Register, RegisterOperand};
 use crate::problem::{Access, Class, Inst, Location, Operand, OperandSet, Recipe, Reg, Slot, Step};
+use crate::target::description::InstructionFlags;
 use crate::target::description::{self, OperandClass};
 
 type Texts<'a> = SmallVec<[Cow<'a, str>; 8]>;
@@ -119,6 +120,10 @@ impl<'a> StepPrinter<'a> {
             }
             let written = text.operands[position].register();
             let mut new = self.operand(&operand, reg, written, live);
+            // Copy propagation could give a tail call a register that the epilogue restores.
+            if source.description.flags.contains(InstructionFlags::RETURN) {
+                new = new.replacen("renamable ", "", 1);
+            }
             // LLVM's passes split an instruction and keep its flags, so a register is killed once.
             // Where a part is read, that is left to the mention of the whole.
             let mut mentions = data.operands.iter().zip(locations);

@@ -33,6 +33,7 @@ pub struct StackObject<'a> {
     pub line: u32,
     /// `default`, `spill-slot` or `variable-sized`.
     pub kind: &'a str,
+    pub size: u64,
     pub alignment: u64,
     /// Whether this is an incoming argument that nothing overwrites.
     pub is_immutable: bool,
@@ -136,13 +137,13 @@ impl<'a> Function<'a> {
 
 impl<'a> StackObject<'a> {
     fn parse(entry: &Node<'a>) -> Result<Self> {
-        // Only llc uses these, but its complaint would be about our output, not the user's file.
+        // Only llc uses this, but its complaint would be about our output, not the user's file.
         entry.number::<i64>("offset")?;
-        entry.number::<u64>("size")?;
         Ok(Self {
             id: entry.require("id")?.to_number()?,
             line: entry.line,
             kind: entry.get("type").map_or(Ok("default"), Node::word)?,
+            size: entry.number("size")?.unwrap_or(0),
             alignment: entry.number("alignment")?.unwrap_or(1),
             is_immutable: entry.flag("isImmutable"),
         })

@@ -28,6 +28,8 @@ pub struct IrFunction<'a> {
     pub line: u32,
     /// The text between the parentheses.
     pub parameters: &'a str,
+    /// Whether it names a declared function that returns twice.
+    pub calls_setjmp: bool,
     /// The text from the opening brace to the next definition.
     body: &'a str,
     convention: Option<&'a str>,
@@ -46,12 +48,14 @@ impl<'a> IrModule<'a> {
     pub(super) fn parse(document: Document<'a>) -> Result<Self> {
         let text = document.text;
         let mut module = Self { text, line: document.line, ..Self::default() };
-        let mut definitions = Vec::new();
+        let (mut definitions, mut declarations) = (Vec::new(), Vec::new());
         let mut groups = FxHashMap::default();
         let mut flag_list = "";
         for (line, content) in (document.line..).zip(text.lines().map(str::trim_ascii)) {
             if content.starts_with("define ") {
                 definitions.push((line, range_in(text, content).start));
+            } else if content.starts_with("declare ") {
+                declarations.push(content);
             } else if let Some(rest) = content.strip_prefix("attributes ") {
                 groups.extend(rest.split_once('=').map(|(id, list)| (id.trim_ascii(), list)));
             } else if content.starts_with("target triple") {
@@ -63,10 +67,20 @@ impl<'a> IrModule<'a> {
             }
         }
         module.flags = tuple(flag_list).filter_map(|node| module_flag(text, node)).collect();
+        let mut like_setjmp = Vec::new();
+        for (_, signature) in declarations.iter().filter_map(|line| line.split_once('@')) {
+            let (name, rest) = take_name(signature);
+            let expand = |word| groups.get(word).copied().unwrap_or(word);
+            let words = rest.split_ascii_whitespace().map(expand);
+            if words.flat_map(str::split_ascii_whitespace).any(|word| word == "returns_twice") {
+                like_setjmp.push(format!("@{name}("));
+            }
+        }
         for (index, &(line, start)) in definitions.iter().enumerate() {
             let end = definitions.get(index + 1).map_or(text.len(), |&(_, next)| next);
-            let function = IrFunction::parse(&text[start..end], line, &groups)
+            let mut function = IrFunction::parse(&text[start..end], line, &groups)
                 .ok_or_else(|| Error::malformed(line, "cannot read this function's signature"))?;
+            function.calls_setjmp = like_setjmp.iter().any(|call| function.mentions(call));
             module.by_name.insert(function.name.clone(), index);
             module.functions.push(function);
         }
@@ -112,7 +126,15 @@ impl<'a> IrFunction<'a> {
         }
         let body = &rest[brace..];
         let convention = text[..at].split_ascii_whitespace().find(|word| is_convention(word));
-        Some(Self { name: unquote(name), line, parameters, body, convention, attributes: all })
+        Some(Self {
+            name: unquote(name),
+            line,
+            parameters,
+            calls_setjmp: false,
+            body,
+            convention,
+            attributes: all,
+        })
     }
 
     /// The value of `"target-cpu"="x86-64"`, `alignstack(16)` and the like, without quotes.
@@ -129,6 +151,11 @@ impl<'a> IrFunction<'a> {
     /// The convention as IR spells it: `fastcc`, `cc10`, or `ccc` by default.
     pub fn calling_convention(&self) -> &'a str {
         self.convention.unwrap_or("ccc")
+    }
+
+    /// The instructions of the body, as written.
+    pub fn lines(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.body.lines().map(str::trim_ascii).take_while(|&line| line != "}")
     }
 
     /// Whether the parameters or the body have `syntax` outside any quoted name or string.

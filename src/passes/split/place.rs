@@ -18,6 +18,8 @@ use crate::problem::{Block, Edge, Frequency, InstKind, Problem, Step};
 
 /// Added to the frequency of each load and store, so that of two equal ways the shorter wins.
 const SIZE_WEIGHT: Frequency = 2;
+/// A store under an exclusive load's reservation must be taken out again, which needs a register.
+const RESERVATION_FACTOR: Cost = 64;
 const FRAME_WEIGHT: Frequency = 4 * Problem::ENTRY_FREQUENCY;
 
 #[derive(Clone, Copy)]
@@ -28,6 +30,15 @@ struct State {
 
 impl State {
     const IN_MEMORY: Self = Self { held: Choice::NO, dirty: Choice::NO };
+}
+
+/// What decides the price of code at some place.
+#[derive(Clone, Copy)]
+struct Locale {
+    frequency: Frequency,
+    /// Whether it costs a jump as well.
+    jumps: bool,
+    is_exclusive: bool,
 }
 
 /// What the other values leave open to this one at a stop.
@@ -69,6 +80,8 @@ pub struct Placer<'a> {
     critical: SecondaryMap<Block, Vec<Edge>>,
     /// The blocks that llc would remove if nothing were put in them.
     is_bare: SecondaryMap<Block, bool>,
+    /// The blocks that run under an exclusive load's reservation, at least in part.
+    is_exclusive: SecondaryMap<Block, bool>,
     plan: &'a Plan,
     scopes: SecondaryMap<Stop, Scope>,
     network: Network,
@@ -92,8 +105,9 @@ impl<'a> Placer<'a> {
                 critical[data.from].push(edge);
             }
         }
-        let mut is_bare = SecondaryMap::new();
+        let (mut is_bare, mut is_exclusive) = (SecondaryMap::new(), SecondaryMap::new());
         for (block, steps) in &draft.code.blocks {
+            is_exclusive[block] = problem.blocks[block].insts().any(|i| problem.insts[i].exclusive);
             is_bare[block] = problem.blocks[block].successors.len() == 1
                 && block != problem.entry()
                 && steps.iter().all(|step| step.is_terminator(problem));
@@ -104,6 +118,7 @@ impl<'a> Placer<'a> {
             junctions,
             critical,
             is_bare,
+            is_exclusive,
             plan,
             network: Network::default(),
             shape: Shape::default(),
@@ -213,7 +228,8 @@ impl<'a> Placer<'a> {
         let mut between = State::IN_MEMORY;
         if let Some(&left) = self.shape.states.last().filter(|_| data.kind.arrives()) {
             let block = self.lives.block(stop);
-            let place = (self.frequency(block), self.is_bare[block]);
+            let (frequency, jumps) = (self.frequency(block), self.is_bare[block]);
+            let place = Locale { frequency, jumps, is_exclusive: self.is_exclusive[block] };
             if let Some(toll) = passage.filter(|&toll| toll > 0 || is_passage_open) {
                 let held = self.network.choice();
                 self.network.charge(held, Choice::NO, toll);
@@ -290,18 +306,19 @@ impl<'a> Placer<'a> {
             InstKind::Constant(recipe) if problem.recipes[recipe].undefined))
     }
 
-    /// Prices going `from` one state `to` another, at a place where code may cost a jump as well.
+    /// Prices going `from` one state `to` another.
     fn charge(
         &mut self,
         temp: Temp,
         from: State,
         to: State,
-        (frequency, jumps): (Frequency, bool),
+        Locale { frequency, jumps, is_exclusive }: Locale,
     ) {
         let jump = if jumps { Overhead::Jump.price() } else { 0 };
         let total = |price: Cost| (price + jump) * (frequency + SIZE_WEIGHT);
         self.network.charge(to.held, from.held, total(fold::load_price(self.draft, temp)));
-        self.network.charge(from.dirty, to.dirty, total(Overhead::Spill.price()));
+        let factor = if is_exclusive { RESERVATION_FACTOR } else { 1 };
+        self.network.charge(from.dirty, to.dirty, total(Overhead::Spill.price() * factor));
     }
 
     fn cross_critical_edges(&mut self, exit: Stop) {
@@ -315,7 +332,8 @@ impl<'a> Placer<'a> {
             if let (Some(from), Some(to), Some(_)) =
                 (from, to, lives.find(lives.entries(data.to), temp))
             {
-                self.charge(temp, from, to, (data.frequency, true));
+                let (frequency, is_exclusive) = (data.frequency, data.exclusive);
+                self.charge(temp, from, to, Locale { frequency, jumps: true, is_exclusive });
                 self.shape.crossings.push((edge, from, to));
             }
         }

@@ -8,7 +8,7 @@
 use cranelift_entity::EntityRef;
 
 use super::{Lowering, Refusal};
-use crate::frontend::rules::frequency;
+use crate::frontend::rules::{belongs_to_prologue, frequency};
 use crate::plugin::reply::Route;
 use crate::plugin::request::{self, BlockFlags, InstructionFlags, Successor};
 use crate::problem::{Block, BlockData, Clobbers, EdgeData, Inst};
@@ -22,18 +22,23 @@ impl Lowering<'_> {
         let (runs, exit) = (self.runs(block), self.early_exit(block));
         let problem = &mut self.out.problem;
         let inst = |index: usize| Inst::new(start as usize + index);
-        if block.flags.contains(BlockFlags::LANDING_PAD) {
-            // Unwinding lands on the label, and skips whatever is before it.
-            let label = block.instructions.iter().position(|source| source.opcode == LABEL);
-            for at in 0..label.map_or(0, |at| at + 1) {
-                if !problem.insts[inst(at)].operands.is_empty() {
-                    return Err(Refusal::new(format!(
-                        "LLVM has moved `{}` above a landing pad's label, where unwinding skips it",
-                        block.instructions[at].opcode
-                    )));
-                }
-                problem.insts[inst(at)].sealed = true;
+        // Unwinding lands on the label, and skips whatever is before it. `longjmp` lands where no
+        // slot can be reached until the base pointer is back.
+        for (at, source) in block.instructions.iter().enumerate() {
+            let is_label = source.opcode == LABEL && block.flags.contains(BlockFlags::LANDING_PAD);
+            let restores_frame = (source.flags.contains(InstructionFlags::FRAME_SETUP)
+                || belongs_to_prologue(source.opcode))
+                && problem.insts[inst(at)].operands.is_empty()
+                && problem.insts[inst(at)].fixed.is_empty();
+            problem.insts[inst(at)].sealed = (at == 0 && is_label) || restores_frame;
+            if !problem.insts[inst(at)].sealed {
+                break;
             }
+        }
+        if block.flags.contains(BlockFlags::LANDING_PAD)
+            && block.instructions.first().is_some_and(|first| first.opcode != LABEL)
+        {
+            return Err(Refusal::new("a landing pad does not start with its label"));
         }
         let first = problem.blocks.len() as u32;
         let cut = exit.map(|at| inst(at).as_u32() + 1);
@@ -74,7 +79,14 @@ impl Lowering<'_> {
             if first != last {
                 let frequency = self.out.problem.blocks[last].frequency;
                 let (from, to) = (first, last);
-                let edge = EdgeData { from, to, frequency, splittable: true, clobbers: None };
+                let edge = EdgeData {
+                    from,
+                    to,
+                    frequency,
+                    splittable: true,
+                    clobbers: None,
+                    exclusive: false,
+                };
                 self.out.problem.add_edge(edge);
             }
             for to in successors(block) {
@@ -86,6 +98,7 @@ impl Lowering<'_> {
                     frequency: frequency(self.runs(block) * share),
                     splittable: route.is_some(),
                     clobbers: self.unwinding_clobbers(first, to.block),
+                    exclusive: false,
                 };
                 if first != last && self.flags(to.block).intersects(ENTERED_IN_MID_BLOCK) {
                     self.out.problem.add_edge(EdgeData { from: first, ..edge });
@@ -116,7 +129,12 @@ impl Lowering<'_> {
         };
         let is_entered_otherwise =
             target.intersects(ENTERED_IN_MID_BLOCK | BlockFlags::MACHINE_ADDRESS_TAKEN);
-        (is_redirectable && !is_entered_otherwise).then_some(route)
+        let loop_end = self.out.target.architecture.hardware_loop_end;
+        let mut instructions = self.out.body.blocks[from].instructions.iter();
+        let is_hardware_loop = loop_end.is_some_and(|end| {
+            to.is_named && instructions.any(|source| source.opcode.starts_with(end))
+        });
+        (is_redirectable && !is_entered_otherwise && !is_hardware_loop).then_some(route)
     }
 
     /// If `to` is a landing pad: what the call that ends `from` and the unwinder destroy.

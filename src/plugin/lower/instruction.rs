@@ -38,6 +38,12 @@ impl<'f> Lowering<'f> {
         if !is_restricted || source.opcode == "COPY" {
             self.add_options(source, &mut data);
         }
+        let restores_first = self.out.target.architecture.restores_before_branches;
+        let follows_epilogue = has(InstructionFlags::RETURN) || (data.terminator && restores_first);
+        if follows_epilogue && self.minds_frame_code {
+            rules::follow_epilogue(&self.out.problem, &mut data);
+        }
+        rules::note_abort_status(source.opcode, &mut data);
         self.out.problem.insts.push(data);
         self.out.sources.push(source);
         Ok(())
@@ -47,13 +53,14 @@ impl<'f> Lowering<'f> {
     fn is_restricted(&self, source: &Instruction) -> bool {
         let target = self.out.target;
         let (described, restricts) = (&target.described, target.architecture.restricts_others);
-        source.operands.iter().any(|operand| match operand.register {
-            OperandRegister::Physical(reg) => restricts(&described.registers[reg.index()].name),
-            OperandRegister::Virtual(Virtual { sub, declared, .. }) => {
-                restricts(&described.sub_indices[sub as usize].0)
-                    || restricts(&described.classes[declared as usize].name)
-            }
-        })
+        rules::keeps_declared_class(source.opcode)
+            || source.operands.iter().any(|operand| match operand.register {
+                OperandRegister::Physical(reg) => restricts(&described.registers[reg.index()].name),
+                OperandRegister::Virtual(Virtual { sub, declared, .. }) => {
+                    restricts(&described.sub_indices[sub as usize].0)
+                        || restricts(&described.classes[declared as usize].name)
+                }
+            })
     }
 
     fn var(&mut self, register: &Virtual) -> Var {
@@ -169,7 +176,7 @@ impl<'f> Lowering<'f> {
             clobbers: data.fixed_writes(machine),
             loads: has(InstructionFlags::LOADS),
             foldable: has(InstructionFlags::STANDS_IN_FOR_SLOT) && result.sub.is_none(),
-            undefined: source.opcode == "IMPLICIT_DEF",
+            undefined: false,
         };
         Some(*self.recipes_by_value.entry((value, recipe.class, result.sub)).or_insert_with(|| {
             out.recipes.push(out.sources.next_key());

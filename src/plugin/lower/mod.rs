@@ -14,6 +14,8 @@ use rustc_hash::FxHashMap;
 use super::reply::Route;
 use super::request::{Body, BodyFlags, Instruction};
 use super::target::{Subtarget, Target};
+use crate::frontend::frame_code::{FrameCode, FrameFacts};
+use crate::frontend::{reservations, rules};
 use crate::problem::{
     Class, ClobberSet, Clobbers, Edge, Frame, Inst, Problem, Recipe, Reg, SubIndex, Var,
 };
@@ -22,17 +24,11 @@ use crate::problem::{
 #[derive(Clone)]
 pub struct Refusal {
     pub cause: String,
-    /// Whether greedy too would get it wrong at `-O0`, where LLVM prepares for its fast allocator.
-    pub needs_optimisation: bool,
 }
 
 impl Refusal {
     pub fn new(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), needs_optimisation: false }
-    }
-
-    pub fn needs_optimising_greedy(cause: &str) -> Self {
-        Self { needs_optimisation: true, ..Self::new(cause) }
+        Self { cause: cause.into() }
     }
 }
 
@@ -51,29 +47,55 @@ pub struct Lowered<'f> {
     pub routes: SecondaryMap<Edge, (usize, Route)>,
     /// By the number of the virtual register.
     pub vars: FxHashMap<u32, Var>,
+    pub frame_code: FrameCode,
 }
 
 /// What is remembered only while lowering.
 struct Lowering<'f> {
     out: Lowered<'f>,
+    minds_frame_code: bool,
     clobbers_by_mask: FxHashMap<usize, Clobbers>,
     recipes_by_value: FxHashMap<(u32, Class, Option<SubIndex>), Recipe>,
 }
 
-pub fn lower<'f>(name: &str, body: &'f Body, target: &'f Target) -> Result<Lowered<'f>, Refusal> {
+/// `minds_frame_code` is false only to test the check on the finished frame.
+pub fn lower<'f>(
+    name: &str,
+    body: &'f Body,
+    target: &'f Target,
+    minds_frame_code: bool,
+) -> Result<Lowered<'f>, Refusal> {
     if body.flags.contains(BodyFlags::HAS_FUNCLETS) {
         return Err(Refusal::new("exception funclets are not supported"));
+    }
+    let features = body.attribute("target-features").unwrap_or_default();
+    let mut foreign = target.architecture.foreign_features.iter();
+    if let Some((_, reason)) = foreign.find(|entry| rules::has_feature(features, entry.0)) {
+        return Err(Refusal::new(*reason));
     }
     let subtarget = target.subtarget(body)?;
     let mut problem = Problem::new(name, Arc::clone(&subtarget.machine));
     problem.frame = Frame {
         callee_saved: subtarget.callee_saved.clone(),
         returns_twice: body.flags.contains(BodyFlags::RETURNS_TWICE)
-            || body.instructions().any(|i| i.opcode.starts_with("EH_SjLj_Set")),
+            || body.instructions().any(|i| rules::is_builtin_setjmp(i.opcode)),
+        scratch: Vec::new(),
     };
-    let (sources, pieces, recipes, routes, vars) = Default::default();
+    let (sources, pieces, recipes, routes, vars, frame_code) = Default::default();
     let mut lowering = Lowering {
-        out: Lowered { body, target, subtarget, problem, sources, pieces, recipes, routes, vars },
+        out: Lowered {
+            body,
+            target,
+            subtarget,
+            problem,
+            sources,
+            pieces,
+            recipes,
+            routes,
+            vars,
+            frame_code,
+        },
+        minds_frame_code,
         clobbers_by_mask: FxHashMap::default(),
         recipes_by_value: FxHashMap::default(),
     };
@@ -83,7 +105,20 @@ pub fn lower<'f>(name: &str, body: &'f Body, target: &'f Target) -> Result<Lower
         lowering.block(block, start)?;
     }
     lowering.connect();
-    Ok(lowering.out)
+    let mut out = lowering.out;
+    reservations::mark(&mut out.problem, |inst| out.sources[inst].opcode);
+    let facts = FrameFacts {
+        triple: &target.described.triple,
+        attribute: &|key| body.attribute(key),
+        is_position_independent: body.flags.contains(BodyFlags::POSITION_INDEPENDENT),
+        bytes: body.frame_bytes,
+        alignment: body.frame_alignment,
+    };
+    if minds_frame_code {
+        out.frame_code = FrameCode::of(&out.problem, target.architecture.frame_code, facts);
+    }
+    out.frame_code.describe(&mut out.problem);
+    Ok(out)
 }
 
 impl Lowering<'_> {

@@ -1,0 +1,135 @@
+#include "Session.h"
+#include "Apply.h"
+#include "Prepare.h"
+#include "Repair.h"
+#include "Repeat.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/Module.h"
+
+namespace regatta {
+namespace {
+
+enum class Request { Options, Machine, Select, Function };
+
+Writer beginRequest(Request Kind) {
+  Writer Out;
+  Out.number(static_cast<unsigned>(Kind));
+  return Out;
+}
+
+} // namespace
+
+void Session::schedule(TargetPassConfig &Config) {
+  Seal.schedule(Config);
+  Check.schedule(Config);
+  scheduleDataFlowGuard(Config, [this](const auto &MF) { return Check.isRequested(MF); });
+}
+
+bool Session::isSelected(const Function &F) {
+  Server &Process = server(*F.getParent());
+  Writer Out = beginRequest(Request::Select);
+  writeIdentity(Out, F);
+  return Process.ask(Out).Kind == Server::Answer::Take;
+}
+
+Session::Verdict Session::open(MachineFunction &MF, Analyses Known) {
+  MF.getRegInfo().freezeReservedRegs();
+  describe(MF, Known);
+  ask(MF, Known, std::nullopt);
+  return Reply->Kind == Server::Answer::Continue ? Verdict::Leave
+         : Reply->Kind == Server::Answer::Try    ? Verdict::TakeAfterTrial
+                                                 : Verdict::Take;
+}
+
+bool Session::close(MachineFunction &MF, Analyses Known, std::optional<Writer> Trial) {
+  if (Trial)
+    ask(MF, Known, Trial);
+  while (Reply->Kind == Server::Answer::Prepare || Reply->Kind == Server::Answer::Repeat) {
+    Reply->Kind == Server::Answer::Prepare ? prepare(Reply->Rest, *Parts)
+                                           : repeatLoops(Reply->Rest, MF, *Parts);
+    describe(MF, Known);
+    ask(MF, Known, std::nullopt);
+  }
+  if (Reply->Kind != Server::Answer::Apply)
+    return false;
+  applyRewrite(Reply->Rest, MF, *Parts);
+  if (/*SealsFrame=*/Reply->Rest.number())
+    Seal.request(MF);
+  Check.request(MF);
+  return true;
+}
+
+void Session::end() {
+  Process.reset();
+  Machines.clear();
+  Annotations.clear();
+}
+
+Server &Session::server(const Module &M) {
+  if (Process)
+    return *Process;
+  Writer Out = beginRequest(Request::Options);
+  Out.list(Options, [&](StringRef Option) { Out.string(Option); });
+  Process.emplace().ask(Out);
+  const GlobalVariable *List = M.getNamedGlobal("llvm.global.annotations");
+  if (!List || !List->hasInitializer())
+    return *Process;
+  for (const Value *Item : List->getInitializer()->operand_values()) {
+    const auto *Entry = dyn_cast<ConstantStruct>(Item);
+    StringRef Text;
+    if (Entry && Entry->getNumOperands() >= 2 && getConstantStringInfo(Entry->getOperand(1), Text))
+      Annotations[Entry->getOperand(0)->stripPointerCasts()].push_back(Text);
+  }
+  return *Process;
+}
+
+Session::Machine &Session::machineOf(const MachineFunction &MF) {
+  auto [Entry, IsNew] = Machines.try_emplace(machineKey(MF));
+  if (IsNew) {
+    Entry->second.Index = Machines.size() - 1;
+    Writer Out = beginRequest(Request::Machine);
+    describeMachine(Out, MF);
+    server(*MF.getFunction().getParent()).ask(Out);
+  }
+  return Entry->second;
+}
+
+void Session::writeIdentity(Writer &Out, const Function &F) const {
+  Out.string(F.getParent()->getModuleIdentifier());
+  Out.string(F.getName());
+  Out.list(Annotations.lookup(&F), [&](StringRef Text) { Out.string(Text); });
+}
+
+void Session::describe(MachineFunction &MF, Analyses Known) {
+  Machine &Target = machineOf(MF);
+  Parts.emplace(MF);
+  Description = beginRequest(Request::Function);
+  writeIdentity(Description, MF.getFunction());
+  Description.number(Target.Index);
+  Description.number(Known.HasGreedy);
+  describeBody(Description, MF, *Parts, Known.Frequencies, Target.Probes);
+}
+
+void Session::ask(MachineFunction &MF, Analyses Known, const std::optional<Writer> &Trial) {
+  auto Begin = [&](bool HasTiming) {
+    Writer Out = Description;
+    Out.number(Trial.has_value());
+    if (Trial)
+      Out.append(*Trial);
+    Out.number(HasTiming);
+    return Out;
+  };
+  Reply = Process->ask(Begin(false));
+  if (Reply->Kind != Server::Answer::Time)
+    return;
+  SmallVector<const TargetRegisterClass *, 8> Classes;
+  const TargetRegisterInfo &TRI = *MF.getSubtarget().getRegisterInfo();
+  Reply->Rest.list([&] { Classes.push_back(TRI.getRegClass(Reply->Rest.number())); });
+  Writer Out = Begin(true);
+  describeTiming(Out, MF, *Parts, Known.Aliases, Classes);
+  Reply = Process->ask(Out);
+}
+
+} // namespace regatta

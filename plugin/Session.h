@@ -1,0 +1,77 @@
+// One module's conversation with `regatta serve`. Each module has its own, so threads share
+// nothing.
+
+#ifndef REGATTA_SESSION_H
+#define REGATTA_SESSION_H
+
+#include "Describe.h"
+#include "FrameCheck.h"
+#include "FrameSeal.h"
+#include "Server.h"
+
+namespace regatta {
+
+class Session {
+public:
+  struct Analyses {
+    const MachineBlockFrequencyInfo &Frequencies;
+    AAResults &Aliases;
+    /// Whether greedy can be given a trial.
+    bool HasGreedy;
+  };
+
+  enum class Verdict {
+    /// LLVM's allocator is to have the function.
+    Leave,
+    Take,
+    /// Take it, with greedy's result as the one to beat.
+    TakeAfterTrial,
+  };
+
+  /// `Options` are those of `regatta serve`, which is started when first needed.
+  explicit Session(std::vector<std::string> Options) : Options(std::move(Options)) {}
+
+  /// Adds the passes that come after allocation. This must outlive their runs.
+  void schedule(TargetPassConfig &Config);
+
+  /// Whether the options and its annotations give `F` to Regatta.
+  bool isSelected(const Function &F);
+
+  /// Describes `MF`, and leaves it as it is.
+  Verdict open(MachineFunction &MF, Analyses Known);
+
+  /// Allocates the function that was opened and taken. Returns false if it is refused after all.
+  /// `Trial` is greedy's encoded result, if that was asked for.
+  bool close(MachineFunction &MF, Analyses Known, std::optional<Writer> Trial);
+
+  void end();
+
+private:
+  struct Machine {
+    unsigned Index;
+    ProbeCache Probes;
+  };
+
+  Server &server(const Module &M);
+  Machine &machineOf(const MachineFunction &MF);
+  void writeIdentity(Writer &Out, const Function &F) const;
+  void describe(MachineFunction &MF, Analyses Known);
+  /// Sends the description, and the timing too if the server asks for it.
+  void ask(MachineFunction &MF, Analyses Known, const std::optional<Writer> &Trial);
+
+  std::vector<std::string> Options;
+  std::optional<Server> Process;
+  StringMap<Machine> Machines;
+  DenseMap<const Value *, SmallVector<StringRef, 1>> Annotations;
+  FrameSeal Seal;
+  FrameCheck Check;
+
+  // Of the function that is open.
+  std::optional<Inventory> Parts;
+  Writer Description;
+  std::optional<Server::Answer> Reply;
+};
+
+} // namespace regatta
+
+#endif

@@ -349,7 +349,7 @@ impl Compiled<'_> {
 fn compiler_flags(program: &Program, root: &Path, level: Level) -> Vec<OsString> {
     let manifest = &program.manifest;
     let mut flags: Vec<OsString> =
-        CLANG_FLAGS.iter().chain(level.clang_flags()).map(OsString::from).collect();
+        CLANG_FLAGS.iter().copied().chain(level.clang_flags()).map(OsString::from).collect();
     flags.extend(
         manifest.includes.iter().flat_map(|include| ["-I".into(), root.join(include).into()]),
     );

@@ -40,7 +40,17 @@ pub enum Level {
     /// Compiled and verified but not run, since Debian has no C library for Hexagon.
     #[value(name = "O2-hexagon")]
     O2Hexagon,
+    /// -O2 with the protections that distributions turn on. So are the next two.
+    #[value(name = "O2-hardened")]
+    O2Hardened,
+    #[value(name = "O2-aarch64-hardened")]
+    O2AArch64Hardened,
+    #[value(name = "O2-riscv64-hardened")]
+    O2RiscV64Hardened,
 }
+
+const HARDENING: [&str; 3] =
+    ["-fstack-clash-protection", "-fstack-protector-strong", "-D_FORTIFY_SOURCE=2"];
 
 /// Another 32-bit little-endian target's headers are good enough for code that is never linked.
 const HEXAGON: [&str; 4] = [
@@ -48,6 +58,14 @@ const HEXAGON: [&str; 4] = [
     "--target=hexagon-unknown-linux-musl",
     "-isystem/usr/arm-linux-gnueabihf/include",
     "-D__ARM_PCS_VFP",
+];
+
+/// Landing pads for indirect branches, which are no-ops to a processor without them. Needs LLVM 22.
+const RISCV_CONTROL_FLOW: [&str; 4] = [
+    "-menable-experimental-extensions",
+    "-march=rv64gc_zicfilp1p0",
+    "-fcf-protection=branch",
+    "-mcf-branch-label-scheme=unlabeled",
 ];
 
 const STATIC: [&str; 2] = ["-fuse-ld=lld", "-static"];
@@ -73,8 +91,8 @@ impl Level {
     pub(crate) fn target(self) -> &'static str {
         match self {
             Self::O2I686 => "i686",
-            Self::O2AArch64 => "aarch64",
-            Self::O2RiscV64 => "riscv64",
+            Self::O2AArch64 | Self::O2AArch64Hardened => "aarch64",
+            Self::O2RiscV64 | Self::O2RiscV64Hardened => "riscv64",
             Self::O2Arm => "arm",
             Self::O2Mips => "mips",
             Self::O2Hexagon => "hexagon",
@@ -82,18 +100,30 @@ impl Level {
         }
     }
 
-    pub(crate) fn clang_flags(self) -> &'static [&'static str] {
+    pub(crate) fn clang_flags(self) -> Vec<&'static str> {
+        let control_flow: &[&str] = match self {
+            Self::O2Hardened => &["-fcf-protection=full"],
+            Self::O2AArch64Hardened => &["-mbranch-protection=standard"],
+            Self::O2RiscV64Hardened => &RISCV_CONTROL_FLOW,
+            _ => return self.plain_flags().to_vec(),
+        };
+        [self.plain_flags(), &HARDENING, control_flow].concat()
+    }
+
+    fn plain_flags(self) -> &'static [&'static str] {
         match self {
             Self::O1 => &["-O1"],
-            Self::O2 | Self::O2Profile => &["-O2"],
+            Self::O2 | Self::O2Profile | Self::O2Hardened => &["-O2"],
             Self::O3 => &["-O3"],
             Self::Os => &["-Os"],
             Self::Oz => &["-Oz"],
             Self::O2V3 => &["-O2", "-march=x86-64-v3"],
             Self::O2V4 => &["-O2", "-march=x86-64-v4", "-mprefer-vector-width=512"],
             Self::O2I686 => &["-O2", "--target=i686-linux-gnu", "-msse2", "-mfpmath=sse"],
-            Self::O2AArch64 => &["-O2", "--target=aarch64-linux-gnu"],
-            Self::O2RiscV64 => &["-O2", "--target=riscv64-linux-gnu", "-march=rv64gc"],
+            Self::O2AArch64 | Self::O2AArch64Hardened => &["-O2", "--target=aarch64-linux-gnu"],
+            Self::O2RiscV64 | Self::O2RiscV64Hardened => {
+                &["-O2", "--target=riscv64-linux-gnu", "-march=rv64gc"]
+            }
             Self::O2Arm => &["-O2", "--target=arm-linux-gnueabihf", "-march=armv7-a", "-mfpu=neon"],
             Self::O2Mips => &["-O2", "--target=mipsel-linux-gnu"],
             Self::O2Hexagon => &HEXAGON,
@@ -103,7 +133,7 @@ impl Level {
     /// How `regatta llc` takes a module as far as greedy's input.
     pub(crate) fn stop_flags(self) -> [&'static str; 2] {
         let for_text = match self {
-            Self::O2RiscV64 => "-riscv-vsetvl-after-rvv-regalloc=false",
+            Self::O2RiscV64 | Self::O2RiscV64Hardened => "-riscv-vsetvl-after-rvv-regalloc=false",
             _ => "-no-x86-call-frame-opt",
         };
         ["-stop-before=greedy", for_text]
@@ -113,16 +143,16 @@ impl Level {
         match self.target() {
             "x86-64" => Vec::new(),
             // The C library asks for an executable stack, and wide atomic operations are calls.
-            "mips" => [self.clang_flags(), &STATIC, &["-Wl,-z,execstack", "-latomic"]].concat(),
-            _ => [self.clang_flags(), &STATIC].concat(),
+            "mips" => [self.plain_flags(), &STATIC, &["-Wl,-z,execstack", "-latomic"]].concat(),
+            _ => [self.plain_flags(), &STATIC].concat(),
         }
     }
 
     pub(crate) fn emulator(self) -> Option<&'static str> {
         match self {
             Self::O2I686 if !*KERNEL_RUNS_I686 => Some("qemu-i386"),
-            Self::O2AArch64 => Some("qemu-aarch64"),
-            Self::O2RiscV64 => Some("qemu-riscv64"),
+            Self::O2AArch64 | Self::O2AArch64Hardened => Some("qemu-aarch64"),
+            Self::O2RiscV64 | Self::O2RiscV64Hardened => Some("qemu-riscv64"),
             Self::O2Arm => Some("qemu-arm"),
             Self::O2Mips => Some("qemu-mipsel"),
             _ => None,

@@ -123,7 +123,7 @@ impl Feature {
             // Text loses the size of AArch64's jump tables in a function that has any.
             Asm | TightAsm => architecture != AArch64,
             LargeFunctions | ColdFrames | VariableFrames | CountedLoops | Setjmp | Atomics
-            | Freeze | Shuffles | Musttail | FramePointer | UnwindTables | Debug => true,
+            | Shuffles | Musttail | FramePointer | UnwindTables | Debug => true,
             _ => false,
         }
     }

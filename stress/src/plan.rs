@@ -17,6 +17,7 @@ const DEFAULT_ALLOCATOR: &str = "best";
 const PASSES: [&str; 5] = ["cleaning", "folding", "rematerialisation", "splitting", "all"];
 /// MIPS's atomic operations on bytes take this many registers at once.
 const FEWEST_REGISTERS_FOR_ATOMICS: u32 = 12;
+const FEWEST_REGISTERS_FOR_TUPLES: u32 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Generator {
@@ -172,6 +173,9 @@ fn fewest_registers(processor: &Processor, features: &Features) -> Option<u32> {
         None
     } else if features.has(Feature::Atomics) {
         Some(processor.fewest_registers.max(FEWEST_REGISTERS_FOR_ATOMICS))
+    } else if features.has(Feature::Shuffles) && processor.architecture == Architecture::AArch64 {
+        // A table lookup takes a tuple of four.
+        Some(processor.fewest_registers.max(FEWEST_REGISTERS_FOR_TUPLES))
     } else {
         Some(processor.fewest_registers)
     }
@@ -221,6 +225,8 @@ impl Trial {
             flags.push("-hexagon-small-data-threshold=0".into());
             // QEMU 7 can lose a store that a load in the same packet must see.
             flags.push("-slot1-store-slot0-load=false".into());
+            // Before allocation, LLVM 19's pipeliner can leave a use that no definition dominates.
+            flags.extend((self.release == 19).then(|| "-enable-pipeliner=0".into()));
         }
         flags.extend(self.verifies.then(|| "-verify-machineinstrs".into()));
         flags

@@ -1,7 +1,6 @@
 //! Frozen undefined values, which are arbitrary but the same at every use.
 
 use anyhow::Result;
-use inkwell::values::InstructionOpcode as Opcode;
 
 use super::body::Body;
 use super::emitter::Value;
@@ -9,23 +8,17 @@ use super::types::Type;
 use crate::feature::Feature;
 use crate::one_in;
 
-impl Body<'_, '_> {
+impl<'c> Body<'_, 'c> {
     pub fn freeze(&mut self) -> Result<()> {
         if one_in(&mut self.rng, 4) { self.freeze_undef() } else { self.freeze_phi() }
     }
 
-    /// LLVM forgets before allocation that the uses of such a value must agree. So this one is
-    /// masked out, and only has to do no harm.
     fn freeze_undef(&mut self) -> Result<()> {
-        let (emit, word) = (self.emit, self.word());
-        let frozen = emit.freeze(self.read(self.temporary(word)?)?);
-        self.disturb()?;
-        emit.store_volatile(self.runtime.sink(0)?, emit.constant(word, 0).llvm)?;
-        let zero = emit.load_volatile(emit.ty(word), self.runtime.sink(0)?)?;
-        self.absorb(emit.binary(Opcode::And, frozen, Value::new(word, zero))?)
+        let word = self.word();
+        self.store_twice(self.read(self.temporary(word)?)?, word)
     }
 
-    /// Stores a φ that is undefined on one edge twice, and observes whether the two agree.
+    /// Of a φ that is undefined on one edge.
     fn freeze_phi(&mut self) -> Result<()> {
         let ty = self.variable().ty;
         let ty = if ty.is_mask() || ty == Type::X87 { self.word() } else { ty };
@@ -42,7 +35,12 @@ impl Body<'_, '_> {
             emit.builder.position_at_end(other);
         }
         emit.continue_in(join)?;
-        let frozen = emit.freeze(self.read(phi)?);
+        self.store_twice(self.read(phi)?, ty)
+    }
+
+    /// Freezes `value`, and observes whether two stores of it agree.
+    fn store_twice(&mut self, value: Value<'c>, ty: Type) -> Result<()> {
+        let (emit, frozen) = (self.emit, self.emit.freeze(value));
         emit.store_volatile(self.runtime.sink(0)?, frozen.llvm)?;
         self.disturb()?;
         emit.store_volatile(self.runtime.sink(1)?, frozen.llvm)?;

@@ -20,7 +20,7 @@ pub enum Request<'a> {
     /// Asks only whether a function is Regatta's, before it has machine code.
     #[serde(borrow)]
     Select(Identity<'a>),
-    Function(Function<'a>),
+    Function(Box<Function<'a>>),
 }
 
 /// The registers that some functions may use.

@@ -77,14 +77,13 @@ fn an_argument_survives_the_probing_loop() {
 #[test]
 fn the_stack_guard_is_loaded_afresh_for_its_check() {
     let sandbox = with_case("stack_guard.c");
+    let finds_guard = Regex::new(r"(adrp|movw|ldr)\t\w+, (\S*__stack_chk_guard|\.LCPI)").unwrap();
     for target in ["aarch64-linux-gnu", "armv7-linux-gnueabihf"] {
         let flags = format!("--target={target} -fno-pic -Os -fstack-protector-strong");
         let assembly =
             sandbox.succeed(&format!("regatta cc --strict {flags} -S stack_guard.c -o -"));
         let (_, check) = body(&assembly, "guarded").rsplit_once("\tbl\tescape").unwrap();
         let (check, _) = check.split_once("__stack_chk_fail").unwrap();
-        let finds_guard =
-            Regex::new(r"(adrp|movw|ldr)\t\w+, (\S*__stack_chk_guard|\.LCPI)").unwrap();
         assert!(finds_guard.is_match(check), "{check}");
     }
 }

@@ -1,6 +1,7 @@
 // A preserve_all function that saves every register has pairs too far from the stack pointer for
-// `stp`. LLVM's offset wraps round, to where the next callee's frame is.
-// FLAGS: --target=aarch64-linux-gnu -static -fuse-ld=lld
+// `stp`. LLVM's offset wraps round, to where the next callee's frame is. LLVM 22's verifier sees
+// that before it is repaired.
+// FLAGS: --target=aarch64-linux-gnu -static -fuse-ld=lld -mllvm -verify-machineinstrs=0
 // ALLOCATORS: best ssa irc exact
 // GREEDY FAILS
 // EMULATOR: qemu-aarch64

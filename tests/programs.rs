@@ -65,7 +65,9 @@ impl Case {
         if self.path.extension().is_some_and(|kind| kind == "ll") {
             build.args(["-Xclang", "-disable-llvm-passes"]);
         }
-        build.args(flags).arg(&self.path).args(["-lstdc++", "-o"]).arg(&program);
+        // Only the host has a C++ library.
+        let libraries = self.emulator.is_none().then_some("-lstdc++");
+        build.args(flags).arg(&self.path).args(libraries).arg("-o").arg(&program);
         let mut run = Command::new(self.emulator.as_ref().map_or(&*program, Path::new));
         run.args(self.emulator.as_ref().map(|_| &program));
         for command in [&mut build, &mut run] {

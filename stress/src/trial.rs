@@ -272,11 +272,14 @@ fn is_known_to_fail_verification(message: &str) -> bool {
     let complaints = ["isRenamable set on reserved register", "ends with a barrier instruction"];
     let is_outlined = message.contains("# After Machine Outliner")
         && complaints.iter().any(|complaint| message.contains(complaint));
-    // x86 marks a vector argument dead as it saves it. The verifier comes before the repair.
-    let kills_argument = message.contains("# After Prologue/Epilogue")
-        && message.contains("Using an undefined physical register")
+    // x86 marks a vector argument dead as it saves it, and AArch64 saves a pair out of reach. The
+    // verifier comes before the repair.
+    let kills_argument = message.contains("Using an undefined physical register")
         && message.lines().any(|line| line.contains("frame-setup") && line.contains("killed $xmm"));
-    heading.is_some_and(is_before_allocation) || is_outlined || kills_argument
+    let is_distant = message.contains("- instruction: frame-setup STPXi");
+    let is_repaired =
+        message.contains("# After Prologue/Epilogue") && (kills_argument || is_distant);
+    heading.is_some_and(is_before_allocation) || is_outlined || is_repaired
 }
 
 impl fmt::Display for Fault {

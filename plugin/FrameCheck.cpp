@@ -27,8 +27,9 @@ bool isPassedOn(const MachineOperand &MO) {
 /// Speculative load hardening masks what an epilogue loads, and AArch64 can outline whole frames.
 bool hasPlainSaves(const MachineFunction &MF) {
   auto IsOutlinedFrame = [](const MachineInstr &MI) {
-    return MI.isCall() && MI.getOperand(0).isGlobal() &&
-           MI.getOperand(0).getGlobal()->getName().starts_with("OUTLINED_FUNCTION_");
+    return any_of(MI.operands(), [](const MachineOperand &MO) {
+      return MO.isGlobal() && MO.getGlobal()->getName().starts_with("OUTLINED_FUNCTION_");
+    });
   };
   return !MF.getFunction().hasFnAttribute(Attribute::SpeculativeLoadHardening) &&
          none_of(MF, [&](const auto &Block) { return any_of(Block, IsOutlinedFrame); });

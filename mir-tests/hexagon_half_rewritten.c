@@ -1,6 +1,6 @@
 // A pair is loaded whole, and one half is written again before a loop and in it. LLVM 19's data
 // flow then loses the other half, and deletes the load.
-// FLAGS: --target=hexagon-unknown-linux-musl -static -nostdlib -fuse-ld=lld -G0
+// FLAGS: --target=hexagon-unknown-linux-musl -static -nostdlib -fuse-ld=lld -G0 -mv67
 // ALLOCATORS: best ssa irc exact
 // GREEDY FAILS
 // EMULATOR: qemu-hexagon

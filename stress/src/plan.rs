@@ -225,8 +225,8 @@ impl Trial {
             flags.push("-hexagon-small-data-threshold=0".into());
             // QEMU 7 can lose a store that a load in the same packet must see.
             flags.push("-slot1-store-slot0-load=false".into());
-            // Before allocation, LLVM 19's pipeliner can leave a use that no definition dominates.
-            flags.extend((self.release == 19).then(|| "-enable-pipeliner=0".into()));
+            // Before allocation, the pipeliner can leave a use that no definition dominates.
+            flags.push("-enable-pipeliner=0".into());
         }
         flags.extend(self.verifies.then(|| "-verify-machineinstrs".into()));
         flags

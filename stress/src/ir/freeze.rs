@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::Role;
 use super::body::Body;
 use super::emitter::Value;
 use super::types::Type;
@@ -15,7 +16,12 @@ impl<'c> Body<'_, 'c> {
 
     fn freeze_undef(&mut self) -> Result<()> {
         let word = self.word();
-        self.store_twice(self.read(self.temporary(word)?)?, word)
+        let mut value = self.read(self.temporary(word)?)?;
+        if self.role == Role::Reference {
+            // Stock LLVM can lose this freeze at -O0 too.
+            value = Value::new(word, value.llvm.get_type().const_zero());
+        }
+        self.store_twice(value, word)
     }
 
     /// Of a φ that is undefined on one edge.

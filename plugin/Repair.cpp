@@ -2,6 +2,7 @@
 #include "Hook.h"
 #include "Probe.h"
 #include "llvm/CodeGen/MachineInstrBuilder.h"
+#include "llvm/CodeGen/MachineInstrBundle.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/Passes.h"
 #include "llvm/IR/Constants.h"
@@ -215,6 +216,16 @@ void scheduleDataFlowGuard(TargetPassConfig &Config,
                       if (std::exchange(*IsGuarded, false))
                         MF.getFunction().removeFnAttr(Attribute::OptimizeNone);
                     }));
+}
+
+void exposeBundledClobbers(MachineFunction &MF) {
+  if (!MF.getTarget().getTargetTriple().isRISCV())
+    return;
+  for (MachineBasicBlock &Block : MF)
+    for (MachineInstr &MI : Block.instrs())
+      for (const MachineOperand &MO : MI.operands())
+        if (MO.isRegMask() && MI.isBundledWithPred())
+          getBundleStart(MI.getIterator())->addOperand(MF, MO);
 }
 
 void raiseLandingPadLabels(MachineFunction &MF, SlotIndexes &Indexes) {

@@ -29,6 +29,10 @@ void extendExpectedValues(MachineFunction &MF, function_ref<bool(const Function 
 void scheduleDataFlowGuard(TargetPassConfig &Config,
                            std::function<bool(const MachineFunction &)> IsOurs);
 
+/// A bundle of KCFI's check and its call does not show what the call destroys, and RISC-V later
+/// looks there for a spare register. This makes it show.
+void exposeBundledClobbers(MachineFunction &MF);
+
 } // namespace regatta
 
 #endif

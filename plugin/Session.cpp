@@ -1,10 +1,12 @@
 #include "Session.h"
 #include "Apply.h"
+#include "Hook.h"
 #include "Prepare.h"
 #include "Repair.h"
 #include "Repeat.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/Passes.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
 
@@ -24,6 +26,10 @@ Writer beginRequest(Request Kind) {
 void Session::schedule(TargetPassConfig &Config) {
   Seal.schedule(Config);
   Check.schedule(Config);
+  Config.insertPass(&FEntryInserterID, new Hook("Regatta: expose clobbers", [this](auto &MF) {
+    if (Check.isRequested(MF))
+      exposeBundledClobbers(MF);
+  }));
   scheduleDataFlowGuard(Config, [this](const auto &MF) { return Check.isRequested(MF); });
 }
 

@@ -39,7 +39,7 @@ bool isLostFreeze(const Instruction &I) {
 }
 
 /// These conventions preserve registers that a tail call needs after the epilogue has restored
-/// them: one for KCFI's check, and on x86 those of the arguments.
+/// them: one for KCFI's check, and on x86 and RISC-V those of the arguments.
 bool losesPreservedRegisters(const Instruction &I) {
   const auto *Call = dyn_cast<CallInst>(&I);
   if (!Call || !Call->isTailCall() ||
@@ -48,7 +48,8 @@ bool losesPreservedRegisters(const Instruction &I) {
     return false;
   if (Call->getOperandBundle(LLVMContext::OB_kcfi))
     return true;
-  if (!Call->isMustTailCall() || !Triple(I.getModule()->getTargetTriple()).isX86())
+  Triple Target(I.getModule()->getTargetTriple());
+  if (!Call->isMustTailCall() || !(Target.isX86() || Target.isRISCV()))
     return false;
   bool KeepsVectors = Call->getCallingConv() == CallingConv::PreserveAll;
   return any_of(I.getFunction()->args(), [&](const Argument &Own) {

@@ -311,9 +311,8 @@ private:
 
   const MCInstrDesc &opcodeNamed(StringRef Name) {
     unsigned &Opcode = Opcodes[Name];
-    while (TII.getName(Opcode) != Name)
-      if (++Opcode == TII.getNumOpcodes())
-        stop("the target has no instruction " + Name);
+    if (!Opcode)
+      Opcode = instructionNamed(TII, Name).getOpcode();
     return TII.get(Opcode);
   }
 

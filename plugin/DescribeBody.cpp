@@ -76,7 +76,9 @@ private:
     SmallVector<std::pair<StringRef, StringRef>, 16> All = {
         {"target-features", MF.getSubtarget().getFeatureString()}};
     for (const Attribute &A : MF.getFunction().getAttributes().getFnAttrs())
-      if (A.isStringAttribute() && A.getKindAsString() != All.front().first)
+      if (A.isEnumAttribute())
+        All.emplace_back(Attribute::getNameFromAttrKind(A.getKindAsEnum()), "");
+      else if (A.isStringAttribute() && A.getKindAsString() != All.front().first)
         All.emplace_back(A.getKindAsString(), A.getValueAsString());
     Out.list(All, [&](const auto &Entry) {
       Out.string(Entry.first);

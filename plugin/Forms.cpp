@@ -1,4 +1,5 @@
 #include "Forms.h"
+#include "Wire.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineInstrBuilder.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
@@ -11,6 +12,13 @@ static bool contains(OperandSet Operands, unsigned Position) {
 }
 
 static bool isTiedUse(const MachineOperand &MO) { return MO.isUse() && MO.isTied(); }
+
+const MCInstrDesc &instructionNamed(const TargetInstrInfo &TII, StringRef Name) {
+  for (unsigned Opcode : seq(0u, TII.getNumOpcodes()))
+    if (TII.getName(Opcode) == Name)
+      return TII.get(Opcode);
+  stop("the target has no instruction " + Name);
+}
 
 TrialSlot::TrialSlot(MachineFunction &MF, const TargetRegisterClass &RC)
     : Frame(MF.getFrameInfo()),

@@ -14,6 +14,9 @@ inline constexpr unsigned OperandSetSize = 32;
 
 inline bool isVariable(const MachineOperand &MO) { return MO.isReg() && MO.getReg().isVirtual(); }
 
+/// A target's instruction, whose number no header declares. This searches them all.
+const MCInstrDesc &instructionNamed(const TargetInstrInfo &TII, StringRef Name);
+
 /// A slot that instructions can be folded against, and that takes no room in the frame.
 class TrialSlot {
 public:

@@ -1,7 +1,6 @@
 #include "FrameCheck.h"
 #include "FrameFlow.h"
 #include "Hook.h"
-#include "Repair.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/Passes.h"
 #include "llvm/IR/Module.h"
@@ -64,7 +63,7 @@ void FrameCheck::schedule(TargetPassConfig &Config) {
          true);
   // Later, delay slots, packets and outlining would hide the order in which things happen.
   Config.insertPass(&FEntryInserterID, new Hook("Regatta: check saves", [this](auto &MF) {
-    if (isRequested(MF) && hasPlainSaves(MF))
+    if (appliesTo(MF) && hasPlainSaves(MF))
       report(MF, findSaveFault(MF));
   }));
   // AArch64 signs return addresses much later, and may need registers for it.
@@ -73,8 +72,13 @@ void FrameCheck::schedule(TargetPassConfig &Config) {
            passNamed("aarch64-ptrauth").getTypeInfo(), false);
 }
 
+/// `__builtin_eh_return` hands the unwinder's values back in the saved registers, on purpose.
+bool FrameCheck::appliesTo(const MachineFunction &MF) const {
+  return Ours.contains(&MF.getFunction()) && !callsEHReturn(MF.getFunction());
+}
+
 void FrameCheck::watch(MachineFunction &MF) {
-  if (!isRequested(MF))
+  if (!appliesTo(MF))
     return;
   for (const MachineBasicBlock &Block : MF) {
     for (const MachineInstr &MI : Block.instrs()) {
@@ -118,15 +122,10 @@ void FrameCheck::MF_HandleRemoval(MachineInstr &MI) {
 }
 
 void FrameCheck::judge(MachineFunction &MF, bool HasAddedSaves) {
-  if (!isRequested(MF))
+  if (!appliesTo(MF))
     return;
-  if (HasAddedSaves)
-    repairSaves(MF);
   MF.resetDelegate(this);
-  // `__builtin_eh_return` hands the unwinder's values back in the saved registers, on purpose.
-  if (callsEHReturn(MF.getFunction()))
-    Requested.erase(&MF.getFunction());
-  else if (HasAddedSaves || !Edits.Added.empty())
+  if (HasAddedSaves || !Edits.Added.empty())
     report(MF, findFrameFault(MF, Edits, HasAddedSaves));
   Edits = FrameEdits();
 }

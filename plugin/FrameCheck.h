@@ -9,7 +9,7 @@
 #ifndef REGATTA_FRAMECHECK_H
 #define REGATTA_FRAMECHECK_H
 
-#include "Compat.h"
+#include "Hook.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
 
 namespace regatta {
@@ -26,16 +26,13 @@ struct FrameEdits {
 
 class FrameCheck final : MachineFunction::Delegate {
 public:
+  explicit FrameCheck(const FunctionSet &Ours) : Ours(Ours) {}
+
   /// Adds passes around each of LLVM's that adds frame code. This must outlive their runs.
   void schedule(TargetPassConfig &Config);
 
-  /// Applies to `MF`.
-  void request(const MachineFunction &MF) { Requested.insert(&MF.getFunction()); }
-  bool isRequested(const MachineFunction &MF) const {
-    return Requested.contains(&MF.getFunction());
-  }
-
 private:
+  bool appliesTo(const MachineFunction &MF) const;
   void watch(MachineFunction &MF);
   /// Stops the compiler on a fault.
   void judge(MachineFunction &MF, bool HasAddedSaves);
@@ -43,7 +40,7 @@ private:
   void MF_HandleInsertion(MachineInstr &MI) override { Edits.Added.try_emplace(&MI); }
   void MF_HandleRemoval(MachineInstr &MI) override;
 
-  DenseSet<const Function *> Requested;
+  const FunctionSet &Ours;
   FrameEdits Edits;
 };
 

@@ -4,11 +4,15 @@
 #define REGATTA_HOOK_H
 
 #include "Wire.h"
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/PassInfo.h"
 #include "llvm/PassRegistry.h"
 
 namespace regatta {
+
+/// The functions that a hook is to act on.
+using FunctionSet = DenseSet<const Function *>;
 
 /// The action may change nothing that an analysis looks at.
 class Hook : public MachineFunctionPass {

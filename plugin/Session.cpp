@@ -1,12 +1,10 @@
 #include "Session.h"
 #include "Apply.h"
-#include "Hook.h"
 #include "Prepare.h"
 #include "Repair.h"
 #include "Repeat.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
-#include "llvm/CodeGen/Passes.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
 
@@ -25,12 +23,9 @@ Writer beginRequest(Request Kind) {
 
 void Session::schedule(TargetPassConfig &Config) {
   Seal.schedule(Config);
+  // Hooks on one pass run in this order, so the check sees what has been repaired.
+  scheduleLateRepairs(Config, Allocated);
   Check.schedule(Config);
-  Config.insertPass(&FEntryInserterID, new Hook("Regatta: expose clobbers", [this](auto &MF) {
-    if (Check.isRequested(MF))
-      exposeBundledClobbers(MF);
-  }));
-  scheduleDataFlowGuard(Config, [this](const auto &MF) { return Check.isRequested(MF); });
 }
 
 bool Session::isSelected(const Function &F) {
@@ -63,7 +58,7 @@ bool Session::close(MachineFunction &MF, Analyses Known, std::optional<Writer> T
   applyRewrite(Reply->Rest, MF, *Parts);
   if (/*SealsFrame=*/Reply->Rest.number())
     Seal.request(MF);
-  Check.request(MF);
+  Allocated.insert(&MF.getFunction());
   return true;
 }
 

@@ -64,7 +64,9 @@ private:
   StringMap<Machine> Machines;
   DenseMap<const Value *, SmallVector<StringRef, 1>> Annotations;
   FrameSeal Seal;
-  FrameCheck Check;
+  /// The functions that Regatta has allocated.
+  FunctionSet Allocated;
+  FrameCheck Check{Allocated};
 
   // Of the function that is open.
   std::optional<Inventory> Parts;

@@ -31,13 +31,15 @@ struct Case {
     /// If so there is no build to compare with, and `flags` are for `regatta cc`.
     greedy_fails: bool,
     emulator: Option<String>,
+    needs_newer_release: bool,
 }
 
 impl Case {
     fn read(path: &Path, route: &str, options: &[&str]) -> Self {
         let text = fs::read_to_string(path).unwrap();
         let directive = |key| text.lines().find_map(|line| Some(line.split_once(key)?.1.trim()));
-        let flags = directive(" FLAGS:").unwrap_or_default().split_whitespace();
+        let flags = text.lines().filter_map(|line| line.split_once(" FLAGS:"));
+        let flags = flags.flat_map(|(_, flags)| flags.split_whitespace());
         let by_text = directive(" REFUSED BY TEXT:").filter(|_| route == "text");
         Self {
             path: path.to_owned(),
@@ -47,6 +49,7 @@ impl Case {
                 .map(|names| names.split(' ').map(String::from).collect()),
             greedy_fails: directive(" GREEDY FAILS").is_some(),
             emulator: directive(" EMULATOR:").map(String::from),
+            needs_newer_release: directive(" NEEDS LLVM 22").is_some(),
         }
     }
 
@@ -122,7 +125,8 @@ fn main() -> ExitCode {
             continue;
         }
         let case = Case::read(path, route, options);
-        if case.greedy_fails && route == "text" {
+        if (case.greedy_fails && route == "text") || (case.needs_newer_release && !is_other_release)
+        {
             continue;
         }
         // Neither a refusal nor the release has to do with the allocator, so one shows them.

@@ -12,7 +12,7 @@ use crate::problem::{Inst, Problem, Reg};
 /// What decides a function's frame code.
 pub struct FrameFacts<'a> {
     pub triple: &'a str,
-    /// The value of a string attribute.
+    /// The value of an attribute, which is empty for a keyword.
     pub attribute: &'a dyn Fn(&str) -> Option<&'a str>,
     pub is_position_independent: bool,
     /// At least the size of the locals and of the arguments to calls.
@@ -95,7 +95,9 @@ pub fn aarch64(facts: &FrameFacts) -> FrameCode {
     FrameCode {
         scratch: if signs_with_pc { vec!["x15", "x16", "x17"] } else { Vec::new() },
         unsaved: if needs_x9 { &["x9"] } else { &[] },
-        must_lead: false,
+        // Hardening reserves `x16`. A prologue that needs it then fits no block, and LLVM 22's search
+        // for one crashes.
+        must_lead: facts.has("speculative_load_hardening"),
         call_check: &["x9", "x16", "x17"],
     }
 }

@@ -133,7 +133,7 @@ pub struct TrialOperand {
 #[derive(Deserialize)]
 pub struct Body<'a> {
     pub flags: BodyFlags,
-    /// The string attributes, with the features that are in force.
+    /// With the features that are in force. A keyword has the empty string for its value.
     pub attributes: Vec<(&'a [u8], &'a [u8])>,
     /// At least the size of the stack objects and of the arguments to calls.
     pub frame_bytes: u64,

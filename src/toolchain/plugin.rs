@@ -40,8 +40,9 @@ const SOURCES: &[(&str, &str)] = &embed![
     "DescribeBody.cpp", "DescribeMachine.cpp", "DescribeTiming.cpp", "Forms.cpp", "Forms.h",
     "FrameCheck.cpp", "FrameCheck.h", "FrameFlow.cpp", "FrameFlow.h", "FrameSeal.cpp",
     "FrameSeal.h", "Hook.h", "Pass.cpp", "Pipeline.cpp", "Pipeline.h", "Prepare.cpp", "Prepare.h",
-    "Probe.cpp", "Probe.h", "Reach.cpp", "Reach.h", "Repair.cpp", "Repair.h", "Repeat.cpp", "Repeat.h", "Server.cpp",
-    "Server.h", "Session.cpp", "Session.h", "Trial.cpp", "Trial.h", "Wire.h"
+    "Probe.cpp", "Probe.h", "Reach.cpp", "Reach.h", "Repair.h", "RepairEarly.cpp",
+    "RepairIR.cpp", "RepairLate.cpp", "Repeat.cpp", "Repeat.h", "Server.cpp", "Server.h",
+    "Session.cpp", "Session.h", "Trial.cpp", "Trial.h", "Wire.h"
 ];
 
 /// What the program says first, and what the library expects to hear.

@@ -35,6 +35,11 @@ impl<'c> Emitter<'_, 'c> {
         let opcode = match (value.ty.is_float, to.is_float) {
             _ if value.ty == to => return Ok(value),
             (true, false) => return self.convert_lanes(self.bits(value)?, to, is_signed),
+            // libgcc's routines for this use the register of AArch64's shadow call stack.
+            (false, true) if value.ty.bits > 64 => {
+                let narrow = self.convert_lanes(value, Type::int(64), is_signed)?;
+                return self.convert_lanes(narrow, to, is_signed);
+            }
             (false, true) => Opcode::SIToFP,
             (true, true) if to.bits > value.ty.bits => Opcode::FPExt,
             (true, true) => Opcode::FPTrunc,

@@ -1,0 +1,103 @@
+#include "Forms.h"
+#include "Hook.h"
+#include "Repair.h"
+#include "llvm/CodeGen/MachineInstrBuilder.h"
+#include "llvm/CodeGen/MachineInstrBundle.h"
+#include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/Passes.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace regatta {
+namespace {
+
+/// Whether some register is read and written whole, and written in part too.
+bool mixesWholeAndPart(const MachineFunction &MF) {
+  const TargetRegisterInfo &TRI = *MF.getSubtarget().getRegisterInfo();
+  const MachineRegisterInfo &MRI = MF.getRegInfo();
+  return any_of(seq(1u, TRI.getNumRegs()), [&](unsigned Whole) {
+    return !MRI.use_nodbg_empty(Whole) && !MRI.def_empty(Whole) &&
+           any_of(TRI.subregs(Whole), [&](MCRegister Part) { return !MRI.def_empty(Part); });
+  });
+}
+
+/// Makes two accesses of an AArch64 pair whose offset is out of range.
+void splitDistantPair(MachineInstr &MI) {
+  constexpr int64_t FarthestPair = 63;
+  const TargetInstrInfo &TII = *MI.getMF()->getSubtarget().getInstrInfo();
+  if (!is_contained({"STPXi", "LDPXi"}, TII.getName(MI.getOpcode())) ||
+      MI.getOperand(3).getImm() <= FarthestPair)
+    return;
+  const MCInstrDesc &Single = instructionNamed(TII, MI.mayStore() ? "STRXui" : "LDRXui");
+  for (unsigned Half : {0, 1})
+    BuildMI(*MI.getParent(), MI, MI.getDebugLoc(), Single)
+        .add(MI.getOperand(Half))
+        .add(MI.getOperand(2))
+        .addImm(MI.getOperand(3).getImm() + Half)
+        .setMIFlags(MI.getFlags());
+  MI.eraseFromParent();
+}
+
+/// With `preserve_all`'s many registers, AArch64 saves pairs at offsets that no instruction can
+/// encode, and x86 marks arguments dead as it saves them.
+void repairSaves(MachineFunction &MF) {
+  if (MF.getFunction().getCallingConv() != CallingConv::PreserveAll)
+    return;
+  for (MachineBasicBlock &Block : MF) {
+    for (MachineInstr &MI : make_early_inc_range(Block)) {
+      if (!MI.getFlag(MachineInstr::FrameSetup) && !MI.getFlag(MachineInstr::FrameDestroy))
+        continue;
+      MI.clearKillInfo();
+      splitDistantPair(MI);
+    }
+  }
+}
+
+/// LLVM 19's data-flow graph for Hexagon loses half of a pair whose other half is written again.
+/// This keeps the passes that use the graph from a function in which that may happen.
+void scheduleDataFlowGuard(TargetPassConfig &Config, const FunctionSet &Ours) {
+  if (LLVM_VERSION_MAJOR > 19 ||
+      Config.getTM<TargetMachine>().getTargetTriple().getArch() != Triple::hexagon)
+    return;
+  // An optional pass leaves an `optnone` function alone.
+  auto IsGuarded = std::make_shared<bool>(false);
+  Config.insertPass(&MachineLICMID,
+                    new Hook("Regatta: guard pairs", [=, &Ours](MachineFunction &MF) {
+                      *IsGuarded = Ours.contains(&MF.getFunction()) &&
+                                   !MF.getFunction().hasOptNone() && mixesWholeAndPart(MF);
+                      if (*IsGuarded)
+                        MF.getFunction().addFnAttr(Attribute::OptimizeNone);
+                    }));
+  Config.insertPass(&RemoveRedundantDebugValuesID,
+                    new Hook("Regatta: release pairs", [=](MachineFunction &MF) {
+                      if (std::exchange(*IsGuarded, false))
+                        MF.getFunction().removeFnAttr(Attribute::OptimizeNone);
+                    }));
+}
+
+/// A bundle of KCFI's check and its call does not show what the call destroys, and RISC-V later
+/// looks there for a spare register. This makes it show.
+void exposeBundledClobbers(MachineFunction &MF) {
+  if (!MF.getTarget().getTargetTriple().isRISCV())
+    return;
+  for (MachineBasicBlock &Block : MF)
+    for (MachineInstr &MI : Block.instrs())
+      for (const MachineOperand &MO : MI.operands())
+        if (MO.isRegMask() && MI.isBundledWithPred())
+          getBundleStart(MI.getIterator())->addOperand(MF, MO);
+}
+
+} // namespace
+
+void scheduleLateRepairs(TargetPassConfig &Config, const FunctionSet &Ours) {
+  auto After = [&](AnalysisID Pass, StringRef Name, void (*Repair)(MachineFunction &)) {
+    Config.insertPass(Pass, new Hook(Name, [&Ours, Repair](MachineFunction &MF) {
+                        if (Ours.contains(&MF.getFunction()))
+                          Repair(MF);
+                      }));
+  };
+  After(&PrologEpilogCodeInserterID, "Regatta: repair saves", repairSaves);
+  After(&FEntryInserterID, "Regatta: expose clobbers", exposeBundledClobbers);
+  scheduleDataFlowGuard(Config, Ours);
+}
+
+} // namespace regatta

@@ -6,14 +6,14 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use crate::allocators::{self, Allocator, Brief};
 use crate::frontend::Tuning;
-use crate::mir::ErrorKind;
-use crate::mir::pipeline::{self, Settings};
-use crate::mir::syntax::Module;
-use crate::passes::dump::Dump;
-use crate::problem_file;
-use crate::target::description::Description;
+use crate::frontend::target::description::Description;
+use crate::frontend::text::ErrorKind;
+use crate::frontend::text::pipeline::{self, Settings};
+use crate::frontend::text::syntax::Module;
+use crate::regalloc::allocators::{self, Allocator, Parameters};
+use crate::regalloc::passes::dump::Dump;
+use crate::regalloc::problem::file as problem_file;
 
 const FILE: &str = "input";
 
@@ -30,7 +30,7 @@ pub fn problem_file(bytes: &[u8]) -> bool {
 
     let (allocator, mut any_proved) = (allocator_for(bytes), false);
     for problem in &problems {
-        match allocator.answer(problem, Brief::default(), &mut Dump::default()) {
+        match allocator.answer(problem, Parameters::default(), &mut Dump::default()) {
             Ok(_) => any_proved = true,
             Err(allocators::Error::OutOfRegisters(_)) => {}
             Err(error) => panic!("{}: {error}", allocator.name),

@@ -1,6 +1,6 @@
 //! The cycles of finished code as `llvm-mca` has them, weighted by LLVM's block frequencies.
 
-#[path = "../../src/listing/frequencies.rs"]
+#[path = "../../src/compare/listing/frequencies.rs"]
 mod frequencies;
 
 use std::fmt::Write;

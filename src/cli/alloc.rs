@@ -8,10 +8,10 @@ use clap::Args;
 use super::options::Common;
 use super::record::Record;
 use super::streams;
-use crate::mir::guard::LLVM_MAJOR;
-use crate::mir::incumbent::Incumbents;
-use crate::mir::pipeline::{self, Settings};
-use crate::mir::syntax::Module;
+use crate::frontend::text::guard::LLVM_MAJOR;
+use crate::frontend::text::incumbent::Incumbents;
+use crate::frontend::text::pipeline::{self, Settings};
+use crate::frontend::text::syntax::Module;
 use crate::toolchain::codegen::Report;
 
 /// Allocate the registers of a MIR file

@@ -12,11 +12,11 @@ use clap::{ArgAction, Args, Parser};
 
 use super::options::parse_allocator;
 use super::streams;
-use crate::allocators::{self, Allocator};
-use crate::build_id::build_id;
+use crate::compare::report::terminal::printable;
 use crate::frontend::Tuning;
-use crate::mir::guard::LLVM_MAJOR;
-use crate::report::terminal::printable;
+use crate::frontend::text::guard::LLVM_MAJOR;
+use crate::regalloc::allocators::{self, Allocator};
+use crate::toolchain::build_id::build_id;
 use crate::toolchain::clang_plan::Plan;
 use crate::toolchain::clang_run::ClangRun;
 use crate::toolchain::llvm::joined;

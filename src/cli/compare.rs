@@ -13,14 +13,14 @@ use super::options::{Common, Driver};
 use super::record::Destinations;
 use super::run::{Build, Launch};
 use super::streams;
+use crate::compare::listing::{self, Dialect};
+use crate::compare::report::terminal::{self, printable};
+use crate::compare::report::{Comparison, html};
 use crate::compare::{self, Contender, Lab, MIN_PAIRS};
-use crate::listing::{self, Dialect};
-use crate::mir::pipeline::Settings;
-use crate::report::terminal::{self, printable};
-use crate::report::{Comparison, html};
+use crate::frontend::text::pipeline::Settings;
 use crate::toolchain::callgrind::Callgrind;
 use crate::toolchain::platform::Platform;
-use crate::toolchain::program::{Program, Recipe};
+use crate::toolchain::program::{BuildSpec, Program};
 
 /// Compare allocators with greedy: in total, function by function, and line by line
 ///
@@ -92,11 +92,11 @@ impl Compare {
         let settings = Settings { recorder, keeps_occupancy, ..common.start()? };
         let contenders = measures.contenders(Contender::Regatta(settings.allocator))?;
         let will_run = measures.run || measures.time;
-        let mut recipe = recipe(build, &driver)?;
-        let dialect = dialect(recipe.platform)?;
+        let mut spec = spec(build, &driver)?;
+        let dialect = dialect(spec.platform)?;
         ensure!(will_run || !launch.has_input(), "the program is run only with --run or --time");
         let launch = launch.with_rereadable_input()?;
-        let invocation = will_run.then(|| launch.invocation(&recipe)).transpose()?;
+        let invocation = will_run.then(|| launch.invocation(&spec)).transpose()?;
         let is_emulated = invocation.as_ref().is_some_and(|each| each.emulator.is_some());
         ensure!(!(measures.time && is_emulated), "--time would measure only the emulator");
         outputs.check()?;
@@ -106,8 +106,8 @@ impl Compare {
         progress.set_message("compiling to IR");
         progress.enable_steady_tick(Duration::from_millis(200));
         let (llvm, workspace) = (common.llvm(), driver.workspace()?);
-        launch.train(llvm, &mut recipe, &workspace)?;
-        let program = Program::prepare(llvm, &settings, &recipe, &workspace)?;
+        launch.train(llvm, &mut spec, &workspace)?;
+        let program = Program::prepare(llvm, &settings, &spec, &workspace)?;
         let (program, workspace, recorder) = (&program, &workspace, &*settings.recorder);
         let lab =
             Lab { llvm, dialect, program, workspace, recorder, will_run, progress: &progress };
@@ -134,12 +134,12 @@ impl Compare {
     }
 }
 
-fn recipe(build: Build, driver: &Driver) -> Result<Recipe> {
-    let mut recipe = build.recipe(driver.via)?;
-    recipe.last_llc_flags.extend(compare::llc_flags().map(Into::into));
+fn spec(build: Build, driver: &Driver) -> Result<BuildSpec> {
+    let mut spec = build.spec(driver.via)?;
+    spec.last_llc_flags.extend(compare::llc_flags().map(Into::into));
     // Valgrind gives up on debug information that is newer than itself.
-    recipe.link_flags.push("-Wl,--strip-debug".into());
-    Ok(recipe)
+    spec.link_flags.push("-Wl,--strip-debug".into());
+    Ok(spec)
 }
 
 fn dialect(platform: Option<&Platform>) -> Result<&'static dyn Dialect> {

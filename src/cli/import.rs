@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::streams;
-use crate::target::import::import;
+use crate::frontend::target::import::import;
 
 /// Make a target description from TableGen's JSON
 ///

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use clap::Args;
 
-use crate::allocators;
+use crate::regalloc::allocators;
 
 /// List the allocators, one a line, name first
 #[derive(Args)]

@@ -11,7 +11,7 @@ use clap::Args;
 use super::options::{Common, Driver};
 use super::record::Record;
 use super::streams;
-use crate::mir::pipeline::Settings;
+use crate::frontend::text::pipeline::Settings;
 use crate::toolchain::codegen::{Backend, Flags, GREEDY, Job, Source};
 use crate::toolchain::llc_arguments::LlcArguments;
 use crate::toolchain::{Workspace, pipes, response_files};

@@ -24,9 +24,9 @@ use std::{env, io};
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
-use crate::allocators::{self, external};
-use crate::interrupt;
-use crate::report::terminal::printable;
+use crate::compare::report::terminal::printable;
+use crate::regalloc::allocators::{self, external};
+use crate::toolchain::interrupt;
 
 /// A checked register allocation stage for stock LLVM
 #[derive(Parser)]

@@ -9,13 +9,13 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 
 use super::{stats, streams};
-use crate::allocators::{self, Allocator};
+use crate::compare::report::terminal::printable;
 use crate::frontend::Tuning;
-use crate::mir::guard::LLVM_MAJOR;
-use crate::mir::pipeline::{Outcome, Settings};
-use crate::problem::Restriction;
-use crate::report::terminal::printable;
-use crate::target::description::Description;
+use crate::frontend::target::description::Description;
+use crate::frontend::text::guard::LLVM_MAJOR;
+use crate::frontend::text::pipeline::{Outcome, Settings};
+use crate::regalloc::allocators::{self, Allocator};
+use crate::regalloc::problem::Restriction;
 use crate::toolchain::codegen::{FrontEnd, Report};
 use crate::toolchain::{Llvm, Workspace};
 

@@ -7,9 +7,10 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::streams;
-use crate::lora::{self, Error, Heuristic};
-use crate::report::loops;
-use crate::{loop_file, mir};
+use crate::compare::report::loops;
+use crate::frontend::text as mir;
+use crate::regalloc::loops::file as loop_file;
+use crate::regalloc::loops::lora::{self, Error, Heuristic};
 
 /// Allocate a pipelined loop's registers by unrolling it
 ///

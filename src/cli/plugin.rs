@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::streams;
-use crate::mir::guard::LLVM_MAJOR;
-use crate::plugin;
+use crate::frontend::plugin;
+use crate::frontend::text::guard::LLVM_MAJOR;
 use crate::toolchain::Llvm;
 
 /// Build the plugin for llc, clang and lld if need be, and print its path

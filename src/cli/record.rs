@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::streams;
-use crate::problem_file;
-use crate::record::{Recorder, Request};
+use crate::driver::record::{Recorder, Request};
+use crate::regalloc::problem::file as problem_file;
 
 #[derive(Args)]
 #[command(next_help_heading = "Inspection")]

@@ -12,12 +12,12 @@ use rayon::prelude::*;
 use super::options::Choice;
 use super::record::Record;
 use super::streams;
-use crate::allocators::describe;
-use crate::mir::pipeline::{FunctionReport, Outcome, Stats};
-use crate::problem::Problem;
-use crate::problem_file;
-use crate::record::Recorder;
-use crate::report::terminal::{Cell, Table, grouped, printable};
+use crate::compare::report::terminal::{Cell, Table, grouped, printable};
+use crate::driver::record::Recorder;
+use crate::frontend::text::pipeline::{FunctionReport, Outcome, Stats};
+use crate::regalloc::allocators::describe;
+use crate::regalloc::problem::Problem;
+use crate::regalloc::problem::file as problem_file;
 use crate::toolchain::codegen::Report;
 
 const TABLE_WIDTH: usize = 100;

@@ -12,13 +12,13 @@ use clap::Args;
 use super::options::{Common, Driver};
 use super::record::Record;
 use super::streams;
-use crate::mir::pipeline::Settings;
+use crate::frontend::text::pipeline::Settings;
 use crate::toolchain::bisect::{Culprit, bisect};
 use crate::toolchain::codegen::{Backend, FrontEnd, GREEDY};
 use crate::toolchain::execute::{Ending, Invocation};
 use crate::toolchain::llvm::joined;
 use crate::toolchain::platform::Platform;
-use crate::toolchain::program::{Program, Recipe};
+use crate::toolchain::program::{BuildSpec, Program};
 use crate::toolchain::{Llvm, Workspace, pipes, profile, response_files};
 
 /// Build and run a program, and hold its output and exit status against greedy's build
@@ -99,11 +99,11 @@ impl Run {
     pub fn run(self) -> Result<()> {
         let settings = Settings { recorder: self.record.recorder()?, ..self.common.start()? };
         let workspace = self.driver.workspace()?;
-        let mut recipe = self.build.recipe(self.driver.via)?;
+        let mut spec = self.build.spec(self.driver.via)?;
         let launch = self.launch.with_rereadable_input()?;
-        launch.train(self.common.llvm(), &mut recipe, &workspace)?;
-        let program = Program::prepare(self.common.llvm(), &settings, &recipe, &workspace)?;
-        let invocation = launch.invocation(&recipe)?;
+        launch.train(self.common.llvm(), &mut spec, &workspace)?;
+        let program = Program::prepare(self.common.llvm(), &settings, &spec, &workspace)?;
+        let invocation = launch.invocation(&spec)?;
         let run_greedy = || {
             program.compile(Backend::Stock(GREEDY))?;
             invocation.run(program.link()?)
@@ -140,7 +140,7 @@ impl Run {
 }
 
 impl Build {
-    pub fn recipe(self, front_end: Option<FrontEnd>) -> Result<Recipe> {
+    pub fn spec(self, front_end: Option<FrontEnd>) -> Result<BuildSpec> {
         let each = |flag: &'static str, values: Vec<OsString>| {
             values.into_iter().flat_map(move |value| [flag.into(), value])
         };
@@ -150,7 +150,7 @@ impl Build {
             .chain(self.debug.then(|| "-g".into()))
             .chain(response_files::rereadable(&self.clang_flags)?);
         let link_flags = each("-L", self.library_directories).chain(each("-l", self.libraries));
-        Ok(Recipe {
+        Ok(BuildSpec {
             inputs: self.inputs,
             platform: self.platform,
             optimisation: self.optimisation,
@@ -179,22 +179,22 @@ impl Launch {
         !self.train && (!self.arguments.is_empty() || self.stdin.is_some())
     }
 
-    /// Adds a profile to `recipe`, if one is wanted.
-    pub fn train(&self, llvm: Llvm, recipe: &mut Recipe, workspace: &Workspace) -> Result<()> {
+    /// Adds a profile to `spec`, if one is wanted.
+    pub fn train(&self, llvm: Llvm, spec: &mut BuildSpec, workspace: &Workspace) -> Result<()> {
         if !self.train {
             return Ok(());
         }
-        let mut invocation = self.invocation(recipe)?;
+        let mut invocation = self.invocation(spec)?;
         if !self.training_arguments.is_empty() {
             invocation.arguments.clone_from(&self.training_arguments);
         }
-        let profile = profile::train(llvm, recipe, &invocation, workspace)?;
-        recipe.clang_flags.push(joined("-fprofile-use=", profile));
+        let profile = profile::train(llvm, spec, &invocation, workspace)?;
+        spec.clang_flags.push(joined("-fprofile-use=", profile));
         Ok(())
     }
 
-    pub fn invocation(&self, recipe: &Recipe) -> Result<Invocation> {
-        let emulator = recipe.platform.map(Platform::emulator).transpose()?.flatten();
+    pub fn invocation(&self, spec: &BuildSpec) -> Result<Invocation> {
+        let emulator = spec.platform.map(Platform::emulator).transpose()?.flatten();
         Ok(Invocation {
             arguments: self.arguments.clone(),
             stdin: self.stdin.clone(),

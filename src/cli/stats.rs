@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::frontend::NOT_SELECTED;
-use crate::mir::pipeline::{FunctionReport, Outcome, Stats};
+use crate::frontend::text::pipeline::{FunctionReport, Outcome, Stats};
 use crate::toolchain::codegen::Report;
 
 const VERSION: u32 = 1;

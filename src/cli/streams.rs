@@ -7,7 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::{interrupt, mir};
+use crate::frontend::text as mir;
+use crate::toolchain::interrupt;
 
 pub const STDIN_NAME: &str = "<stdin>";
 

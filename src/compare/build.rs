@@ -9,10 +9,10 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::{Contender, Lab};
-use crate::listing::markers::{self, Addresses};
-use crate::listing::{self, plain_name};
-use crate::mir::pipeline::Outcome;
-use crate::report::{Figures, Run, Version};
+use crate::compare::listing::markers::{self, Addresses};
+use crate::compare::listing::{self, plain_name};
+use crate::compare::report::{Figures, Run, Version};
+use crate::frontend::text::pipeline::Outcome;
 use crate::toolchain::codegen::{Job, Report};
 use crate::toolchain::{llvm, pass_times};
 

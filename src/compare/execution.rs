@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::{Build, Lab, timing};
-use crate::listing::markers::Addresses;
-use crate::report::{Executed, Run};
+use crate::compare::listing::markers::Addresses;
+use crate::compare::report::{Executed, Run};
 use crate::toolchain::callgrind::{Callgrind, Profile};
 use crate::toolchain::execute::{Behaviour, Ending, Invocation};
 

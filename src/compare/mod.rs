@@ -2,19 +2,21 @@
 
 mod build;
 mod execution;
+pub mod listing;
+pub mod report;
 mod timing;
 
 use anyhow::Result;
 use indexmap::IndexMap;
 use indicatif::ProgressBar;
 
-use crate::allocators::{self, Allocator};
-use crate::listing::{self, Dialect};
-use crate::record::Recorder;
-use crate::report::{self, Comparison};
+use crate::driver::record::Recorder;
+use crate::regalloc::allocators::{self, Allocator};
 use crate::toolchain::codegen::{Backend, GREEDY};
 use crate::toolchain::program::Program;
 use crate::toolchain::{Llvm, Workspace, pass_times};
+use listing::Dialect;
+use report::Comparison;
 
 pub use build::Build;
 pub use timing::MIN_PAIRS;

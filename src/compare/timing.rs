@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::report::WallTime;
+use crate::compare::report::WallTime;
 use crate::toolchain::execute::{Behaviour, Invocation};
 
 /// With fewer, even the whole range of the ratios is less than a 95% interval.

@@ -10,10 +10,11 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use crate::allocators::{Allocator, Answer, Bound, Brief};
-use crate::build_id::build_id;
-use crate::problem::{Allocation, Problem};
-use crate::{check, interrupt};
+use crate::regalloc::allocators::{Allocator, Answer, Bound, Parameters};
+use crate::regalloc::check;
+use crate::regalloc::problem::{Allocation, Problem};
+use crate::toolchain::build_id::build_id;
+use crate::toolchain::interrupt;
 
 pub struct Entry<'a> {
     directory: &'a Path,
@@ -25,11 +26,11 @@ impl<'a> Entry<'a> {
         directory: &'a Path,
         allocator: &Allocator,
         problem: &Problem,
-        brief: Brief,
+        parameters: Parameters,
     ) -> Result<Self> {
-        let Brief { effort, incumbent, pursuit, .. } = brief;
+        let Parameters { effort, incumbent, limits, .. } = parameters;
         let version = (build_id()?, allocator.name);
-        let limits = (effort, pursuit.time_limit, pursuit.ignores_effort, pursuit.gap);
+        let limits = (effort, limits.time_limit, limits.ignores_effort, limits.gap);
         let lifted = incumbent.and_then(|incumbent| incumbent.lifted.as_ref());
         let key =
             postcard::to_stdvec(&(version, limits, problem, lifted)).expect("these are plain data");
@@ -47,7 +48,7 @@ impl<'a> Entry<'a> {
 
     pub fn write(&self, answer: &Answer) -> Result<()> {
         let write = || -> Result<()> {
-            let bytes = postcard::to_stdvec(&(&answer.proved.allocation, &answer.bounds))?;
+            let bytes = postcard::to_stdvec(&(answer.proved.allocation(), &answer.bounds))?;
             fs::create_dir_all(self.directory)?;
             let mut file = NamedTempFile::new_in(self.directory)?;
             file.write_all(&[&Sha256::digest(&bytes)[..], &bytes].concat())?;

@@ -6,8 +6,8 @@
 use serde::Serialize;
 
 use super::rules;
-use crate::check::Proved;
-use crate::problem::{Inst, Problem, Reg};
+use crate::regalloc::check::Proved;
+use crate::regalloc::problem::{Inst, Problem, Reg};
 
 /// What decides a function's frame code.
 pub struct FrameFacts<'a> {
@@ -163,7 +163,7 @@ impl FrameCode {
         saves.retain(|reg| problem.frame.callee_saved.contains(reg));
         let has_frame = || {
             has_locals
-                || !proved.allocation.slots.is_empty()
+                || !proved.allocation().slots.is_empty()
                 || problem.insts.values().any(|data| data.needs_frame)
         };
         let calls = || problem.insts.values().filter(|data| data.needs_frame);

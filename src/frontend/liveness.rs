@@ -7,8 +7,10 @@ use std::collections::BTreeSet;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use crate::analysis::liveness::FixedLiveness;
-use crate::problem::{Allocation, Block, Edge, Location, Problem, Reg, Site, Step, UnitSet};
+use crate::regalloc::analysis::liveness::FixedLiveness;
+use crate::regalloc::problem::{
+    Allocation, Block, Edge, Location, Problem, Reg, Site, Step, UnitSet,
+};
 
 type Registers = SmallVec<[Reg; 16]>;
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Stats;
-use crate::problem::Problem;
+use crate::regalloc::problem::Problem;
 
 pub const NOT_SELECTED: &str = "not selected";
 

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::problem::{Block, Inst, Problem};
+use crate::regalloc::problem::{Block, Inst, Problem};
 
 /// What an instruction does to the processor's reservation.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! What LLVM's operands, copies and branches mean, however they were read.
 
-use crate::problem::{Access, FixedOperand, Frequency, InstData, Problem, SubIndex};
+use crate::regalloc::problem::{Access, FixedOperand, Frequency, InstData, Problem, SubIndex};
 
 /// What LLVM's `def` and `undef` flags mean on an operand that names all of a register, or a part.
 pub fn access(is_def: bool, is_undef: bool, is_part: bool) -> Access {

@@ -5,8 +5,8 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::analysis::liveness::{FixedLiveness, LiveSet, Liveness};
-use crate::problem::{Block, Class, Code, Inst, Location, Problem, Reg, Site, Step, Var};
+use crate::regalloc::analysis::liveness::{FixedLiveness, LiveSet, Liveness};
+use crate::regalloc::problem::{Block, Class, Code, Inst, Location, Problem, Reg, Site, Step, Var};
 
 #[derive(Clone, Copy)]
 pub enum Value {

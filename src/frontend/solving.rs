@@ -9,10 +9,10 @@ use anyhow::{Context, Result};
 
 use super::Tuning;
 use super::cache::Entry;
-use crate::allocators::{Allocator, Answer, Bound, Incumbent, describe};
-use crate::interrupt;
-use crate::problem::Problem;
-use crate::record::{Failure, Recorder, file_name};
+use crate::driver::record::{Failure, Recorder, file_name};
+use crate::regalloc::allocators::{Allocator, Answer, Bound, Incumbent, describe};
+use crate::regalloc::problem::Problem;
+use crate::toolchain::interrupt;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -25,9 +25,9 @@ impl Tuning {
         incumbent: Option<&Incumbent>,
     ) -> Result<Answer, Failure> {
         self.suits(allocator).map_err(Failure::Setting)?;
-        let mut brief = self.brief(incumbent);
+        let mut parameters = self.parameters(incumbent);
         if !allocator.runs_a_solver() {
-            return recorder.allocate(allocator, problem, brief);
+            return recorder.allocate(allocator, problem, parameters);
         }
         let name = problem.name.escape_debug();
         let show = |text: String| {
@@ -35,7 +35,8 @@ impl Tuning {
                 eprintln!("regatta: {name}: {text}");
             }
         };
-        let entry = self.cache.as_ref().map(|cache| Entry::of(cache, allocator, problem, brief));
+        let entry =
+            self.cache.as_ref().map(|cache| Entry::of(cache, allocator, problem, parameters));
         let entry = entry.transpose().map_err(Failure::Setting)?;
         let must_run = self.emit_model.is_some() || recorder.is_recording();
         if let Some(answer) =
@@ -52,8 +53,8 @@ impl Tuning {
                 show(format!("{bound} so far"));
             }
         };
-        brief.pursuit.on_progress = Some(&on_progress);
-        let answer = recorder.allocate(allocator, problem, brief)?;
+        parameters.limits.on_progress = Some(&on_progress);
+        let answer = recorder.allocate(allocator, problem, parameters)?;
         show(describe(&answer.bounds));
         match (self.emit_model.as_deref().filter(|_| allocator.schedules()), &answer.model) {
             (Some(directory), Some(model)) => {

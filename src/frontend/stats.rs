@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::allocators::{Answer, Bound, Contest, Incumbent};
-use crate::cost::{self, Overhead};
-use crate::occupancy::Occupancy;
-use crate::problem::Problem;
+use crate::regalloc::allocators::{Answer, Bound, Contest, Incumbent};
+use crate::regalloc::cost::{self, Overhead};
+use crate::regalloc::occupancy::Occupancy;
+use crate::regalloc::problem::Problem;
 
 /// What an allocation added to a function, before llc's later passes.
 #[derive(Debug, serde::Serialize, serde::Deserialize)]
@@ -41,7 +41,7 @@ impl Stats {
         incumbent: Option<&Incumbent>,
         time: Duration,
     ) -> Self {
-        let allocation = &answer.proved.allocation;
+        let allocation = answer.proved.allocation();
         let (tally, slot_bytes) = match incumbent.filter(|_| answer.yields_to_greedy()) {
             Some(greedy) => (greedy.tally.clone(), greedy.slot_bytes),
             None => (

@@ -9,10 +9,12 @@ use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
 
-use crate::allocators::{Allocator, Brief, DEFAULT_EFFORT, Incumbent, MAX_EFFORT, Pursuit};
-use crate::passes::Passes;
-use crate::problem::Goal;
-use crate::unroll;
+use crate::regalloc::allocators::{
+    Allocator, DEFAULT_EFFORT, Incumbent, MAX_EFFORT, Parameters, SolverLimits,
+};
+use crate::regalloc::loops::unroll;
+use crate::regalloc::passes::Passes;
+use crate::regalloc::problem::Goal;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct Tuning {
@@ -71,8 +73,8 @@ impl Pass {
 }
 
 impl Tuning {
-    pub fn brief<'a>(&'a self, incumbent: Option<&'a Incumbent>) -> Brief<'a> {
-        let pursuit = Pursuit {
+    pub fn parameters<'a>(&'a self, incumbent: Option<&'a Incumbent>) -> Parameters<'a> {
+        let limits = SolverLimits {
             time_limit: self.time_limit,
             ignores_effort: self.time_limit.is_some() && self.effort.is_none(),
             gap: self.gap.unwrap_or(0.0) / 100.0,
@@ -80,7 +82,7 @@ impl Tuning {
             on_progress: None,
         };
         let without = self.without.iter().map(Pass::flags).collect();
-        Brief { effort: self.effort.unwrap_or(DEFAULT_EFFORT), incumbent, pursuit, without }
+        Parameters { effort: self.effort.unwrap_or(DEFAULT_EFFORT), incumbent, limits, without }
     }
 
     /// Fails on an option that `allocator` cannot honour.

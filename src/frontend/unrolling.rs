@@ -3,10 +3,10 @@
 use std::time::Instant;
 
 use super::{Stats, Tuning};
-use crate::allocators::{Allocator, Answer, Error};
-use crate::problem::{Inst, Problem};
-use crate::record::{Failure, Recorder};
-use crate::unroll::{Unrolled, Unrolling};
+use crate::driver::record::{Failure, Recorder};
+use crate::regalloc::allocators::{Allocator, Answer, Error};
+use crate::regalloc::loops::unroll::{Unrolled, Unrolling};
+use crate::regalloc::problem::{Inst, Problem};
 
 impl Tuning {
     /// The loops that the front end is to repeat before it asks for an allocation, if any.
@@ -28,7 +28,7 @@ impl Tuning {
     ) -> Result<(Answer, Stats), Failure> {
         let start = Instant::now();
         let answer = self.allocate(means, &unrolled.rotated, None)?;
-        let proved = unrolled.restore(answer.proved.allocation).map_err(Error::from)?;
+        let proved = unrolled.restore(answer.proved.into_allocation()).map_err(Error::from)?;
         let answer = Answer { proved, ..answer };
         let stats = Stats::of(&unrolled.repeated, &answer, None, start.elapsed());
         Ok((answer, Stats { unrolled_loops: unrolled.loop_count, ..stats }))

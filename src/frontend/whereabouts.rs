@@ -1,8 +1,8 @@
 //! Where each variable's value is, at one point of a walk through an allocated block. Debug
 //! information needs to know.
 
-use crate::check::Proved;
-use crate::problem::{Block, Inst, Location, Problem, Reg, Step, SubIndex, Var};
+use crate::regalloc::check::Proved;
+use crate::regalloc::problem::{Block, Inst, Location, Problem, Reg, Step, SubIndex, Var};
 
 pub struct Whereabouts<'a> {
     problem: &'a Problem,

@@ -12,7 +12,7 @@ use super::clang_jobs::Listing;
 use super::clang_plan::{Lld, Plan, Route, is_within_reach};
 use super::llvm::{self, joined};
 use super::{Llvm, plugin};
-use crate::interrupt::{self, TemporaryDirectory};
+use crate::toolchain::interrupt::{self, TemporaryDirectory};
 
 pub struct ClangRun<'a> {
     pub llvm: Llvm,

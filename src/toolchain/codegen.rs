@@ -11,10 +11,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::plugin_run::PluginRun;
 use super::{Llvm, ToolFailure, llvm, plugin};
-use crate::allocators::Allocator;
-use crate::mir::guard::LLVM_MAJOR;
-use crate::mir::pipeline::{self, FunctionReport, Outcome, Selection, Settings};
-use crate::mir::{self, ErrorKind};
+use crate::frontend::text::guard::LLVM_MAJOR;
+use crate::frontend::text::pipeline::{self, FunctionReport, Outcome, Selection, Settings};
+use crate::frontend::text::{self as mir, ErrorKind};
+use crate::regalloc::allocators::Allocator;
 
 pub const GREEDY: &str = "greedy";
 

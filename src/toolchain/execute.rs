@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::interrupt;
+use crate::toolchain::interrupt;
 
 const MAX_OUTPUT_MIB: u64 = 256;
 const MIN_POLL_INTERVAL: Duration = Duration::from_micros(20);

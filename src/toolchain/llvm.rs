@@ -8,7 +8,7 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-use crate::interrupt;
+use crate::toolchain::interrupt;
 
 /// Set for the programs that Regatta starts, to catch an `llc` that is a wrapper around Regatta.
 const STARTED_BY_REGATTA: &str = "REGATTA_STARTED_TOOL";

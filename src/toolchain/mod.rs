@@ -4,12 +4,14 @@
 
 pub mod bisect;
 mod bitcode;
+pub mod build_id;
 pub mod callgrind;
 mod clang_jobs;
 pub mod clang_plan;
 pub mod clang_run;
 pub mod codegen;
 pub mod execute;
+pub mod interrupt;
 pub mod llc_arguments;
 pub mod llvm;
 pub mod pass_times;

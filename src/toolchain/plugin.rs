@@ -21,8 +21,8 @@ use rustix::fs::{FlockOperation, flock};
 use sha2::{Digest, Sha256};
 
 use super::{Llvm, llvm};
-use crate::build_id::build_id;
-use crate::interrupt::TemporaryDirectory;
+use crate::toolchain::build_id::build_id;
+use crate::toolchain::interrupt::TemporaryDirectory;
 
 const SUPPORTED: [u32; 2] = [19, 22];
 const LIBRARY: &str = "regatta.so";

@@ -8,11 +8,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::llvm::{self, joined};
-use crate::allocators::{self, Answer, Contest};
+use crate::frontend::text as mir;
+use crate::frontend::text::pipeline::{FunctionReport, Outcome, Settings};
 use crate::frontend::{LogEntry, NOT_SELECTED};
-use crate::mir;
-use crate::mir::pipeline::{FunctionReport, Outcome, Settings};
-use crate::occupancy::Occupancy;
+use crate::regalloc::allocators::{self, Answer, Contest};
+use crate::regalloc::occupancy::Occupancy;
 
 /// One run of llc under Regatta's supervision.
 pub struct PluginRun<'a> {
@@ -69,9 +69,9 @@ impl PluginRun<'_> {
         let LogEntry { name, allocator, fallback, mut stats, nanoseconds, problem, .. } = entry;
         // Allocators repeat themselves, so what happened in llc can be watched here.
         if let (Some(problem), Some(allocator)) = (problem, allocators::by_name(&allocator))
-            && let brief = self.settings.tuning.brief(None)
+            && let parameters = self.settings.tuning.parameters(None)
             && let Ok(Answer { proved, .. }) =
-                self.settings.recorder.allocate(allocator, &problem, brief)
+                self.settings.recorder.allocate(allocator, &problem, parameters)
             && let Some(stats) = stats.as_mut().filter(|_| self.settings.keeps_occupancy)
             && !stats.contest.as_ref().is_some_and(Contest::is_greedys)
         {

@@ -8,29 +8,29 @@ use anyhow::{Context, Result, ensure};
 use super::codegen::as_argument;
 use super::execute::{Ending, Invocation};
 use super::llvm::joined;
-use super::program::Recipe;
+use super::program::BuildSpec;
 use super::{Llvm, Workspace, llvm};
 
 /// Returns the file for `-fprofile-use`.
 pub fn train(
     llvm: Llvm,
-    recipe: &Recipe,
+    spec: &BuildSpec,
     invocation: &Invocation,
     workspace: &Workspace,
 ) -> Result<PathBuf> {
-    ensure!(recipe.is_all_source(), "only .c and .cpp files can be given a profile");
+    ensure!(spec.is_all_source(), "only .c and .cpp files can be given a profile");
     ensure!(invocation.emulator.is_none(), "a profile cannot be trained under an emulator");
     let [program, counts, profile] =
         ["training", "training.profraw", "training.profdata"].map(|name| workspace.file(name));
 
-    let mut clang = recipe.driver(llvm)?;
-    clang.arg(format!("-O{}", recipe.optimisation)).arg("-fprofile-generate");
-    for input in &recipe.inputs {
+    let mut clang = spec.driver(llvm)?;
+    clang.arg(format!("-O{}", spec.optimisation)).arg("-fprofile-generate");
+    for input in &spec.inputs {
         // As C++'s driver, clang would take C for C++.
         let is_c = input.extension().is_some_and(|extension| extension == "c");
         clang.args(["-x", if is_c { "c" } else { "none" }]).arg(as_argument(input));
     }
-    clang.args(&recipe.clang_flags).args(&recipe.link_flags).arg("-o").arg(&program);
+    clang.args(&spec.clang_flags).args(&spec.link_flags).arg("-o").arg(&program);
     llvm::capture(&mut clang).with_context(|| {
         format!("cannot build for training, which on Debian needs libclang-rt-{}-dev", llvm.major)
     })?;

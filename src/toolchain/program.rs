@@ -10,10 +10,10 @@ use super::codegen::{Backend, FrontEnd, Job, Language, Report, Source, as_argume
 use super::llc_arguments::LlcArguments;
 use super::platform::Platform;
 use super::{Llvm, Workspace, llvm, pipes};
-use crate::mir::pipeline::Settings;
+use crate::frontend::text::pipeline::Settings;
 
 /// What to build, apart from the choice of allocator.
-pub struct Recipe {
+pub struct BuildSpec {
     pub inputs: Vec<PathBuf>,
     /// `None` leaves the choice to clang.
     pub platform: Option<&'static Platform>,
@@ -31,7 +31,7 @@ pub struct Recipe {
 
 pub struct Program<'a> {
     llvm: Llvm,
-    recipe: &'a Recipe,
+    spec: &'a BuildSpec,
     units: Vec<Unit<'a>>,
     executable: PathBuf,
 }
@@ -56,17 +56,17 @@ impl<'a> Program<'a> {
     pub fn prepare(
         llvm: Llvm,
         settings: &'a Settings,
-        recipe: &'a Recipe,
+        spec: &'a BuildSpec,
         workspace: &Workspace,
     ) -> Result<Self> {
-        if let Some(platform) = recipe.platform {
-            platform.check_libraries(recipe.kinds().any(|kind| kind == InputKind::CPlusPlus))?;
+        if let Some(platform) = spec.platform {
+            platform.check_libraries(spec.kinds().any(|kind| kind == InputKind::CPlusPlus))?;
         }
-        let mut flags = LlcArguments::parse(llvm, &recipe.all_llc_flags())?.flags;
-        flags.last.clone_from(&recipe.last_llc_flags);
-        flags.front_end = recipe.front_end;
+        let mut flags = LlcArguments::parse(llvm, &spec.all_llc_flags())?.flags;
+        flags.last.clone_from(&spec.last_llc_flags);
+        flags.front_end = spec.front_end;
         let mut units = Vec::new();
-        for (index, input) in recipe.inputs.iter().enumerate() {
+        for (index, input) in spec.inputs.iter().enumerate() {
             let name = input.display().to_string();
             input.metadata().with_context(|| format!("cannot read {name}"))?;
             let stem = format!("{index}-{}", input.file_stem().unwrap_or_default().display());
@@ -75,7 +75,7 @@ impl<'a> Program<'a> {
                 InputKind::Llvm(language) => (pipes::rereadable(input)?, language),
                 InputKind::C | InputKind::CPlusPlus => {
                     let ir = workspace.file(&format!("{stem}.ll"));
-                    recipe.emit_ir(llvm, input, &ir)?;
+                    spec.emit_ir(llvm, input, &ir)?;
                     (ir, Language::Ir)
                 }
             };
@@ -84,7 +84,7 @@ impl<'a> Program<'a> {
             units.push(Unit { job, object: workspace.file(&format!("{stem}.o")) });
         }
         ensure!(!units.is_empty(), "nothing to allocate: give a .c, .cpp, .ll, .bc or .mir file");
-        Ok(Self { llvm, recipe, units, executable: workspace.file("program") })
+        Ok(Self { llvm, spec, units, executable: workspace.file("program") })
     }
 
     /// Compiles every unit, and returns their reports in the order of the inputs.
@@ -116,22 +116,22 @@ impl<'a> Program<'a> {
         executable: &Path,
     ) -> Result<()> {
         let of_kind = |kind| {
-            let inputs = self.recipe.inputs.iter();
+            let inputs = self.spec.inputs.iter();
             inputs.filter(move |input| InputKind::of(input).is_ok_and(|found| found == kind))
         };
-        let mut clang = self.recipe.driver(self.llvm)?;
+        let mut clang = self.spec.driver(self.llvm)?;
         // MIR may have been selected for fixed addresses, and any code can be linked at them.
         if of_kind(InputKind::Llvm(Language::Mir)).next().is_some() {
             clang.arg("-no-pie");
         }
         clang.args(objects);
         clang.args(of_kind(InputKind::Linkable).map(|input| as_argument(input)));
-        clang.args(&self.recipe.clang_flags).args(&self.recipe.link_flags);
+        clang.args(&self.spec.clang_flags).args(&self.spec.link_flags);
         llvm::run(clang.arg("-o").arg(executable))
     }
 }
 
-impl Recipe {
+impl BuildSpec {
     /// Whether clang compiles everything that is not merely linked.
     pub fn is_all_source(&self) -> bool {
         !self.kinds().any(|kind| matches!(kind, InputKind::Llvm(_)))

@@ -6,7 +6,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use crate::interrupt::TemporaryDirectory;
+use crate::toolchain::interrupt::TemporaryDirectory;
 
 pub enum Workspace {
     Temporary(TemporaryDirectory),

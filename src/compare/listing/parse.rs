@@ -1,0 +1,112 @@
+//! Cuts llc's assembly into functions, blocks and instructions.
+
+use std::hash::BuildHasher;
+
+use anyhow::{Result, ensure};
+use rustc_hash::FxBuildHasher;
+
+use super::{Block, Dialect, Function, Instruction, Role, frequencies, plain_name};
+use crate::frontend::text::syntax::scan::unquote;
+
+/// The functions of `assembly`, which llc wrote under [`super::LLC_FLAGS`], in order.
+pub fn parse(assembly: &str, dialect: &dyn Dialect) -> Result<Vec<Function>> {
+    let mut functions: Vec<(Function, Vec<u64>)> = Vec::new();
+    let mut lines = assembly.split('\n').enumerate();
+    while let Some((number, line)) = lines.next() {
+        if let Some(name) = function_label(line, dialect) {
+            let mut function = Function { name, bounds: [number; 2], ..Function::default() };
+            read_body(&mut function, &mut lines, dialect);
+            functions.push((function, Vec::new()));
+        } else if let Some((_, frequencies)) = functions.last_mut() {
+            frequencies.extend(frequencies::read(line));
+        }
+    }
+
+    let finish = |(mut function, frequencies): (Function, Vec<u64>)| {
+        // A function without code has no address map.
+        let is_whole =
+            frequencies.len() == function.blocks.len() || function.instructions().next().is_none();
+        ensure!(is_whole, "llc gave no frequency to some blocks of `{}`", function.name);
+        for (block, &frequency) in function.blocks.iter_mut().zip(&frequencies) {
+            block.frequency = frequency as f64 / frequencies[0].max(1) as f64;
+        }
+        dialect.read_frame(&mut function);
+        Ok(function)
+    };
+    functions.into_iter().map(finish).collect()
+}
+
+/// Reads `symbol: # @name`. The comment is used because only it escapes every byte.
+fn function_label(line: &str, dialect: &dyn Dialect) -> Option<String> {
+    let comment = dialect.syntax().comment;
+    // On ARM it lands on the directive that gives the instruction set.
+    let is_directive = line.starts_with(char::is_whitespace) && !line.starts_with("\t.code\t");
+    if is_directive || line.starts_with(comment) {
+        return None;
+    }
+    let start = match line.strip_suffix('"') {
+        Some(open) => open.rfind('"')?,
+        None => line.rfind('@')? + 1,
+    };
+    line[..start].strip_suffix(" @")?.strip_suffix(comment)?;
+    Some(plain_name(&unquote(&line[start..])).to_owned())
+}
+
+fn read_body<'a>(
+    function: &mut Function,
+    lines: &mut impl Iterator<Item = (usize, &'a str)>,
+    dialect: &dyn Dialect,
+) {
+    let mut is_inline_assembly = false;
+    let mut block = Block { label: "entry".to_owned(), ..Block::default() };
+    for (number, line) in lines {
+        let (code, comment) = split_comment(line, dialect.syntax().comment);
+        let local = code.strip_prefix(dialect.syntax().local_prefix).unwrap_or_default();
+        if code.is_empty() {
+            is_inline_assembly = comment == "APP" || (is_inline_assembly && comment != "NO_APP");
+        } else if local.starts_with("func_end") {
+            function.bounds[1] = number;
+            return;
+        } else if local.starts_with("BB_END") {
+            function.blocks.push(std::mem::take(&mut block));
+        } else if let Some(label) = code.strip_suffix(':') {
+            if local.starts_with("BB") {
+                block.label = label.to_owned();
+            }
+        } else if line.starts_with('\t') && !code.starts_with('.') {
+            let text =
+                code.split('\t').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+            let role = if is_inline_assembly {
+                Role::Work
+            } else {
+                dialect.role(&text, slot_use(comment))
+            };
+            let shape = FxBuildHasher.hash_one(dialect.shape(&text));
+            let registers = dialect.registers(&text, role);
+            block.instructions.push(Instruction { line: number, text, role, registers, shape });
+        }
+    }
+}
+
+/// Reads comments such as `8-byte Folded Reload`.
+fn slot_use(comment: &str) -> Option<Role> {
+    match comment.split_once(' ')?.1 {
+        "Spill" => Some(Role::Spill),
+        "Reload" => Some(Role::Reload),
+        "Folded Spill" | "Folded Reload" => Some(Role::Folded),
+        _ => None,
+    }
+}
+
+/// A quoted symbol may hold the comment's marker.
+fn split_comment<'a>(line: &'a str, marker: &str) -> (&'a str, &'a str) {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    for (at, character) in line.char_indices() {
+        if let Some(comment) = line[at..].strip_prefix(marker).filter(|_| !is_quoted) {
+            return (line[..at].trim_ascii(), comment.trim_ascii());
+        }
+        is_quoted ^= character == '"' && !is_escaped;
+        is_escaped = character == '\\' && !is_escaped;
+    }
+    (line.trim_ascii(), "")
+}

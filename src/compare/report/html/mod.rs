@@ -1,0 +1,135 @@
+//! The comparison as one page that needs no other file and no network.
+//!
+//! The markup is fixed. All that comes from the program is embedded as JSON, which the page's
+//! scripts show only as text. Each function's code is a separate element that is parsed when the
+//! function is chosen, so that a page of thousands opens quickly.
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::align::{self, Line, LineKind, Stretch};
+use super::metrics::{Group, Series};
+use super::{Comparison, Function, Version};
+use crate::compare::report::terminal::printable;
+use crate::regalloc::occupancy::Occupancy;
+
+const MARKUP: &str = include_str!("page.html");
+const STYLE: &str = include_str!("page.css");
+const SCRIPTS: [&str; 6] = [
+    include_str!("common.js"),
+    include_str!("summary.js"),
+    include_str!("functions.js"),
+    include_str!("assembly.js"),
+    include_str!("ranges.js"),
+    include_str!("main.js"),
+];
+
+/// What the page needs at once.
+#[derive(Serialize)]
+struct Overview<'a> {
+    builds: Vec<&'a str>,
+    inputs: Vec<String>,
+    failures: Vec<String>,
+    wall_times: Vec<String>,
+    totals: Vec<(&'a str, Vec<Series>)>,
+    groups: &'a [Group],
+    functions: Vec<Entry>,
+    /// The function to open with, if the user named one.
+    chosen: Option<usize>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    name: String,
+    input: String,
+    /// By group, metric and build.
+    values: Vec<Vec<Vec<Option<f64>>>>,
+}
+
+/// One build of one function.
+#[derive(Serialize)]
+struct Listing<'a> {
+    /// One line for each label and instruction.
+    text: String,
+    /// For each line: how often a block runs, or the name of an instruction's role.
+    notes: Vec<Note>,
+    is_measured: bool,
+    /// Against the baseline.
+    alignment: Vec<Stretch>,
+    fallback: Option<&'a str>,
+    occupancy: Option<&'a Occupancy>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Note {
+    Runs(f32),
+    Role(&'static str),
+}
+
+/// The page opens at the function called `chosen`, or else at the largest difference.
+pub fn page(comparison: &Comparison, chosen: Option<&str>) -> serde_json::Result<String> {
+    let overview = data("overview", &Overview::of(comparison, chosen))?;
+    let code = |(index, function)| data(&format!("function-{index}"), &listings(function));
+    let code: serde_json::Result<String> =
+        comparison.functions.par_iter().enumerate().map(code).collect();
+    let (code, scripts) = (code?, SCRIPTS.join("\n"));
+    Ok(format!(
+        "{MARKUP}<style>\n{STYLE}</style>\n{overview}{code}\
+         <script>\n\"use strict\";\n{scripts}</script>\n"
+    ))
+}
+
+/// Inside a script element only `<` can start markup, and JSON has an escape for it.
+fn data(id: &str, value: &impl Serialize) -> serde_json::Result<String> {
+    let json = serde_json::to_string(value)?.replace('<', "\\u003c");
+    Ok(format!("<script type=\"application/json\" id=\"{id}\">{json}</script>\n"))
+}
+
+impl<'a> Overview<'a> {
+    fn of(comparison: &'a Comparison, chosen: Option<&str>) -> Self {
+        let groups = comparison.groups();
+        let entry = |function: &Function| {
+            let figures = || (0..function.builds.len()).map(|build| function.figures(build));
+            let values = |g: &Group| g.metrics.iter().map(|m| m.across(figures()).values).collect();
+            let values = groups.iter().map(values).collect();
+            Entry { name: printable(&function.name), input: printable(&function.input), values }
+        };
+        let functions: Vec<Entry> = comparison.functions.iter().map(entry).collect();
+        let mut inputs: Vec<String> = functions.iter().map(|entry| entry.input.clone()).collect();
+        inputs.dedup();
+        Self {
+            builds: comparison.builds.iter().map(|build| build.name).collect(),
+            inputs,
+            failures: comparison.failures().collect(),
+            wall_times: comparison.wall_times().collect(),
+            totals: comparison.totals(),
+            groups,
+            functions,
+            chosen: comparison.functions.iter().position(|f| Some(f.name.as_str()) == chosen),
+        }
+    }
+}
+
+fn listings(function: &Function) -> Vec<Listing<'_>> {
+    let baseline = align::lines(function.builds[0].as_ref());
+    function.builds.iter().map(|version| Listing::of(version.as_ref(), &baseline)).collect()
+}
+
+impl<'a> Listing<'a> {
+    fn of(version: Option<&'a Version>, baseline: &[Line]) -> Self {
+        let lines = align::lines(version);
+        let note = |line: &Line| match line.kind {
+            LineKind::Label(runs) => Note::Runs(runs as f32),
+            LineKind::Instruction(role) => Note::Role(role.name()),
+        };
+        Self {
+            text: lines.iter().map(|line| printable(line.text) + "\n").collect(),
+            notes: lines.iter().map(note).collect(),
+            is_measured: version.is_some_and(|version| version.executions.is_some()),
+            alignment: align::align(baseline, &lines),
+            fallback: version.and_then(|version| version.fallback.as_deref()),
+            occupancy: version.and_then(|version| version.occupancy.as_deref()),
+        }
+    }
+}

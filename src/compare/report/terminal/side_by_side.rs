@@ -1,0 +1,68 @@
+//! A function's assembly under two allocators, as a diff in two columns.
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
+
+use super::text::{compact, fit, padded};
+use super::{HEADING, WIDTH};
+use crate::compare::listing::Role;
+use crate::compare::report::align::{self, Line, LineKind, Stretch};
+use crate::compare::report::{Comparison, Function};
+
+/// Leaves room for a marker between spaces.
+const SIDE: usize = (WIDTH - 3) / 2;
+const ROLE: usize = "reload ".len();
+
+/// The baseline is on the left, and `build` on the right.
+pub fn render(comparison: &Comparison, function: &Function, build: usize) -> String {
+    let [left, right] = [0, build].map(|build| align::lines(function.builds[build].as_ref()));
+    let names = [0, build].map(|build| comparison.builds[build].name);
+    let mut out = format!("\n{HEADING}{}   {}{HEADING:#}\n", padded(names[0], SIDE), names[1]);
+    let stretches = align::align(&left, &right);
+    let (mut left, mut right) = (&left[..], &right[..]);
+    for Stretch(on_left, on_right, matches) in stretches {
+        for row in 0..on_left.max(on_right) {
+            let (old, new) = (left[..on_left].get(row), right[..on_right].get(row));
+            let marker = match (old, new) {
+                _ if matches => ' ',
+                (_, None) => '<',
+                (None, _) => '>',
+                _ => '|',
+            };
+            let colour =
+                |colour: AnsiColor| if matches { Style::new() } else { colour.on_default() };
+            let (old, width) = side(old, colour(AnsiColor::Red));
+            let (new, _) = side(new, colour(AnsiColor::Green));
+            out += format!("{old}{} {marker} {new}", " ".repeat(SIDE.saturating_sub(width)))
+                .trim_end();
+            out.push('\n');
+        }
+        (left, right) = (&left[on_left..], &right[on_right..]);
+    }
+    out
+}
+
+/// Half a row, and its width.
+fn side(line: Option<&Line>, style: Style) -> (String, usize) {
+    let Some(line) = line else { return (String::new(), 0) };
+    let (tag, tag_style, text) = match line.kind {
+        LineKind::Label(runs) => {
+            (format!("{}: x{}", line.text, compact(runs)), HEADING, String::new())
+        }
+        LineKind::Instruction(role) => {
+            (padded(role.name(), ROLE), role_style(role), fit(line.text, SIDE - ROLE))
+        }
+    };
+    let width = tag.width() + text.width();
+    (format!("{tag_style}{tag}{tag_style:#}{style}{text}{style:#}"), width)
+}
+
+fn role_style(role: Role) -> Style {
+    match role {
+        Role::Work => Style::new(),
+        Role::Spill | Role::Reload | Role::Folded | Role::FoldedUpdate => {
+            AnsiColor::Yellow.on_default().bold()
+        }
+        _ => AnsiColor::Cyan.on_default(),
+    }
+}

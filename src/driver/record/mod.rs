@@ -1,0 +1,160 @@
+//! Runs an allocator, and keeps what the user has asked to see of it: the problem, and each phase.
+
+mod cfg;
+mod dump;
+
+use std::collections::BTreeSet;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Result, bail};
+
+use crate::regalloc::allocators::{self, Allocator, Answer, Parameters};
+use crate::regalloc::passes::dump::Dump;
+use crate::regalloc::problem::{Inst, Problem};
+use dump::DumpDirectory;
+
+pub use dump::file_name;
+
+/// What to keep.
+#[derive(Default)]
+pub struct Request {
+    /// Every function if this is empty.
+    pub functions: Vec<String>,
+    pub keeps_problems: bool,
+    pub dump_directory: Option<PathBuf>,
+}
+
+/// The default keeps nothing.
+#[derive(Default)]
+pub struct Recorder(Mutex<Option<Recording>>);
+
+struct Recording {
+    wanted: BTreeSet<String>,
+    seen: BTreeSet<String>,
+    problems: Option<Vec<Problem>>,
+    dumps: Option<DumpDirectory>,
+    /// Trouble with a dump is reported at the end, so as not to be taken for a failed allocation.
+    trouble: Option<anyhow::Error>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Error(#[from] allocators::Error),
+    #[error("the allocator `{0}` crashed, which is a bug in Regatta")]
+    Crash(&'static str),
+    /// An option does not suit the allocator, or names a place that cannot be written.
+    #[error("{0:#}")]
+    Setting(anyhow::Error),
+}
+
+impl Failure {
+    pub fn is_out_of_registers(&self) -> bool {
+        matches!(self, Self::Error(allocators::Error::OutOfRegisters(_)))
+    }
+
+    /// The instruction to blame, if there is one.
+    pub fn inst(&self) -> Option<Inst> {
+        match self {
+            Self::Error(error) => error.inst(),
+            Self::Crash(_) | Self::Setting(_) => None,
+        }
+    }
+}
+
+/// Advice for whoever meets a [`Failure`] in `function`. Every allocating command has `--dump`.
+pub fn how_to_save(function: &str) -> String {
+    let name = shlex::try_quote(function).unwrap_or(function.into());
+    format!(
+        "to save the problem, give Regatta `--dump dump --function={name}`; `regatta replay` on \
+         the `problem.json` in that directory then fails alike with the same allocator, without LLVM"
+    )
+}
+
+impl Recorder {
+    pub fn new(request: Request) -> Result<Self> {
+        let dumps = request.dump_directory.map(DumpDirectory::create).transpose()?;
+        Ok(Self(Mutex::new(Some(Recording {
+            wanted: request.functions.into_iter().collect(),
+            seen: BTreeSet::new(),
+            problems: request.keeps_problems.then(Vec::new),
+            dumps,
+            trouble: None,
+        }))))
+    }
+
+    pub fn allocate(
+        &self,
+        allocator: &Allocator,
+        problem: &Problem,
+        parameters: Parameters,
+    ) -> Result<Answer, Failure> {
+        let directory = self.with(|recording| recording.admit(problem)).flatten();
+        let mut dump = if directory.is_some() { Dump::enabled() } else { Dump::default() };
+        // The problem goes first, in case the allocator never returns.
+        let began = directory.as_ref().map(|directory| dump::write_problem(directory, problem));
+        let allocate = AssertUnwindSafe(|| allocator.answer(problem, parameters, &mut dump));
+        let result = panic::catch_unwind(allocate).map_err(|_| Failure::Crash(allocator.name));
+        if let Some((directory, began)) = directory.zip(began)
+            && let Err(error) =
+                began.and_then(|()| dump::write_phases(&directory.join(allocator.name), dump))
+        {
+            self.with(|recording| recording.trouble = Some(error));
+        }
+        Ok(result??)
+    }
+
+    /// Says that the same functions are about to come again, for another allocator.
+    pub fn rewind(&self) {
+        self.with(|recording| {
+            recording.problems.iter_mut().for_each(Vec::clear);
+            recording.dumps.iter_mut().for_each(DumpDirectory::release_claims);
+        });
+    }
+
+    /// Whether it keeps anything.
+    pub fn is_recording(&self) -> bool {
+        let keeps =
+            self.with(|recording| recording.problems.is_some() || recording.dumps.is_some());
+        keeps.unwrap_or(false)
+    }
+
+    /// Ends the recording, and returns the problems kept, by name. The recorder still allocates.
+    pub fn finish(&self) -> Result<Vec<Problem>> {
+        let recording = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let Some(Recording { wanted, seen, problems, trouble, .. }) = recording else {
+            return Ok(Vec::new());
+        };
+        if let Some(name) = wanted.difference(&seen).next() {
+            bail!("no function named `{name}` reached the allocator");
+        }
+        let mut problems = problems.unwrap_or_default();
+        problems.sort_by(|a, b| a.name.cmp(&b.name));
+        trouble.map_or(Ok(problems), Err)
+    }
+
+    fn with<T>(&self, action: impl FnOnce(&mut Recording) -> T) -> Option<T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map(action)
+    }
+}
+
+impl Recording {
+    /// Keeps `problem` if it is wanted, and says where to dump it.
+    fn admit(&mut self, problem: &Problem) -> Option<PathBuf> {
+        if self.wanted.contains(&problem.name) {
+            self.seen.insert(problem.name.clone());
+        } else if !self.wanted.is_empty() {
+            return None;
+        }
+        // An invalid problem can be neither written nor drawn, and the allocator will refuse it.
+        if (self.problems.is_none() && self.dumps.is_none()) || problem.validate().is_err() {
+            return None;
+        }
+        if let Some(problems) = &mut self.problems {
+            problems.push(problem.clone());
+        }
+        Some(self.dumps.as_mut()?.claim(&problem.name))
+    }
+}

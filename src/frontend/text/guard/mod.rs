@@ -1,0 +1,43 @@
+//! Refuses MIR that would otherwise be miscompiled without a word.
+//!
+//! llc's verifier accepts much that no longer means what it meant before it was printed, because
+//! the text omits state that later passes rely on. `docs/limits.md` lists every refusal;
+//! [`super::repair`] handles the losses that can be made good.
+
+mod losses;
+#[cfg(test)]
+mod oracle;
+mod stage;
+mod target;
+#[cfg(test)]
+mod tests;
+mod version;
+
+use super::Result;
+use super::syntax::{Function, Module};
+use crate::frontend::target::Architecture;
+
+pub use losses::USE_PLUGIN;
+pub use version::LLVM_MAJOR;
+
+/// Checks that the module is for a target that Regatta knows.
+pub fn check_module(module: &Module) -> Result<Architecture> {
+    target::check(&module.ir)
+}
+
+/// Checks that llc can resume from this function's text, whichever allocator takes it.
+pub fn check_round_trip(
+    module: &Module,
+    architecture: Architecture,
+    function: &Function,
+) -> Result<()> {
+    version::check(module, function)?;
+    stage::check_ready(function)?;
+    losses::check(architecture, function)
+}
+
+/// Checks that the function is one for Regatta to allocate.
+pub fn check_allocatable(function: &Function) -> Result<()> {
+    stage::check_unallocated(function)?;
+    target::check_no_tiles(function)
+}

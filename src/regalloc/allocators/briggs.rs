@@ -1,0 +1,22 @@
+//! Briggs, Cooper and Torczon's improvements to Chaitin's allocator.
+//!
+//! Coalescing is conservative: the merged node must be sure of a register. Colouring is optimistic:
+//! a node that blocks simplification is taken out like any other, and spilled only if it then finds
+//! no register.
+
+use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::dump::Dump;
+use crate::regalloc::passes::reduce::{Coalescing, Reducer};
+use crate::regalloc::passes::rounds::until_coloured;
+use crate::regalloc::passes::select::select;
+use crate::regalloc::passes::{OutOfRegisters, Plan};
+use crate::regalloc::problem::Allocation;
+
+pub fn assign(draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+    until_coloured(draft, dump, |draft, graph, colours| {
+        let mut reducer = Reducer::new(&draft.problem.machine, graph);
+        reducer.coalesce_all(Coalescing::Briggs);
+        let order = reducer.optimistic_order();
+        select(draft, graph, order, colours)
+    })
+}

@@ -1,0 +1,95 @@
+//! What `exact` minimises. Finished code is judged here, and the model prices its choices alike.
+
+use crate::regalloc::analysis::liveness::FixedLiveness;
+use crate::regalloc::analysis::registers::LiveUnits;
+use crate::regalloc::cost::cycles::Pipeline;
+use crate::regalloc::cost::{self, Cost, Overhead};
+use crate::regalloc::problem::{Allocation, Frequency, Goal, Problem, Site, Step, UnitSet};
+
+pub struct Measure<'a> {
+    pub problem: &'a Problem,
+    /// If cycles are what counts. Otherwise it is the overheads: their bytes, or their cost.
+    pub pipeline: Option<Pipeline<'a>>,
+    /// What a cycle counts, and what each unit of overhead adds to that. An out-of-order processor
+    /// fills its stalls with other work, so there overhead always costs the slots that it takes.
+    pub per_cycle: Cost,
+    pub per_overhead: Cost,
+}
+
+impl<'a> Measure<'a> {
+    pub fn of(problem: &'a Problem) -> Self {
+        let pipeline = Pipeline::of(problem).filter(|_| problem.goal == Goal::Speed);
+        let (per_cycle, per_overhead) = match pipeline.as_ref().map(|pipeline| pipeline.timing) {
+            Some(timing) if timing.is_out_of_order => (timing.issue_width.into(), 1),
+            _ => (1, 0),
+        };
+        Self { problem, pipeline, per_cycle, per_overhead }
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self.problem.goal {
+            Goal::Size => "bytes",
+            Goal::Speed if self.pipeline.is_some() => "cycles",
+            Goal::Speed => "cost",
+        }
+    }
+
+    /// For people: for each call, or in bytes.
+    pub fn figure(&self, value: Cost) -> f64 {
+        value as f64 / self.scale() as f64
+    }
+
+    /// The value whose figure is 1.
+    pub fn scale(&self) -> Cost {
+        self.per_cycle * self.weight(Problem::ENTRY_FREQUENCY)
+    }
+
+    pub fn weight(&self, frequency: Frequency) -> Cost {
+        if self.problem.goal == Goal::Size { 1 } else { frequency }
+    }
+
+    pub fn price(&self, overhead: Overhead) -> Cost {
+        match (&self.pipeline, overhead) {
+            (Some(pipeline), Overhead::CalleeSave) => self.per_cycle * pipeline.save_cycles(),
+            _ if self.problem.goal == Goal::Size => overhead.bytes(),
+            _ => overhead.price(),
+        }
+    }
+
+    /// For a step that is not an identity.
+    pub fn overhead(&self, step: &Step) -> Cost {
+        cost::overheads(self.problem, step).iter().map(|&overhead| self.price(overhead)).sum()
+    }
+
+    /// For one run of some steps at `site`: what counts, and the overhead that breaks ties.
+    pub fn of_steps(&self, site: Site, steps: &[Step], live_out: UnitSet) -> [Cost; 2] {
+        let is_split = matches!(site, Site::Edge(_)) && !steps.is_empty();
+        let jump = if is_split { self.price(Overhead::Jump) } else { 0 };
+        let emitted = steps.iter().filter(|step| !step.is_identity(self.problem));
+        let overhead = jump + emitted.map(|step| self.overhead(step)).sum::<Cost>();
+        match &self.pipeline {
+            Some(pipeline) => {
+                let cycles = jump + pipeline.cycles(steps, live_out);
+                [self.per_cycle * cycles + self.per_overhead * overhead, overhead]
+            }
+            None => [overhead, 0],
+        }
+    }
+
+    /// Less is better. The second figure breaks ties.
+    pub fn score(&self, allocation: &Allocation) -> [Cost; 2] {
+        let (problem, tally) = (self.problem, cost::tally(self.problem, allocation));
+        let (variables, fixed) = (LiveUnits::of(problem, allocation), FixedLiveness::of(problem));
+        let of_site = |site| {
+            let live_out = match site {
+                Site::Block(block) => variables.at_exit(block) | fixed.live_out(site),
+                Site::Edge(_) => problem.machine.allocatable_units(),
+            };
+            self.weight(site.frequency(problem))
+                * self.of_steps(site, &allocation[site], live_out)[0]
+        };
+        let saves = tally.count(Overhead::CalleeSave) * self.price(Overhead::CalleeSave);
+        let code: Cost = allocation.sites().into_iter().map(of_site).sum();
+        [code + saves * self.weight(tally.prologue_frequency), tally.cost]
+    }
+}

@@ -1,0 +1,63 @@
+//! Allocation and scheduling as one constraint [`model`], after Unison (Castañeda Lozano and others).
+//!
+//! It starts from what `best` gives, and a [`search`] improves that and raises a lower bound for as
+//! long as its budget lasts.
+
+mod measure;
+mod model;
+mod neighbourhoods;
+mod region;
+mod search;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use cranelift_entity::SecondaryMap;
+
+use super::limits::Bound;
+use super::{Answer, Error, Parameters, best};
+use crate::regalloc::analysis::constants::constant_variables;
+use crate::regalloc::check::Proved;
+use crate::regalloc::passes::dump::Dump;
+use crate::regalloc::problem::Problem;
+use measure::Measure;
+use model::Context;
+use region::Region;
+use search::{Search, Standing};
+
+/// The work that an effort of 1 buys. Each level has four times the last one's.
+const FIRST_WORK: u64 = 4_000;
+
+pub fn allocate(
+    problem: &Problem,
+    parameters: Parameters,
+    dump: &mut Dump,
+) -> Result<Answer, Error> {
+    let proved = best::allocate(problem, parameters, &mut Dump::default())?.proved;
+    let measure = Measure::of(problem);
+    let (score, constants) = (measure.score(proved.allocation()), constant_variables(problem));
+    let context =
+        Context { problem, measure: Measure::of(problem), constants, floors: SecondaryMap::new() };
+    let model = parameters.limits.wants_model.then(|| minizinc(&context, &proved)).flatten();
+    let bound = |standing: &Standing| {
+        let [start, value, bound] =
+            [score[0], standing.score[0], standing.bound].map(|v| measure.figure(v));
+        Bound::new(measure.name(), start, value, bound)
+    };
+    let report = |standing: &Standing| parameters.limits.report(&bound(standing));
+    let (budget, gap) = (parameters.budget(FIRST_WORK), parameters.limits.gap);
+    let mut search = Search::new(Standing { proved, score, bound: 0 }, budget, gap, &report);
+    search.run(context)?;
+
+    let (bounds, proved) = (vec![bound(&search.standing)], search.standing.proved);
+    dump.add("finished.txt", || problem.listing(proved.allocation(), |reg| problem.reg_name(reg)));
+    Ok(Answer { proved, contest: None, bounds, model })
+}
+
+fn minizinc(context: &Context, proved: &Proved) -> Option<String> {
+    let (problem, measure) = (context.problem, &context.measure);
+    let region = Some(Region::whole(problem, proved)).filter(Region::is_tractable)?;
+    let (model, _) = model::build(context, &region, proved.allocation(), None);
+    let (unit, scale) = (measure.name(), measure.scale());
+    Some(format!("% The objective is in {unit}, times {scale}.\n{}", model.to_minizinc()))
+}

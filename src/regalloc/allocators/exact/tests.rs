@@ -1,0 +1,117 @@
+use std::process::Command;
+
+use super::measure::Measure;
+use crate::regalloc::allocators::table::{BEST, EXACT};
+use crate::regalloc::allocators::{Answer, Parameters, SolverLimits};
+use crate::regalloc::check;
+use crate::regalloc::cost::Cost;
+use crate::regalloc::passes::dump::Dump;
+use crate::regalloc::problem::{Goal, Problem};
+use crate::regalloc::testing::{exhaustive, random, simulate};
+
+fn answer(problem: &Problem, effort: u32, limits: SolverLimits) -> Answer {
+    EXACT
+        .answer(
+            problem,
+            Parameters { effort, limits, ..Parameters::default() },
+            &mut Dump::default(),
+        )
+        .unwrap()
+}
+
+fn score(problem: &Problem, answer: &Answer) -> Cost {
+    Measure::of(problem).score(answer.proved.allocation())[0]
+}
+
+/// Straight-line code, in each of the three measures.
+fn tiny(seed: u64) -> Problem {
+    let mut problem = random::tiny(seed, if seed.is_multiple_of(3) { 5 } else { 7 });
+    match seed % 3 {
+        0 => random::add_timing(&mut problem, seed),
+        1 => problem.goal = Goal::Size,
+        _ => {}
+    }
+    problem
+}
+
+#[test]
+fn it_proves_the_optimum_that_brute_force_finds() {
+    let mut improved = 0;
+    for seed in 0..300 {
+        let problem = tiny(seed);
+        let measure = Measure::of(&problem);
+        let optimum = exhaustive::optimum(
+            &problem,
+            &|site, steps, live| measure.of_steps(site, steps, live)[0],
+            measure.pipeline.is_some(),
+        );
+        let optimum = measure.figure(optimum * measure.weight(Problem::ENTRY_FREQUENCY));
+        let [full, hasty] =
+            [6, 0].map(|effort| answer(&problem, effort, SolverLimits::default()).bounds.remove(0));
+        assert_eq!(
+            (full.value, full.bound, full.is_optimal),
+            (optimum, optimum, true),
+            "seed {seed}"
+        );
+        assert!(hasty.bound <= optimum && optimum <= hasty.value, "seed {seed}");
+        improved += usize::from(full.value < full.start);
+    }
+    assert!(improved >= 30, "{improved}");
+}
+
+#[test]
+fn reordered_code_is_right_and_no_worse_than_bests() {
+    let mut reordered = 0;
+    for seed in 0..100 {
+        let mut problem = random::problem(seed);
+        random::add_timing(&mut problem, seed);
+        problem.goal = if seed % 4 == 0 { Goal::Size } else { Goal::Speed };
+        let ours = answer(&problem, 1, SolverLimits::default());
+        let parameters = Parameters { effort: 1, ..Parameters::default() };
+        let start = BEST.answer(&problem, parameters, &mut Dump::default()).unwrap();
+        assert!(score(&problem, &ours) <= score(&problem, &start), "seed {seed}");
+        let allocation = ours.proved.allocation();
+        assert_eq!(simulate::first_wrong_read(&problem, allocation, seed), None, "seed {seed}");
+        if allocation.order.values().any(|order| !order.is_empty()) {
+            reordered += 1;
+            assert!(
+                check::check(&Problem { timing: None, ..problem }, allocation.clone()).is_err()
+            );
+        }
+    }
+    assert!(reordered >= 30, "{reordered}");
+}
+
+#[test]
+fn the_solver_repeats_itself() {
+    for seed in 0..10 {
+        let mut problem = random::problem(seed);
+        random::add_timing(&mut problem, seed);
+        let [first, second] = [(); 2].map(|()| answer(&problem, 1, SolverLimits::default()));
+        assert_eq!(
+            (first.proved.allocation(), first.bounds),
+            (second.proved.allocation(), second.bounds)
+        );
+    }
+}
+
+#[test]
+fn gecode_finds_the_same_optimum_in_the_emitted_model() {
+    let directory = tempfile::tempdir().unwrap();
+    for seed in 0..12 {
+        let problem = tiny(seed);
+        let ours =
+            answer(&problem, 6, SolverLimits { wants_model: true, ..SolverLimits::default() });
+        std::fs::write(directory.path().join("test.mzn"), ours.model.as_ref().unwrap()).unwrap();
+        let mut minizinc = Command::new("minizinc");
+        minizinc
+            .args(["--solver", "gecode", "--time-limit", "60000"])
+            .arg(directory.path().join("test.mzn"));
+        let output = minizinc.output().expect("minizinc is installed");
+        let expected = format!("objective = {}\n----------\n==========\n", score(&problem, &ours));
+        assert!(
+            String::from_utf8_lossy(&output.stdout).ends_with(&expected),
+            "seed {seed}: {output:?}"
+        );
+    }
+}

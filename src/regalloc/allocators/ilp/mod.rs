@@ -1,0 +1,78 @@
+//! Two integer linear programs: Appel and George's optimal [`spill`]ing, and then Grund and Hack's
+//! optimal [`coalesce`]ing of what stays in registers.
+//!
+//! Each starts from the shared passes' answer, which stands where the budget finds none better. A
+//! function too large for one program is solved in pieces, and then nothing is proved.
+
+mod coalesce;
+mod spill;
+#[cfg(test)]
+mod tests;
+
+use super::limits::{Bound, SolverLimits};
+use super::{Answer, Error, Parameters, ssa};
+use crate::regalloc::check;
+use crate::regalloc::cost::Cost;
+use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::dump::Dump;
+use crate::regalloc::passes::{Plan, finish, split, walk};
+use crate::regalloc::problem::Problem;
+use crate::regalloc::solvers::Budget;
+
+/// The work that an effort of 1 buys each phase. Each level has four times the last one's.
+const FIRST_WORK: u64 = 2_000;
+/// The most columns in one program at an effort of 0. Each level has twice the last one's.
+const FIRST_COLUMNS: usize = 500;
+
+struct Limits {
+    budget: Budget,
+    columns: usize,
+    gap: f64,
+}
+
+/// The costs of one phase.
+struct Outcome {
+    start: Cost,
+    value: Cost,
+    bound: Cost,
+}
+
+pub fn allocate(
+    problem: &Problem,
+    parameters: Parameters,
+    dump: &mut Dump,
+) -> Result<Answer, Error> {
+    let limits = || {
+        let half = parameters.limits.time_limit.map(|time| time / 2);
+        let parameters = Parameters {
+            limits: SolverLimits { time_limit: half, ..parameters.limits },
+            ..parameters
+        };
+        Limits {
+            budget: parameters.budget(FIRST_WORK),
+            columns: FIRST_COLUMNS << parameters.effort,
+            gap: parameters.limits.gap,
+        }
+    };
+    let mut bounds = Vec::new();
+    let mut note = |measure, Outcome { start, value, bound }| {
+        let [start, value, bound] =
+            [start, value, bound].map(|cost| cost as f64 / Problem::ENTRY_FREQUENCY as f64);
+        bounds.push(Bound::new(measure, start, value, bound));
+        bounds.last().inspect(|bound| parameters.limits.report(bound));
+    };
+    let plan = Plan::default();
+    let mut draft = Draft::new(problem, &plan);
+    dump.add("input.txt", || draft.listing());
+    split::split_refining(&mut draft, &plan, |placement| {
+        note("spill cost", spill::improve(placement, &limits()))
+    });
+    dump.add("split.txt", || draft.listing());
+    let allocation = walk::walk_recolouring(draft, true, &mut ssa::solve, |stays, usable| {
+        note("move cost", coalesce::improve(&problem.machine, stays, usable, &limits()));
+    });
+    let mut allocation = allocation?;
+    finish::finish(problem, &mut allocation, &plan)?;
+    dump.add("finished.txt", || problem.listing(&allocation, |reg| problem.reg_name(reg)));
+    Ok(Answer { bounds, ..check::check(problem, allocation)?.into() })
+}

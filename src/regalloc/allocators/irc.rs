@@ -1,0 +1,25 @@
+//! George and Appel's iterated register coalescing.
+//!
+//! Simplifying lowers degrees, which lets more moves pass the conservative tests, so the two take
+//! turns. Only when neither can go on is a move given up, or a node taken out in hope.
+
+use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::dump::Dump;
+use crate::regalloc::passes::reduce::{Coalescing, Reducer};
+use crate::regalloc::passes::rounds::until_coloured;
+use crate::regalloc::passes::select::select;
+use crate::regalloc::passes::{OutOfRegisters, Plan};
+use crate::regalloc::problem::Allocation;
+
+pub fn assign(draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+    until_coloured(draft, dump, |draft, graph, colours| {
+        let mut reducer = Reducer::new(&draft.problem.machine, graph);
+        while reducer.simplify()
+            || reducer.coalesce(Coalescing::BriggsOrGeorge)
+            || reducer.freeze()
+            || reducer.take_significant().is_some()
+        {}
+        let order = reducer.order();
+        select(draft, graph, order, colours)
+    })
+}

@@ -1,0 +1,141 @@
+//! From first to last position at which each temporary is live.
+
+use std::ops::Range;
+
+use cranelift_entity::SecondaryMap;
+
+use crate::regalloc::analysis::dominators::BlockOrder;
+use crate::regalloc::analysis::liveness::{LiveSet, Liveness};
+use crate::regalloc::passes::draft::{Draft, Temp};
+use crate::regalloc::problem::{Access, Block, Site, Step};
+
+/// Half-open. A step has two positions: where it reads, and where it has written.
+#[derive(Clone, Copy)]
+pub struct Interval {
+    pub temp: Temp,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Interval {
+    /// Whether its temporary is only ever named for its register, and holds no value.
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+}
+
+/// Sorted by their starts. The draft must have no code on edges.
+pub fn of(draft: &Draft, order: &BlockOrder, liveness: &Liveness<Temp>) -> Vec<Interval> {
+    let problem = draft.problem;
+    let mut line = Line {
+        draft,
+        intervals: Vec::with_capacity(draft.temps.len()),
+        places: SecondaryMap::with_capacity(draft.temps.len()),
+        now: 0,
+    };
+    let mut live = LiveSet::default();
+    for &block in &order.blocks {
+        let (live_in, live_out) =
+            (liveness.live_in(Site::Block(block)), liveness.live_out(Site::Block(block)));
+        match Head::of(draft, liveness, block, &mut live) {
+            Some(head) => {
+                line.add(&head.live_out, &draft.code.blocks[block][head.length..], live_out)
+            }
+            None => line.add(live_in, &draft.code.blocks[block], live_out),
+        }
+        for to in problem.blocks[block].successors.iter().map(|&edge| problem.edges[edge].to) {
+            if let Some(head) = Head::of(draft, liveness, to, &mut live) {
+                let steps = &draft.code.blocks[to][..head.length];
+                line.add(liveness.live_in(Site::Block(to)), steps, &head.live_out);
+            }
+        }
+    }
+    line.intervals.sort_by_key(|interval| interval.start);
+    line.intervals
+}
+
+/// The steps in which a block takes over the results of its only predecessor's terminator. Those
+/// cannot be spilled, so the steps are laid right after it, lest an interval span other blocks.
+struct Head {
+    length: usize,
+    live_out: Vec<Temp>,
+}
+
+impl Head {
+    fn of(
+        draft: &Draft,
+        liveness: &Liveness<Temp>,
+        block: Block,
+        live: &mut LiveSet<Temp>,
+    ) -> Option<Self> {
+        let (problem, site) = (draft.problem, Site::Block(block));
+        let is_short = |temp: &&Temp| draft.temps[**temp].is_short;
+        let [edge] = problem.blocks[block].predecessors[..] else { return None };
+        if problem.edges[edge].splittable {
+            return None;
+        }
+        let results: Vec<Temp> = liveness.live_in(site).iter().filter(is_short).copied().collect();
+        let steps = &draft.code[site];
+        let length = 1 + steps.iter().rposition(|step| {
+            let mut takes = false;
+            step.for_each_location(problem, |location, _| {
+                takes |= location.register().is_some_and(|temp| results.contains(&temp));
+            });
+            takes
+        })?;
+        live.reset(liveness.live_out(site));
+        for step in steps[length..].iter().rev() {
+            live.step_back(problem, step, |location| location.register());
+        }
+        Some(Self { length, live_out: live.members().to_vec() })
+    }
+}
+
+/// Code laid end to end.
+struct Line<'a> {
+    draft: &'a Draft<'a>,
+    intervals: Vec<Interval>,
+    places: SecondaryMap<Temp, Option<u32>>,
+    now: u32,
+}
+
+impl Line<'_> {
+    fn add(&mut self, live_in: &[Temp], steps: &[Step<Temp>], live_out: &[Temp]) {
+        let problem = self.draft.problem;
+        live_in.iter().for_each(|&temp| self.cover(temp, 0..1));
+        for step in steps {
+            let operands = step.inst().map(|inst| &problem.insts[inst].operands);
+            let mut operands = operands.into_iter().flatten();
+            step.for_each_location(problem, |location, access| {
+                let is_early = operands.next().is_some_and(|operand| operand.early);
+                let span = match access {
+                    Access::Undef => 0..0,
+                    Access::Read => 0..1,
+                    Access::Write if !is_early => 1..2,
+                    Access::Write | Access::Update => 0..2,
+                };
+                location.register().inspect(|&temp| self.cover(temp, span));
+            });
+            self.now += 2;
+        }
+        live_out.iter().for_each(|&temp| self.cover(temp, 0..1));
+        self.now += 1;
+    }
+
+    /// `span` counts from now.
+    fn cover(&mut self, temp: Temp, span: Range<u32>) {
+        let (start, end) = (self.now + span.start, self.now + span.end);
+        match self.places[temp] {
+            Some(place) if start < end => {
+                let known = &mut self.intervals[place as usize];
+                known.start = if known.is_empty() { start } else { known.start.min(start) };
+                known.end = known.end.max(end);
+            }
+            Some(_) => {}
+            None => {
+                self.places[temp] = Some(self.intervals.len() as u32);
+                self.intervals.push(Interval { temp, start, end });
+            }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Adds spill code to an interference graph without knowing what is live around it.
+//!
+//! Whatever is live at a point was live after the nearest write before it in the block, or else at
+//! the block's start. The first build remembers, for each temporary, all that is live after any of
+//! its writes: its *definition edges*. A new temporary is set against all of those. That loses
+//! precision where a temporary has several writes, or a value has died in between.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use smallvec::SmallVec;
+
+use crate::regalloc::analysis::liveness::Liveness;
+use crate::regalloc::passes::draft::{Draft, Temp};
+use crate::regalloc::passes::interference::{Builder, Findings, Graph};
+use crate::regalloc::problem::{Location, Problem, Site, Step};
+
+/// What the first build leaves for the patches.
+pub struct Memory {
+    liveness: Liveness<Temp>,
+    definition_edges: SecondaryMap<Temp, Vec<Temp>>,
+}
+
+pub fn build(draft: &Draft) -> (Graph, Memory) {
+    let liveness = Liveness::of_registers(draft.problem, &draft.code);
+    let mut definition_edges: SecondaryMap<Temp, Vec<Temp>> = SecondaryMap::new();
+    let mut graph = Graph::default();
+    let mut builder = Builder::new(draft, &mut graph, Findings::all());
+    for site in draft.code.sites() {
+        builder.site(site, liveness.live_out(site), |step, live| {
+            for temp in written(draft.problem, step) {
+                let edges = &mut definition_edges[temp];
+                // Only when it would grow, so that many writes cost no more than a few.
+                if edges.len() + live.len() > edges.capacity() {
+                    edges.sort_unstable();
+                    edges.dedup();
+                    edges.reserve(edges.len());
+                }
+                edges.extend(live);
+            }
+        });
+    }
+    (graph, Memory { liveness, definition_edges })
+}
+
+impl Memory {
+    /// Brings `graph` up to date with `draft`, in which `spills` have just been spilled.
+    pub fn patch(&self, draft: &Draft, graph: &mut Graph, spills: &[Vec<Temp>]) {
+        for &temp in spills.iter().flatten() {
+            graph.nodes[temp].is_used = false;
+            graph.nodes[temp].preferences.clear();
+        }
+        let first_new = Temp::new(graph.nodes.len());
+        let mut sites = draft.code.sites();
+        sites.retain(|&site| draft.code[site].iter().any(|s| names_from(draft, s, first_new)));
+        let mut builder = Builder::new(draft, graph, Findings::EDGES);
+        for &site in &sites {
+            self.add_local_facts(draft, &mut builder, site, first_new);
+        }
+        for &site in &sites {
+            self.add_guessed_edges(draft, graph, site, first_new);
+        }
+    }
+
+    /// What the new temporaries' own steps demand, and their edges to other short ones. These must
+    /// be exact, since no spill could make up for a needless edge.
+    fn add_local_facts(&self, draft: &Draft, builder: &mut Builder, site: Site, first_new: Temp) {
+        let short = |temp: Temp| draft.temps[temp].is_short.then_some(temp);
+        let live_out: Vec<_> =
+            self.liveness.live_out(site).iter().flat_map(|&t| short(t)).collect();
+        builder.live.reset(&live_out);
+        let mut fixed_live = draft.fixed.live_out(site);
+        for step in draft.code[site].iter().rev() {
+            if names_from(draft, step, first_new)
+                || builder.live.members().iter().any(|&temp| temp >= first_new)
+            {
+                let step = step.map_registers(|temp| builder.graph().leader(temp));
+                builder.step(&step, fixed_live, site.frequency(draft.problem));
+            }
+            builder.live.step_back(draft.problem, step, |location| short(location.register()?));
+            draft.fixed.step_back(step, &mut fixed_live);
+        }
+    }
+
+    fn add_guessed_edges(&self, draft: &Draft, graph: &mut Graph, site: Site, first_new: Temp) {
+        let is_long = |temp: &Temp| !draft.temps[*temp].is_short;
+        let mut maybe_live = self.liveness.live_in(site);
+        for step in &draft.code[site] {
+            let written = written(draft.problem, step);
+            if let Some(temp) = written.iter().copied().find(is_long) {
+                maybe_live = &self.definition_edges[temp];
+            }
+            for new in written.into_iter().filter(|&temp| temp >= first_new) {
+                for other in maybe_live.iter().copied().filter(is_long) {
+                    if graph.nodes[other].is_used {
+                        graph.separate(&draft.problem.machine, new, graph.leader(other));
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn written(problem: &Problem, step: &Step<Temp>) -> SmallVec<[Temp; 2]> {
+    let mut written = SmallVec::new();
+    step.for_each_location(problem, |location, access| {
+        written.extend(location.register().filter(|_| access.writes()));
+    });
+    written
+}
+
+/// Whether `step` names `first` or a later temporary.
+fn names_from(draft: &Draft, step: &Step<Temp>, first: Temp) -> bool {
+    let mut found = false;
+    step.for_each_location(draft.problem, |location, _| {
+        found |= matches!(location, Location::Register(temp) if temp >= first);
+    });
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::regalloc::passes::{Plan, spill_everywhere};
+    use crate::regalloc::testing::random;
+
+    #[test]
+    fn a_patched_graph_has_all_the_edges_of_a_rebuilt_one_and_sometimes_more() {
+        let mut needless_edges = 0;
+        for seed in 0..300 {
+            let problem = random::problem(seed);
+            let mut draft = Draft::new(&problem, &Plan::default());
+            let (mut patched, memory) = build(&draft);
+            for stride in [3, 2] {
+                let spillable = patched.used().filter(|&temp| patched.nodes[temp].is_spillable());
+                let spills: Vec<_> = spillable.step_by(stride).map(|temp| vec![temp]).collect();
+                spill_everywhere::spill(&mut draft, &spills);
+                memory.patch(&draft, &mut patched, &spills);
+                let rebuilt = Graph::of(&draft);
+                for a in rebuilt.used() {
+                    assert!((patched.nodes[a].allowed - rebuilt.nodes[a].allowed).is_empty());
+                    for b in rebuilt.used() {
+                        assert!(patched.interfere(a, b) || !rebuilt.interfere(a, b), "seed {seed}");
+                        needless_edges +=
+                            usize::from(patched.interfere(a, b) && !rebuilt.interfere(a, b));
+                    }
+                }
+            }
+        }
+        assert!(needless_edges > 0);
+    }
+}

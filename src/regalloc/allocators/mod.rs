@@ -1,0 +1,237 @@
+//! The allocators, and the one way to run them: validate, allocate, finish, prove.
+
+mod best;
+mod binpack;
+mod briggs;
+mod chaitin;
+mod chordal;
+mod exact;
+pub mod external;
+#[cfg(test)]
+mod hallmarks;
+#[cfg(feature = "ilp")]
+mod ilp;
+mod irc;
+mod limits;
+mod linear_scan;
+mod little;
+mod lossy;
+mod optimistic;
+mod puzzle;
+mod retry;
+mod ssa;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use crate::regalloc::check::{self, Fault, Proved};
+use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::dump::Dump;
+use crate::regalloc::passes::{OutOfRegisters, Passes, Plan, finish, prepare};
+use crate::regalloc::problem::{Allocation, Inst, Invalid, Problem};
+use crate::regalloc::solvers::Budget;
+pub use best::{Contest, DEFAULT_EFFORT, Incumbent, MAX_EFFORT};
+pub use limits::{Bound, SolverLimits, describe};
+pub use table::{DEFAULT, all, alternatives_to, by_name, extend};
+
+#[derive(Debug)]
+pub struct Allocator {
+    pub name: &'static str,
+    pub summary: &'static str,
+    method: Method,
+}
+
+type Assign = fn(Draft, &Plan, &mut Dump) -> Result<Allocation, OutOfRegisters>;
+
+#[derive(Clone, Copy, Debug)]
+enum Method {
+    /// Chooses registers for what the shared passes have prepared.
+    Assign(Assign),
+    /// The same for an algorithm whose way of spilling is the point, so that nothing is split for it.
+    Scan(Assign),
+    External(external::Colouring),
+    Best,
+    Exact,
+    #[cfg(feature = "ilp")]
+    Ilp,
+}
+
+/// What an allocator is told besides the problem.
+#[derive(Clone, Copy)]
+pub struct Parameters<'a> {
+    pub effort: u32,
+    pub incumbent: Option<&'a Incumbent>,
+    pub limits: SolverLimits<'a>,
+    /// Only for one that [is a single algorithm](Allocator::is_single_algorithm).
+    pub without: Passes,
+}
+
+impl Default for Parameters<'_> {
+    fn default() -> Self {
+        Self {
+            effort: DEFAULT_EFFORT,
+            incumbent: None,
+            limits: SolverLimits::default(),
+            without: Passes::empty(),
+        }
+    }
+}
+
+impl Parameters<'_> {
+    /// An effort of 1 buys `first_work`, and each further level four times as much.
+    fn budget(&self, first_work: u64) -> Budget {
+        let work = match self.effort {
+            _ if self.limits.ignores_effort => u64::MAX,
+            0 => 0,
+            effort => first_work << (2 * (effort - 1)),
+        };
+        Budget::new(work, self.limits.time_limit)
+    }
+}
+
+pub struct Answer {
+    pub proved: Proved,
+    pub contest: Option<Contest>,
+    /// For each thing that a solver has minimised.
+    pub bounds: Vec<Bound>,
+    /// `exact`'s, as MiniZinc, if it is wanted and not too large.
+    pub model: Option<String>,
+}
+
+impl From<Proved> for Answer {
+    fn from(proved: Proved) -> Self {
+        Self { proved, contest: None, bounds: Vec::new(), model: None }
+    }
+}
+
+impl Answer {
+    /// Whether greedy's code is to be used as it is, in place of `proved`.
+    pub fn yields_to_greedy(&self) -> bool {
+        self.contest.as_ref().is_some_and(|contest| !contest.is_checked)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("this instruction needs more registers at once than the target has free")]
+    OutOfRegisters(Option<Inst>),
+    #[error("the checker rejected the allocation, which is a bug in Regatta: {0}")]
+    Rejected(#[from] Fault),
+}
+
+impl From<OutOfRegisters> for Error {
+    fn from(OutOfRegisters(inst): OutOfRegisters) -> Self {
+        Self::OutOfRegisters(inst)
+    }
+}
+
+impl Error {
+    /// The instruction to blame, if there is one.
+    pub fn inst(&self) -> Option<Inst> {
+        match self {
+            Self::Invalid(invalid) => invalid.inst,
+            Self::OutOfRegisters(inst) => *inst,
+            Self::Rejected(fault) => fault.inst,
+        }
+    }
+}
+
+impl Allocator {
+    /// Whether it can make use of an [`Incumbent`].
+    pub fn takes_incumbent(&self) -> bool {
+        matches!(self.method, Method::Best | Method::Exact)
+    }
+
+    pub fn runs_a_solver(&self) -> bool {
+        !self.is_single_algorithm() && !matches!(self.method, Method::Best)
+    }
+
+    /// Whether it runs the shared passes once each, so that they can be left out.
+    pub fn is_single_algorithm(&self) -> bool {
+        matches!(self.method, Method::Assign(_) | Method::Scan(_) | Method::External(_))
+    }
+
+    /// Whether it reorders instructions, given their timing.
+    pub fn schedules(&self) -> bool {
+        matches!(self.method, Method::Exact)
+    }
+
+    /// Whether its choices depend on where shrink-wrapping will put the prologue.
+    pub fn prices_prologue(&self) -> bool {
+        matches!(self.method, Method::Best | Method::Exact)
+    }
+
+    #[cfg(test)]
+    pub fn allocate(&self, problem: &Problem) -> Result<Proved, Error> {
+        let effort = if self.runs_a_solver() { 1 } else { DEFAULT_EFFORT };
+        Ok(self
+            .answer(problem, Parameters { effort, ..Parameters::default() }, &mut Dump::default())?
+            .proved)
+    }
+
+    /// `dump` keeps the phases that ran, even if one then fails.
+    pub fn answer(
+        &self,
+        problem: &Problem,
+        parameters: Parameters,
+        dump: &mut Dump,
+    ) -> Result<Answer, Error> {
+        problem.validate()?;
+        let (mut stricter, mut retries) = (None, 0);
+        loop {
+            let attempted = stricter.as_ref().unwrap_or(problem);
+            match self.attempt(attempted, parameters, dump) {
+                Err(Error::OutOfRegisters(inst)) => {
+                    let next = retry::stricter(attempted, inst, retries);
+                    (stricter, retries) = (Some(next.ok_or(OutOfRegisters(inst))?), retries + 1);
+                }
+                Ok(answer) if stricter.is_some() => {
+                    let proved = check::check(problem, answer.proved.into_allocation())?;
+                    // A bound for the stricter problem is none for this one.
+                    return Ok(Answer { proved, bounds: Vec::new(), ..answer });
+                }
+                result => return result,
+            }
+        }
+    }
+
+    fn attempt(
+        &self,
+        problem: &Problem,
+        parameters: Parameters,
+        dump: &mut Dump,
+    ) -> Result<Answer, Error> {
+        let plan = Plan { without: parameters.without, ..Plan::default() };
+        match self.method {
+            Method::Assign(assign) => run(problem, &plan, dump, assign),
+            Method::Scan(assign) => {
+                let plan = Plan { without: plan.without | Passes::SPLITTING, ..plan };
+                run(problem, &plan, dump, assign)
+            }
+            Method::External(colour) => {
+                run(problem, &plan, dump, |draft, _, dump| external::assign(draft, dump, colour))
+            }
+            Method::Best => best::allocate(problem, parameters, dump),
+            Method::Exact => exact::allocate(problem, parameters, dump),
+            #[cfg(feature = "ilp")]
+            Method::Ilp => ilp::allocate(problem, parameters, dump),
+        }
+    }
+}
+
+/// Runs `assign` between the shared passes.
+fn run(
+    problem: &Problem,
+    plan: &Plan,
+    dump: &mut Dump,
+    assign: impl FnOnce(Draft, &Plan, &mut Dump) -> Result<Allocation, OutOfRegisters>,
+) -> Result<Answer, Error> {
+    let mut allocation = assign(prepare(&plan.view(problem), plan, dump), plan, dump)?;
+    let listing = |code: &Allocation| problem.listing(code, |reg| problem.reg_name(reg));
+    dump.add("assigned.txt", || listing(&allocation));
+    finish::finish(problem, &mut allocation, plan)?;
+    dump.add("finished.txt", || listing(&allocation));
+    Ok(check::check(problem, allocation)?.into())
+}

@@ -1,0 +1,62 @@
+//! Pereira and Palsberg's allocation by puzzle solving.
+//!
+//! Each instruction is a puzzle. The board has an area for each register, with a top row for before
+//! the instruction and a bottom row for after. Fixed registers fill squares beforehand. A value that
+//! dies is an X piece (top), one that is born a Z piece (bottom), and one that lives through a Y
+//! piece (both). Parallel copies join each solution to the next, so each is guided by the last.
+
+mod draw;
+mod geometry;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::dump::Dump;
+use crate::regalloc::passes::walk::{Board, Preferences, Span, walk};
+use crate::regalloc::passes::{OutOfRegisters, Plan};
+use crate::regalloc::problem::Allocation;
+use geometry::Geometry;
+
+pub fn assign(draft: Draft, plan: &Plan, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+    let geometry = Geometry::of(&draft.problem.machine);
+    walk(draft, plan, &mut |board, preferences| {
+        let is_solved = solve_guided(&geometry, board, preferences);
+        dump.append("boards.txt", || draw::draw(&geometry, board, is_solved));
+        is_solved
+    })
+}
+
+/// First with the last solution's pieces glued down, then with all of them loose. The rules know
+/// nothing of class limits or tuples, so a search has the last word.
+fn solve_guided(geometry: &Geometry, board: &mut Board, preferences: &mut Preferences) -> bool {
+    if board.keep_in_place() || solve(geometry, board, preferences) {
+        return true;
+    }
+    board.clear_places();
+    solve(geometry, board, preferences) || board.search(preferences)
+}
+
+/// Places the loose pieces, or leaves them all loose.
+fn solve(geometry: &Geometry, board: &mut Board, preferences: &mut Preferences) -> bool {
+    let mut loose: smallvec::SmallVec<[usize; 4]> =
+        (0..board.pieces.len()).filter(|&index| board.pieces[index].placed.is_none()).collect();
+    loose.sort_by_key(|&index| {
+        let piece = &board.pieces[index];
+        (piece.span != Span::Both, geometry.is_narrow(piece.class), piece.allowed.len())
+    });
+    let lift =
+        |board: &mut Board| loose.iter().for_each(|&index| board.pieces[index].placed = None);
+    // The rule for type 0: Y pieces, then X and Z pieces, each wherever it fits.
+    if loose.iter().all(|&index| board.place(index, board.free_for(index), preferences)) {
+        return true;
+    }
+    lift(board);
+    // That rule can strand half-filled areas, which only matters if some piece is narrow.
+    let has_narrow = loose.iter().any(|&index| geometry.is_narrow(board.pieces[index].class));
+    if has_narrow && geometry.solve_pairs(board, &loose, preferences) {
+        return true;
+    }
+    lift(board);
+    false
+}

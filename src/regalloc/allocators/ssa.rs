@@ -1,0 +1,21 @@
+//! Allocation on SSA form, after Hack and Goos.
+//!
+//! An SSA program needs no more registers than it has values live at once, and finds them if each
+//! definition is coloured after those that dominate it. So spilling ends before colouring starts,
+//! and colouring needs no graph: each new value takes the free register that it prefers. Only an
+//! instruction that constrains its operands makes live values move.
+
+use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::dump::Dump;
+use crate::regalloc::passes::walk::{Board, Preferences, walk};
+use crate::regalloc::passes::{OutOfRegisters, Plan};
+use crate::regalloc::problem::Allocation;
+
+pub fn assign(draft: Draft, plan: &Plan, _: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+    walk(draft, plan, &mut solve)
+}
+
+pub fn solve(board: &mut Board, preferences: &mut Preferences) -> bool {
+    board.colour(|board, index, free| board.preferred(index, free, preferences))
+        || board.permute(preferences)
+}

@@ -1,0 +1,73 @@
+//! The variables that hold the same constant wherever they are live, and so never need a slot.
+
+use cranelift_entity::SecondaryMap;
+
+use super::liveness::FixedLiveness;
+use crate::regalloc::problem::{InstKind, Invalid, Problem, Remat, Site, Var};
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Holds {
+    #[default]
+    Nothing,
+    Constant(Remat),
+    Varying,
+}
+
+pub fn constant_variables(problem: &Problem) -> SecondaryMap<Var, Option<Remat>> {
+    let mut holds: SecondaryMap<Var, Holds> = SecondaryMap::new();
+    let mut copied_to: SecondaryMap<Var, Vec<Var>> = SecondaryMap::new();
+    let mut pending: Vec<(Var, Holds)> = Vec::new();
+    for (inst, data) in &problem.insts {
+        if let Some((to, from)) = problem.renaming(inst) {
+            copied_to[data.operands[from].var].push(data.operands[to].var);
+            continue;
+        }
+        let value = match data.kind {
+            InstKind::Constant(remat) if data.is_deletable() && fits_anywhere(problem, remat) => {
+                Holds::Constant(remat)
+            }
+            _ => Holds::Varying,
+        };
+        let written = data.operands.iter().filter(|operand| operand.access.writes());
+        pending.extend(written.map(|operand| (operand.var, value)));
+    }
+    while let Some((var, value)) = pending.pop() {
+        let merged =
+            if [Holds::Nothing, value].contains(&holds[var]) { value } else { Holds::Varying };
+        if std::mem::replace(&mut holds[var], merged) != merged {
+            pending.extend(copied_to[var].iter().map(|&copy| (copy, merged)));
+        }
+    }
+    let mut constants = SecondaryMap::new();
+    for (var, &value) in holds.iter() {
+        if let Holds::Constant(remat) = value {
+            constants[var] = Some(remat);
+        }
+    }
+    constants
+}
+
+/// A constant may be deleted, so nothing may read the flags that it leaves. The front ends have
+/// LLVM's word for that, and a problem file has not.
+pub fn validate_constants(problem: &Problem) -> Result<(), Invalid> {
+    let fixed = FixedLiveness::of(problem);
+    for (block, data) in &problem.blocks {
+        let mut live = fixed.live_out(Site::Block(block));
+        for inst in data.insts().rev() {
+            let data = &problem.insts[inst];
+            let is_constant = matches!(data.kind, InstKind::Constant(_));
+            if is_constant && data.fixed_writes(&problem.machine).overlaps(live) {
+                let reason = "a constant writes a fixed register that is then read".to_owned();
+                return Err(Invalid { inst: Some(inst), reason });
+            }
+            live = fixed.before(inst, live);
+        }
+    }
+    Ok(())
+}
+
+/// A value comes back to whichever register is free, so one that only some can receive needs a slot.
+fn fits_anywhere(problem: &Problem, remat: Remat) -> bool {
+    let data = &problem.remats[remat];
+    data.allowed == problem.machine.all(data.class)
+}

@@ -1,0 +1,48 @@
+//! Which registers of each class come through each set of clobbers.
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+
+use crate::regalloc::problem::{Class, Clobbers, End, InstData, Problem, RegMask};
+
+pub struct Survivors<'a> {
+    problem: &'a Problem,
+    by_class: PrimaryMap<Clobbers, Vec<RegMask>>,
+}
+
+impl<'a> Survivors<'a> {
+    pub fn of(problem: &'a Problem) -> Self {
+        let machine = &problem.machine;
+        let by_class = problem.clobber_sets.values().map(|set| {
+            machine.classes.keys().map(|c| machine.select(c, |reg| !set.contains(reg))).collect()
+        });
+        Self { problem, by_class: by_class.collect() }
+    }
+
+    pub fn of_clobbers(&self, clobbers: Option<Clobbers>, class: Class) -> RegMask {
+        match clobbers {
+            Some(clobbers) => self.by_class[clobbers][class.index()],
+            None => self.problem.machine.all(class),
+        }
+    }
+
+    /// If `inst` copies a value of `class` to a fixed register: where the value already is that copy.
+    pub fn of_own_copy(&self, inst: &InstData, class: Class) -> RegMask {
+        let machine = &self.problem.machine;
+        let Some((End::Fixed(to), End::Operand(from))) = inst.copy_ends() else {
+            return RegMask::EMPTY;
+        };
+        let is_same = |&position: &usize| {
+            machine.part(machine.member(class, position), inst.operands[from].sub) == Some(to)
+        };
+        machine.aliases(class, to).iter().filter(is_same).collect()
+    }
+
+    /// The registers in which a value of `class` can live through `inst`.
+    pub fn of_inst(&self, inst: &InstData, class: Class) -> RegMask {
+        let machine = &self.problem.machine;
+        let written = inst.fixed.iter().filter(|fixed| fixed.access.writes());
+        written.fold(self.of_clobbers(inst.clobbers, class), |left, fixed| {
+            left - machine.aliases(class, fixed.reg)
+        })
+    }
+}

@@ -1,0 +1,247 @@
+//! How many cycles allocated code takes, on a processor that issues it in order.
+//!
+//! Each block starts with an empty pipeline, and lasts until what it leaves in registers can be read.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Cost;
+use crate::regalloc::problem::{
+    Class, InstKind, Location, Operation, OperationData, Output, Problem, Remat, StateAccess, Step,
+    Timing, Transfers, UnitSet,
+};
+
+/// LLVM cannot be asked about a move without emitting one, which fails for some classes.
+const MOVE: Output = Output { latency: 1, path: 0 };
+
+pub struct Pipeline<'a> {
+    problem: &'a Problem,
+    pub timing: &'a Timing,
+    remats: SecondaryMap<Remat, Option<&'a OperationData>>,
+    /// By path: the best of its bypasses.
+    head_starts: FxHashMap<u32, u32>,
+}
+
+/// How one step goes through the pipeline. The default is for one that emits nothing.
+#[derive(Clone, Default)]
+pub struct Run<'a> {
+    pub slots: u32,
+    /// Each resource at most once.
+    pub occupies: SmallVec<[(usize, u32); 4]>,
+    operation: Option<&'a OperationData>,
+    /// Added to every result's.
+    latency: u32,
+}
+
+/// How a result is read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reader<'a> {
+    With(&'a [(u32, u32)]),
+    /// It only passes the value on, and so is given the best bypass that anything has.
+    Eager,
+}
+
+impl<'a> Run<'a> {
+    /// Of the operand with this index, or else of a fixed register or of state.
+    pub fn output(&self, operand: Option<usize>) -> Output {
+        let of = |data: &OperationData| {
+            operand.and_then(|index| data.ports.get(index)).map_or(data.output, |port| port.output)
+        };
+        let output = self.operation.map(of).unwrap_or_default();
+        Output { latency: output.latency + self.latency, ..output }
+    }
+
+    pub fn reader(&self, operand: usize) -> Reader<'a> {
+        let port = self.operation.and_then(|data| data.ports.get(operand));
+        port.map_or(Reader::Eager, |port| Reader::With(&port.bypasses))
+    }
+
+    fn occupy(&mut self, operation: &OperationData) {
+        for &(resource, cycles) in operation.occupies.iter().filter(|held| held.1 > 0) {
+            match self.occupies.iter_mut().find(|held| held.0 == resource) {
+                Some(held) => held.1 += cycles,
+                None => self.occupies.push((resource, cycles)),
+            }
+        }
+    }
+}
+
+impl<'a> Pipeline<'a> {
+    pub fn of(problem: &'a Problem) -> Option<Self> {
+        let timing = problem.timing.as_ref()?;
+        let mut remats = SecondaryMap::new();
+        for (inst, data) in &problem.insts {
+            if let InstKind::Constant(remat) = data.kind {
+                remats[remat] = Some(&timing.operations[timing.effects[inst].operation]);
+            }
+        }
+        let mut head_starts: FxHashMap<u32, u32> = FxHashMap::default();
+        let ports = timing.operations.values().flat_map(|operation| &operation.ports);
+        for &(path, cycles) in ports.flat_map(|port| &port.bypasses).filter(|bypass| bypass.0 != 0)
+        {
+            let best = head_starts.entry(path).or_default();
+            *best = cycles.max(*best);
+        }
+        Some(Self { problem, timing, remats, head_starts })
+    }
+
+    /// The cycles for one register's save and restore, which wider processors do in pairs.
+    pub fn save_cycles(&self) -> Cost {
+        if self.timing.issue_width == 1 { 2 } else { 1 }
+    }
+
+    /// For a step that is not an identity.
+    pub fn run(&self, step: &Step) -> Run<'a> {
+        let (problem, timing) = (self.problem, self.timing);
+        let moving = |count| Run {
+            slots: timing.issue_width.min(count),
+            latency: MOVE.latency,
+            ..Run::default()
+        };
+        match *step {
+            Step::Move { .. } => moving(1),
+            Step::Swap { .. } => moving(3),
+            Step::Spill { class, .. } => {
+                Run { operation: None, ..self.plain(self.transfer(class, |pair| pair.spill)) }
+            }
+            Step::Reload { class, .. } => self.plain(self.transfer(class, |pair| pair.reload)),
+            Step::Recompute { remat, .. } if problem.remats[remat].undefined => Run::default(),
+            Step::Recompute { remat, .. } => {
+                self.remats[remat].map_or(moving(1), |o| self.plain(o))
+            }
+            Step::Inst { inst, .. } if problem.insts[inst].kind == InstKind::Copy => moving(1),
+            Step::Inst { inst, ref locations, .. } => {
+                let mut run = self.plain(&timing.operations[timing.effects[inst].operation]);
+                let operands = problem.insts[inst].operands.iter().zip(locations);
+                let folded = operands.filter(|(_, location)| location.register().is_none());
+                let folded =
+                    folded.map(|(operand, _)| (operand.access, problem.vars[operand.var].class));
+                if folded.clone().next().is_some() {
+                    run.slots = run.slots.max(1);
+                }
+                if let Some((_, class)) = folded.clone().find(|(access, _)| access.reads()) {
+                    let reload = self.transfer(class, |pair| pair.reload);
+                    run.occupy(reload);
+                    run.latency += reload.output.latency;
+                }
+                if let Some((_, class)) = folded.clone().find(|(access, _)| access.writes()) {
+                    run.occupy(self.transfer(class, |pair| pair.spill));
+                }
+                run
+            }
+        }
+    }
+
+    /// The cycles from a step's issue until `reader` can issue with its `output`.
+    pub fn delay(&self, output: Output, reader: Reader) -> u32 {
+        let head_start = match reader {
+            Reader::Eager => self.head_starts.get(&output.path).copied(),
+            Reader::With(bypasses) => {
+                bypasses.iter().find(|bypass| [0, output.path].contains(&bypass.0)).map(|b| b.1)
+            }
+        };
+        output.latency.saturating_sub(head_start.unwrap_or(0))
+    }
+
+    /// An argument or a result is passed on. The flags are read for good.
+    pub fn reader_of_unit(&self, unit: usize) -> Reader<'a> {
+        let is_passed_on =
+            self.problem.machine.allocatable_units().overlaps([unit].into_iter().collect());
+        if is_passed_on { Reader::Eager } else { Reader::With(&[]) }
+    }
+
+    pub fn cycles(&self, steps: &[Step], live_out: UnitSet) -> Cost {
+        let (problem, machine) = (self.problem, &*self.problem.machine);
+        let mut clock = Clock { timing: self.timing, cycle: 0, slots: 0, held: Vec::new() };
+        let mut in_units = vec![(0, Output::default()); UnitSet::CAPACITY];
+        let mut in_state: FxHashMap<u32, (Cost, Output)> = FxHashMap::default();
+        let ready = |(issued, output), reader| issued + Cost::from(self.delay(output, reader));
+        let mut length = 0;
+        for step in steps {
+            let is_identity = step.is_identity(problem);
+            let run = if is_identity { Run::default() } else { self.run(step) };
+            let (mut earliest, mut index) = (0, 0);
+            let mut written: SmallVec<[(UnitSet, Output); 4]> = SmallVec::new();
+            step.for_each_location(problem, |location, access| {
+                if let Location::Register(reg) = location {
+                    for unit in machine.units(reg).iter().filter(|_| access.reads()) {
+                        earliest = earliest.max(ready(in_units[unit], run.reader(index)));
+                    }
+                    written.extend(
+                        access.writes().then(|| (machine.units(reg), run.output(Some(index)))),
+                    );
+                }
+                index += 1;
+            });
+            let state = step.inst().map_or(&[][..], |inst| &self.timing.effects[inst].state);
+            if let Some(data) = step.inst().map(|inst| &problem.insts[inst]) {
+                for unit in data.fixed_reads(machine).iter() {
+                    earliest = earliest.max(ready(in_units[unit], self.reader_of_unit(unit)));
+                }
+                written.push((data.fixed_writes(machine), run.output(None)));
+            }
+            for (piece, _) in state.iter().filter(|(_, access)| *access == StateAccess::Read) {
+                let result = in_state.get(piece).copied().unwrap_or_default();
+                earliest = earliest.max(ready(result, Reader::With(&[])));
+            }
+            let cycle = clock.issue(&run, earliest);
+            length = length.max(cycle + Cost::from(run.slots > 0));
+            for (units, output) in written.into_iter().filter(|_| !is_identity) {
+                units.iter().for_each(|unit| in_units[unit] = (cycle, output));
+            }
+            for &(piece, _) in state.iter().filter(|(_, access)| *access == StateAccess::Write) {
+                in_state.insert(piece, (cycle, run.output(None)));
+            }
+        }
+        live_out.iter().map(|unit| ready(in_units[unit], Reader::Eager)).fold(length, Cost::max)
+    }
+
+    fn transfer(&self, class: Class, which: fn(&Transfers) -> Operation) -> &'a OperationData {
+        let transfers = self.timing.transfers_of(class).expect("a valid problem times each class");
+        &self.timing.operations[which(transfers)]
+    }
+
+    fn plain(&self, operation: &'a OperationData) -> Run<'a> {
+        let slots = operation.slots.min(self.timing.issue_width);
+        let mut run = Run { slots, operation: Some(operation), ..Run::default() };
+        if slots > 0 {
+            run.occupy(operation);
+        }
+        run
+    }
+}
+
+struct Clock<'a> {
+    timing: &'a Timing,
+    cycle: Cost,
+    /// Taken in this cycle.
+    slots: u32,
+    /// Resources that have a unit held, and until when.
+    held: Vec<(usize, Cost)>,
+}
+
+impl Clock<'_> {
+    /// Returns the first cycle from `earliest` that has room for `run`, and takes that room.
+    fn issue(&mut self, run: &Run, mut earliest: Cost) -> Cost {
+        loop {
+            if earliest > self.cycle {
+                (self.cycle, self.slots) = (earliest, 0);
+                self.held.retain(|&(_, until)| until > earliest);
+            }
+            let is_free = |&(resource, _): &(usize, u32)| {
+                let held = self.held.iter().filter(|held| held.0 == resource).count();
+                held < self.timing.resources[resource] as usize
+            };
+            if self.slots + run.slots <= self.timing.issue_width && run.occupies.iter().all(is_free)
+            {
+                break;
+            }
+            earliest = self.cycle + 1;
+        }
+        self.slots += run.slots;
+        let until = |&(resource, cycles)| (resource, self.cycle + Cost::from(cycles));
+        self.held.extend(run.occupies.iter().map(until));
+        self.cycle
+    }
+}

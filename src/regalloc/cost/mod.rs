@@ -1,0 +1,151 @@
+//! The price of an allocation: the instructions and memory accesses that it adds, each weighted
+//! by how often it runs. Integers throughout, so that results repeat.
+
+pub mod cycles;
+pub mod finished;
+pub mod prologue;
+
+use crate::regalloc::problem::{
+    Allocation, Frequency, InstKind, Location, Problem, Remat, Site, Step,
+};
+
+/// Work per [`Problem::ENTRY_FREQUENCY`] calls of the function.
+pub type Cost = u64;
+
+/// A kind of work that a machine with endless registers would not do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overhead {
+    Move,
+    Swap,
+    Spill,
+    Reload,
+    /// An operand read from or written to memory by the instruction that uses it.
+    FoldedAccess,
+    Recomputation,
+    /// The jump out of a split edge.
+    Jump,
+    /// One register saved and restored.
+    CalleeSave,
+}
+
+impl Overhead {
+    const ALL: [Self; 8] = [
+        Self::Move,
+        Self::Swap,
+        Self::Spill,
+        Self::Reload,
+        Self::FoldedAccess,
+        Self::Recomputation,
+        Self::Jump,
+        Self::CalleeSave,
+    ];
+
+    /// One for each instruction, and one for each memory access.
+    pub const fn price(self) -> Cost {
+        match self {
+            Self::Move | Self::FoldedAccess | Self::Recomputation | Self::Jump => 1,
+            Self::Swap | Self::Spill | Self::Reload => 2,
+            Self::CalleeSave => 4,
+        }
+    }
+
+    /// Typical of x86-64. Where all instructions are one size, the proportions hold roughly.
+    pub const fn bytes(self) -> Cost {
+        match self {
+            Self::FoldedAccess => 2,
+            Self::Move | Self::Swap | Self::CalleeSave => 3,
+            Self::Recomputation | Self::Jump => 4,
+            Self::Spill | Self::Reload => 5,
+        }
+    }
+
+    pub const fn at(self, frequency: Frequency) -> Cost {
+        self.price() * frequency
+    }
+}
+
+/// Overheads, counted once each and priced by frequency.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    counts: [u64; Overhead::ALL.len()],
+    pub cost: Cost,
+    /// How often the prologue runs, if it saves anything.
+    pub prologue_frequency: Frequency,
+}
+
+impl Tally {
+    pub fn add(&mut self, overhead: Overhead, frequency: Frequency) {
+        self.counts[overhead as usize] += 1;
+        self.cost = self.cost.saturating_add(overhead.at(frequency));
+    }
+
+    pub fn count(&self, overhead: Overhead) -> u64 {
+        self.counts[overhead as usize]
+    }
+
+    /// An estimate of the code added.
+    pub fn bytes(&self) -> Cost {
+        Overhead::ALL.iter().map(|&overhead| self.count(overhead) * overhead.bytes()).sum()
+    }
+}
+
+/// What it takes to put the value of `rematerialisation` in a register.
+pub fn recomputation(problem: &Problem, remat: Remat) -> &'static [Overhead] {
+    match &problem.remats[remat] {
+        remat if remat.undefined => &[],
+        remat if remat.loads => &[Overhead::Recomputation, Overhead::FoldedAccess],
+        _ => &[Overhead::Recomputation],
+    }
+}
+
+/// The price of [`recomputation`], each time it runs.
+pub fn recomputation_price(problem: &Problem, remat: Remat) -> Cost {
+    recomputation(problem, remat).iter().map(|overhead| overhead.price()).sum()
+}
+
+/// What `step` adds, each time it runs.
+pub fn price(problem: &Problem, step: &Step) -> Cost {
+    overheads(problem, step).iter().map(|overhead| overhead.price()).sum()
+}
+
+pub fn tally(problem: &Problem, allocation: &Allocation) -> Tally {
+    let mut tally = Tally::default();
+    for site in allocation.sites() {
+        let frequency = site.frequency(problem);
+        for step in allocation[site].iter().filter(|step| !step.is_identity(problem)) {
+            for &overhead in overheads(problem, step) {
+                tally.add(overhead, frequency);
+            }
+        }
+        if let Site::Edge(_) = site {
+            tally.add(Overhead::Jump, frequency);
+        }
+    }
+    prologue::Usage::of(problem, allocation).charge(problem, &mut tally);
+    tally
+}
+
+/// For a step that is not an identity.
+pub fn overheads(problem: &Problem, step: &Step) -> &'static [Overhead] {
+    match *step {
+        Step::Move { .. } => &[Overhead::Move],
+        Step::Swap { .. } => &[Overhead::Swap],
+        Step::Spill { .. } => &[Overhead::Spill],
+        Step::Reload { .. } => &[Overhead::Reload],
+        Step::Recompute { remat, .. } => recomputation(problem, remat),
+        // The input's own copies and constants count too, since an allocator may delete them.
+        Step::Inst { inst, .. } => match problem.insts[inst].kind {
+            InstKind::Copy => &[Overhead::Move],
+            InstKind::Constant(remat) => recomputation(problem, remat),
+            InstKind::Plain => {
+                let (mut loads, mut stores) = (false, false);
+                step.for_each_location(problem, |location, access| {
+                    let in_memory = !matches!(location, Location::Register(_));
+                    loads |= in_memory && access.reads();
+                    stores |= in_memory && access.writes();
+                });
+                &[Overhead::FoldedAccess; 2][..usize::from(loads) + usize::from(stores)]
+            }
+        },
+    }
+}

@@ -1,0 +1,15 @@
+//! The core: from a [`problem::Problem`] to a proved allocation.
+//!
+//! It knows nothing of MIR, LLVM, files, processes or any one architecture.
+
+pub mod allocators;
+pub mod analysis;
+pub mod check;
+pub mod cost;
+pub mod loops;
+pub mod occupancy;
+pub mod passes;
+pub mod problem;
+mod solvers;
+#[cfg(test)]
+pub mod testing;

@@ -1,0 +1,96 @@
+//! Spill cleaning: drops a reload whose value is still in a register, a spill whose value is still
+//! in its slot, and a spill that nothing reads.
+
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+use crate::regalloc::analysis::dominators::BlockOrder;
+use crate::regalloc::analysis::liveness::{LiveSet, Liveness};
+use crate::regalloc::problem::{Allocation, Block, Class, Location, Problem, Reg, Slot, Step};
+
+/// Registers that hold the same value as a slot.
+type Mirrors = SmallVec<[(Reg, Slot, Class); 4]>;
+
+/// A block starts with what holds at the end of all its predecessors. A loop starts with nothing.
+pub fn drop_needless_transfers(problem: &Problem, allocation: &mut Allocation) {
+    let mut at_exit: SecondaryMap<Block, Mirrors> = SecondaryMap::new();
+    for block in BlockOrder::of(problem).blocks {
+        let incoming = problem.blocks[block].predecessors.iter().map(|&edge| {
+            let data = &problem.edges[edge];
+            let mut mirrors = at_exit[data.from].clone();
+            mirrors.retain(|_| data.clobbers.is_none());
+            allocation.edges[edge].retain_mut(|step| is_needed(problem, step, &mut mirrors));
+            mirrors
+        });
+        let common = incoming.reduce(|mut all, one| {
+            all.retain(|mirror| one.contains(mirror));
+            all
+        });
+        let mut mirrors = common.filter(|_| block != problem.entry()).unwrap_or_default();
+        allocation.blocks[block].retain_mut(|step| is_needed(problem, step, &mut mirrors));
+        at_exit[block] = mirrors;
+    }
+}
+
+/// Moves `mirrors` past `step`, which may become a move on the way.
+fn is_needed(problem: &Problem, step: &mut Step, mirrors: &mut Mirrors) -> bool {
+    let mirror = match *step {
+        Step::Spill { class, to: slot, from: reg }
+        | Step::Reload { class, to: reg, from: slot } => Some((reg, slot, class)),
+        _ => None,
+    };
+    if mirror.is_some_and(|mirror| mirrors.contains(&mirror)) {
+        return false;
+    }
+    if let Step::Reload { class, to, from } = *step
+        && let Some(&(holder, ..)) = mirrors.iter().find(|m| (m.1, m.2) == (from, class))
+    {
+        *step = Step::Move { class, to, from: holder };
+    }
+    if !mirrors.is_empty() {
+        forget_overwritten(problem, step, mirrors);
+    }
+    mirrors.extend(mirror);
+    true
+}
+
+fn forget_overwritten(problem: &Problem, step: &Step, mirrors: &mut Mirrors) {
+    let machine = &*problem.machine;
+    step.for_each_location(problem, |location, access| match location {
+        Location::Register(reg) if access.writes() => mirrors.retain(|m| !machine.alias(m.0, reg)),
+        Location::Slot(slot) if access.writes() => mirrors.retain(|m| m.1 != slot),
+        _ => {}
+    });
+    if let Some(data) = step.inst().map(|inst| &problem.insts[inst]) {
+        let written = data.fixed_writes(machine);
+        // Even a register that a call keeps: after `longjmp` it is older than the slot.
+        let is_lost = |reg| {
+            let is_clobbered = |set| problem.clobber_sets[set].contains(reg);
+            data.clobbers.is_some_and(|set| problem.frame.returns_twice || is_clobbered(set))
+        };
+        mirrors.retain(|m| !machine.units(m.0).overlaps(written) && !is_lost(m.0));
+    }
+}
+
+/// Leaves `liveness` true of what remains.
+pub fn drop_unread_spills(
+    problem: &Problem,
+    allocation: &mut Allocation,
+    liveness: &Liveness<Slot>,
+) {
+    let mut live = LiveSet::default();
+    for site in allocation.sites() {
+        let steps = &mut allocation[site];
+        if !steps.iter().any(|step| matches!(step, Step::Spill { .. })) {
+            continue;
+        }
+        live.reset(liveness.live_out(site));
+        steps.reverse();
+        steps.retain(|step| {
+            let is_unread = matches!(*step, Step::Spill { to, .. } if !live.contains(to));
+            live.step_back(problem, step, Location::slot);
+            !is_unread
+        });
+        steps.reverse();
+    }
+}

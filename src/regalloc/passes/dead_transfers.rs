@@ -1,0 +1,70 @@
+//! Drops moves, reloads and recomputations whose result nothing reads, as when its spill has gone.
+//!
+//! This is not optional. LLVM would delete such a move itself and leave its source marked as live,
+//! and x87's register stack then holds a value too many.
+
+use std::collections::BTreeSet;
+
+use cranelift_entity::SecondaryMap;
+
+use crate::regalloc::problem::{Access, Allocation, Block, Edge, Location, Problem, Step, UnitSet};
+
+pub fn drop_dead_transfers(problem: &Problem, allocation: &mut Allocation) {
+    let mut live_in: SecondaryMap<Block, UnitSet> =
+        SecondaryMap::with_capacity(problem.blocks.len());
+    let mut has_dead: SecondaryMap<Block, bool> = SecondaryMap::new();
+    let mut pending: BTreeSet<Block> = problem.blocks.keys().collect();
+    while let Some(block) = pending.pop_last() {
+        has_dead[block] = false;
+        let mut before = |steps: &[Step], mut live| {
+            steps
+                .iter()
+                .rev()
+                .for_each(|step| has_dead[block] |= !step_back(problem, step, &mut live));
+            live
+        };
+        let along = |&edge: &Edge| before(&allocation.edges[edge], live_in[problem.edges[edge].to]);
+        let live_out = union(problem.blocks[block].successors.iter().map(along));
+        let live = before(&allocation.blocks[block], live_out);
+        if std::mem::replace(&mut live_in[block], live) != live {
+            pending.extend(problem.predecessors(block));
+        }
+    }
+    for block in problem.blocks.keys().filter(|&block| has_dead[block]) {
+        let along = |&edge: &Edge| {
+            prune(problem, &mut allocation.edges[edge], live_in[problem.edges[edge].to])
+        };
+        let live_out = union(problem.blocks[block].successors.iter().map(along));
+        prune(problem, &mut allocation.blocks[block], live_out);
+    }
+}
+
+/// Returns what is live before `steps`.
+fn prune(problem: &Problem, steps: &mut Vec<Step>, mut live: UnitSet) -> UnitSet {
+    steps.reverse();
+    steps.retain(|step| step_back(problem, step, &mut live));
+    steps.reverse();
+    live
+}
+
+/// Returns whether `step` is needed. One that is not keeps nothing alive.
+fn step_back(problem: &Problem, step: &Step, live: &mut UnitSet) -> bool {
+    let (mut read, mut written) = (UnitSet::EMPTY, UnitSet::EMPTY);
+    step.for_each_location(problem, |location, access| match location {
+        Location::Register(reg) if access.reads() => read |= problem.machine.units(reg),
+        Location::Register(reg) if access == Access::Write => written |= problem.machine.units(reg),
+        _ => {}
+    });
+    let is_transfer =
+        matches!(step, Step::Move { .. } | Step::Reload { .. } | Step::Recompute { .. });
+    if is_transfer && !written.overlaps(*live) {
+        return false;
+    }
+    let survivors = if step.is_identity(problem) { *live } else { *live - written };
+    *live = survivors | read;
+    true
+}
+
+fn union(sets: impl Iterator<Item = UnitSet>) -> UnitSet {
+    sets.fold(UnitSet::EMPTY, |all, units| all | units)
+}

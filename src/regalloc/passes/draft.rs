@@ -1,0 +1,184 @@
+//! Code over temporaries, which stand for registers that are yet to be chosen.
+//!
+//! An allocator starts from one temporary per variable, rewrites the draft until it can be
+//! coloured, and then replaces each temporary by a register.
+
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+
+use super::Plan;
+use crate::regalloc::analysis::constants::constant_variables;
+use crate::regalloc::analysis::liveness::FixedLiveness;
+use crate::regalloc::analysis::ssa::Ssa;
+use crate::regalloc::problem::{
+    Block, Class, Code, Footprint, Inst, Location, Problem, Remat, Slot, Step, Var, VarData, index,
+};
+
+index!(
+    /// A live range that is coloured as one.
+    Temp, "t"
+);
+
+#[derive(Clone, Copy, Debug)]
+pub struct TempData {
+    /// The variable whose values it carries.
+    pub var: Var,
+    /// The variable's, kept at hand.
+    class: Class,
+    footprint: Footprint,
+    /// It only ferries a value to or from one step, and is never spilled.
+    pub is_short: bool,
+}
+
+#[derive(Clone)]
+pub struct Draft<'a> {
+    pub problem: &'a Problem,
+    pub code: Code<Temp>,
+    pub temps: PrimaryMap<Temp, TempData>,
+    pub fixed: FixedLiveness<'a>,
+    constants: SecondaryMap<Var, Option<Remat>>,
+    /// A variable's slot only ever receives its current value, so a store to it is always safe.
+    slots: SecondaryMap<Var, Option<Slot>>,
+}
+
+impl<'a> Draft<'a> {
+    /// The input as it stands, with each renaming copy replaced by a move.
+    pub fn new(problem: &'a Problem, plan: &Plan) -> Self {
+        let mut code = Code::empty(problem);
+        for (block, data) in &problem.blocks {
+            code.blocks[block] = data.insts().map(|inst| first_step(problem, inst)).collect();
+            code.blocks[block]
+                .retain(|step| !matches!(step, Step::Move { to, from, .. } if to == from));
+        }
+        let temps = problem.vars.iter().map(|(var, &VarData { class, .. })| TempData {
+            var,
+            class,
+            footprint: problem.machine.areas.of_class[class],
+            is_short: false,
+        });
+        let temps = temps.collect();
+        let fixed = FixedLiveness::of(problem).withholding(plan.withheld.clone());
+        let constants = constant_variables(problem);
+        let mut this = Self { problem, code, temps, fixed, constants, slots: SecondaryMap::new() };
+        problem.blocks.keys().for_each(|block| this.isolate_terminator_results(block));
+        this
+    }
+
+    /// No store can follow a terminator, so what one writes (as `asm goto` does) cannot be spilled.
+    /// Each such result gets a short temporary, from which the successors take it.
+    fn isolate_terminator_results(&mut self, block: Block) {
+        let problem = self.problem;
+        let mut start = first_terminator(problem, &self.code.blocks[block]);
+        let mut results = Vec::new();
+        for step in &self.code.blocks[block][start..] {
+            step.for_each_location(problem, |location, access| {
+                results.extend(
+                    location.register().filter(|t| access.writes() && !results.contains(t)),
+                );
+            });
+        }
+        let successors = || problem.blocks[block].successors.iter().map(|&e| problem.edges[e].to);
+        for result in results {
+            if successors().any(|to| problem.blocks[to].predecessors.len() > 1) {
+                self.temps[result].is_short = true;
+                continue;
+            }
+            let short = self.short_temp(result);
+            let (class, mut is_read) = (self.class(result), false);
+            for step in &mut self.code.blocks[block][start..] {
+                step.for_each_location(problem, |location, access| {
+                    is_read |= location == Location::Register(result) && access.reads();
+                });
+                *step = step.map_registers(|temp| if temp == result { short } else { temp });
+            }
+            if is_read {
+                self.code.blocks[block]
+                    .insert(start, Step::Move { class, to: short, from: result });
+                start += 1;
+            }
+            for to in successors() {
+                let take = Step::Move { class, to: result, from: short };
+                self.code.blocks[to].insert(problem.block_prologue_len(to), take);
+            }
+        }
+    }
+
+    /// A new temporary to ferry the value of `temp`.
+    pub fn short_temp(&mut self, temp: Temp) -> Temp {
+        self.temps.push(TempData { is_short: true, ..self.temps[temp] })
+    }
+
+    pub fn class(&self, temp: Temp) -> Class {
+        self.temps[temp].class
+    }
+
+    /// The rematerialisation that gives the value of `temp` wherever it is live.
+    pub fn constant(&self, temp: Temp) -> Option<Remat> {
+        self.constants[self.temps[temp].var]
+    }
+
+    pub fn footprint(&self, temp: Temp) -> Footprint {
+        self.temps[temp].footprint
+    }
+
+    /// Where the value of `temp` waits when it has no register, if that has been settled.
+    pub fn known_home<R>(&self, temp: Temp) -> Option<Location<R>> {
+        let slot = self.slots[self.temps[temp].var];
+        self.constant(temp).map(Location::Constant).or(slot.map(Location::Slot))
+    }
+
+    pub fn home<R>(&mut self, temp: Temp) -> Location<R> {
+        self.known_home(temp).unwrap_or_else(|| {
+            let slot = self.code.add_slot(self.problem, self.class(temp));
+            self.slots[self.temps[temp].var] = Some(slot);
+            Location::Slot(slot)
+        })
+    }
+
+    /// Gives each web a temporary of its own, so that the pieces of a split range are coloured apart.
+    pub fn separate_webs(&mut self) {
+        let ssa = Ssa::of(self.problem, &self.code);
+        let mut temps = PrimaryMap::new();
+        let mut temp_of: Vec<Temp> = Vec::with_capacity(ssa.names.len());
+        for (value, &first) in &ssa.webs() {
+            let known = temp_of.get(first.index()).copied();
+            temp_of.push(known.unwrap_or_else(|| temps.push(self.temps[ssa.names[value]])));
+        }
+        self.code = ssa.code.map_registers(|value| temp_of[value.index()]);
+        self.temps = temps;
+    }
+
+    pub fn listing(&self) -> String {
+        self.problem.listing(&self.code, |temp| temp.to_string())
+    }
+
+    /// The first instruction that names `temp`.
+    pub fn first_inst(&self, temp: Temp) -> Option<Inst> {
+        self.code.steps().find_map(|step| match step {
+            Step::Inst { inst, locations, .. } => {
+                locations.contains(&Location::Register(temp)).then_some(*inst)
+            }
+            _ => None,
+        })
+    }
+}
+
+/// Where the steps start that no code may follow.
+fn first_terminator(problem: &Problem, steps: &[Step<Temp>]) -> usize {
+    let mut start = steps.partition_point(|step| !step.is_terminator(problem));
+    while (1..steps.len()).contains(&start) && steps[start - 1].is_joined_to(&steps[start], problem)
+    {
+        start -= 1;
+    }
+    start
+}
+
+fn first_step(problem: &Problem, inst: Inst) -> Step<Temp> {
+    let operands = &problem.insts[inst].operands;
+    let temp = |index: usize| Temp::new(operands[index].var.index());
+    if let Some((to, from)) = problem.renaming(inst) {
+        let class = problem.vars[operands[to].var].class;
+        return Step::Move { class, to: temp(to), from: temp(from) };
+    }
+    let locations = (0..operands.len()).map(|index| Location::Register(temp(index))).collect();
+    Step::Inst { inst, locations, commuted: false }
+}

@@ -1,0 +1,64 @@
+//! The passes that every allocation goes through once its registers are chosen.
+
+use super::dead_transfers::drop_dead_transfers;
+use super::{OutOfRegisters, Passes, Plan, clean, commute, edges, exclusive, slots};
+use crate::regalloc::analysis::liveness::{FixedLiveness, Liveness};
+use crate::regalloc::problem::{Allocation, Problem, Step};
+
+pub fn finish(
+    problem: &Problem,
+    allocation: &mut Allocation,
+    plan: &Plan,
+) -> Result<(), OutOfRegisters> {
+    drop_identities(problem, allocation);
+    let fixed = FixedLiveness::of(problem).withholding(plan.withheld.clone());
+    edges::settle(problem, allocation, &fixed);
+    commute::save_moves(problem, allocation);
+    exclusive::defer_stores(problem, allocation, &fixed)?;
+    tidy_with(problem, allocation, &fixed, plan.runs(Passes::CLEANING));
+    Ok(())
+}
+
+/// Only what any allocation needs before it is written out.
+pub fn tidy(problem: &Problem, allocation: &mut Allocation) {
+    tidy_with(problem, allocation, &FixedLiveness::of(problem), true);
+}
+
+fn tidy_with(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLiveness, cleans: bool) {
+    drop_identities(problem, allocation);
+    if !allocation.slots.is_empty() {
+        if cleans {
+            clean::drop_needless_transfers(problem, allocation);
+        }
+        let liveness = Liveness::of_slots(problem, allocation);
+        if cleans {
+            clean::drop_unread_spills(problem, allocation, &liveness);
+        }
+        slots::share(problem, allocation, &liveness);
+    }
+    drop_dead_transfers(problem, allocation);
+    spare_live_state(problem, allocation, fixed);
+}
+
+/// An input copy stays even so, since it may say that a value has become wider.
+fn drop_identities(problem: &Problem, allocation: &mut Allocation) {
+    for site in allocation.sites() {
+        allocation[site].retain(|step| step.inst().is_some() || !step.is_identity(problem));
+    }
+}
+
+/// Switches a recomputation to its quiet form where the usual one would destroy live flags.
+fn spare_live_state(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLiveness) {
+    for site in allocation.sites() {
+        if !allocation[site].iter().any(|step| matches!(step, Step::Recompute { .. })) {
+            continue;
+        }
+        let mut live = fixed.live_out(site);
+        for step in allocation[site].iter_mut().rev() {
+            if let Step::Recompute { remat, quiet, .. } = step {
+                *quiet = problem.remats[*remat].clobbers.overlaps(live);
+            }
+            fixed.step_back(step, &mut live);
+        }
+    }
+}

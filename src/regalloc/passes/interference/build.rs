@@ -1,0 +1,198 @@
+//! Walks a draft backwards, and enters in a graph what each step demands.
+
+use bitflags::bitflags;
+use smallvec::SmallVec;
+
+use super::{Affinity, Graph, Node};
+use crate::regalloc::analysis::liveness::LiveSet;
+use crate::regalloc::analysis::survivors::Survivors;
+use crate::regalloc::cost::{Cost, Overhead};
+use crate::regalloc::passes::draft::{Draft, Temp};
+use crate::regalloc::passes::spill_everywhere;
+use crate::regalloc::problem::{End, Frequency, InstData, Location, Machine, Site, Step, UnitSet};
+
+bitflags! {
+    /// What to find out besides each node's allowed registers and its copies.
+    #[derive(Clone, Copy)]
+    pub struct Findings: u8 {
+        const EDGES = 1;
+        const SPILL_COSTS = 1 << 1;
+    }
+}
+
+pub struct Builder<'a> {
+    draft: &'a Draft<'a>,
+    machine: &'a Machine,
+    survivors: Survivors<'a>,
+    graph: &'a mut Graph,
+    findings: Findings,
+    /// What is live after the step at hand.
+    pub live: LiveSet<Temp>,
+}
+
+impl<'a> Builder<'a> {
+    /// Gives `graph` a node for each temporary that has none yet.
+    pub fn new(draft: &'a Draft, graph: &'a mut Graph, findings: Findings) -> Self {
+        let (machine, known) = (&*draft.problem.machine, graph.nodes.len());
+        graph.nodes.reserve(draft.temps.len() - known);
+        for (temp, data) in draft.temps.iter().skip(known) {
+            graph.nodes.push(Node {
+                class: draft.class(temp),
+                allowed: machine.all(draft.class(temp)),
+                neighbours: Vec::new(),
+                spill_cost: if data.is_short { Node::UNSPILLABLE } else { 0 },
+                preferences: SmallVec::new(),
+                is_used: false,
+            });
+        }
+        let survivors = Survivors::of(draft.problem);
+        Self { draft, machine, survivors, graph, findings, live: LiveSet::default() }
+    }
+
+    pub fn graph(&self) -> &Graph {
+        self.graph
+    }
+
+    /// `observe` sees each step, the last first, with what is live after it.
+    pub fn site(
+        &mut self,
+        site: Site,
+        live_out: &[Temp],
+        mut observe: impl FnMut(&Step<Temp>, &[Temp]),
+    ) {
+        let (problem, fixed) = (self.draft.problem, &self.draft.fixed);
+        let frequency = site.frequency(problem);
+        let mut fixed_live = fixed.live_out(site);
+        self.live.reset(live_out);
+        for step in self.draft.code[site].iter().rev() {
+            observe(step, self.live.members());
+            self.step(step, fixed_live, frequency);
+            self.live.step_back(problem, step, Location::register);
+            fixed.step_back(step, &mut fixed_live);
+        }
+        let Site::Block(block) = site else { return };
+        let incoming = problem.blocks[block].predecessors.iter();
+        for clobbers in incoming.filter_map(|&edge| problem.edges[edge].clobbers) {
+            for &temp in self.live.members() {
+                let node = &mut self.graph.nodes[temp];
+                node.allowed &= self.survivors.of_clobbers(Some(clobbers), node.class);
+            }
+        }
+    }
+
+    /// `fixed_live` is what fixed registers hold after `step`.
+    pub fn step(&mut self, step: &Step<Temp>, fixed_live: UnitSet, frequency: Frequency) {
+        let problem = self.draft.problem;
+        let mut written: SmallVec<[Temp; 4]> = SmallVec::new();
+        step.for_each_location(problem, |location, access| {
+            if let Location::Register(temp) = location {
+                self.graph.nodes[temp].is_used = true;
+                written.extend(access.writes().then_some(temp));
+            }
+        });
+        if self.findings.contains(Findings::SPILL_COSTS) {
+            spill_everywhere::prices(self.draft, step, |temp, price| {
+                let cost = &mut self.graph.nodes[temp].spill_cost;
+                if *cost != Node::UNSPILLABLE {
+                    *cost = cost.saturating_add(price * frequency).min(Node::UNSPILLABLE - 1);
+                }
+            });
+        }
+
+        // Chaitin's exception: a move's ends hold one value, so the move does not set them apart.
+        let mut source = None;
+        match *step {
+            Step::Move { to, from, .. } => {
+                source = Some(from);
+                let saving = Overhead::Move.at(frequency);
+                self.graph.affinities.push(Affinity { ends: [to, from], saving, is_move: true });
+            }
+            Step::Recompute { remat, to, .. } => {
+                self.graph.nodes[to].allowed &= problem.remats[remat].allowed;
+            }
+            Step::Inst { inst, ref locations, .. } => {
+                let data = &problem.insts[inst];
+                self.operands(data, locations);
+                self.crossing(data, locations, &written);
+                self.copy(data, locations, Overhead::Move.at(frequency));
+            }
+            Step::Spill { .. } | Step::Reload { .. } | Step::Swap { .. } => {}
+        }
+        for &temp in &written {
+            self.forbid(temp, fixed_live);
+            if self.findings.contains(Findings::EDGES) {
+                let others = self.live.members().iter().chain(&written);
+                for &other in others.filter(|&&other| Some(other) != source) {
+                    self.graph.separate(self.machine, temp, other);
+                }
+            }
+        }
+    }
+
+    /// What an instruction demands of its own operands.
+    fn operands(&mut self, data: &InstData, locations: &[Location<Temp>]) {
+        let machine = self.machine;
+        let in_registers =
+            || data.operands.iter().zip(locations).filter_map(|(o, l)| Some((o, l.register()?)));
+        for (operand, temp) in in_registers() {
+            self.graph.nodes[temp].allowed &= operand.allowed;
+            if operand.access.reads() {
+                self.forbid(temp, data.fixed_units(machine, |fixed| fixed.early));
+            }
+            if operand.access.writes() {
+                self.forbid(temp, data.fixed_writes(machine));
+            }
+            if operand.early {
+                self.forbid(temp, data.fixed_reads(machine));
+                for (_, input) in in_registers().filter(|(input, _)| input.access.reads()) {
+                    self.graph.separate(machine, temp, input);
+                }
+            }
+        }
+    }
+
+    /// What an instruction does to the values that live through it.
+    fn crossing(&mut self, data: &InstData, locations: &[Location<Temp>], written: &[Temp]) {
+        let machine = self.machine;
+        let destroyed = data.fixed_writes(machine);
+        if data.clobbers.is_none() && !machine.allocatable_units().overlaps(destroyed) {
+            return;
+        }
+        for &temp in self.live.members().iter().filter(|temp| !written.contains(temp)) {
+            let node = &mut self.graph.nodes[temp];
+            let mut safe = self.survivors.of_inst(data, node.class);
+            if locations == [Location::Register(temp)] {
+                safe |= self.survivors.of_own_copy(data, node.class);
+            }
+            node.allowed &= safe;
+        }
+    }
+
+    fn copy(&mut self, data: &InstData, locations: &[Location<Temp>], saving: Cost) {
+        let temp = |index: usize| locations[index].register();
+        match data.copy_ends() {
+            Some((End::Operand(to), End::Operand(from))) => {
+                if let Some((to, from)) = temp(to).zip(temp(from)) {
+                    self.graph.affinities.push(Affinity {
+                        ends: [to, from],
+                        saving,
+                        is_move: false,
+                    });
+                }
+            }
+            Some(
+                (End::Operand(index), End::Fixed(reg)) | (End::Fixed(reg), End::Operand(index)),
+            ) => {
+                if let Some(temp) = temp(index) {
+                    self.graph.nodes[temp].preferences.push((reg, saving));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn forbid(&mut self, temp: Temp, units: UnitSet) {
+        let node = &mut self.graph.nodes[temp];
+        node.allowed -= self.machine.touching(node.class, units);
+    }
+}

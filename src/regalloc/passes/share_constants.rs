@@ -1,0 +1,42 @@
+//! Joins the temporaries that hold one constant into a single one that is live from the entry.
+//!
+//! LLVM leaves a cheap constant in its loop, and repeats it from block to block, in case registers
+//! run short. Once joined, it is placed like any spilled value: out of loops where there is room.
+
+use cranelift_entity::SecondaryMap;
+
+use super::draft::{Draft, Temp};
+use crate::regalloc::problem::{Location, Remat, Step};
+
+/// Returns the joined temporaries, each of which must then be placed.
+pub fn share(draft: &mut Draft, remats: &[Remat]) -> Vec<Temp> {
+    if remats.is_empty() {
+        return Vec::new();
+    }
+    let problem = draft.problem;
+    let mut shared: SecondaryMap<Remat, Option<Temp>> = SecondaryMap::new();
+    let mut joined_to: SecondaryMap<Temp, Option<Temp>> = SecondaryMap::new();
+    for temp in draft.temps.keys().filter(|&temp| !draft.temps[temp].is_short) {
+        if let Some(remat) = draft.constant(temp).filter(|remat| remats.contains(remat)) {
+            joined_to[temp] = Some(*shared[remat].get_or_insert(temp));
+        }
+    }
+    for steps in draft.code.blocks.values_mut() {
+        steps.retain(|step| {
+            let mut defines = false;
+            step.for_each_location(problem, |location, access| {
+                defines |= access.writes()
+                    && matches!(location, Location::Register(temp) if joined_to[temp].is_some());
+            });
+            !defines
+        });
+        for step in steps {
+            *step = step.map_registers(|temp| joined_to[temp].unwrap_or(temp));
+        }
+    }
+    let shared = || remats.iter().filter_map(|&remat| Some((remat, shared[remat]?)));
+    let definitions = shared().map(|(remat, to)| Step::Recompute { remat, to, quiet: false });
+    let start = problem.block_prologue_len(problem.entry());
+    draft.code.blocks[problem.entry()].splice(start..start, definitions);
+    shared().map(|(_, temp)| temp).collect()
+}

@@ -1,0 +1,86 @@
+//! Lets values that are never in memory at the same time share a stack slot.
+//!
+//! Steps are numbered through the function, each slot's life is a list of ranges, and a slot joins
+//! the first shared slot of its size in which those ranges are free.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+
+use crate::regalloc::analysis::liveness::{LiveSet, Liveness};
+use crate::regalloc::problem::{Allocation, Location, Problem, Slot, SlotData};
+
+/// How many shared slots a slot tries before it takes a new one. This keeps the pass linear.
+const MAX_PROBES: usize = 256;
+
+/// The ranges in which a shared slot is taken: the end of each, by its start.
+type Occupancy = BTreeMap<u32, u32>;
+
+pub fn share(problem: &Problem, allocation: &mut Allocation, liveness: &Liveness<Slot>) {
+    let lives = lives(problem, allocation, liveness);
+    let mut slots: Vec<Slot> = allocation.slots.keys().filter(|&s| !lives[s].is_empty()).collect();
+    slots.sort_by_key(|&slot| lives[slot][0].start);
+
+    let mut shared: PrimaryMap<Slot, SlotData> = PrimaryMap::new();
+    let mut occupancy: SecondaryMap<Slot, Occupancy> = SecondaryMap::new();
+    let mut renamed: SecondaryMap<Slot, Option<Slot>> = SecondaryMap::new();
+    let probes = if problem.frame.returns_twice { 0 } else { MAX_PROBES };
+    for slot in slots {
+        let data = allocation.slots[slot];
+        let fits = |&candidate: &Slot| {
+            shared[candidate] == data
+                && lives[slot].iter().all(|r| is_free(&occupancy[candidate], r))
+        };
+        let found = shared.keys().rev().take(probes).find(fits);
+        let target = found.unwrap_or_else(|| shared.push(data));
+        occupancy[target].extend(lives[slot].iter().map(|range| (range.start, range.end)));
+        renamed[slot] = Some(target);
+    }
+    for step in allocation.steps_mut() {
+        step.rename_slots(|slot| renamed[slot].expect("a slot that a step names has a life"));
+    }
+    allocation.slots = shared;
+}
+
+fn is_free(occupancy: &Occupancy, range: &Range<u32>) -> bool {
+    occupancy.range(..range.end).next_back().is_none_or(|(_, &end)| end <= range.start)
+}
+
+/// Each slot's ranges, ascending and disjoint. Positions count backwards through the code.
+fn lives(
+    problem: &Problem,
+    allocation: &Allocation,
+    liveness: &Liveness<Slot>,
+) -> SecondaryMap<Slot, Vec<Range<u32>>> {
+    let mut lives: SecondaryMap<Slot, Vec<Range<u32>>> = SecondaryMap::new();
+    let mut cover = |slot: Slot, range: Range<u32>| match lives[slot].last_mut() {
+        Some(last) if last.end >= range.start => last.end = range.end,
+        _ => lives[slot].push(range),
+    };
+    let mut live = LiveSet::default();
+    let mut live_since: SecondaryMap<Slot, u32> = SecondaryMap::new();
+    let mut position = 0;
+    for site in allocation.sites().into_iter().rev() {
+        live.reset(liveness.live_out(site));
+        for &slot in live.members() {
+            live_since[slot] = position;
+        }
+        for step in allocation[site].iter().rev() {
+            step.for_each_location(problem, |location, _| {
+                if let Location::Slot(slot) = location {
+                    let start = if live.contains(slot) { live_since[slot] } else { position };
+                    cover(slot, start..position + 1);
+                    live_since[slot] = position;
+                }
+            });
+            live.step_back(problem, step, Location::slot);
+            position += 1;
+        }
+        position += 1;
+        for &slot in live.members() {
+            cover(slot, live_since[slot]..position);
+        }
+    }
+    lives
+}

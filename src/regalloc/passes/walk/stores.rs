@@ -1,0 +1,75 @@
+//! A value can be in a register and in its slot at once, and then parking it takes no store.
+//!
+//! A slot is *stale* from a write of its variable until the next store. Whether that is so as a block
+//! starts depends on blocks that are walked later, so the walk stores every time and this takes out
+//! the stores that no path reaches with the slot stale.
+
+use std::collections::BTreeSet;
+
+use cranelift_entity::SecondaryMap;
+
+use super::Walker;
+use crate::regalloc::analysis::liveness::LiveSet;
+use crate::regalloc::passes::draft::Temp;
+use crate::regalloc::problem::{Block, Edge, Location, Slot, Step};
+
+/// By block: each temporary that is written, after how many of the block's steps.
+pub type Writes = SecondaryMap<Block, Vec<(usize, Temp)>>;
+
+impl Walker<'_, '_> {
+    pub(super) fn drop_needless_stores(&mut self, writes: &Writes) {
+        let problem = self.draft.problem;
+        let mut at_entry: SecondaryMap<Block, Vec<Slot>> = SecondaryMap::new();
+        let mut stale = LiveSet::default();
+        let mut pending: BTreeSet<Block> = problem.blocks.keys().collect();
+        let mut is_needed: BTreeSet<(Block, usize)> = BTreeSet::new();
+        let mut needed_on_edges: BTreeSet<(Edge, Slot)> = BTreeSet::new();
+        while let Some(block) = pending.pop_first() {
+            stale.reset(&at_entry[block]);
+            let mut written = writes[block].iter().peekable();
+            for (index, step) in self.out.blocks[block].iter().enumerate() {
+                if stored(step).is_some_and(|slot| stale.remove(slot)) {
+                    is_needed.insert((block, index));
+                }
+                while let Some(&(_, temp)) = written.next_if(|write| write.0 == index + 1) {
+                    self.slot_of(temp).inspect(|&slot| _ = stale.insert(slot));
+                }
+            }
+            for &edge in &problem.blocks[block].successors {
+                let stores = self.out.edges[edge].iter().filter_map(stored);
+                needed_on_edges.extend(stores.filter(|&s| stale.contains(s)).map(|s| (edge, s)));
+                let to = problem.edges[edge].to;
+                let held =
+                    self.lives.entries(to).iter().filter(|&&s| self.at_boundary[s].is_some());
+                for slot in held.filter_map(|&stop| self.slot_of(self.lives.stops[stop].name)) {
+                    if stale.contains(slot) && !at_entry[to].contains(&slot) {
+                        at_entry[to].push(slot);
+                        pending.insert(to);
+                    }
+                }
+            }
+        }
+        // The other slots are those through which cycles of moves are broken.
+        let homes: BTreeSet<Slot> =
+            self.draft.temps.keys().filter_map(|t| self.slot_of(t)).collect();
+        let home = |step: &Step| stored(step).filter(|slot| homes.contains(slot));
+        for (block, steps) in &mut self.out.blocks {
+            let mut indices = 0..;
+            steps.retain(|step| {
+                let is_needed = indices.next().is_some_and(|at| is_needed.contains(&(block, at)));
+                is_needed || home(step).is_none()
+            });
+        }
+        for (edge, steps) in &mut self.out.edges {
+            steps.retain(|step| home(step).is_none_or(|s| needed_on_edges.contains(&(edge, s))));
+        }
+    }
+
+    fn slot_of(&self, temp: Temp) -> Option<Slot> {
+        self.draft.known_home(temp).and_then(Location::<Temp>::slot)
+    }
+}
+
+fn stored(step: &Step) -> Option<Slot> {
+    if let Step::Spill { to, .. } = *step { Some(to) } else { None }
+}

@@ -36,14 +36,14 @@ public:
       Slots.push_back(MF.getFrameInfo().CreateSpillStackObject(Size, Align(In.number())));
     });
     // Copies, because the originals are about to be rewritten or deleted.
-    In.list([&] { Recipes.push_back(MF.CloneMachineInstr(In.itemOf(Parts.Instructions))); });
+    In.list([&] { Remats.push_back(MF.CloneMachineInstr(In.itemOf(Parts.Instructions))); });
     In.list([&] { placeDebugUse(In.itemOf(Parts.DebugUses)); });
     MF.DebugPHIPositions.clear();
     In.list([&] { reorder(*In.itemOf(Parts.Blocks)); });
     In.list([&] { splitEdge(); });
     In.list([&] { fill(*In.itemOf(Parts.Blocks)); });
-    for (MachineInstr *Recipe : Recipes)
-      MF.deleteMachineInstr(Recipe);
+    for (MachineInstr *Remat : Remats)
+      MF.deleteMachineInstr(Remat);
     if (/*PinsFrame=*/In.number())
       pinFrame();
   }
@@ -154,8 +154,8 @@ private:
       break;
     }
     case Edit::Recompute: {
-      const MachineInstr &Recipe = *In.itemOf(Recipes);
-      MachineInstr &MI = recompute(At, Recipe, /*Quiet=*/In.number());
+      const MachineInstr &Remat = *In.itemOf(Remats);
+      MachineInstr &MI = recompute(At, Remat, /*Quiet=*/In.number());
       MI.setDebugLoc(DebugLoc());
       SmallVector<Assignment, 2> Results;
       for (const MachineOperand &MO : make_filter_range(MI.operands(), isVariable))
@@ -186,7 +186,7 @@ private:
     if (static_cast<Location>(In.number()) == Location::Slot)
       return (void)fold(MI, InMemory, In.itemOf(Slots), Registers);
 
-    const MachineInstr &Load = *In.itemOf(Recipes);
+    const MachineInstr &Load = *In.itemOf(Remats);
     TrialSlot Slot(MF, *MF.getRegInfo().getRegClass(Load.getOperand(0).getReg()));
     MachineInstr &Folded = fold(MI, InMemory, Slot, Registers);
     redirect(Folded, *positionOfSlot(Folded, Slot), Load);
@@ -327,7 +327,7 @@ private:
   const TargetRegisterInfo &TRI;
   const Inventory &Parts;
   std::vector<int> Slots;
-  std::vector<MachineInstr *> Recipes;
+  std::vector<MachineInstr *> Remats;
   StringMap<unsigned> Opcodes;
 };
 

@@ -6,10 +6,9 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use crate::frontend::Tuning;
+use crate::driver::{self, Driver, Options};
 use crate::frontend::target::description::Description;
 use crate::frontend::text::ErrorKind;
-use crate::frontend::text::pipeline::{self, Settings};
 use crate::frontend::text::syntax::Module;
 use crate::regalloc::allocators::{self, Allocator, Parameters};
 use crate::regalloc::passes::dump::Dump;
@@ -58,16 +57,11 @@ fn allocate_mir(
     // succeeds.
     #[cfg(fuzzing)]
     drop(rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global());
-    let settings = Settings {
-        tuning: Tuning::default(),
-        allocator,
-        description: description.map(Arc::new),
-        restriction: Arc::default(),
-        strict: true,
-        keeps_occupancy: false,
-        recorder: Arc::default(),
-    };
-    match pipeline::allocate(text, &settings, &|_| true, None) {
+    let mut options = Options::default();
+    options.strict = true;
+    let mut driver = Driver::new(options).with_allocator(allocator);
+    driver.description = description.map(Arc::new);
+    match driver::text::allocate(text, &driver, &|_| true, None) {
         Ok(output) => {
             Module::split(&output.text).expect("what is written can be read");
             !output.functions.is_empty()

@@ -5,14 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::options::Common;
-use super::record::Record;
+use super::options::{Allocation, Target, refused};
 use super::streams;
+use crate::driver::{ModuleReport, text};
 use crate::frontend::text::guard::LLVM_MAJOR;
 use crate::frontend::text::incumbent::Incumbents;
-use crate::frontend::text::pipeline::{self, Settings};
 use crate::frontend::text::syntax::Module;
-use crate::toolchain::codegen::Report;
 
 /// Allocate the registers of a MIR file
 ///
@@ -20,6 +18,7 @@ use crate::toolchain::codegen::Report;
 /// with `llc -O2 -disable-postra-machine-licm -start-after=virtregrewriter`. This command runs no
 /// other program, so it is always strict.
 #[derive(Args)]
+#[command(mut_arg("only", refused::<String>("this command has no greedy for the rest")))]
 pub struct Alloc {
     /// The MIR to allocate, or `-` for standard input
     input: PathBuf,
@@ -30,31 +29,39 @@ pub struct Alloc {
     #[arg(long, value_name = "FILE.mir", conflicts_with_all = ["no_incumbent", "reserve", "max_registers"])]
     incumbent: Option<PathBuf>,
     #[command(flatten)]
-    common: Common,
+    allocation: Allocation,
     #[command(flatten)]
-    record: Record,
+    target: Target,
 }
 
 impl Alloc {
-    pub fn run(self) -> Result<()> {
-        let major = self.common.llvm().major;
+    pub fn run(mut self) -> Result<()> {
+        let major = self.target.llvm().major;
         ensure!(major == LLVM_MAJOR, "only the MIR of LLVM {LLVM_MAJOR} is supported, not {major}");
-        let recorder = self.record.recorder()?;
-        let settings = Settings { strict: true, recorder, ..self.common.start()? };
+        self.allocation.check_functions()?;
+        self.allocation.options.strict = true;
+        let session = self.allocation.start(Some(&self.target))?;
         let name = streams::input_name(&self.input);
         let text = streams::read_mir(&self.input)?;
         let incumbent_text = self.incumbent.as_deref().map(streams::read_mir).transpose()?;
         let mut incumbents = None;
         if let Some((path, incumbent_text)) = self.incumbent.as_ref().zip(incumbent_text.as_ref()) {
-            ensure!(settings.wants_incumbent(), "`--incumbent` is only for the allocator `best`");
+            ensure!(
+                session.driver.wants_incumbent(),
+                "`--incumbent` is only for the allocator `best`"
+            );
             let input = Module::split(&text).map_err(|error| error.in_file(&name))?;
             let read = Incumbents::read(incumbent_text, &input);
             incumbents = Some(read.map_err(|error| error.in_file(&streams::input_name(path)))?);
         }
-        let module = pipeline::allocate(&text, &settings, &|_| true, incumbents.as_ref());
+        let module = text::allocate(&text, &session.driver, &|_| true, incumbents.as_ref());
         let module = module.map_err(|error| error.in_file(&name).into());
-        let module = self.record.finish(&settings.recorder, module)?;
-        self.common.report(&[Report { name, functions: module.functions, ..Report::default() }])?;
+        let module = session.save_records(module)?;
+        session.report(&[ModuleReport {
+            name,
+            functions: module.functions,
+            ..ModuleReport::default()
+        }])?;
         streams::write(&self.output, module.text.as_bytes())
     }
 }

@@ -5,29 +5,29 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::Args;
 use clap::builder::RangedU64ValueParser;
+use clap::{ArgAction, Args};
 use indicatif::{ProgressBar, ProgressFinish};
 
-use super::options::{Common, Driver};
-use super::record::Destinations;
+use super::options::{Allocation, Compilation, Target, refused};
 use super::run::{Build, Launch};
 use super::streams;
 use crate::compare::listing::{self, Dialect};
 use crate::compare::report::terminal::{self, printable};
 use crate::compare::report::{Comparison, html};
 use crate::compare::{self, Contender, Lab, MIN_PAIRS};
-use crate::frontend::text::pipeline::Settings;
+use crate::driver::program::{BuildSpec, Program};
 use crate::toolchain::callgrind::Callgrind;
 use crate::toolchain::platform::Platform;
-use crate::toolchain::program::{BuildSpec, Program};
 
 /// Compare allocators with greedy: in total, function by function, and line by line
 ///
 /// Every figure is taken from finished machine code, in the same way for LLVM's allocators and for
 /// Regatta's. Fails if a build that is run crashes, hangs or behaves differently.
 #[derive(Args)]
-#[command(mut_arg("stats_file", |arg| arg.hide(true).value_parser(refuse_stats_file)))]
+#[command(mut_arg("stats_file", refused::<PathBuf>("this command writes its figures with --json")))]
+#[command(mut_arg("functions", |option| option.action(ArgAction::Set).help_heading("Output")
+    .help("Print this function's figures and assembly instead of the summary")))]
 pub struct Compare {
     #[command(flatten)]
     build: Build,
@@ -38,11 +38,11 @@ pub struct Compare {
     #[command(flatten)]
     outputs: Outputs,
     #[command(flatten)]
-    common: Common,
+    allocation: Allocation,
     #[command(flatten)]
-    driver: Driver,
+    target: Target,
     #[command(flatten)]
-    destinations: Destinations,
+    compilation: Compilation,
 }
 
 #[derive(Args)]
@@ -70,8 +70,7 @@ struct Measures {
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 struct Outputs {
-    /// Print this function's figures and assembly instead of the summary
-    #[arg(long, value_name = "NAME")]
+    #[arg(skip)]
     function: Option<String>,
     /// How many functions to list for each allocator
     #[arg(long, value_name = "COUNT", default_value_t = 10)]
@@ -86,13 +85,14 @@ struct Outputs {
 
 impl Compare {
     pub fn run(self) -> Result<()> {
-        let Self { build, launch, measures, outputs, common, driver, destinations } = self;
-        let record = destinations.of_function(outputs.function.clone());
-        let (recorder, keeps_occupancy) = (record.recorder()?, outputs.html.is_some());
-        let settings = Settings { recorder, keeps_occupancy, ..common.start()? };
-        let contenders = measures.contenders(Contender::Regatta(settings.allocator))?;
+        let Self { build, launch, measures, mut outputs, mut allocation, target, compilation } =
+            self;
+        outputs.function = allocation.take_function();
+        let mut session = allocation.start(Some(&target))?;
+        session.driver.keeps_occupancy = outputs.html.is_some();
+        let contenders = measures.contenders(Contender::Regatta(session.driver.allocator))?;
         let will_run = measures.run || measures.time;
-        let mut spec = spec(build, &driver)?;
+        let mut spec = spec(build, &compilation)?;
         let dialect = dialect(spec.platform)?;
         ensure!(will_run || !launch.has_input(), "the program is run only with --run or --time");
         let launch = launch.with_rereadable_input()?;
@@ -105,13 +105,13 @@ impl Compare {
         let progress = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
         progress.set_message("compiling to IR");
         progress.enable_steady_tick(Duration::from_millis(200));
-        let (llvm, workspace) = (common.llvm(), driver.workspace()?);
+        let (llvm, workspace) = (target.llvm(), compilation.workspace()?);
         launch.train(llvm, &mut spec, &workspace)?;
-        let program = Program::prepare(llvm, &settings, &spec, &workspace)?;
-        let (program, workspace, recorder) = (&program, &workspace, &*settings.recorder);
+        let program = Program::prepare(llvm, &session.driver, &spec, &workspace)?;
+        let (program, workspace, recorder) = (&program, &workspace, &*session.driver.recorder);
         let lab =
             Lab { llvm, dialect, program, workspace, recorder, will_run, progress: &progress };
-        let mut builds = record.finish(recorder, lab.build_all(&contenders))?;
+        let mut builds = session.save_records(lab.build_all(&contenders))?;
         for warning in builds.iter().flat_map(compare::Build::warnings) {
             progress.suspend(|| eprintln!("regatta: warning: {}", printable(&warning)));
         }
@@ -134,8 +134,8 @@ impl Compare {
     }
 }
 
-fn spec(build: Build, driver: &Driver) -> Result<BuildSpec> {
-    let mut spec = build.spec(driver.via)?;
+fn spec(build: Build, compilation: &Compilation) -> Result<BuildSpec> {
+    let mut spec = build.spec(compilation.via)?;
     spec.last_llc_flags.extend(compare::llc_flags().map(Into::into));
     // Valgrind gives up on debug information that is newer than itself.
     spec.link_flags.push("-Wl,--strip-debug".into());
@@ -207,10 +207,6 @@ impl Outputs {
         let mut stdout = anstream::AutoStream::auto(io::stdout().lock());
         stdout.write_all(text.as_bytes()).context("cannot write to standard output")
     }
-}
-
-fn refuse_stats_file(_: &str) -> Result<PathBuf, &'static str> {
-    Err("this command writes its figures with --json")
 }
 
 fn parse_contender(name: &str) -> Result<Contender, String> {

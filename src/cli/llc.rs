@@ -8,11 +8,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::options::{Common, Driver};
-use super::record::Record;
+use super::options::{Allocation, Compilation, Target};
 use super::streams;
-use crate::frontend::text::pipeline::Settings;
-use crate::toolchain::codegen::{Backend, Flags, GREEDY, Job, Source};
+use crate::driver::module::{Backend, Job};
+use crate::toolchain::llc::{self, GREEDY, Source};
 use crate::toolchain::llc_arguments::LlcArguments;
 use crate::toolchain::{Workspace, pipes, response_files};
 
@@ -29,32 +28,34 @@ pub struct Llc {
     #[arg(long, conflicts_with_all = ["allocator", "stats_file", "dump", "save_problems", "via"])]
     round_trip: bool,
     #[command(flatten)]
-    common: Common,
+    allocation: Allocation,
     #[command(flatten)]
-    driver: Driver,
+    target: Target,
     #[command(flatten)]
-    record: Record,
+    compilation: Compilation,
 }
 
 impl Llc {
     pub fn run(self) -> Result<()> {
-        let llvm = self.common.llvm();
+        let llvm = self.target.llvm();
         let words = response_files::expand(&self.arguments)?;
         let arguments = LlcArguments::parse(llvm, &words)?;
         if arguments.is_query {
             return Err(llvm.command("llc")?.args(words).exec()).context("cannot run llc");
         }
-        let settings = Settings { recorder: self.record.recorder()?, ..self.common.start()? };
-        let workspace = self.driver.workspace()?;
+        self.allocation.check_functions()?;
+        let session = self.allocation.start(Some(&self.target))?;
+        let workspace = self.compilation.workspace()?;
         let (source, destination) = (source(&arguments, &workspace)?, arguments.output());
-        let flags = Flags { front_end: self.driver.via, ..arguments.flags };
-        let job = Job::new(llvm, &settings, source, flags, workspace.file("module"));
+        let llc =
+            llc::Llc { llvm, source, flags: arguments.flags, scratch: workspace.file("module") };
+        let job = Job::new(&session.driver, llc, self.compilation.via);
 
         // llc would delete an existing output on failure.
         let output = workspace.file("output");
         let backend = if self.round_trip { Backend::RoundTrip(GREEDY) } else { Backend::Regatta };
-        let report = self.record.finish(&settings.recorder, job.compile(backend, &output))?;
-        self.common.report(&[report])?;
+        let report = session.save_records(job.compile(backend, &output))?;
+        session.report(&[report])?;
         streams::write(&destination, &streams::read(&output)?)
     }
 }

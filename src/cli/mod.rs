@@ -9,10 +9,8 @@ mod llc;
 mod options;
 mod pipelined_loop;
 mod plugin;
-mod record;
 mod replay;
 mod run;
-mod stats;
 mod streams;
 
 use std::ffi::OsString;

@@ -1,60 +1,44 @@
-//! The options that every allocating subcommand shares.
+//! The options that subcommands share besides the driver's, and the files that they name.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use clap::Args;
+use anyhow::{Context, Result, ensure};
 use clap::builder::RangedU64ValueParser;
+use clap::{Arg, Args};
 
-use super::{stats, streams};
+use super::streams;
 use crate::compare::report::terminal::printable;
-use crate::frontend::Tuning;
+use crate::driver::module::FrontEnd;
+use crate::driver::record::{Recorder, Request};
+use crate::driver::{Driver, ModuleReport, Options, Outcome, statistics_file};
 use crate::frontend::target::description::Description;
 use crate::frontend::text::guard::LLVM_MAJOR;
-use crate::frontend::text::pipeline::{Outcome, Settings};
-use crate::regalloc::allocators::{self, Allocator};
-use crate::regalloc::problem::Restriction;
-use crate::toolchain::codegen::{FrontEnd, Report};
+use crate::regalloc::allocators::Allocator;
+use crate::regalloc::problem::file as problem_file;
 use crate::toolchain::{Llvm, Workspace};
 
 /// More than any machine has cores; far more would exhaust the system's processes.
 const MAX_THREADS: u64 = 1024;
 
-/// The options that mean something without LLVM.
+/// For the commands that allocate in this process.
 #[derive(Args)]
-#[command(next_help_heading = "Allocation")]
-pub struct Choice {
-    /// The allocator, from `regatta list`
-    #[arg(long, value_name = "NAME", default_value = allocators::DEFAULT.name)]
-    #[arg(value_parser = parse_allocator)]
-    pub allocator: &'static Allocator,
+pub struct Allocation {
     #[command(flatten)]
-    pub tuning: Tuning,
-    /// Write statistics for each function as JSON
-    #[arg(long, value_name = "FILE")]
-    stats_file: Option<PathBuf>,
+    pub options: Options,
     /// How many functions to allocate at once [default: one per core]
     #[arg(long, value_name = "COUNT")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_THREADS))]
     threads: Option<usize>,
+    /// Write the functions as a problem file for `regatta replay`, even if allocation fails
+    #[arg(long, value_name = "FILE", help_heading = "Inspection")]
+    save_problems: Option<PathBuf>,
 }
 
+/// For those that read LLVM's code.
 #[derive(Args)]
 #[command(next_help_heading = "Allocation")]
-pub struct Common {
-    #[command(flatten)]
-    choice: Choice,
-    /// Fail on what Regatta cannot take, instead of leaving it to greedy with a warning
-    #[arg(long)]
-    strict: bool,
-    /// Keep the allocator from these registers, named as in MIR: r12,r13
-    #[arg(long, value_name = "REGS", value_delimiter = ',')]
-    reserve: Vec<String>,
-    /// Let the allocator use at most this many registers of each kind
-    #[arg(long, value_name = "COUNT")]
-    max_registers: Option<NonZeroUsize>,
+pub struct Target {
     /// The LLVM release to work with
     #[arg(long, value_name = "MAJOR", default_value_t = LLVM_MAJOR)]
     llvm: u32,
@@ -63,10 +47,10 @@ pub struct Common {
     target_description: Option<PathBuf>,
 }
 
-/// The options of the subcommands that run llc.
+/// For those that run llc.
 #[derive(Args)]
 #[command(next_help_heading = "Allocation")]
-pub struct Driver {
+pub struct Compilation {
     /// The front end [default: text, or the plugin for a module that text cannot carry]
     #[arg(long, value_name = "FRONT_END")]
     pub via: Option<FrontEnd>,
@@ -75,59 +59,82 @@ pub struct Driver {
     save_temps: Option<PathBuf>,
 }
 
-pub fn parse_allocator(name: &str) -> Result<&'static Allocator, String> {
-    allocators::by_name(name).ok_or_else(|| allocators::alternatives_to(name))
+/// A command's driver, and where its records go.
+pub struct Session {
+    pub driver: Driver,
+    save_problems: Option<PathBuf>,
 }
 
-impl Choice {
-    pub fn start_threads(&self) -> Result<()> {
+impl Allocation {
+    fn is_recording(&self) -> bool {
+        self.options.dump.is_some() || self.save_problems.is_some()
+    }
+
+    /// For a command that allocates every function, whichever are named.
+    pub fn check_functions(&self) -> Result<()> {
+        let is_idle = !self.options.functions.is_empty() && !self.is_recording();
+        ensure!(!is_idle, "`--function` needs `--dump` or `--save-problems`");
+        Ok(())
+    }
+
+    /// Has `--function` choose nothing to record, unless something is recorded.
+    pub fn take_function(&mut self) -> Option<String> {
+        if self.is_recording() {
+            self.options.functions.last().cloned()
+        } else {
+            self.options.functions.pop()
+        }
+    }
+
+    /// Loads what the options name, and starts the threads.
+    pub fn start(self, target: Option<&Target>) -> Result<Session> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0));
-        pool.build_global().context("cannot start threads")
-    }
-
-    pub fn write_stats(&self, modules: &[Report]) -> Result<()> {
-        let Some(path) = &self.stats_file else { return Ok(()) };
-        streams::write(path, stats::to_json(self.allocator.name, modules)?.as_bytes())
+        pool.build_global().context("cannot start threads")?;
+        let recorder = Recorder::new(Request {
+            functions: self.options.functions.clone(),
+            keeps_problems: self.save_problems.is_some(),
+            dump_directory: self.options.dump.clone(),
+        })?;
+        let description = target.and_then(|target| target.target_description.as_deref());
+        let mut driver = Driver::new(self.options);
+        driver.description = description.map(Description::read).transpose()?.map(Arc::new);
+        driver.recorder = Arc::new(recorder);
+        Ok(Session { driver, save_problems: self.save_problems })
     }
 }
 
-impl Common {
-    pub fn llvm(&self) -> Llvm {
-        Llvm { major: self.llvm }
-    }
-
-    /// Loads what the options name and starts the threads. Call it once.
-    pub fn start(&self) -> Result<Settings> {
-        self.choice.start_threads()?;
-        let description = self.target_description.as_deref().map(Description::read).transpose()?;
-        Ok(Settings {
-            allocator: self.choice.allocator,
-            tuning: self.choice.tuning.clone(),
-            description: description.map(Arc::new),
-            restriction: Arc::new(Restriction::new(
-                self.reserve.clone(),
-                self.max_registers.map(NonZeroUsize::get),
-            )),
-            strict: self.strict,
-            keeps_occupancy: false,
-            recorder: Arc::default(),
-        })
+impl Session {
+    /// Saves what was recorded on the way to `outcome`, whose own error matters more.
+    pub fn save_records<T>(&self, outcome: Result<T>) -> Result<T> {
+        let saved = self.driver.recorder.finish().and_then(|problems| match &self.save_problems {
+            // Bad input that yields no problem must not replace a good file.
+            Some(path) if outcome.is_ok() || !problems.is_empty() => {
+                streams::write(path, &problem_file::write(&problems.iter().collect::<Vec<_>>()))
+            }
+            _ => Ok(()),
+        });
+        outcome.and_then(|value| saved.map(|()| value))
     }
 
     /// Warns of whatever went to greedy, and writes the statistics if they are wanted.
-    pub fn report(&self, modules: &[Report]) -> Result<()> {
-        for warning in modules.iter().flat_map(Report::warnings) {
+    pub fn report(&self, modules: &[ModuleReport]) -> Result<()> {
+        for warning in modules.iter().flat_map(ModuleReport::warnings) {
             eprintln!("regatta: warning: {warning}");
         }
-        for note in modules.iter().filter_map(|module| optimality(self.choice.allocator, module)) {
+        for note in modules.iter().filter_map(|module| optimality(self.driver.allocator, module)) {
             eprintln!("regatta: note: {}", printable(&note));
         }
-        self.choice.write_stats(modules)
+        self.write_stats(modules)
+    }
+
+    pub fn write_stats(&self, modules: &[ModuleReport]) -> Result<()> {
+        let Some(path) = &self.driver.options.stats_file else { return Ok(()) };
+        streams::write(path, statistics_file(self.driver.allocator.name, modules)?.as_bytes())
     }
 }
 
 /// What a solver has proved of `module`, in one line.
-fn optimality(allocator: &Allocator, module: &Report) -> Option<String> {
+fn optimality(allocator: &Allocator, module: &ModuleReport) -> Option<String> {
     let bounds = module.functions.iter().filter_map(|function| match &function.outcome {
         Outcome::Allocated(stats) if !stats.bounds.is_empty() => Some(&stats.bounds),
         _ => None,
@@ -142,8 +149,19 @@ fn optimality(allocator: &Allocator, module: &Report) -> Option<String> {
     Some(format!("{}: {proven} of {count} functions proven optimal{order}", module.name))
 }
 
-impl Driver {
+impl Target {
+    pub fn llvm(&self) -> Llvm {
+        Llvm { major: self.llvm }
+    }
+}
+
+impl Compilation {
     pub fn workspace(&self) -> Result<Workspace> {
         Workspace::new(self.save_temps.as_deref())
     }
+}
+
+/// For `mut_arg`: takes one of the driver's options away from a command that cannot honour it.
+pub fn refused<T: Clone + Send + Sync + 'static>(why: &'static str) -> impl FnOnce(Arg) -> Arg {
+    move |option| option.hide(true).value_parser(move |_: &str| Err::<T, _>(why))
 }

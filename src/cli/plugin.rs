@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::streams;
-use crate::frontend::plugin;
+use crate::driver::{Options, serve};
 use crate::frontend::text::guard::LLVM_MAJOR;
 use crate::toolchain::Llvm;
 
@@ -23,7 +23,7 @@ pub struct Plugin {
 
 impl Plugin {
     pub fn run(self) -> Result<()> {
-        let library = plugin::library(Llvm { major: self.llvm })?;
+        let library = Options::plugin().library(Llvm { major: self.llvm })?;
         streams::write(Path::new("-"), &[library.as_os_str().as_bytes(), b"\n"].concat())
     }
 }
@@ -34,6 +34,6 @@ pub struct Serve;
 
 impl Serve {
     pub fn run(self) -> Result<()> {
-        plugin::serve()
+        serve::serve()
     }
 }

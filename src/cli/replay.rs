@@ -3,22 +3,17 @@
 use std::io::Write;
 use std::iter;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use rayon::prelude::*;
 
-use super::options::Choice;
-use super::record::Record;
+use super::options::{Allocation, refused};
 use super::streams;
 use crate::compare::report::terminal::{Cell, Table, grouped, printable};
-use crate::driver::record::Recorder;
-use crate::frontend::text::pipeline::{FunctionReport, Outcome, Stats};
+use crate::driver::{Driver, FunctionReport, ModuleReport, Outcome, Stats};
 use crate::regalloc::allocators::describe;
-use crate::regalloc::problem::Problem;
-use crate::regalloc::problem::file as problem_file;
-use crate::toolchain::codegen::Report;
+use crate::regalloc::problem::{Problem, file as problem_file};
 
 const TABLE_WIDTH: usize = 100;
 
@@ -39,70 +34,63 @@ const COLUMNS: [Column; 7] = [
 ///
 /// `--save-problems` makes such a file. Every allocation is checked, as in a real build.
 #[derive(Args)]
+#[command(mut_arg("only", refused::<String>("choose functions with --function")))]
 pub struct Replay {
     /// Problem files, or `-` for standard input
     #[arg(required = true, value_name = "FILE")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
-    choice: Choice,
-    #[command(flatten)]
-    record: Record,
+    allocation: Allocation,
 }
 
 impl Replay {
     pub fn run(self) -> Result<()> {
-        let unrolls = self.choice.tuning.unroll_loops.is_some();
+        let unrolls = self.allocation.options.unroll_loops.is_some();
         ensure!(!unrolls, "`--unroll-loops` needs LLVM's code; give it when saving the problems");
-        self.choice.start_threads()?;
-        let recorder = self.record.start()?;
+        let session = self.allocation.start(None)?;
         // Gathering every result first makes the error that is reported the same each time.
-        let files: Vec<_> = self.inputs.par_iter().map(|input| self.read(input)).collect();
+        let files: Vec<_> =
+            self.inputs.par_iter().map(|input| read(&session.driver, input)).collect();
         let files: Vec<_> = files.into_iter().collect::<Result<_>>()?;
-        let reports = files.into_iter().map(|(name, problems)| {
-            let functions = self.allocate_all(&problems, &recorder).context(name.clone())?;
-            Ok(Report { name, functions, ..Report::default() })
+        let reports = iter::zip(&self.inputs, files).map(|(input, problems)| {
+            let name = streams::input_name(input);
+            let functions = allocate_all(&session.driver, &problems).context(name.clone())?;
+            Ok(ModuleReport { name, functions, ..ModuleReport::default() })
         });
-        let reports: Vec<Report> = self.record.finish(&recorder, reports.collect())?;
-        self.choice.write_stats(&reports)?;
+        let reports: Vec<ModuleReport> = session.save_records(reports.collect())?;
+        session.write_stats(&reports)?;
         let mut out = anstream::stdout().lock();
         Ok(out.write_all((table(&reports) + &bounds(&reports)).as_bytes())?)
     }
+}
 
-    fn read(&self, input: &Path) -> Result<(String, Vec<Problem>)> {
-        let name = streams::input_name(input);
-        let mut problems = problem_file::read(&streams::read_text(input)?, &name)?;
-        let wanted = &self.record.functions;
-        problems.retain(|problem| wanted.is_empty() || wanted.contains(&problem.name));
-        for problem in &mut problems {
-            problem.goal = self.choice.tuning.goal.unwrap_or(problem.goal);
-        }
-        Ok((name, problems))
+fn read(Driver { options, .. }: &Driver, input: &Path) -> Result<Vec<Problem>> {
+    let name = streams::input_name(input);
+    let mut problems = problem_file::read(&streams::read_text(input)?, &name)?;
+    problems.retain(|each| options.functions.is_empty() || options.functions.contains(&each.name));
+    for problem in &mut problems {
+        problem.goal = options.goal.unwrap_or(problem.goal);
     }
+    Ok(problems)
+}
 
-    fn allocate_all(
-        &self,
-        problems: &[Problem],
-        recorder: &Recorder,
-    ) -> Result<Vec<FunctionReport>> {
-        let allocate = |problem: &Problem| {
-            let (name, start) = (problem.name.clone(), Instant::now());
-            let answer =
-                self.choice.tuning.allocate((self.choice.allocator, recorder), problem, None);
-            let answer = answer.map_err(|failure| anyhow!("in function `{name}`: {failure}"))?;
-            let stats = Stats::of(problem, &answer, None, start.elapsed());
-            Ok(FunctionReport { name, outcome: Outcome::Allocated(stats) })
-        };
-        // Functions of one name are recorded in the order in which they arrive.
-        let results: Vec<_> = match self.record.is_wanted() {
-            true => problems.iter().map(allocate).collect(),
-            false => problems.par_iter().with_max_len(1).map(allocate).collect(),
-        };
-        results.into_iter().collect()
-    }
+fn allocate_all(driver: &Driver, problems: &[Problem]) -> Result<Vec<FunctionReport>> {
+    let allocate = |problem: &Problem| {
+        let name = problem.name.clone();
+        let result = driver.restrict(problem).and_then(|problem| driver.allocate(&problem, None));
+        let (_, stats) = result.map_err(|failure| anyhow!("in function `{name}`: {failure}"))?;
+        Ok(FunctionReport { name, outcome: Outcome::Allocated(stats) })
+    };
+    // Functions of one name are recorded in the order in which they arrive.
+    let results: Vec<_> = match driver.recorder.is_recording() {
+        true => problems.iter().map(allocate).collect(),
+        false => problems.par_iter().with_max_len(1).map(allocate).collect(),
+    };
+    results.into_iter().collect()
 }
 
 /// A line for each function that a solver has allocated.
-fn bounds(reports: &[Report]) -> String {
+fn bounds(reports: &[ModuleReport]) -> String {
     let functions = reports.iter().flat_map(|report| &report.functions);
     let lines = functions.filter_map(|FunctionReport { name, outcome }| match outcome {
         Outcome::Allocated(stats) if !stats.bounds.is_empty() => {
@@ -113,7 +101,7 @@ fn bounds(reports: &[Report]) -> String {
     lines.collect()
 }
 
-fn table(reports: &[Report]) -> String {
+fn table(reports: &[ModuleReport]) -> String {
     let mut table = Table::default();
     table.heading(iter::once("Function").chain(COLUMNS.map(|(heading, ..)| heading)));
     let mut add_row = |name: &str, figures: [f64; COLUMNS.len()]| {

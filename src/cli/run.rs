@@ -9,17 +9,17 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 
-use super::options::{Common, Driver};
-use super::record::Record;
+use super::options::{Allocation, Compilation, Target};
 use super::streams;
-use crate::frontend::text::pipeline::Settings;
-use crate::toolchain::bisect::{Culprit, bisect};
-use crate::toolchain::codegen::{Backend, FrontEnd, GREEDY};
+use crate::driver::bisect::{Culprit, bisect};
+use crate::driver::module::{Backend, FrontEnd};
+use crate::driver::profile;
+use crate::driver::program::{BuildSpec, Program};
 use crate::toolchain::execute::{Ending, Invocation};
+use crate::toolchain::llc::GREEDY;
 use crate::toolchain::llvm::joined;
 use crate::toolchain::platform::Platform;
-use crate::toolchain::program::{BuildSpec, Program};
-use crate::toolchain::{Llvm, Workspace, pipes, profile, response_files};
+use crate::toolchain::{Llvm, Workspace, pipes, response_files};
 
 /// Build and run a program, and hold its output and exit status against greedy's build
 ///
@@ -32,11 +32,11 @@ pub struct Run {
     #[command(flatten)]
     launch: Launch,
     #[command(flatten)]
-    common: Common,
+    allocation: Allocation,
     #[command(flatten)]
-    driver: Driver,
+    target: Target,
     #[command(flatten)]
-    record: Record,
+    compilation: Compilation,
 }
 
 /// The inputs and flags of a program, spelt as for clang.
@@ -97,12 +97,13 @@ pub struct Launch {
 
 impl Run {
     pub fn run(self) -> Result<()> {
-        let settings = Settings { recorder: self.record.recorder()?, ..self.common.start()? };
-        let workspace = self.driver.workspace()?;
-        let mut spec = self.build.spec(self.driver.via)?;
+        self.allocation.check_functions()?;
+        let session = self.allocation.start(Some(&self.target))?;
+        let workspace = self.compilation.workspace()?;
+        let mut spec = self.build.spec(self.compilation.via)?;
         let launch = self.launch.with_rereadable_input()?;
-        launch.train(self.common.llvm(), &mut spec, &workspace)?;
-        let program = Program::prepare(self.common.llvm(), &settings, &spec, &workspace)?;
+        launch.train(self.target.llvm(), &mut spec, &workspace)?;
+        let program = Program::prepare(self.target.llvm(), &session.driver, &spec, &workspace)?;
         let invocation = launch.invocation(&spec)?;
         let run_greedy = || {
             program.compile(Backend::Stock(GREEDY))?;
@@ -110,8 +111,8 @@ impl Run {
         };
 
         let reports = program.compile(Backend::Regatta);
-        let reports = self.record.finish(&settings.recorder, reports)?;
-        self.common.report(&reports)?;
+        let reports = session.save_records(reports)?;
+        session.report(&reports)?;
         let actual = invocation.run(program.link()?)?;
         let expected = run_greedy()?;
         streams::write(Path::new("-"), &actual.stdout)?;

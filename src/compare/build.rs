@@ -12,8 +12,8 @@ use super::{Contender, Lab};
 use crate::compare::listing::markers::{self, Addresses};
 use crate::compare::listing::{self, plain_name};
 use crate::compare::report::{Figures, Run, Version};
-use crate::frontend::text::pipeline::Outcome;
-use crate::toolchain::codegen::{Job, Report};
+use crate::driver::module::Job;
+use crate::driver::{ModuleReport, Outcome};
 use crate::toolchain::{llvm, pass_times};
 
 pub struct Build {
@@ -23,7 +23,7 @@ pub struct Build {
 }
 
 pub(super) struct Unit {
-    pub report: Report,
+    pub report: ModuleReport,
     pub object: PathBuf,
     pub functions: Vec<Version>,
 }
@@ -88,7 +88,7 @@ impl Lab<'_> {
                 Some(Outcome::Allocated(stats)) => {
                     (time, occupancy) = (stats.time, stats.occupancy.take());
                 }
-                Some(Outcome::Refused(error)) => fallback = Some(error.cause().to_owned()),
+                Some(Outcome::Refused(cause)) => fallback = Some(cause.clone()),
                 Some(Outcome::NotSelected) | None => {}
             }
             let [start, end] = code.bounds.map(|line| addresses.of(index, line).unwrap_or(0));

@@ -10,10 +10,11 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use indicatif::ProgressBar;
 
+use crate::driver::module::Backend;
+use crate::driver::program::Program;
 use crate::driver::record::Recorder;
 use crate::regalloc::allocators::{self, Allocator};
-use crate::toolchain::codegen::{Backend, GREEDY};
-use crate::toolchain::program::Program;
+use crate::toolchain::llc::GREEDY;
 use crate::toolchain::{Llvm, Workspace, pass_times};
 use listing::Dialect;
 use report::Comparison;
@@ -40,7 +41,7 @@ pub struct Lab<'a> {
     /// Prepared with [`llc_flags`] for its last run of llc.
     pub program: &'a Program<'a>,
     pub workspace: &'a Workspace,
-    /// That of the program's settings.
+    /// That of the program's driver.
     pub recorder: &'a Recorder,
     /// Whether the builds are to be run, which needs the address of every instruction.
     pub will_run: bool,

@@ -1,3 +1,71 @@
 //! Takes functions and modules through a front end and the core.
+//!
+//! [`function`] is the way that every function goes. [`text`] and [`serve`] feed it from the two
+//! front ends, and [`module`] chooses between those.
 
+mod allocate;
+pub mod bisect;
+mod cache;
+mod failure;
+mod function;
+mod log;
+pub mod module;
+mod options;
+mod plugin_run;
+pub mod profile;
+pub mod program;
 pub mod record;
+mod report;
+pub mod serve;
+mod stats;
+pub mod text;
+
+use std::sync::Arc;
+
+use crate::frontend::target::description::Description;
+use crate::regalloc::allocators::Allocator;
+use crate::regalloc::problem::Restriction;
+use record::Recorder;
+
+pub use options::{Options, parse_words};
+pub use report::{FunctionReport, ModuleReport, Outcome};
+pub use stats::{Stats, statistics_file};
+
+/// The options, and what has been set up for them.
+#[derive(Clone)]
+pub struct Driver {
+    pub options: Arc<Options>,
+    /// That of the options, unless a comparison or an annotation has chosen another.
+    pub allocator: &'static Allocator,
+    pub recorder: Arc<Recorder>,
+    /// The user's own, in place of the embedded one.
+    pub description: Option<Arc<Description>>,
+    /// Whether to work out [`Stats::occupancy`].
+    pub keeps_occupancy: bool,
+    restriction: Arc<Restriction>,
+}
+
+impl Driver {
+    /// It records nothing.
+    pub fn new(options: Options) -> Self {
+        Self {
+            allocator: options.allocator(),
+            restriction: Arc::new(options.restriction()),
+            options: Arc::new(options),
+            recorder: Arc::default(),
+            description: None,
+            keeps_occupancy: false,
+        }
+    }
+
+    pub fn with_allocator(&self, allocator: &'static Allocator) -> Self {
+        Self { allocator, ..self.clone() }
+    }
+
+    /// Greedy would not keep to a restriction on registers.
+    pub fn wants_incumbent(&self) -> bool {
+        self.allocator.takes_incumbent()
+            && !self.options.no_incumbent
+            && self.restriction.is_empty()
+    }
+}

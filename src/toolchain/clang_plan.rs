@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::clang_jobs::{Job, Listing};
 use super::llvm::joined;
-use super::{Llvm, bitcode, llvm, plugin, response_files};
+use super::plugin::Plugin;
+use super::{Llvm, bitcode, llvm, response_files};
 
 /// Linkers go by any name, so the link is known as the job that gets this directory.
 const LINK_MARKER: &str = "/regatta-link-marker";
@@ -21,7 +22,7 @@ const USE_LLD: &str = "this linker cannot load Regatta for LTO; add `-fuse-ld=ll
 #[derive(Default)]
 pub struct Plan {
     /// How the plugin gets into clang's compiler, if that generates code.
-    pub route: Option<Route>,
+    pub loading: Option<Loading>,
     /// The lld that runs, which generates code for any bitcode that it meets, `-flto` or not.
     pub lld: Option<Lld>,
     /// Why some of the code is out of a plugin's reach.
@@ -31,7 +32,7 @@ pub struct Plan {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Route {
+pub enum Loading {
     EveryJob,
     /// Regatta runs the jobs, since the driver would give flags to too few or too many: none to a
     /// job that embeds bitcode, and the same to an offloading device as to its host.
@@ -48,7 +49,7 @@ pub struct Lld {
 
 impl Plan {
     /// `driver` is `clang` or `clang++`. Response files are read more than once.
-    pub fn of(llvm: Llvm, driver: &str, arguments: &[OsString]) -> Result<Self> {
+    pub fn of(llvm: Llvm, plugin: &Plugin, driver: &str, arguments: &[OsString]) -> Result<Self> {
         let words = response_files::expand(arguments).unwrap_or_else(|_| arguments.to_vec());
         let command = Job([driver.into()].into_iter().chain(words).collect());
         let is_compiler = command.0.get(1).is_some_and(|first| first == "-cc1");
@@ -79,19 +80,26 @@ impl Plan {
         let embeds =
             |job: &&Job| job.has("-fembed-bitcode=all") || job.has("-fembed-bitcode=bitcode");
         let is_uniform = missed.is_empty() && !reached.iter().any(embeds);
-        plan.route = (!reached.is_empty()).then_some(match is_compiler {
-            true => Route::Compiler,
-            false if is_uniform || is_dry => Route::EveryJob,
-            false => Route::JobByJob,
+        plan.loading = (!reached.is_empty()).then_some(match is_compiler {
+            true => Loading::Compiler,
+            false if is_uniform || is_dry => Loading::EveryJob,
+            false => Loading::JobByJob,
         });
         if let Some(link) = link {
-            plan.add_link(llvm, &command, &listing, link)?;
+            plan.add_link(llvm, plugin, &command, &listing, link)?;
         }
         plan.obstacles.dedup();
         Ok(plan)
     }
 
-    fn add_link(&mut self, llvm: Llvm, command: &Job, listing: &Listing, link: &Job) -> Result<()> {
+    fn add_link(
+        &mut self,
+        llvm: Llvm,
+        plugin: &Plugin,
+        command: &Job,
+        listing: &Listing,
+        link: &Job,
+    ) -> Result<()> {
         let is_named = command.has_prefix("--ld-path=") || command.has_prefix("-fuse-ld=/");
         let refusal = target_obstacle(&listing.target).or_else(|| {
             let is_distributed = link.has_prefix("--thinlto-distributor");
@@ -100,11 +108,12 @@ impl Plan {
         if refusal.is_none() && link.name() == "ld.lld" && !is_named {
             // Only a release's own lld can load its plugin, and rustc, for one, brings another.
             let substitute = Some(llvm.command("ld.lld")?.get_program().into());
-            self.lld = Some(Lld { plugin: plugin::library(llvm)?, substitute });
+            self.lld = Some(Lld { plugin: plugin.library(llvm)?, substitute });
         } else if refusal.is_none() && is_own_lld(llvm, link) {
-            self.lld = Some(Lld { plugin: plugin::library(llvm)?, substitute: None });
+            self.lld = Some(Lld { plugin: plugin.library(llvm)?, substitute: None });
         } else if links_bitcode(link, &listing.jobs) {
-            match refusal.map_or_else(|| plugin_for(link.program()).map_err(summary), Err) {
+            match refusal.map_or_else(|| library_for(plugin, link.program()).map_err(summary), Err)
+            {
                 Ok(plugin) => self.lld = Some(Lld { plugin, substitute: None }),
                 Err(obstacle) => self.obstacles.push(obstacle),
             }
@@ -171,13 +180,13 @@ fn is_own_lld(llvm: Llvm, link: &Job) -> bool {
 }
 
 /// The plugin that `linker` can load, which is that of its own release whatever it is called.
-fn plugin_for(linker: &Path) -> Result<PathBuf> {
+fn library_for(plugin: &Plugin, linker: &Path) -> Result<PathBuf> {
     let said = llvm::capture(Command::new(linker).arg("--version")).ok().context(USE_LLD)?.stdout;
     let major = said.split_once("LLD ").and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
     let major = major.context(USE_LLD)?;
     ensure!(said.contains("compatible with GNU"), "the target is not supported: it is not ELF");
     let load = || {
-        let plugin = plugin::library(Llvm { major })?;
+        let plugin = plugin.library(Llvm { major })?;
         let mut trial = Command::new(linker);
         trial.arg("-mllvm").arg(joined("-load=", &plugin));
         let loaded = llvm::capture(trial.args(["-mllvm", "-regalloc=regatta", "--version"]));

@@ -8,14 +8,16 @@ use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Context, Result};
 
+use super::Llvm;
 use super::clang_jobs::Listing;
-use super::clang_plan::{Lld, Plan, Route, is_within_reach};
+use super::clang_plan::{Lld, Loading, Plan, is_within_reach};
 use super::llvm::{self, joined};
-use super::{Llvm, plugin};
+use super::plugin::Plugin;
 use crate::toolchain::interrupt::{self, TemporaryDirectory};
 
 pub struct ClangRun<'a> {
     pub llvm: Llvm,
+    pub plugin: &'a Plugin,
     /// `clang` or `clang++`.
     pub driver: &'a str,
     pub arguments: &'a [OsString],
@@ -29,7 +31,7 @@ impl ClangRun<'_> {
         let arguments = self.arguments_for(plan)?;
         let mut clang = self.llvm.command(self.driver)?;
         clang.args(&arguments);
-        if plan.is_in_process || (plan.route.is_none() && plan.lld.is_none()) {
+        if plan.is_in_process || (plan.loading.is_none() && plan.lld.is_none()) {
             interrupt::checkpoint();
             return Err(clang.exec()).with_context(|| format!("cannot run {}", self.driver));
         }
@@ -37,7 +39,7 @@ impl ClangRun<'_> {
         plan.results.iter().for_each(|result| interrupt::guard_output(result));
         let temporary = TemporaryDirectory::new_in(&env::temp_dir());
         let temporary = temporary.context("cannot create a temporary directory")?;
-        let status = if plan.route == Some(Route::JobByJob) {
+        let status = if plan.loading == Some(Loading::JobByJob) {
             self.run_jobs(&arguments, temporary.path())?
         } else {
             let status = llvm::status(clang.env("TMPDIR", temporary.path()))?;
@@ -52,11 +54,13 @@ impl ClangRun<'_> {
     /// Regatta's flags go before the user's own.
     fn arguments_for(&self, plan: &Plan) -> Result<Vec<OsString>> {
         let mut flags = Vec::new();
-        match plan.route {
+        match plan.loading {
             // A plain `-mllvm` would also reach the assembler, which loads no plugin.
-            Some(Route::EveryJob) => flags.extend(each_after("-Xclang", self.compiler_flags()?)),
-            Some(Route::Compiler) => return Ok([self.arguments, &self.compiler_flags()?].concat()),
-            Some(Route::JobByJob) | None => {}
+            Some(Loading::EveryJob) => flags.extend(each_after("-Xclang", self.compiler_flags()?)),
+            Some(Loading::Compiler) => {
+                return Ok([self.arguments, &self.compiler_flags()?].concat());
+            }
+            Some(Loading::JobByJob) | None => {}
         }
         if let Some(Lld { plugin, substitute }) = &plan.lld {
             let options = [joined("-load=", plugin)].into_iter().chain(self.options.to_vec());
@@ -67,7 +71,7 @@ impl ClangRun<'_> {
     }
 
     fn compiler_flags(&self) -> Result<Vec<OsString>> {
-        let load = ["-load".into(), plugin::library(self.llvm)?.into()];
+        let load = ["-load".into(), self.plugin.library(self.llvm)?.into()];
         Ok(load.into_iter().chain(each_after("-mllvm", self.options.to_vec())).collect())
     }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::codegen::{Flags, Language};
+use super::llc::{Flags, Language};
 use super::{Llvm, llvm, response_files};
 
 #[derive(Debug, Default)]

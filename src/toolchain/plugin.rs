@@ -6,7 +6,7 @@
 //! regatta/llvm-19-KEY/KEY/regatta     a symbolic link to that program, which the library starts
 //! ```
 //!
-//! Each library ends in a seal: a hash of its contents and its keys. So damage is noticed, and each
+//! Each library ends in a hash of its contents and its keys. So damage is noticed, and each
 //! build's copy differs in both path and contents. Those are all that ThinLTO's cache and ccache see.
 
 use std::fs::{self, File};
@@ -45,44 +45,77 @@ const SOURCES: &[(&str, &str)] = &embed![
     "Session.cpp", "Session.h", "Trial.cpp", "Trial.h", "Wire.h"
 ];
 
-/// What the program says first, and what the library expects to hear.
-pub fn greeting() -> String {
-    format!("regatta {} ({})", env!("CARGO_PKG_VERSION"), key(SOURCES))
+/// An option of LLVM's that the plugin passes on to `regatta serve`.
+pub struct Flag {
+    pub name: String,
+    /// As the server spells it.
+    pub option: String,
+    /// `None` for a switch.
+    pub value_name: Option<String>,
+    pub help: String,
 }
 
-/// The library for `-load` and `-fplugin`, which is built if the cache lacks a sound one.
-pub fn library(llvm: Llvm) -> Result<PathBuf> {
-    let major = llvm.major;
-    ensure!(SUPPORTED.contains(&major), "the plugin supports LLVM 19 and 22, not {major}");
-    let config = fs::canonicalize(llvm.command("llvm-config")?.get_program())?;
-    let metadata = fs::metadata(&config)?;
-    let installation = (&config, metadata.len(), metadata.modified()?);
-    let name = format!("llvm-{major}-{}", key((installation, FLAGS, greeting())));
-    let program = env::current_exe().context("cannot tell where the regatta program is")?;
-    let own_key = key((&name, &program, build_id()?));
-    let shared = cache()?.join(&name);
-    let own = shared.join(&own_key);
-    let is_sound = || {
-        unseal(&own, &own_key).is_some()
-            && fs::read_link(own.join(PROGRAM)).is_ok_and(|target| target == program)
-    };
-    if !is_sound() {
-        // Whoever comes second under `make -j` waits here, and then finds the work done.
-        let _lock = lock(&shared).with_context(|| unwritable(&shared))?;
-        if !is_sound() {
-            let scratch =
-                TemporaryDirectory::new_in(&shared).with_context(|| unwritable(&shared))?;
-            let code = match unseal(&shared, &name) {
-                Some(code) => code,
-                None => compile(llvm, scratch.path()).context("cannot build the plugin")?,
-            };
-            seal(&code, &name, scratch.path(), &shared)
-                .and_then(|()| link(&program, &own))
-                .and_then(|()| seal(&code, &own_key, scratch.path(), &own))
-                .with_context(|| unwritable(&shared))?;
+/// The plugin's source.
+pub struct Plugin {
+    /// Defines the macros from which `Pass.cpp` declares its flags.
+    flag_tables: String,
+}
+
+impl Plugin {
+    pub fn with_flags(flags: impl Iterator<Item = Flag>) -> Self {
+        let mut tables =
+            ["#define REGATTA_SWITCHES", "#define REGATTA_VALUED_FLAGS"].map(String::from);
+        for Flag { name, option, value_name, help } in flags {
+            let table = &mut tables[usize::from(value_name.is_some())];
+            *table += &format!(
+                " {{{name:?}, {option:?}, {:?}, {help:?}}},",
+                value_name.unwrap_or_default()
+            );
         }
+        Self { flag_tables: tables.join("\n") }
     }
-    Ok(own.join(LIBRARY))
+
+    /// What the program says first, and what the library expects to hear.
+    pub fn greeting(&self) -> String {
+        format!("regatta {} ({})", env!("CARGO_PKG_VERSION"), key((SOURCES, &self.flag_tables)))
+    }
+
+    /// The library for `-load` and `-fplugin`, which is built if the cache lacks a sound one.
+    pub fn library(&self, llvm: Llvm) -> Result<PathBuf> {
+        let major = llvm.major;
+        ensure!(SUPPORTED.contains(&major), "the plugin supports LLVM 19 and 22, not {major}");
+        let config = fs::canonicalize(llvm.command("llvm-config")?.get_program())?;
+        let metadata = fs::metadata(&config)?;
+        let installation = (&config, metadata.len(), metadata.modified()?);
+        let name = format!("llvm-{major}-{}", key((installation, FLAGS, self.greeting())));
+        let program = env::current_exe().context("cannot tell where the regatta program is")?;
+        let own_key = key((&name, &program, build_id()?));
+        let shared = cache()?.join(&name);
+        let own = shared.join(&own_key);
+        let is_sound = || {
+            read_verified(&own, &own_key).is_some()
+                && fs::read_link(own.join(PROGRAM)).is_ok_and(|target| target == program)
+        };
+        if !is_sound() {
+            // Whoever comes second under `make -j` waits here, and then finds the work done.
+            let _lock = lock(&shared).with_context(|| unwritable(&shared))?;
+            if !is_sound() {
+                let scratch =
+                    TemporaryDirectory::new_in(&shared).with_context(|| unwritable(&shared))?;
+                let code = match read_verified(&shared, &name) {
+                    Some(code) => code,
+                    None => {
+                        compile(self, llvm, scratch.path()).context("cannot build the plugin")?
+                    }
+                };
+                write_with_digest(&code, &name, scratch.path(), &shared)
+                    .and_then(|()| link(&program, &own))
+                    .and_then(|()| write_with_digest(&code, &own_key, scratch.path(), &own))
+                    .with_context(|| unwritable(&shared))?;
+            }
+        }
+        Ok(own.join(LIBRARY))
+    }
 }
 
 fn key(value: impl Hash) -> String {
@@ -109,7 +142,7 @@ fn lock(directory: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-fn compile(llvm: Llvm, scratch: &Path) -> Result<Vec<u8>> {
+fn compile(plugin: &Plugin, llvm: Llvm, scratch: &Path) -> Result<Vec<u8>> {
     let ask = |question| -> Result<String> {
         Ok(llvm::capture(llvm.command("llvm-config")?.arg(question))?.stdout.trim().to_owned())
     };
@@ -121,7 +154,8 @@ fn compile(llvm: Llvm, scratch: &Path) -> Result<Vec<u8>> {
         llvm.major
     );
     // One translation unit, because nearly all the time goes into LLVM's headers.
-    let mut unit = format!("#define REGATTA_GREETING \"{}\"\n", greeting());
+    let mut unit =
+        format!("#define REGATTA_GREETING {:?}\n{}\n", plugin.greeting(), plugin.flag_tables);
     for (name, text) in SOURCES {
         fs::write(scratch.join(name), text)?;
         if name.ends_with(".cpp") {
@@ -158,7 +192,7 @@ fn digest(code: &[u8], key: &str) -> [u8; 32] {
 }
 
 /// Puts the library in `directory`, where it appears whole. A loader ignores what follows the code.
-fn seal(code: &[u8], key: &str, scratch: &Path, directory: &Path) -> io::Result<()> {
+fn write_with_digest(code: &[u8], key: &str, scratch: &Path, directory: &Path) -> io::Result<()> {
     let (draft, library) = (scratch.join(LIBRARY), directory.join(LIBRARY));
     fs::write(&draft, [code, &digest(code, key)].concat())?;
     remove(&library)?;
@@ -166,10 +200,10 @@ fn seal(code: &[u8], key: &str, scratch: &Path, directory: &Path) -> io::Result<
 }
 
 /// The code of the library in `directory`, unless it is missing or damaged.
-fn unseal(directory: &Path, key: &str) -> Option<Vec<u8>> {
+fn read_verified(directory: &Path, key: &str) -> Option<Vec<u8>> {
     let mut code = fs::read(directory.join(LIBRARY)).ok()?;
-    let seal = code.split_off(code.len().checked_sub(Sha256::output_size())?);
-    (seal == digest(&code, key)).then_some(code)
+    let stored = code.split_off(code.len().checked_sub(Sha256::output_size())?);
+    (stored == digest(&code, key)).then_some(code)
 }
 
 fn link(program: &Path, directory: &Path) -> io::Result<()> {

@@ -10,9 +10,10 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, bail};
 
-use crate::regalloc::allocators::{self, Allocator, Answer, Parameters};
+use super::failure::{Failure, FailureKind};
+use crate::regalloc::allocators::{Allocator, Answer, Parameters};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::problem::{Inst, Problem};
+use crate::regalloc::problem::Problem;
 use dump::DumpDirectory;
 
 pub use dump::file_name;
@@ -39,40 +40,6 @@ struct Recording {
     trouble: Option<anyhow::Error>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    #[error(transparent)]
-    Error(#[from] allocators::Error),
-    #[error("the allocator `{0}` crashed, which is a bug in Regatta")]
-    Crash(&'static str),
-    /// An option does not suit the allocator, or names a place that cannot be written.
-    #[error("{0:#}")]
-    Setting(anyhow::Error),
-}
-
-impl Failure {
-    pub fn is_out_of_registers(&self) -> bool {
-        matches!(self, Self::Error(allocators::Error::OutOfRegisters(_)))
-    }
-
-    /// The instruction to blame, if there is one.
-    pub fn inst(&self) -> Option<Inst> {
-        match self {
-            Self::Error(error) => error.inst(),
-            Self::Crash(_) | Self::Setting(_) => None,
-        }
-    }
-}
-
-/// Advice for whoever meets a [`Failure`] in `function`. Every allocating command has `--dump`.
-pub fn how_to_save(function: &str) -> String {
-    let name = shlex::try_quote(function).unwrap_or(function.into());
-    format!(
-        "to save the problem, give Regatta `--dump dump --function={name}`; `regatta replay` on \
-         the `problem.json` in that directory then fails alike with the same allocator, without LLVM"
-    )
-}
-
 impl Recorder {
     pub fn new(request: Request) -> Result<Self> {
         let dumps = request.dump_directory.map(DumpDirectory::create).transpose()?;
@@ -96,14 +63,19 @@ impl Recorder {
         // The problem goes first, in case the allocator never returns.
         let began = directory.as_ref().map(|directory| dump::write_problem(directory, problem));
         let allocate = AssertUnwindSafe(|| allocator.answer(problem, parameters, &mut dump));
-        let result = panic::catch_unwind(allocate).map_err(|_| Failure::Crash(allocator.name));
+        let result = panic::catch_unwind(allocate);
         if let Some((directory, began)) = directory.zip(began)
             && let Err(error) =
                 began.and_then(|()| dump::write_phases(&directory.join(allocator.name), dump))
         {
             self.with(|recording| recording.trouble = Some(error));
         }
-        Ok(result??)
+        let crash = |_| {
+            let cause =
+                format!("the allocator `{}` crashed, which is a bug in Regatta", allocator.name);
+            Failure::new(FailureKind::Bug, cause).replayable(problem)
+        };
+        result.map_err(crash)?.map_err(|error| Failure::of(error, problem))
     }
 
     /// Says that the same functions are about to come again, for another allocator.

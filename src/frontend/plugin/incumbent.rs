@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use super::lower::Lowered;
-use super::request::{Trial, TrialLine, TrialOperand};
-use super::target::sub_index;
+use super::request::{Function, Trial, TrialLine, TrialOperand};
+use crate::frontend::lower::Lowered;
+use crate::frontend::machine_function::Instruction;
 use crate::regalloc::allocators::Incumbent;
 use crate::regalloc::cost::finished::{self, FinishedBlock, Line, LineKind};
 use crate::regalloc::problem::{
@@ -21,7 +21,17 @@ use crate::regalloc::problem::{
 /// the time linear.
 const MAX_SKIPPED: usize = 256;
 
-pub fn incumbent(lowered: &Lowered, trial: &Trial) -> Incumbent {
+/// Greedy gets no function on which it may stop the compiler, or that may be refused: after a trial
+/// it no longer gives its usual code.
+pub fn can_try(function: &Function) -> bool {
+    let may_not_fit = |each: &Instruction| {
+        let is_open_ended = each.is_assembly() || ["STACKMAP", "PATCHPOINT"].contains(&each.opcode);
+        is_open_ended && each.variables().next().is_some()
+    };
+    function.has_greedy && !function.body.instructions().any(may_not_fit)
+}
+
+pub fn lift(lowered: &Lowered, trial: &Trial) -> Incumbent {
     let problem = &lowered.problem;
     let mut survives = SecondaryMap::new();
     for inst in trial.blocks.iter().flatten().filter_map(|line| line.origin) {
@@ -66,7 +76,7 @@ fn span(problem: &Problem, pieces: &Range<u32>) -> Range<u32> {
 
 /// The register that the instruction itself will name.
 fn part(problem: &Problem, operand: &TrialOperand) -> Option<Reg> {
-    problem.machine.part(operand.reg, sub_index(operand.sub))
+    problem.machine.part(operand.reg, operand.sub)
 }
 
 fn measure(problem: &Problem, line: &TrialLine) -> Line {
@@ -150,7 +160,7 @@ impl<'a> Lifter<'a> {
         }
         match (line.kind, &line.operands[..]) {
             (LineKind::Free, _) => {}
-            (LineKind::Move, [to, from]) if (to.sub, from.sub) == (0, 0) => {
+            (LineKind::Move, [to, from]) if (to.sub, from.sub) == (None, None) => {
                 let class = self.problem.vars[self.var(to)?].class;
                 self.steps.push(Step::Move { class, to: to.reg, from: from.reg });
             }
@@ -184,7 +194,7 @@ impl<'a> Lifter<'a> {
             _ => None,
         };
         if let [only] = &line.operands[..]
-            && (self.var(only), only.sub) == (Some(var), 0)
+            && (self.var(only), only.sub) == (Some(var), None)
             && let Some(step) = transfer(only.reg)
         {
             self.steps.push(step);

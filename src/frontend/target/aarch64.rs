@@ -1,19 +1,57 @@
-//! The conventions of AArch64, with NEON and without SVE.
+//! AArch64, with NEON and without SVE.
 
 use std::collections::BTreeSet;
 
-use super::conventions::{Circumstances, Conventions, Home, Source};
+use super::architecture::{TextTraits, Traits};
+use super::conventions::{Conventions, FunctionAttributes, Source, SpillClass};
+use super::frame_code::{FrameCode, FrameFacts};
+
+const SVE: &str = "SVE registers are not supported";
+
+#[rustfmt::skip]
+pub const TRAITS: Traits = Traits {
+    names: &["aarch64", "arm64"],
+    flags: Some("nzcv"),
+    widest_classes: &[
+        "gpr64common", "gpr32common", "fpr16", "fpr32", "fpr64", "fpr128",
+        "dd", "ddd", "dddd", "qq", "qqq", "qqqq", "xseqpairsclass", "wseqpairsclass",
+    ],
+    greedy_only: &[("zpr", SVE), ("ppr", SVE), ("pnr", SVE), ("mpr", "SME tiles are not supported")],
+    frame_code,
+    text: Some(TextTraits {
+        tablegen_name: "AArch64",
+        layout: &["n32:64", "i8:8:32"],
+        stack_pointer: "sp",
+        last_allocation_pass: "virtregrewriter",
+        conventions: |features, function| Box::new(AArch64::new(features, function)),
+    }),
+    ..Traits::PLAIN
+};
+
+fn frame_code(facts: &FrameFacts) -> FrameCode {
+    let needs_x9 = facts.has("probe-stack") || facts.has("stackrealign") || facts.alignment > 16;
+    // The epilogue puts the address of the signing instruction in `x16`.
+    let signs_with_pc = facts.has("branch-protection-pauth-lr");
+    FrameCode {
+        scratch: if signs_with_pc { vec!["x15", "x16", "x17"] } else { Vec::new() },
+        unsaved: if needs_x9 { &["x9"] } else { &[] },
+        // Hardening reserves `x16`. A prologue that needs it then fits no block, and LLVM 22's search
+        // for one crashes.
+        must_lead: facts.has("speculative_load_hardening"),
+        call_check: &["x9", "x16", "x17"],
+    }
+}
 
 /// With a larger call frame, LLVM's emergency slot might be out of the stack pointer's reach.
 const MAX_CALL_FRAME_WITHOUT_POINTER: u64 = 255;
 
-pub struct AArch64 {
+struct AArch64 {
     reserved: BTreeSet<String>,
     callee_saved_set: &'static str,
 }
 
 impl AArch64 {
-    pub fn new(features: &BTreeSet<&str>, function: &Circumstances) -> Self {
+    fn new(features: &BTreeSet<&str>, function: &FunctionAttributes) -> Self {
         let frame_pointer = function.needs_frame_pointer(16)
             || function.call_frame_size.is_none_or(|size| size > MAX_CALL_FRAME_WITHOUT_POINTER);
         let graal = function.calling_convention == "graalcc";
@@ -44,21 +82,21 @@ impl Conventions for AArch64 {
     }
 
     #[rustfmt::skip]
-    fn homes(&self) -> Vec<Home> {
-        let home = |class, load, store| Home::new(class, load, store, ", 0");
+    fn spill_classes(&self) -> Vec<SpillClass> {
+        let spill = |class, load, store| SpillClass::new(class, load, store, ", 0");
         // The order that starts at x8, and leaves the argument registers for last.
-        let integer = |class, load, store| Home { alternative_order: Some(0), ..home(class, load, store) };
-        let tuple = |class, load, store| Home::new(class, load, store, "");
+        let integer = |class, load, store| SpillClass { alternative_order: Some(0), ..spill(class, load, store) };
+        let tuple = |class, load, store| SpillClass::new(class, load, store, "");
         vec![
             integer("gpr64common", "LDRXui", "STRXui"),
             integer("gpr32common", "LDRWui", "STRWui"),
-            Home { parts: &["sube64", "subo64"], ..home("xseqpairsclass", "LDPXi", "STPXi") },
-            Home { parts: &["sube32", "subo32"], ..home("wseqpairsclass", "LDPWi", "STPWi") },
-            home("fpr8", "LDRBui", "STRBui"),
-            home("fpr16", "LDRHui", "STRHui"),
-            home("fpr32", "LDRSui", "STRSui"),
-            home("fpr64", "LDRDui", "STRDui"),
-            home("fpr128", "LDRQui", "STRQui"),
+            SpillClass { parts: &["sube64", "subo64"], ..spill("xseqpairsclass", "LDPXi", "STPXi") },
+            SpillClass { parts: &["sube32", "subo32"], ..spill("wseqpairsclass", "LDPWi", "STPWi") },
+            spill("fpr8", "LDRBui", "STRBui"),
+            spill("fpr16", "LDRHui", "STRHui"),
+            spill("fpr32", "LDRSui", "STRSui"),
+            spill("fpr64", "LDRDui", "STRDui"),
+            spill("fpr128", "LDRQui", "STRQui"),
             tuple("dd", "LD1Twov1d", "ST1Twov1d"),
             tuple("ddd", "LD1Threev1d", "ST1Threev1d"),
             tuple("dddd", "LD1Fourv1d", "ST1Fourv1d"),
@@ -74,10 +112,6 @@ impl Conventions for AArch64 {
 
     fn pointer_class(&self, _kind: u8) -> Option<&'static str> {
         Some("gpr64sp")
-    }
-
-    fn flags(&self) -> Option<&'static str> {
-        Some("nzcv")
     }
 
     fn is_constant_base(&self, register: &str) -> bool {

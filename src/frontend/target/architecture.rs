@@ -1,12 +1,11 @@
-//! The architectures that the front ends know, and how a module names them.
+//! The architectures that Regatta knows. Each has its [`Traits`] in a file of its own.
 
-use super::aarch64::AArch64;
-use super::conventions::{Circumstances, Conventions};
-use super::description::Description;
-use super::riscv::RiscV;
-use super::x86::X86;
+use std::collections::BTreeSet;
 
-/// An architecture that both front ends take.
+use super::conventions::{Conventions, FunctionAttributes};
+use super::frame_code::{FrameCode, FrameFacts};
+use super::{aarch64, arm, hexagon, mips, riscv, x86};
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Architecture {
     #[default]
@@ -14,101 +13,146 @@ pub enum Architecture {
     I686,
     AArch64,
     RiscV64,
-}
-
-/// An architecture that only the plugin takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PluginOnly {
-    /// Earlier versions have only Thumb 1, whose moves and spills depend on the registers and flags.
     ArmV7,
     Mips32,
     Hexagon,
 }
 
-impl PluginOnly {
-    pub fn of_triple(triple: &str) -> Option<Self> {
-        match triple.split('-').next()? {
-            "armv7" | "armv7a" if triple.ends_with("-linux-gnueabihf") => Some(Self::ArmV7),
-            "mipsel" if triple.ends_with("-linux-gnu") => Some(Self::Mips32),
-            "hexagon" => Some(Self::Hexagon),
-            _ => None,
-        }
-    }
+/// The little about an architecture that LLVM's interfaces do not tell. Names are LLVM's, with
+/// classes and registers in lower case.
+pub struct Traits {
+    /// The first part of its triples.
+    pub names: &'static [&'static str],
+    /// Whether Regatta takes the system that the rest of a triple names.
+    pub has_system: fn(&str) -> bool,
+    /// The register that rematerialisation may destroy, so that its life must be tracked.
+    pub flags: Option<&'static str>,
+    /// The register that a jump destroys. Nothing goes in it, since any split edge may need a jump.
+    pub jump_scratch: Option<&'static str>,
+    /// The widest classes, where LLVM names none. A class is widened to the first of these that has
+    /// its size and all its free registers.
+    pub widest_classes: &'static [&'static str],
+    /// A class, and a wider one that can hold its values although LLVM does not say so.
+    pub widenings: &'static [(&'static str, &'static str)],
+    /// A class, and the opcode that exchanges two of its registers.
+    pub swaps: &'static [(&'static str, &'static str)],
+    /// Whether naming this register, class or sub-register index limits the instruction's other
+    /// operands in a way that only their declared classes record.
+    pub restricts_others: fn(&str) -> bool,
+    /// The start of the names of classes that only greedy can allocate, and the reason to give.
+    pub greedy_only: &'static [(&'static str, &'static str)],
+    /// A feature that selects another instruction set, and the reason to give for refusing it.
+    pub foreign_features: &'static [(&'static str, &'static str)],
+    pub frame_code: fn(&FrameFacts) -> FrameCode,
+    /// Whether an epilogue may be put before any terminator, whatever that reads.
+    pub restores_before_branches: bool,
+    /// The start of the opcodes that branch to an address which an earlier instruction has set.
+    pub hardware_loop_end: Option<&'static str>,
+    /// `None` if only the plugin takes it.
+    pub text: Option<TextTraits>,
+}
+
+/// What MIR text needs besides.
+#[derive(Clone, Copy)]
+pub struct TextTraits {
+    pub tablegen_name: &'static str,
+    /// The parts of its data layout that tell it from the others'.
+    pub layout: &'static [&'static str],
+    pub stack_pointer: &'static str,
+    /// The pass after which llc resumes from allocated MIR.
+    pub last_allocation_pass: &'static str,
+    /// For a function with these features.
+    pub conventions: fn(&BTreeSet<&str>, &FunctionAttributes) -> Box<dyn Conventions>,
 }
 
 impl Architecture {
-    pub const ALL: [Self; 4] = [Self::X86_64, Self::I686, Self::AArch64, Self::RiscV64];
+    pub const ALL: [Self; 7] = [
+        Self::X86_64,
+        Self::I686,
+        Self::AArch64,
+        Self::RiscV64,
+        Self::ArmV7,
+        Self::Mips32,
+        Self::Hexagon,
+    ];
 
-    /// Only for Linux or bare ELF with the architecture's usual ABI. Other systems reserve other
-    /// registers, and keep state that MIR does not print.
+    pub fn traits(self) -> &'static Traits {
+        match self {
+            Self::X86_64 => &x86::X86_64,
+            Self::I686 => &x86::I686,
+            Self::AArch64 => &aarch64::TRAITS,
+            Self::RiscV64 => &riscv::TRAITS,
+            Self::ArmV7 => &arm::TRAITS,
+            Self::Mips32 => &mips::TRAITS,
+            Self::Hexagon => &hexagon::TRAITS,
+        }
+    }
+
     pub fn of_triple(triple: &str) -> Option<Self> {
-        let mut parts = triple.split('-');
-        let architecture = match parts.next()? {
-            "x86_64" | "amd64" => Self::X86_64,
-            "i386" | "i486" | "i586" | "i686" => Self::I686,
-            "aarch64" | "arm64" => Self::AArch64,
-            "riscv64" => Self::RiscV64,
-            _ => return None,
-        };
-        let plain = ["", "unknown", "pc", "none", "elf"];
-        let is_bare_elf = parts.clone().all(|part| plain.contains(&part));
-        let mut system = parts.skip_while(|&part| part != "linux");
-        let is_linux = system.next().is_some()
-            && system.next().is_none_or(|environment| {
-                ["gnu", "musl"].contains(&environment)
-                    || (architecture == Self::X86_64 && environment.starts_with("android"))
-            });
-        (is_bare_elf || is_linux).then_some(architecture)
+        let (name, system) = triple.split_once('-').unwrap_or((triple, ""));
+        let has_triple =
+            |traits: &Traits| traits.names.contains(&name) && (traits.has_system)(system);
+        Self::ALL.into_iter().find(|each| has_triple(each.traits()))
     }
 
-    /// Whether `layout` could be this architecture's data layout.
+    pub fn has_text(self) -> bool {
+        self.traits().text.is_some()
+    }
+
+    pub fn text(self) -> TextTraits {
+        self.traits().text.expect("text refuses an architecture that only the plugin takes")
+    }
+
+    /// Whether `layout` could be the data layout of a module that text takes for this architecture.
     pub fn has_layout(self, layout: &str) -> bool {
-        let has = |wanted| layout.split('-').any(|part| part == wanted);
-        let (integers, is_32_bit) = match self {
-            Self::X86_64 => ("n8:16:32:64", false),
-            Self::I686 => ("n8:16:32", true),
-            Self::AArch64 | Self::RiscV64 => ("n32:64", false),
-        };
-        has("e")
-            && has("m:e")
-            && has(integers)
-            && has("p:32:32") == is_32_bit
-            && has("i8:8:32") == (self == Self::AArch64)
+        let has = |wanted: &&str| layout.split('-').any(|part| part == *wanted);
+        self.traits().text.is_some_and(|text| {
+            ["e", "m:e"].iter().chain(text.layout).all(has)
+                && ["p:32:32", "i8:8:32"].iter().all(|part| has(part) == text.layout.contains(part))
+        })
+    }
+}
+
+impl Traits {
+    pub(super) const PLAIN: Self = Self {
+        names: &[],
+        has_system: is_linux_or_bare_elf,
+        flags: None,
+        jump_scratch: None,
+        widest_classes: &[],
+        widenings: &[],
+        swaps: &[],
+        restricts_others: |_| false,
+        greedy_only: &[],
+        foreign_features: &[],
+        frame_code: |_| FrameCode::default(),
+        restores_before_branches: false,
+        hardware_loop_end: None,
+        text: None,
+    };
+
+    pub fn widening(&self, class: &str) -> Option<&'static str> {
+        self.widenings.iter().find(|entry| entry.0 == class).map(|entry| entry.1)
     }
 
-    /// What TableGen calls it.
-    pub fn target(self) -> &'static str {
-        match self {
-            Self::X86_64 | Self::I686 => "X86",
-            Self::AArch64 => "AArch64",
-            Self::RiscV64 => "RISCV",
-        }
+    pub fn swap(&self, class: &str) -> Option<&'static str> {
+        self.swaps.iter().find(|entry| entry.0 == class).map(|entry| entry.1)
     }
 
-    pub fn stack_pointer(self) -> &'static str {
-        match self {
-            Self::X86_64 => "rsp",
-            Self::I686 => "esp",
-            Self::AArch64 => "sp",
-            Self::RiscV64 => "x2",
-        }
+    pub fn reason_for_greedy(&self, class: &str) -> Option<&'static str> {
+        self.greedy_only.iter().find(|entry| class.starts_with(entry.0)).map(|entry| entry.1)
     }
 
-    /// The pass after which llc resumes from allocated MIR. RISC-V has an earlier round for vectors.
-    pub fn last_allocation_pass(self) -> &'static str {
-        if self == Self::RiscV64 { "virtregrewriter,1" } else { "virtregrewriter" }
+    pub fn ends_hardware_loop(&self, opcode: &str) -> bool {
+        self.hardware_loop_end.is_some_and(|end| opcode.starts_with(end))
     }
+}
 
-    pub fn conventions(
-        self,
-        description: &Description,
-        function: &Circumstances,
-    ) -> Box<dyn Conventions> {
-        let features = description.features(&function.cpu, &function.features);
-        match self {
-            Self::X86_64 | Self::I686 => Box::new(X86::new(&features, function)),
-            Self::AArch64 => Box::new(AArch64::new(&features, function)),
-            Self::RiscV64 => Box::new(RiscV::new(&features, function)),
-        }
+/// With the usual ABI. Other systems reserve other registers, and keep state that MIR does not print.
+pub(super) fn is_linux_or_bare_elf(system: &str) -> bool {
+    let mut linux = system.split('-').skip_while(|&part| part != "linux");
+    match linux.next() {
+        Some(_) => linux.next().is_none_or(|environment| ["gnu", "musl"].contains(&environment)),
+        None => system.split('-').all(|part| ["", "unknown", "pc", "none", "elf"].contains(&part)),
     }
 }

@@ -1,11 +1,11 @@
-//! What each architecture must say by hand, because it exists only in LLVM's C++.
+//! What text must be told of an architecture, because it exists only in LLVM's C++.
 
 use super::Architecture;
 use super::description::Instruction;
 
 /// The facts about one function that decide which registers and opcodes it may use.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Circumstances {
+pub struct FunctionAttributes {
     pub architecture: Architecture,
     pub cpu: String,
     pub features: String,
@@ -26,7 +26,7 @@ pub struct Circumstances {
     pub hardens_loads: bool,
 }
 
-impl Circumstances {
+impl FunctionAttributes {
     /// Whether the prologue aligns the stack further than the `usual` that callers promise.
     pub fn realigns(&self, usual: u64) -> bool {
         self.forces_realignment || self.max_alignment > usual
@@ -39,7 +39,7 @@ impl Circumstances {
 
 /// A widest register class, and the opcodes that move its values.
 #[derive(Clone, Copy, Debug)]
-pub struct Home {
+pub struct SpillClass {
     pub class: &'static str,
     /// Which of the class's alternative orders applies, if not its default order.
     pub alternative_order: Option<usize>,
@@ -49,17 +49,16 @@ pub struct Home {
     pub address_suffix: &'static str,
     /// The sub-register indices of the registers that those two take, if not the whole register.
     pub parts: &'static [&'static str],
-    pub swap: Option<&'static str>,
 }
 
-impl Home {
+impl SpillClass {
     pub fn new(
         class: &'static str,
         load: &'static str,
         store: &'static str,
         address_suffix: &'static str,
     ) -> Self {
-        Self { class, alternative_order: None, load, store, address_suffix, parts: &[], swap: None }
+        Self { class, alternative_order: None, load, store, address_suffix, parts: &[] }
     }
 }
 
@@ -90,7 +89,7 @@ pub trait Conventions: Send + Sync {
     }
 
     /// A variable lives in the first of these that has its size and shares a register with its class.
-    fn homes(&self) -> Vec<Home>;
+    fn spill_classes(&self) -> Vec<SpillClass>;
 
     /// The most alignment that a new slot may ask for without changing the reserved registers.
     fn slot_alignment(&self) -> u32 {
@@ -102,17 +101,8 @@ pub trait Conventions: Send + Sync {
     /// The class behind an operand of type `ptr_rc` or its kin.
     fn pointer_class(&self, kind: u8) -> Option<&'static str>;
 
-    /// The register that recomputation may destroy, so that its life must be tracked.
-    fn flags(&self) -> Option<&'static str>;
-
     /// Whether a constant may name `register` and still be the same everywhere.
     fn is_constant_base(&self, register: &str) -> bool;
-
-    /// Whether naming this register or sub-register index limits the instruction's other operands
-    /// in a way that only their declared classes record.
-    fn restricts_others(&self, _name: &str) -> bool {
-        false
-    }
 
     /// Whether `opcode` can be run again elsewhere, given that its inputs never change.
     fn source(&self, opcode: &str) -> Option<Source>;

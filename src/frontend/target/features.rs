@@ -43,3 +43,9 @@ impl Description {
         }
     }
 }
+
+/// Whether a list such as `+m,-c` leaves `feature` on.
+pub fn has_feature(features: &str, feature: &str) -> bool {
+    let last = features.rsplit(',').find(|each| each.get(1..) == Some(feature));
+    last.is_some_and(|last| last.starts_with('+'))
+}

@@ -29,6 +29,7 @@ pub fn embedded(architecture: Architecture) -> &'static Description {
         Architecture::X86_64 | Architecture::I686 => parsed_once!("tablegen/X86.json"),
         Architecture::AArch64 => parsed_once!("tablegen/AArch64.json"),
         Architecture::RiscV64 => parsed_once!("tablegen/RISCV.json"),
+        _ => unreachable!("only the plugin takes {architecture:?}"),
     }
 }
 

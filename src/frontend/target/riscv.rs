@@ -1,16 +1,45 @@
-//! The conventions of 64-bit RISC-V, without the vector extension.
+//! 64-bit RISC-V. LLVM allocates its vector registers in an earlier round.
 
 use std::collections::BTreeSet;
 
-use super::conventions::{Circumstances, Conventions, Home, Source};
+use super::architecture::{TextTraits, Traits};
+use super::conventions::{Conventions, FunctionAttributes, Source, SpillClass};
+use super::frame_code::{FrameCode, FrameFacts};
 
-pub struct RiscV {
+pub const TRAITS: Traits = Traits {
+    names: &["riscv64"],
+    widest_classes: &["gpr", "fpr32", "fpr64"],
+    frame_code,
+    text: Some(TextTraits {
+        tablegen_name: "RISCV",
+        layout: &["n32:64"],
+        stack_pointer: "x2",
+        last_allocation_pass: "virtregrewriter,1",
+        conventions: |features, function| Box::new(RiscV::new(features, function)),
+    }),
+    ..Traits::PLAIN
+};
+
+fn frame_code(facts: &FrameFacts) -> FrameCode {
+    let mut scratch = Vec::new();
+    if facts.may_probe(4) {
+        scratch.extend(["x6", "x7"]);
+    }
+    // The call of the saving routine shows nothing of what it reads, so copy propagation would move
+    // writes to callee-saved registers above it.
+    let must_lead = facts.has_feature("save-restore");
+    scratch.extend(["x5", "x6"].into_iter().filter(|_| must_lead));
+    let call_check = &["x6", "x7", "x28", "x29", "x30", "x31"];
+    FrameCode { scratch, must_lead, call_check, ..FrameCode::default() }
+}
+
+struct RiscV {
     reserved: BTreeSet<String>,
     callee_saved_set: &'static str,
 }
 
 impl RiscV {
-    pub fn new(features: &BTreeSet<&str>, function: &Circumstances) -> Self {
+    fn new(features: &BTreeSet<&str>, function: &FunctionAttributes) -> Self {
         let is_embedded = features.contains("e");
         let alignment = if is_embedded { 8 } else { 16 };
         let graal = function.calling_convention == "graalcc";
@@ -42,14 +71,14 @@ impl Conventions for RiscV {
         Some("RV64")
     }
 
-    fn homes(&self) -> Vec<Home> {
+    fn spill_classes(&self) -> Vec<SpillClass> {
         [
             ("gpr", "LD", "SD"),
             ("fpr16", "FLH", "FSH"),
             ("fpr32", "FLW", "FSW"),
             ("fpr64", "FLD", "FSD"),
         ]
-        .map(|(class, load, store)| Home::new(class, load, store, ", 0"))
+        .map(|(class, load, store)| SpillClass::new(class, load, store, ", 0"))
         .into()
     }
 
@@ -63,10 +92,6 @@ impl Conventions for RiscV {
 
     fn pointer_class(&self, _kind: u8) -> Option<&'static str> {
         Some("gpr")
-    }
-
-    fn flags(&self) -> Option<&'static str> {
-        None
     }
 
     fn is_constant_base(&self, register: &str) -> bool {

@@ -1,178 +1,102 @@
-//! A description and its conventions, applied to one function's circumstances to give a machine.
+//! From LLVM's registers and its many classes to a [`Machine`], which has only the widest classes.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
-use fixedbitset::FixedBitSet;
-use rustc_hash::FxHashMap;
 
-use super::Architecture;
-use super::conventions::{Circumstances, Conventions, Home};
-use super::description::{self, Description, SpillSlot};
+use super::registers::{ClassDesc, ClassId, RegisterDesc, RegisterInfo};
+use super::{Architecture, Traits};
 use crate::regalloc::problem::{
-    Class, Machine, MachineData, Reg, RegMask, Register, RegisterClass, SubIndex, SubRegisterIndex,
-    UnitSet,
+    Class, Machine, MachineData, Reg, RegMask, Register, RegisterClass, SubIndex, UnitSet,
 };
 
-/// The subtargets of one description. Most functions of a module share one.
-pub struct Subtargets<'d> {
-    description: &'d Description,
-    built: Mutex<FxHashMap<Circumstances, Arc<Subtarget<'d>>>>,
-}
-
-impl<'d> Subtargets<'d> {
-    pub fn new(description: &'d Description) -> Self {
-        Self { description, built: Mutex::default() }
-    }
-
-    /// Fails with what the description lacks.
-    pub fn get(&self, circumstances: Circumstances) -> Result<Arc<Subtarget<'d>>, String> {
-        let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(subtarget) = built.get(&circumstances) {
-            return Ok(Arc::clone(subtarget));
-        }
-        let subtarget = Arc::new(Subtarget::new(self.description, &circumstances)?);
-        built.insert(circumstances, Arc::clone(&subtarget));
-        Ok(subtarget)
-    }
-}
-
-/// Registers and sub-register indices have the numbers of their places in the description.
-pub struct Subtarget<'d> {
+/// The registers that a function may use. They and their parts keep the numbers of `info`.
+pub struct Subtarget {
     pub architecture: Architecture,
-    pub description: &'d Description,
-    pub conventions: Box<dyn Conventions>,
+    pub info: Arc<RegisterInfo>,
     pub machine: Arc<Machine>,
-    pub homes: PrimaryMap<Class, Home>,
+    pub class_ids: PrimaryMap<Class, ClassId>,
     pub callee_saved: Vec<Reg>,
     pub flags: UnitSet,
-    /// By class of the description: its members.
-    members: Vec<FixedBitSet>,
+    /// By [`ClassId`].
+    widest: Vec<Option<Class>>,
 }
 
-impl<'d> Subtarget<'d> {
-    fn new(description: &'d Description, circumstances: &Circumstances) -> Result<Self, String> {
-        let target = &description.target;
-        let wanted = circumstances.architecture.target();
-        if target != wanted {
-            return Err(format!(
-                "the description is of `{target}`, but the module is for `{wanted}`"
-            ));
-        }
-        let conventions = circumstances.architecture.conventions(description, circumstances);
-        let missing = |name: &str| format!("the description of `{target}` has no `{name}`");
-        let register = |name: &str| {
-            description.registers.position(name).map(Reg::new).ok_or_else(|| missing(name))
+impl Subtarget {
+    /// The machine gets `class_ids`, in that order. `widest` has for each class of `info` the one
+    /// that holds its variables, if any does.
+    pub fn new(
+        architecture: Architecture,
+        info: Arc<RegisterInfo>,
+        class_ids: PrimaryMap<Class, ClassId>,
+        widest: &[Option<ClassId>],
+    ) -> Result<Self, String> {
+        let traits = architecture.traits();
+        let is_flags = |register: &RegisterDesc| Some(&*register.name) == traits.flags;
+        let flags = info.registers.iter().position(is_flags).map(Reg::new);
+        let tracked = class_ids.values().flat_map(|&id| info.order(id)).chain(flags);
+        let class = |&id: &ClassId| {
+            let ClassDesc { ref name, size, alignment, .. } = info.classes[id];
+            let unspillable = |_| format!("the class `{name}` cannot be spilled");
+            let alignment = u32::try_from(alignment).map_err(unspillable)?;
+            let (order, swappable) = (info.order(id).collect(), traits.swap(name).is_some());
+            Ok(RegisterClass { name: name.clone(), order, size, alignment, swappable })
         };
-
-        let mut data = register_file(description, &*conventions)?;
-        let reserved = (data.registers.values())
-            .filter(|register| conventions.is_reserved(&register.name))
-            .fold(UnitSet::EMPTY, |units, register| units | register.units);
-        let is_free = |data: &MachineData, reg: Reg| !data.registers[reg].units.overlaps(reserved);
-        let homes: PrimaryMap<Class, Home> = conventions.homes().into_iter().collect();
-        for home in homes.values() {
-            let class = description.classes.named(home.class).ok_or_else(|| missing(home.class))?;
-            let names =
-                home.alternative_order.and_then(|index| class.alternative_orders.get(index));
-            let order = names.unwrap_or(&class.members).iter().map(|name| register(name));
-            let mut order = order.collect::<Result<Vec<_>, _>>()?;
-            order.retain(|&reg| {
-                is_free(&data, reg) && conventions.exists(&data.registers[reg].name)
-            });
-            let spill = spill_slot(class, &*conventions);
-            data.classes.push(RegisterClass {
-                name: class.name.clone(),
-                order,
-                size: spill.size,
-                alignment: spill.alignment.min(conventions.slot_alignment()),
-                swappable: home.swap.is_some(),
-            });
-        }
-
-        let set = conventions.callee_saved_set();
-        let set = description.callee_saved_sets.named(set).ok_or_else(|| missing(set))?;
-        let mut callee_saved =
-            set.saved.iter().map(|name| register(name)).collect::<Result<Vec<_>, _>>()?;
-        callee_saved.retain(|&reg| is_free(&data, reg));
-        let flags = conventions.flags().map(register).transpose()?;
-        let flags = flags.map_or(UnitSet::EMPTY, |reg| data.registers[reg].units);
-        let members = (description.classes.iter())
-            .map(|class| {
-                class
-                    .members
-                    .iter()
-                    .filter_map(|name| description.registers.position(name))
-                    .collect()
-            })
-            .collect();
-        let machine = Arc::new(Machine::try_from(data).map_err(|invalid| invalid.reason)?);
-        let architecture = circumstances.architecture;
+        let data = MachineData {
+            registers: registers(&info, tracked)?,
+            classes: class_ids.values().map(class).collect::<Result<_, String>>()?,
+            sub_indices: info.sub_indices.iter().cloned().collect(),
+        };
+        let machine = Machine::try_from(data).map_err(|invalid| invalid.reason)?;
+        let saved = info.callee_saved.iter().copied();
+        let class_of = |&id| class_ids.keys().find(|&class| Some(class_ids[class]) == id);
         Ok(Self {
+            callee_saved: saved.filter(|&reg| !machine.units(reg).is_empty()).collect(),
+            flags: flags.map_or(UnitSet::EMPTY, |reg| machine.units(reg)),
+            widest: widest.iter().map(class_of).collect(),
+            machine: Arc::new(machine),
             architecture,
-            description,
-            conventions,
-            machine,
-            homes,
-            callee_saved,
-            flags,
-            members,
+            info,
+            class_ids,
         })
     }
 
-    pub fn register(&self, name: &str) -> Option<Reg> {
-        self.description.registers.position(name).map(Reg::new)
+    pub fn traits(&self) -> &'static Traits {
+        self.architecture.traits()
     }
 
-    pub fn sub_index(&self, name: &str) -> Option<SubIndex> {
-        self.description.sub_register_indices.position(name).map(SubIndex::new)
+    /// The machine's class for a variable that is declared in `class`, if Regatta can allocate one.
+    pub fn widest(&self, class: ClassId) -> Option<Class> {
+        self.widest[class]
     }
 
-    /// The widest class for a value of the description's class number `declared`.
-    pub fn home(&self, declared: usize) -> Option<Class> {
-        let size = spill_slot(&self.description.classes[declared], &*self.conventions).size;
-        self.machine.classes.keys().find(|&home| {
-            self.machine.classes[home].size == size && !self.within(home, None, declared).is_empty()
-        })
-    }
-
-    /// The registers of `home` whose part `sub` is in the description's class number `class`.
-    pub fn within(&self, home: Class, sub: Option<SubIndex>, class: usize) -> RegMask {
-        let is_member = |part: Reg| self.members[class].contains(part.index());
-        self.machine.select(home, |reg| self.machine.part(reg, sub).is_some_and(is_member))
+    /// The registers of `class` that have the part `sub`, and have it in `demanded` if that is given.
+    pub fn within(
+        &self,
+        class: Class,
+        sub: Option<SubIndex>,
+        demanded: Option<ClassId>,
+    ) -> RegMask {
+        let fits = |part| demanded.is_none_or(|id| self.info.classes[id].members.contains(&part));
+        self.machine.select(class, |reg| self.machine.part(reg, sub).is_some_and(fits))
     }
 }
 
-fn spill_slot(class: &description::Class, conventions: &dyn Conventions) -> SpillSlot {
-    *conventions
-        .hardware_mode()
-        .and_then(|mode| class.spill_by_mode.get(mode))
-        .unwrap_or(&class.spill)
-}
-
-/// Every register and sub-register index, and no class yet.
-fn register_file(
-    description: &Description,
-    conventions: &dyn Conventions,
-) -> Result<MachineData, String> {
-    let mut data = MachineData::default();
-    for index in description.sub_register_indices.iter() {
-        data.sub_indices.push(SubRegisterIndex { name: index.name.clone(), lanes: index.lanes });
+/// Every register, but only the units of the `tracked` ones: some targets have more than fit.
+fn registers(
+    info: &RegisterInfo,
+    tracked: impl Iterator<Item = Reg>,
+) -> Result<PrimaryMap<Reg, Register>, String> {
+    let units = BTreeSet::from_iter(tracked.flat_map(|reg| &info.registers[reg.index()].units));
+    let (units, limit) = (Vec::from_iter(units), UnitSet::CAPACITY);
+    if units.len() > limit {
+        return Err(format!("the target has more than {limit} register units"));
     }
-    for register in description.registers.iter() {
-        let units = register.units.iter().map(|&unit| usize::from(unit));
-        if units.clone().any(|unit| unit >= UnitSet::CAPACITY) {
-            return Err(format!("the target has more than {} register units", UnitSet::CAPACITY));
-        }
-        let parts =
-            register.sub_registers.iter().filter(|(_, part)| conventions.exists(part)).filter_map(
-                |(index, part)| {
-                    let index = description.sub_register_indices.position(index)?;
-                    Some((SubIndex::new(index), Reg::new(description.registers.position(part)?)))
-                },
-            );
-        let name = register.name.clone();
-        data.registers.push(Register { name, units: units.collect(), parts: parts.collect() });
-    }
-    Ok(data)
+    let convert = |register: &RegisterDesc| Register {
+        name: register.name.clone(),
+        units: register.units.iter().filter_map(|unit| units.binary_search(&unit).ok()).collect(),
+        parts: register.parts.iter().copied().filter(|&(_, part)| info.is_free(part)).collect(),
+    };
+    Ok(info.registers.iter().map(convert).collect())
 }

@@ -1,19 +1,74 @@
-//! The conventions of x86-64 and i686.
+//! x86-64 and i686.
 
 use std::collections::BTreeSet;
 
 use super::Architecture;
-use super::conventions::{Circumstances, Conventions, Home, Source, WithImmediate};
+use super::architecture::{TextTraits, Traits, is_linux_or_bare_elf};
+use super::conventions::{Conventions, FunctionAttributes, Source, SpillClass, WithImmediate};
 use super::description::{Instruction, InstructionFlags};
+use super::frame_code::{FrameCode, FrameFacts};
 
-pub const FLAGS: &str = "eflags";
+#[rustfmt::skip]
+pub const X86_64: Traits = Traits {
+    names: &["x86_64", "amd64"],
+    has_system: |system| is_linux_or_bare_elf(system) || system.contains("linux-android"),
+    flags: Some("eflags"),
+    widenings: &[
+        ("gr8_norex", "gr8"), ("gr8_norex2", "gr8"), ("gr16_norex2", "gr16"),
+        ("gr32_norex2", "gr32"), ("gr64_norex2", "gr64"),
+        ("fr16", "fr32"), ("fr16x", "fr32x"), ("vr512_0_15", "vr512"),
+        ("vk1", "vk16"), ("vk2", "vk16"), ("vk4", "vk16"), ("vk8", "vk16"),
+        ("vk1wm", "vk16"), ("vk2wm", "vk16"), ("vk4wm", "vk16"), ("vk8wm", "vk16"),
+        ("vk16wm", "vk16"), ("vk32wm", "vk32"), ("vk64wm", "vk64"),
+    ],
+    swaps: &[("gr64", "XCHG64rr"), ("gr32", "XCHG32rr"), ("gr16", "XCHG16rr"), ("gr8", "XCHG8rr")],
+    // No instruction with a REX prefix can name `AH` or its kin.
+    restricts_others: |name| matches!(name, "sub_8bit_hi" | "gr8_abcd_h" | "ah" | "bh" | "ch" | "dh"),
+    greedy_only: &[("tile", "AMX tile registers are not supported")],
+    frame_code: frame_code_64,
+    text: Some(TEXT),
+    ..Traits::PLAIN
+};
 
-/// Whether `name` is that of `AH` or its kin, which no instruction with a REX prefix can name.
-pub fn is_high_byte(name: &str) -> bool {
-    matches!(name, "sub_8bit_hi" | "gr8_abcd_h" | "ah" | "bh" | "ch" | "dh")
+pub const I686: Traits = Traits {
+    names: &["i386", "i486", "i586", "i686"],
+    has_system: is_linux_or_bare_elf,
+    restricts_others: |_| false,
+    frame_code: frame_code_32,
+    text: Some(TextTraits { layout: &["n8:16:32", "p:32:32"], stack_pointer: "esp", ..TEXT }),
+    ..X86_64
+};
+
+const TEXT: TextTraits = TextTraits {
+    tablegen_name: "X86",
+    layout: &["n8:16:32:64"],
+    stack_pointer: "rsp",
+    last_allocation_pass: "virtregrewriter",
+    conventions: |features, function| Box::new(X86::new(features, function)),
+};
+
+fn frame_code_64(facts: &FrameFacts) -> FrameCode {
+    // A frame of one word is popped into any register that the usual convention lets go. With one
+    // register saved, it is not.
+    FrameCode { unsaved: &["r10"], call_check: &["r10", "r11"], ..probes(facts, "r11", "rax") }
 }
 
-pub struct X86 {
+fn frame_code_32(facts: &FrameFacts) -> FrameCode {
+    FrameCode { unsaved: &["ecx", "edx"], ..probes(facts, "eax", "eax") }
+}
+
+/// Up to eight probes are written out. More are a loop, unless a routine does the probing.
+fn probes(facts: &FrameFacts, bound: &'static str, size: &'static str) -> FrameCode {
+    let scratch = match (facts.attribute)("probe-stack") {
+        Some("inline-asm") if facts.may_probe(8) => vec![bound],
+        Some(routine) if routine != "inline-asm" && facts.may_probe(0) => vec![bound, size],
+        _ => Vec::new(),
+    };
+    // The loop that realigns is put in new blocks, which branches to the old one then skip.
+    FrameCode { scratch, must_lead: facts.probes_to_realign(), ..FrameCode::default() }
+}
+
+struct X86 {
     is_64_bit: bool,
     avx: bool,
     avx512: bool,
@@ -27,7 +82,7 @@ pub struct X86 {
 }
 
 impl X86 {
-    pub fn new(features: &BTreeSet<&str>, function: &Circumstances) -> Self {
+    fn new(features: &BTreeSet<&str>, function: &FunctionAttributes) -> Self {
         let is_64_bit = function.architecture == Architecture::X86_64;
         let stack_alignment = function.stack_alignment.unwrap_or(16);
         Self {
@@ -72,49 +127,48 @@ impl Conventions for X86 {
     }
 
     #[rustfmt::skip]
-    fn homes(&self) -> Vec<Home> {
-        let home = |class, load, store| Home::new(class, load, store, ", 1, $noreg, 0, $noreg");
-        let integer = |class, load, store, swap| Home { swap: Some(swap), ..home(class, load, store) };
-        let mut homes = Vec::from_iter(self.is_64_bit.then(|| integer("gr64", "MOV64rm", "MOV64mr", "XCHG64rr")));
-        homes.extend([
-            integer("gr32", "MOV32rm", "MOV32mr", "XCHG32rr"),
-            integer("gr16", "MOV16rm", "MOV16mr", "XCHG16rr"),
+    fn spill_classes(&self) -> Vec<SpillClass> {
+        let spill = |class, load, store| SpillClass::new(class, load, store, ", 1, $noreg, 0, $noreg");
+        let mut classes = Vec::from_iter(self.is_64_bit.then(|| spill("gr64", "MOV64rm", "MOV64mr")));
+        classes.extend([
+            spill("gr32", "MOV32rm", "MOV32mr"),
+            spill("gr16", "MOV16rm", "MOV16mr"),
             // The order without AH and its kin, which no instruction with a REX prefix can name.
-            Home { alternative_order: self.is_64_bit.then_some(0), ..integer("gr8", "MOV8rm", "MOV8mr", "XCHG8rr") },
-            home("gr8_abcd_h", "MOV8rm_NOREX", "MOV8mr_NOREX"),
-            home("rfp32", "LD_Fp32m", "ST_Fp32m"),
-            home("rfp64", "LD_Fp64m", "ST_Fp64m"),
-            home("rfp80", "LD_Fp80m", "ST_FpP80m"),
-            home("vr64", "MMX_MOVQ64rm", "MMX_MOVQ64mr"),
+            SpillClass { alternative_order: self.is_64_bit.then_some(0), ..spill("gr8", "MOV8rm", "MOV8mr") },
+            spill("gr8_abcd_h", "MOV8rm_NOREX", "MOV8mr_NOREX"),
+            spill("rfp32", "LD_Fp32m", "ST_Fp32m"),
+            spill("rfp64", "LD_Fp64m", "ST_Fp64m"),
+            spill("rfp80", "LD_Fp80m", "ST_FpP80m"),
+            spill("vr64", "MMX_MOVQ64rm", "MMX_MOVQ64mr"),
         ]);
-        homes.extend(match (self.avx512, self.avx) {
-            (true, _) => [home("fr32x", "VMOVSSZrm_alt", "VMOVSSZmr"), home("fr64x", "VMOVSDZrm_alt", "VMOVSDZmr")],
-            (_, true) => [home("fr32", "VMOVSSrm_alt", "VMOVSSmr"), home("fr64", "VMOVSDrm_alt", "VMOVSDmr")],
-            _ => [home("fr32", "MOVSSrm_alt", "MOVSSmr"), home("fr64", "MOVSDrm_alt", "MOVSDmr")],
+        classes.extend(match (self.avx512, self.avx) {
+            (true, _) => [spill("fr32x", "VMOVSSZrm_alt", "VMOVSSZmr"), spill("fr64x", "VMOVSDZrm_alt", "VMOVSDZmr")],
+            (_, true) => [spill("fr32", "VMOVSSrm_alt", "VMOVSSmr"), spill("fr64", "VMOVSDrm_alt", "VMOVSDmr")],
+            _ => [spill("fr32", "MOVSSrm_alt", "MOVSSmr"), spill("fr64", "MOVSDrm_alt", "MOVSDmr")],
         });
         // Slots are never aligned beyond the stack, so wide vectors take the unaligned opcodes.
-        homes.push(match (self.avx512vl, self.avx, self.stack_alignment == 16) {
-            (true, _, true) => home("vr128x", "VMOVAPSZ128rm", "VMOVAPSZ128mr"),
-            (true, _, false) => home("vr128x", "VMOVUPSZ128rm", "VMOVUPSZ128mr"),
-            (_, true, true) => home("vr128", "VMOVAPSrm", "VMOVAPSmr"),
-            (_, true, false) => home("vr128", "VMOVUPSrm", "VMOVUPSmr"),
-            (_, _, true) => home("vr128", "MOVAPSrm", "MOVAPSmr"),
-            (_, _, false) => home("vr128", "MOVUPSrm", "MOVUPSmr"),
+        classes.push(match (self.avx512vl, self.avx, self.stack_alignment == 16) {
+            (true, _, true) => spill("vr128x", "VMOVAPSZ128rm", "VMOVAPSZ128mr"),
+            (true, _, false) => spill("vr128x", "VMOVUPSZ128rm", "VMOVUPSZ128mr"),
+            (_, true, true) => spill("vr128", "VMOVAPSrm", "VMOVAPSmr"),
+            (_, true, false) => spill("vr128", "VMOVUPSrm", "VMOVUPSmr"),
+            (_, _, true) => spill("vr128", "MOVAPSrm", "MOVAPSmr"),
+            (_, _, false) => spill("vr128", "MOVUPSrm", "MOVUPSmr"),
         });
         if self.avx512vl {
-            homes.push(home("vr256x", "VMOVUPSZ256rm", "VMOVUPSZ256mr"));
+            classes.push(spill("vr256x", "VMOVUPSZ256rm", "VMOVUPSZ256mr"));
         } else if self.avx {
-            homes.push(home("vr256", "VMOVUPSYrm", "VMOVUPSYmr"));
+            classes.push(spill("vr256", "VMOVUPSYrm", "VMOVUPSYmr"));
         }
         if self.avx512 {
-            homes.extend([
-                home("vr512", "VMOVUPSZrm", "VMOVUPSZmr"),
-                home("vk16", "KMOVWkm", "KMOVWmk"),
-                home("vk32", "KMOVDkm", "KMOVDmk"),
-                home("vk64", "KMOVQkm", "KMOVQmk"),
+            classes.extend([
+                spill("vr512", "VMOVUPSZrm", "VMOVUPSZmr"),
+                spill("vk16", "KMOVWkm", "KMOVWmk"),
+                spill("vk32", "KMOVDkm", "KMOVDmk"),
+                spill("vk64", "KMOVQkm", "KMOVQmk"),
             ]);
         }
-        homes
+        classes
     }
 
     fn slot_alignment(&self) -> u32 {
@@ -134,16 +188,8 @@ impl Conventions for X86 {
         classes.get(usize::from(kind)).copied()
     }
 
-    fn flags(&self) -> Option<&'static str> {
-        Some(FLAGS)
-    }
-
     fn is_constant_base(&self, register: &str) -> bool {
         register == "rip"
-    }
-
-    fn restricts_others(&self, name: &str) -> bool {
-        self.is_64_bit && is_high_byte(name)
     }
 
     #[rustfmt::skip]
@@ -207,9 +253,7 @@ impl Conventions for X86 {
         // These keep part of their destination, so their memory forms wait on its last writer.
         let merging = ["CVTSI", "CVTSS2SD", "CVTSD2SS", "SQRTS", "RCPSS", "RSQRTSS", "ROUNDS"];
         let name = instruction.name.strip_prefix('V').unwrap_or(&instruction.name);
-        // A tail call runs after the frame is gone.
-        !instruction.flags.contains(InstructionFlags::RETURN)
-            && !merging.iter().any(|prefix| name.starts_with(prefix))
+        !merging.iter().any(|prefix| name.starts_with(prefix))
     }
 
     #[rustfmt::skip]

@@ -50,10 +50,6 @@ impl Error {
         Self::new(ErrorKind::Unsupported, line, cause)
     }
 
-    pub fn internal(line: u32, cause: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Internal, line, cause)
-    }
-
     pub fn with_remedy(mut self, remedy: impl Into<String>) -> Self {
         self.0.remedy = Some(remedy.into());
         self

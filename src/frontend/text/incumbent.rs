@@ -5,12 +5,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::lower::Lowered;
 use super::syntax::scan::split_list;
 use super::syntax::{Document, Function, Instruction, Module, OperandKind, Register};
-use super::{Error, Result, guard};
+use super::{Described, Error, Result, Target, guard};
+use crate::frontend::lower::Lowered;
 use crate::frontend::target::Architecture;
-use crate::frontend::target::subtarget::Subtarget;
 use crate::regalloc::allocators::Incumbent;
 use crate::regalloc::cost::finished::{self, FinishedBlock, Line, LineKind};
 use crate::regalloc::problem::{InstKind, UnitSet};
@@ -61,20 +60,20 @@ impl<'a> Incumbents<'a> {
     }
 
     /// `None` if greedy's function is absent or has other blocks.
-    pub fn of(&self, lowered: &Lowered) -> Option<Incumbent> {
-        let function = self.module.parse(*self.documents.get(&lowered.function.name)?).ok()?;
+    pub fn of(&self, described: &Described, lowered: &Lowered) -> Option<Incumbent> {
+        let function = self.module.parse(*self.documents.get(&described.syntax.name)?).ok()?;
         let problem = &lowered.problem;
         if function.blocks.len() != problem.blocks.len() {
             return None;
         }
         let slots = spill_slots(&function);
-        let line = |instruction| line(instruction, lowered.target, &slots);
+        let line = |instruction| line(instruction, described.target, &slots);
         let blocks = problem.blocks.iter().zip(&function.blocks).map(|((block, data), theirs)| {
             let plain = data.insts().filter(|&inst| problem.insts[inst].kind == InstKind::Plain);
             FinishedBlock {
                 block,
                 lines: theirs.instructions.iter().map(line).collect(),
-                plain: plain.map(|inst| line(lowered.sources[inst].text)).collect(),
+                plain: plain.map(|inst| line(described.sources[inst].text)).collect(),
             }
         });
         let tally = finished::tally(problem, &blocks.collect::<Vec<_>>());
@@ -96,13 +95,13 @@ fn spill_slots(function: &Function) -> FxHashMap<u32, u64> {
     slots.map(|object| (object.id, object.size)).collect()
 }
 
-fn line(instruction: &Instruction, target: &Subtarget, slots: &FxHashMap<u32, u64>) -> Line {
+fn line(instruction: &Instruction, target: &Target, slots: &FxHashMap<u32, u64>) -> Line {
     let explicit = instruction.operands.iter().filter_map(|operand| operand.register());
     let explicit = explicit.filter(|operand| !operand.flags.implicit);
     let named: Vec<(bool, UnitSet)> = explicit
         .filter_map(|operand| match operand.register {
             Register::Physical(name) => {
-                Some((operand.flags.def, target.machine.units(target.register(name)?)))
+                Some((operand.flags.def, target.subtarget.machine.units(target.register(name)?)))
             }
             _ => None,
         })

@@ -1,15 +1,13 @@
 //! One-block loops in MIR text: finding their lifetimes, and repeating them.
 
-use cranelift_entity::EntityRef;
-
-use super::lower::{self, Lowered};
 use super::print::Splice;
-use super::syntax::{self, Bundling, Instruction, Module, OperandKind, scan};
-use super::{Error, Result, guard};
-use crate::frontend::target::{self, subtarget::Subtargets};
+use super::syntax::{self, Instruction, Module, OperandKind, scan};
+use super::{Described, Error, Result, Targets, describe, guard};
+use crate::frontend::edits::Repeat;
+use crate::frontend::lower::lower;
+use crate::frontend::machine_function::BlockFlags;
 use crate::regalloc::loops::lora::Loop;
-use crate::regalloc::loops::unroll::{self, Unrolling};
-use crate::regalloc::problem::{Block, Inst};
+use crate::regalloc::loops::unroll;
 
 const INSTRUCTION_NUMBER: &str = "debug-instr-number";
 
@@ -17,7 +15,7 @@ const INSTRUCTION_NUMBER: &str = "debug-instr-number";
 pub fn read(text: &str, function: Option<&str>, block: Option<u32>) -> Result<(u32, Loop)> {
     let module = Module::split(text)?;
     let architecture = guard::check_module(&module)?;
-    let subtargets = Subtargets::new(target::embedded(architecture));
+    let targets = Targets::new(architecture, None);
     let (mut choices, mut found) = (Vec::new(), None);
     for &document in &module.documents {
         if function.is_some() && function != Some(&document.name()?) {
@@ -25,19 +23,22 @@ pub fn read(text: &str, function: Option<&str>, block: Option<u32>) -> Result<(u
         }
         let parsed = module.parse(document)?;
         guard::check_allocatable(&parsed)?;
-        let target = subtargets.get(lower::circumstances(&module, architecture, &parsed)?);
-        let target = target.map_err(|cause| Error::unsupported(parsed.line(), cause))?;
-        let problem = lower::lower(&parsed, &target)?.problem;
+        let target = targets.of(&module, &parsed)?;
+        let described = describe(&parsed, &target)?;
+        let lowered = lower(&parsed.name, &described.function, &target.subtarget, true).map_err(
+            |refusal| Error::unsupported(described.line_of(refusal.inst), refusal.cause),
+        )?;
+        let problem = &lowered.problem;
         problem.validate().map_err(|invalid| Error::malformed(parsed.line(), invalid.reason))?;
         for (each, data) in &problem.blocks {
             if problem.predecessors(each).any(|from| from == each)
                 && block.is_none_or(|n| n == data.label)
             {
-                let line = parsed.blocks[each.index()].line;
+                let line = parsed.blocks[lowered.place_of(each)].line;
                 choices.push(format!("--function {} --block {}", parsed.name, data.label));
                 found.get_or_insert_with(|| {
                     let is_short = data.insts.len() <= unroll::MAX_BODY;
-                    (line, is_short.then(|| unroll::lifetimes(&problem, each)))
+                    (line, is_short.then(|| unroll::lifetimes(problem, each)))
                 });
             }
         }
@@ -59,25 +60,16 @@ pub fn read(text: &str, function: Option<&str>, block: Option<u32>) -> Result<(u
     }
 }
 
-/// Whether a second instruction just like `inst` would be right: it may define no label.
-pub(super) fn can_repeat(lowered: &Lowered, inst: Inst) -> bool {
-    let text = lowered.sources[inst].text;
-    text.bundling == Bundling::Alone
-        && !text.opcode.starts_with("INLINEASM")
-        && !text.opcode.ends_with("_LABEL")
-        && !text.text.contains("<mcsymbol")
-}
-
-/// The function's document, with the repeats that `unrolling` asks for.
-pub(super) fn repeat(lowered: &Lowered, unrolling: &Unrolling) -> Result<String> {
-    let function = lowered.function;
+/// The function's document, with those loops repeated.
+pub fn repeat(described: &Described, repeats: &[Repeat]) -> Result<String> {
+    let function = described.syntax;
     let body = function.header.require("body")?;
     let lines: Vec<&str> = body.literal()?.lines().collect();
     let line = |number: u32| lines[(number - body.line - 1) as usize];
     let mut unused = function.blocks.iter().map(|block| block.number).max().unwrap_or(0) + 1..;
     let mut splice = Splice::new(function.document.text);
-    for (block, times) in unrolling.repeats() {
-        let text = &function.blocks[block.index()];
+    for &Repeat { block, times } in repeats {
+        let text = &function.blocks[block];
         let numbers: Vec<u32> =
             [text.number].into_iter().chain(unused.by_ref().take(times as usize - 1)).collect();
         let header = line(text.line);
@@ -91,7 +83,7 @@ pub(super) fn repeat(lowered: &Lowered, unrolling: &Unrolling) -> Result<String>
                 new += &format!("\n\n{margin}bb.{number}{}:", frame.unwrap_or_default());
             }
             let next = numbers.get(place + 1);
-            for item in contents(lowered, block, *next.unwrap_or(&text.number), next.is_some()) {
+            for item in contents(described, block, *next.unwrap_or(&text.number), next.is_some()) {
                 new += &format!("\n{margin}  {item}");
             }
         }
@@ -104,19 +96,14 @@ pub(super) fn repeat(lowered: &Lowered, unrolling: &Unrolling) -> Result<String>
 }
 
 /// The lines of a repeat of `block` that goes on to the block numbered `next`.
-fn contents(lowered: &Lowered, block: Block, next: u32, is_followed: bool) -> Vec<String> {
-    let (problem, text) = (&lowered.problem, &lowered.function.blocks[block.index()]);
-    let (mut successors, mut jump) = (Vec::new(), None);
-    for &edge in &problem.blocks[block].successors {
-        let (to, route) = (problem.edges[edge].to, lowered.routes[edge]);
-        let number = if to == block { next } else { problem.blocks[to].label };
-        let weight = route.weight.map(|weight| format!("({weight:#010x})"));
-        successors.push(format!("%bb.{number}{}", weight.unwrap_or_default()));
-        if route.falls_through && is_followed {
-            jump = Some(format!("{} %bb.{number}", lowered.target.conventions.jump()));
-        }
-    }
-    let mut lines = vec![format!("successors: {}", successors.join(", "))];
+fn contents(described: &Described, block: usize, next: u32, is_followed: bool) -> Vec<String> {
+    let (blocks, text) = (&described.function.blocks, &described.syntax.blocks[block]);
+    let number = |to: usize| if to == block { next } else { blocks[to].number };
+    let falls_through = blocks[block].flags.contains(BlockFlags::OPEN_ENDED)
+        && blocks[block].successors.iter().any(|to| to.block == block + 1);
+    let jump = (falls_through && is_followed)
+        .then(|| format!("{} %bb.{}", described.target.conventions.jump(), number(block + 1)));
+    let mut lines = vec![format!("successors:{}", described.successor_list(block, number))];
     lines.extend(
         (!text.live_ins.is_empty()).then(|| format!("liveins: ${}", text.live_ins.join(", $"))),
     );

@@ -2,17 +2,20 @@
 //!
 //! It needs only a stock `llc`, and every step is a file that a person can read and diff.
 
+mod describe;
 mod error;
-mod function;
 pub mod guard;
 pub mod incumbent;
 pub mod loops;
-mod lower;
-pub mod pipeline;
+mod prepare;
 pub mod print;
-mod repair;
+pub mod repair;
 mod rewrite;
-mod shelter;
 pub mod syntax;
+mod target;
 
+pub use describe::{Described, describe};
 pub use error::{Error, ErrorKind, Result};
+pub use prepare::prepare;
+pub use rewrite::rewrite;
+pub use target::{Target, Targets};

@@ -12,7 +12,7 @@ use super::syntax::yaml::{Entry, Node};
 
 /// How allocation changes a function.
 #[derive(Debug, Default)]
-pub struct Edits {
+pub struct Changes {
     /// The new body: whole lines, each indented by at least two spaces, as llc prints them.
     pub body: String,
     pub spill_slots: Vec<SpillSlot>,
@@ -33,19 +33,19 @@ pub struct SpillSlot {
     pub alignment: u32,
 }
 
-/// The function's document with `edits` applied and no trace of its virtual registers.
-pub fn function(function: &Function, edits: &Edits) -> Result<String> {
+/// The function's document with `changes` applied and no trace of its virtual registers.
+pub fn function(function: &Function, changes: &Changes) -> Result<String> {
     let mut editor = Editor::new(function);
     editor.drop_virtual_registers()?;
-    editor.add_spill_slots(&edits.spill_slots)?;
-    editor.retarget_jump_tables(&edits.jump_targets)?;
-    editor.move_call_sites(&edits.moved_calls)?;
+    editor.add_spill_slots(&changes.spill_slots)?;
+    editor.retarget_jump_tables(&changes.jump_targets)?;
+    editor.move_call_sites(&changes.moved_calls)?;
     if let (true, Ok(field)) =
-        (edits.follows_debug_values, function.header.require("debugInstrRef"))
+        (changes.follows_debug_values, function.header.require("debugInstrRef"))
     {
         editor.splice.replace(field.text, "true");
     }
-    editor.splice.replace(function.header.require("body")?.text, format!("|\n{}", edits.body));
+    editor.splice.replace(function.header.require("body")?.text, format!("|\n{}", changes.body));
     Ok(editor.splice.finish())
 }
 
@@ -235,14 +235,14 @@ mod tests {
     use super::*;
     use crate::frontend::text::syntax::Module;
 
-    fn edited(text: &str, edits: &Edits) -> String {
+    fn edited(text: &str, changes: &Changes) -> String {
         let module = Module::split(text).unwrap();
-        function(&module.parse(module.documents[0]).unwrap(), edits).unwrap()
+        function(&module.parse(module.documents[0]).unwrap(), changes).unwrap()
     }
 
-    fn one_slot(id: u32) -> Edits {
+    fn one_slot(id: u32) -> Changes {
         let spill_slots = vec![SpillSlot { id, size: 8, alignment: 8 }];
-        Edits { body: "  bb.0:\n    RET 0\n".into(), spill_slots, ..Edits::default() }
+        Changes { body: "  bb.0:\n    RET 0\n".into(), spill_slots, ..Changes::default() }
     }
 
     #[test]
@@ -287,11 +287,11 @@ body: |
     RET 0
 # so does this
 ";
-        let mut edits = one_slot(1);
-        edits.jump_targets.insert((0, 1), 7);
-        edits.moved_calls.insert((0, 2), (3, 4));
-        assert_eq!(edited(before, &edits), after);
-        assert_eq!(edited(&before.replace('\n', "\r\n"), &edits), after.replace('\n', "\r\n"));
+        let mut changes = one_slot(1);
+        changes.jump_targets.insert((0, 1), 7);
+        changes.moved_calls.insert((0, 2), (3, 4));
+        assert_eq!(edited(before, &changes), after);
+        assert_eq!(edited(&before.replace('\n', "\r\n"), &changes), after.replace('\n', "\r\n"));
     }
 
     #[test]

@@ -20,7 +20,7 @@ pub fn check(architecture: Architecture, function: &Function) -> Result<()> {
     match architecture {
         Architecture::AArch64 => check_scalable_vectors(function).and(check_aarch64(function))?,
         Architecture::RiscV64 => check_scalable_vectors(function)?,
-        Architecture::X86_64 | Architecture::I686 => {}
+        _ => {}
     }
     check_signature(function)?;
     check_saves(architecture, &function.ir)?;
@@ -64,7 +64,7 @@ fn check_saves(architecture: Architecture, ir: &IrFunction) -> Result<()> {
     let is_at_risk = match architecture {
         Architecture::AArch64 => true,
         Architecture::X86_64 => takes_vectors(),
-        Architecture::RiscV64 | Architecture::I686 => false,
+        _ => false,
     };
     if !is_at_risk || ir.calling_convention() != "preserve_allcc" {
         return Ok(());

@@ -1,13 +1,16 @@
 //! Which targets and register files the text front end allocates for.
 
 use super::losses::USE_PLUGIN;
-use crate::frontend::target::{Architecture, PluginOnly};
+use crate::frontend::target::Architecture;
 use crate::frontend::text::syntax::{Function, IrModule};
 use crate::frontend::text::{Error, Result};
 
 /// A file that names no target is taken to be for x86-64 Linux.
 pub fn check(ir: &IrModule) -> Result<Architecture> {
-    if let Some(triple) = ir.triple.filter(|triple| PluginOnly::of_triple(triple).is_some()) {
+    if let Some(triple) = ir
+        .triple
+        .filter(|triple| Architecture::of_triple(triple).is_some_and(|each| !each.has_text()))
+    {
         let cause = format!("MIR text cannot carry the target `{triple}`");
         return Err(Error::lost_in_text(ir.line_of(triple), cause).with_remedy(USE_PLUGIN));
     }

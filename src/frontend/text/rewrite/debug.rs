@@ -2,45 +2,46 @@
 
 use std::borrow::Cow;
 
-use crate::frontend::Whereabouts;
-use crate::frontend::text::lower::Lowered;
+use super::Rewriter;
 use crate::frontend::text::print::Splice;
-use crate::frontend::text::syntax::{self, Instruction, Register};
+use crate::frontend::text::syntax::{Instruction, Register};
 use crate::regalloc::problem::Location;
 
-/// Whether any debug instruction of `block` names a virtual register.
-pub fn asks_for_places(block: &syntax::Block) -> bool {
-    let debug = block.instructions.iter().filter(|instruction| instruction.is_debug());
-    let mut registers = debug.flat_map(|i| &i.operands).filter_map(|operand| operand.register());
-    registers.any(|operand| matches!(operand.register, Register::Virtual(_)))
-}
-
-/// The new text of a debug instruction, or `None` if it has nothing left to say.
-pub fn rewrite<'a>(
-    lowered: &Lowered,
-    whereabouts: &Whereabouts,
-    instruction: &Instruction<'a>,
-    first_slot: u32,
-) -> Option<Cow<'a, str>> {
-    let (problem, target) = (&lowered.problem, &lowered.target);
-    let mut splice = Splice::new(instruction.text);
-    for operand in &instruction.operands {
-        let Some(written) = operand.register() else { continue };
-        let Register::Virtual(index) = written.register else { continue };
-        let var = lowered.vars[index as usize];
-        let sub = written.sub_register.and_then(|name| target.sub_index(name));
-        match (var.and_then(|var| whereabouts.find(var, sub)), instruction.opcode) {
-            (Some(Location::Register(reg)), _) => {
-                splice.replace(operand.text, problem.reg_name(reg))
+impl Rewriter<'_> {
+    /// Its new text, or `None` if it has nothing left to say.
+    pub(super) fn debug_instruction<'i>(
+        &mut self,
+        instruction: &Instruction<'i>,
+    ) -> Option<Cow<'i, str>> {
+        let (target, registers) = (self.described.target, &self.described.syntax.registers);
+        let uses =
+            instruction.operands.iter().filter_map(|operand| match operand.register()?.register {
+                Register::Virtual(index) => Some((operand, &registers[index as usize])),
+                _ => None,
+            });
+        let first = self.next_debug_use;
+        self.next_debug_use += uses.clone().count();
+        let mut splice = Splice::new(instruction.text);
+        for ((operand, register), &(debug_use, place)) in
+            uses.zip(&self.rewrite.debug_places[first..])
+        {
+            match (place, instruction.opcode) {
+                (Some(Location::Register(reg)), _) => {
+                    splice.replace(operand.text, format!("${}", target.name(reg)))
+                }
+                (place, "DBG_PHI") => {
+                    let is_whole = self.described.function.debug_uses[debug_use].sub.is_none();
+                    let slot = self.first_slot + place?.slot().filter(|_| is_whole)?.as_u32();
+                    let bits = target
+                        .slot_class(target.description.classes.position(register.class)?)?
+                        .size
+                        * 8;
+                    let number = instruction.operands.get(1)?.text;
+                    return Some(format!("DBG_PHI %stack.{slot}, {number}, {bits}").into());
+                }
+                _ => splice.replace(operand.text, "$noreg"),
             }
-            (place, "DBG_PHI") => {
-                let slot = first_slot + place?.slot().filter(|_| sub.is_none())?.as_u32();
-                let bits = problem.machine.classes[problem.vars[var?].class].size * 8;
-                let number = instruction.operands.get(1)?.text;
-                return Some(format!("DBG_PHI %stack.{slot}, {number}, {bits}").into());
-            }
-            _ => splice.replace(operand.text, "$noreg"),
         }
+        Some(if splice.is_empty() { instruction.text.into() } else { splice.finish().into() })
     }
-    Some(splice.finish().into())
 }

@@ -143,6 +143,11 @@ impl<'a> IrFunction<'a> {
         self.attributes.iter().find(|attribute| attribute.key == key).map(|found| found.value)
     }
 
+    /// Each key with its value.
+    pub fn attributes(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.attributes.iter().map(|attribute| (attribute.key, attribute.value))
+    }
+
     /// Whether the signature has this attribute or keyword: `optsize`, `naked`, `personality`.
     pub fn has(&self, key: &str) -> bool {
         self.attribute(key).is_some()

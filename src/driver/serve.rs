@@ -1,0 +1,257 @@
+//! `regatta serve`: what one pass of the plugin is answered.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::mem;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use wildmatch::WildMatch;
+
+use super::failure::{Failure, FailureKind};
+use super::function::{FrameCheck, Input, Next, Progress, Supply};
+use super::log::LogEntry;
+use super::record::{self, Recorder};
+use super::report::NOT_SELECTED;
+use super::{Driver, Options, parse_words};
+use crate::compare::report::terminal::printable;
+use crate::frontend::lower::Lowered;
+use crate::frontend::plugin::reply::Reply;
+use crate::frontend::plugin::request::{Function, Identity, Request};
+use crate::frontend::plugin::target::Target;
+use crate::frontend::plugin::{connection, incumbent};
+use crate::regalloc::allocators::Allocator;
+
+/// What Regatta's own commands and tests pass through `-regatta-option=`.
+#[derive(Args)]
+struct Supervision {
+    /// One of Regatta's commands reads the statistics: add times to them, and print no warnings.
+    #[arg(long)]
+    supervised: bool,
+    /// Allocate as if prologues and epilogues destroyed nothing, to test the check that follows them.
+    #[arg(long = "ignore-frame-code")]
+    ignores_frame_code: bool,
+    /// Add each problem to the statistics.
+    #[arg(long)]
+    with_problems: bool,
+    /// A JSON list of the only functions to allocate, whatever else chooses them.
+    #[arg(long, value_parser = PathBufValueParser::new().try_map(read_names))]
+    names_from: Option<BTreeSet<String>>,
+}
+
+#[derive(Args)]
+struct ServerOptions {
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    supervision: Supervision,
+}
+
+struct Session {
+    driver: Driver,
+    supervision: Supervision,
+    log: Option<File>,
+    /// Or why it is not supported.
+    targets: Vec<Result<Target, String>>,
+    /// An unsupported target is worth one warning, and not one for each function.
+    has_warned_of_target: bool,
+    progress: Progress,
+}
+
+pub fn serve() -> Result<()> {
+    let mut session = None;
+    connection::serve(&Options::plugin().greeting(), |request| {
+        answer(&mut session, request)
+            .unwrap_or_else(|error| Reply::Stop(printable(&format!("{error:#}"))))
+    })
+}
+
+fn answer(session: &mut Option<Session>, request: Request) -> Result<Reply> {
+    match (request, session.as_mut()) {
+        (Request::Options(words), _) => *session = Some(Session::new(&words)?),
+        (Request::Machine(machine), Some(session)) => session.targets.push(Target::new(machine)),
+        // A bad annotation is reported when the function itself arrives.
+        (Request::Select(function), Some(session))
+            if matches!(session.choose(&function), Ok(Some(_))) =>
+        {
+            return Ok(Reply::Take);
+        }
+        (Request::Select(_), Some(_)) => {}
+        (Request::Function(function), Some(session)) => return session.function(&function),
+        (_, None) => bail!("the plugin sent no options"),
+    }
+    Ok(Reply::Continue)
+}
+
+impl Session {
+    fn new(words: &[&[u8]]) -> Result<Self> {
+        let ServerOptions { options, supervision } =
+            parse_words(words.iter().map(|word| OsStr::from_bytes(word).into()))?;
+        let log = options.stats_file.as_ref().map(|path| {
+            let file = OpenOptions::new().create(true).append(true).open(path);
+            file.with_context(|| format!("cannot write {}", path.display()))
+        });
+        Ok(Self {
+            log: log.transpose()?,
+            driver: Driver::new(options),
+            supervision,
+            targets: Vec::new(),
+            has_warned_of_target: false,
+            progress: Progress::default(),
+        })
+    }
+
+    /// `None` if the user wants greedy for this function.
+    fn choose(&self, function: &Identity) -> Result<Option<&'static Allocator>> {
+        let (name, only) = (String::from_utf8_lossy(function.name), &self.driver.options.only);
+        if self.supervision.names_from.as_ref().is_some_and(|names| !names.contains(&*name)) {
+            return Ok(None);
+        }
+        for annotation in function.annotations.iter().map(|bytes| String::from_utf8_lossy(bytes)) {
+            match annotation.strip_prefix("regatta=") {
+                Some("greedy") => return Ok(None),
+                Some(name) => return Options::allocator_named(name).map(Some),
+                None if annotation == "regatta" => return Ok(Some(self.driver.allocator)),
+                None => {}
+            }
+        }
+        let is_chosen =
+            only.is_empty() || only.iter().any(|pattern| WildMatch::new(pattern).matches(&name));
+        Ok(is_chosen.then_some(self.driver.allocator))
+    }
+
+    fn function(&mut self, function: &Function) -> Result<Reply> {
+        let mut entry = LogEntry {
+            module: String::from_utf8_lossy(function.identity.module).into_owned(),
+            name: String::from_utf8_lossy(function.identity.name).into_owned(),
+            allocator: self.driver.allocator.name.to_owned(),
+            ..LogEntry::default()
+        };
+        let reply = self.decide(function, &mut entry);
+        if !reply.as_ref().is_ok_and(Reply::awaits_function) {
+            self.progress = Progress::default();
+            if let Some(mut log) = self.log.as_ref() {
+                // One write to a file opened for appending cannot be mixed with another's.
+                let line = serde_json::to_string(&entry)? + "\n";
+                log.write_all(line.as_bytes()).context("cannot write the statistics")?;
+            }
+        }
+        reply.with_context(|| format!("{}: in function `{}`", entry.module, entry.name))
+    }
+
+    fn decide(&mut self, function: &Function, entry: &mut LogEntry) -> Result<Reply> {
+        let Some(allocator) = self.choose(&function.identity)? else {
+            entry.fallback = Some(NOT_SELECTED.to_owned());
+            return Ok(Reply::Continue);
+        };
+        entry.allocator = allocator.name.to_owned();
+        let driver = Driver {
+            recorder: Arc::new(self.recorder(entry)?),
+            ..self.driver.with_allocator(allocator)
+        };
+        let next = self.advance(&driver, &entry.name, function);
+        entry.problem = driver.recorder.finish()?.pop();
+        Ok(match next {
+            Ok(Next::Apply(allocated)) => {
+                let time = self.supervision.supervised.then_some(allocated.stats.time);
+                entry.nanoseconds = time.map(|time| time.as_nanos() as u64);
+                entry.stats = Some(allocated.stats);
+                Reply::Apply {
+                    rewrite: allocated.rewrite,
+                    seals_frame: allocator.prices_prologue(),
+                }
+            }
+            Ok(Next::Prepare(preparations) | Next::Relieve(preparations, _)) => {
+                Reply::Prepare(preparations)
+            }
+            Ok(Next::Repeat(repeats)) => Reply::Repeat(repeats),
+            Ok(Next::SupplyIncumbent) => Reply::Try,
+            Ok(Next::SupplyTiming(classes)) => Reply::Time(classes),
+            Err(failure) => return self.leave_to_greedy(function, failure, entry),
+        })
+    }
+
+    fn advance(
+        &mut self,
+        driver: &Driver,
+        name: &str,
+        function: &Function,
+    ) -> Result<Next, Failure> {
+        let target = self.targets[function.machine].as_mut().map_err(|cause| cause.clone());
+        let subtarget = target.and_then(|target| target.subtarget(&function.body));
+        let subtarget = subtarget.map_err(|cause| Failure::new(FailureKind::Unsupported, cause))?;
+        let lift = |lowered: &Lowered| Some(incumbent::lift(lowered, function.trial.as_ref()?));
+        let input = Input {
+            name,
+            function: &function.body,
+            subtarget: &subtarget,
+            incumbent: match function.trial {
+                Some(_) => Supply::Given(&lift),
+                None if incumbent::can_try(function) => Supply::OnRequest,
+                None => Supply::Unavailable,
+            },
+            timing: function.timing.as_ref().map_or(Supply::OnRequest, Supply::Given),
+            frame_check: if self.supervision.ignores_frame_code {
+                FrameCheck::UnderTest
+            } else {
+                FrameCheck::Present
+            },
+        };
+        driver.advance(&input, &mut self.progress)
+    }
+
+    /// Each module is dumped apart, since the compilers of one build know nothing of each other.
+    fn recorder(&self, LogEntry { module, name, .. }: &LogEntry) -> Result<Recorder> {
+        let Options { dump, functions, .. } = &*self.driver.options;
+        let root = dump.as_ref().filter(|_| functions.is_empty() || functions.contains(name));
+        Recorder::new(record::Request {
+            functions: Vec::new(),
+            keeps_problems: self.supervision.with_problems,
+            dump_directory: root.map(|root| root.join(record::file_name(module))),
+        })
+    }
+
+    /// Fails if greedy is not to make up for `failure`.
+    fn leave_to_greedy(
+        &mut self,
+        function: &Function,
+        failure: Failure,
+        entry: &mut LogEntry,
+    ) -> Result<Reply> {
+        let source =
+            failure.inst.and_then(|inst| function.body.instructions().nth(inst.as_u32() as usize));
+        let cause = entry.fallback.insert(match (failure.kind, source, &failure.remedy) {
+            (FailureKind::Option | FailureKind::Bug, _, None) => bail!("{failure}"),
+            (FailureKind::Option | FailureKind::Bug, _, Some(remedy)) => {
+                bail!("{failure}; {remedy}")
+            }
+            (FailureKind::Invalid | FailureKind::OutOfRegisters, Some(source), _) => {
+                format!("`{}`: {failure}", source.opcode)
+            }
+            _ => failure.cause,
+        });
+        if self.driver.options.strict {
+            bail!("{cause}");
+        }
+        let is_repeated = self.targets[function.machine].is_err()
+            && mem::replace(&mut self.has_warned_of_target, true);
+        if !self.supervision.supervised && !is_repeated {
+            let warning =
+                format!("{}: left to greedy: in function `{}`: {cause}", entry.module, entry.name);
+            io::stderr()
+                .write_all(format!("regatta: warning: {}\n", printable(&warning)).as_bytes())?;
+        }
+        Ok(Reply::Continue)
+    }
+}
+
+fn read_names(path: PathBuf) -> Result<BTreeSet<String>> {
+    let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(serde_json::from_slice(&bytes)?)
+}

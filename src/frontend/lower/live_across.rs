@@ -1,0 +1,96 @@
+//! Values that are live across an instruction, and must pass it in a variable of their own.
+
+use cranelift_entity::SecondaryMap;
+
+use crate::regalloc::analysis::liveness::{FixedLiveness, LiveSet, Liveness};
+use crate::regalloc::problem::{Block, Class, Code, Inst, Location, Problem, Reg, Site, Step, Var};
+
+#[derive(Clone, Copy)]
+pub enum Value {
+    Var(Var),
+    Fixed(Reg, Class),
+}
+
+pub type Crossings = Vec<(Inst, Value)>;
+
+/// LLVM's coalescer gives a variable a new value once the old one is dead on every path that it can
+/// see. A second return from `setjmp` still needs the old one, and would find its slot overwritten.
+/// The coalescer stays out of functions with calls of `setjmp` that it knows of.
+pub fn setjmp(problem: &Problem, returns_twice: impl Fn(Inst) -> bool) -> Crossings {
+    if !problem.frame.returns_twice {
+        return Vec::new();
+    }
+    let mut writes: SecondaryMap<Var, u32> = SecondaryMap::new();
+    for operand in problem.insts.values().flat_map(|data| &data.operands) {
+        writes[operand.var] += u32::from(operand.access.writes());
+    }
+    let code = as_given(problem);
+    let liveness = Liveness::of_registers(problem, &code);
+    let (mut live, mut crossings) = (LiveSet::default(), Vec::new());
+    for (block, data) in &problem.blocks {
+        live.reset(liveness.live_out(Site::Block(block)));
+        for (inst, step) in data.insts().zip(&code.blocks[block]).rev() {
+            if returns_twice(inst) {
+                let is_result = |var| {
+                    problem.insts[inst].operands.iter().any(|o| o.var == var && o.access.writes())
+                };
+                let rewritten = live.members().iter().filter(|&&v| writes[v] > 1 && !is_result(v));
+                crossings.extend(rewritten.map(|&var| (inst, Value::Var(var))));
+            }
+            live.step_back(problem, step, Location::register);
+        }
+    }
+    crossings
+}
+
+/// LLVM's scheduler can leave an argument or a result in its fixed register across inline assembly
+/// that needs every register there is.
+pub fn assembly(problem: &Problem, is_assembly: impl Fn(Inst) -> bool) -> Crossings {
+    let fixed = FixedLiveness::of(problem);
+    problem.blocks.keys().flat_map(|block| in_block(problem, &fixed, block, &is_assembly)).collect()
+}
+
+fn in_block(
+    problem: &Problem,
+    fixed: &FixedLiveness,
+    block: Block,
+    is_assembly: impl Fn(Inst) -> bool,
+) -> Crossings {
+    let (machine, mut crossings) = (&*problem.machine, Vec::new());
+    // What is live out has no known width, and stays where it is.
+    let at_exit = fixed.live_out(Site::Block(block));
+    let mut awaited: Vec<Reg> = Vec::new();
+    for inst in problem.blocks[block].insts().rev() {
+        let data = &problem.insts[inst];
+        awaited.retain(|&reg| !machine.units(reg).overlaps(data.fixed_writes(machine) | at_exit));
+        if is_assembly(inst) && !data.terminator && !data.operands.is_empty() {
+            let own = data.fixed_reads(machine);
+            for &reg in awaited.iter().filter(|&&reg| !machine.units(reg).overlaps(own)) {
+                let class = machine.classes.keys().find(|&c| machine.position(c, reg).is_some());
+                crossings.extend(class.map(|class| (inst, Value::Fixed(reg, class))));
+            }
+        }
+        for read in data.fixed.iter().filter(|operand| operand.access.reads()) {
+            let covers = |whole: Reg, part| (machine.units(part) - machine.units(whole)).is_empty();
+            if !awaited.iter().any(|&reg| covers(reg, read.reg)) {
+                awaited.retain(|&reg| !covers(read.reg, reg));
+                awaited.push(read.reg);
+            }
+        }
+    }
+    crossings
+}
+
+/// Each instruction, with its variables for registers.
+fn as_given(problem: &Problem) -> Code<Var> {
+    let mut code = Code::empty(problem);
+    for (block, data) in &problem.blocks {
+        let step = |inst: Inst| {
+            let operands = problem.insts[inst].operands.iter();
+            let locations = operands.map(|o| Location::Register(o.var)).collect();
+            Step::Inst { inst, locations, commuted: false }
+        };
+        code.blocks[block] = data.insts().map(step).collect();
+    }
+    code
+}

@@ -1,0 +1,68 @@
+//! The changes that a front end must make to a function before it can be allocated.
+
+use super::live_across::{self, Crossings, Value};
+use super::{Lowered, opcodes};
+use crate::frontend::edits::{Copied, Preparation};
+use crate::frontend::machine_function::InstructionFlags;
+use crate::regalloc::problem::Inst;
+
+pub type Preparations = Vec<(Inst, Preparation)>;
+
+/// What must be done whatever the allocator.
+pub fn for_soundness(lowered: &Lowered) -> Preparations {
+    let returns_twice = |inst: Inst| {
+        let source = lowered.sources[inst];
+        source.has(InstructionFlags::RETURNS_TWICE) || opcodes::is_builtin_setjmp(source.opcode)
+    };
+    let problem = &lowered.problem;
+    let mut all = Vec::from_iter(copies(lowered, live_across::setjmp(problem, returns_twice)));
+    for (inst, source) in &lowered.sources {
+        if source.has(InstructionFlags::CHECKS_TYPE) {
+            let lost = lowered.lost_to_call_check(inst);
+            all.extend(lost.into_iter().map(|reg| (inst, Preparation::Destroy(reg))));
+        }
+    }
+    let leader = problem.blocks[problem.entry()].insts().skip(1);
+    let mut leader =
+        leader.filter(|&inst| opcodes::belongs_to_prologue(lowered.sources[inst].opcode));
+    all.extend(leader.next().map(|inst| (inst, Preparation::Hoist)));
+    all
+}
+
+/// For a function that has run out of registers.
+pub fn for_relief(lowered: &Lowered) -> Preparations {
+    let fixed = live_across::assembly(&lowered.problem, |i| lowered.sources[i].is_assembly());
+    // A convention may leave a tail call one register, which cannot hold both base and index.
+    let jumps_through_memory = lowered.sources.iter().filter(|(_, source)| {
+        source.has(InstructionFlags::RETURN | InstructionFlags::LOADS)
+            && source.variables().count() > 1
+    });
+    let unfolds = jumps_through_memory.map(|(inst, _)| (inst, Preparation::Unfold));
+    // Half of a pair takes up the whole pair, which inline assembly may not leave free.
+    let takes_parts = lowered.sources.iter().filter(|(_, source)| {
+        source.opcode == "INLINEASM"
+            && source.variables().any(|(_, register)| register.sub.is_some())
+    });
+    let narrowings = takes_parts.map(|(inst, _)| (inst, Preparation::Narrow));
+    copies(lowered, fixed).chain(unfolds).chain(narrowings).collect()
+}
+
+fn copies(lowered: &Lowered, copies: Crossings) -> impl Iterator<Item = (Inst, Preparation)> {
+    copies.into_iter().map(|(inst, value)| {
+        let value = match value {
+            Value::Var(var) => Copied::Virtual(lowered.problem.vars[var].label),
+            Value::Fixed(reg, class) => {
+                Copied::Physical { reg, class: lowered.subtarget.class_ids[class] }
+            }
+        };
+        (inst, Preparation::CopyAround(value))
+    })
+}
+
+/// Whether a second instruction just like `inst` would be right, in an unrolled loop.
+pub fn can_repeat(lowered: &Lowered, inst: Inst) -> bool {
+    let source = lowered.sources[inst];
+    !source.has(InstructionFlags::UNIQUE)
+        && !lowered.problem.insts[inst].exclusive
+        && !lowered.subtarget.traits().ends_hardware_loop(source.opcode)
+}

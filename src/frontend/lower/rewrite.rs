@@ -1,0 +1,185 @@
+//! From an allocation to the edits that a front end makes.
+
+use super::Lowered;
+use super::liveness::{Flags, RegisterLiveness};
+use super::variable_locations::VariableLocations;
+use crate::frontend::edits::{Assignment, Code, Edit, Kept, Rewrite, SplitEdge};
+use crate::frontend::machine_function::{DebugUse, OperandFlags};
+use crate::regalloc::check::Proved;
+use crate::regalloc::problem::{Access, Block, Inst, InstData, Location, Reg, Site, Step};
+
+pub fn rewrite(lowered: &Lowered, proved: &Proved) -> Rewrite {
+    let (problem, allocation) = (&lowered.problem, proved.allocation());
+    let rewriter =
+        Rewriter { lowered, proved, liveness: RegisterLiveness::of(problem, allocation) };
+    let mut rewrite = Rewrite {
+        slots: allocation.slots.values().copied().collect(),
+        remats: lowered.remats.values().copied().collect(),
+        debug_places: rewriter.debug_places().into_iter().enumerate().collect(),
+        frame_pin: lowered.frame_pin(proved),
+        ..Rewrite::default()
+    };
+    for (from, pieces) in lowered.pieces.iter().enumerate() {
+        let (first, last) = (Block::from_u32(pieces.start), Block::from_u32(pieces.end - 1));
+        let mut code = rewriter.code(Site::Block(first));
+        if first != last {
+            let between = problem.blocks[first].successors[0];
+            code.edits.extend(rewriter.code(Site::Edge(between)).edits);
+            code.edits.extend(rewriter.code(Site::Block(last)).edits);
+        }
+        rewrite.blocks.push((from, code));
+        let blocks = || pieces.clone().map(Block::from_u32);
+        if blocks().any(|block| !allocation.order[block].is_empty()) {
+            rewrite.orders.push((
+                from,
+                blocks().flat_map(|block| allocation.insts(problem, block)).collect(),
+            ));
+        }
+        for &edge in &problem.blocks[last].successors {
+            if !allocation.edges[edge].is_empty() {
+                let (to, route) = (lowered.place_of(problem.edges[edge].to), lowered.routes[edge]);
+                let code = rewriter.code(Site::Edge(edge));
+                rewrite.split_edges.push(SplitEdge { from, to, route, code });
+            }
+        }
+    }
+    rewrite
+}
+
+/// Whether a copy of a register to itself must stay, to tell LLVM what is live now: it widens its
+/// value, or makes one up.
+fn changes_liveness(copy: &InstData) -> bool {
+    copy.fixed.iter().any(|fixed| fixed.access == Access::Undef)
+        || (copy.operands.iter())
+            .any(|o| o.access == Access::Undef || (o.access.writes() && o.sub.is_some()))
+}
+
+struct Rewriter<'a> {
+    lowered: &'a Lowered<'a>,
+    proved: &'a Proved,
+    liveness: RegisterLiveness<'a>,
+}
+
+impl Rewriter<'_> {
+    fn code(&self, site: Site) -> Code {
+        let (steps, flags) = (&self.proved.allocation()[site], self.liveness.flags(site));
+        let block = if let Site::Block(block) = site { Some(block) } else { None };
+        let order = |block| self.proved.allocation().insts(&self.lowered.problem, block);
+        let mut insts = block.into_iter().flat_map(order);
+        let mut edits = Vec::with_capacity(steps.len());
+        for (step, live) in steps.iter().zip(&flags) {
+            if let Some(inst) = step.inst() {
+                let skipped = insts.by_ref().take_while(|&next| next != inst);
+                edits.extend(skipped.map(|_| Edit::Delete));
+            }
+            edits.push(self.edit(step, live));
+        }
+        edits.extend(insts.map(|_| Edit::Delete));
+        Code { live_ins: self.liveness.live_in(site).to_vec(), edits }
+    }
+
+    fn edit(&self, step: &Step, live: &Flags) -> Edit {
+        let Lowered { problem, subtarget, .. } = self.lowered;
+        let write = |reg| self.assignment(reg, Access::Write, live);
+        let read = |reg| self.assignment(reg, Access::Read, live);
+        match *step {
+            Step::Inst { inst, ref locations, commuted } => {
+                let is_needless = step.is_identity(problem)
+                    && self.lowered.sources[inst].opcode == "COPY"
+                    && !changes_liveness(&problem.insts[inst]);
+                match is_needless {
+                    true => Edit::Delete,
+                    false => Edit::Keep(self.keep(inst, locations, commuted, live)),
+                }
+            }
+            Step::Move { to, from, .. } => Edit::Move { to: write(to), from: read(from) },
+            Step::Swap { class, a, b } => {
+                let opcode = subtarget.traits().swap(&problem.machine.classes[class].name);
+                let opcode = opcode.expect("the checker allows a swap only where there is one");
+                Edit::Swap { a: write(a), b: write(b), opcode }
+            }
+            Step::Spill { class, to, from } => {
+                Edit::Spill { from: read(from), to, class: subtarget.class_ids[class] }
+            }
+            Step::Reload { class, to, from } => {
+                Edit::Reload { to: write(to), from, class: subtarget.class_ids[class] }
+            }
+            Step::Recompute { remat, to, quiet } => Edit::Recompute { to: write(to), remat, quiet },
+        }
+    }
+
+    fn keep(&self, inst: Inst, locations: &[Location], commuted: bool, live: &Flags) -> Kept {
+        let (problem, source) = (&self.lowered.problem, self.lowered.sources[inst]);
+        let data = &problem.insts[inst];
+        let mut kept =
+            Kept { commute: if commuted { source.commutes } else { 0 }, ..Kept::default() };
+        kept.revive = (source.physicals())
+            .filter(|(operand, _)| operand.flags.contains(OperandFlags::KILLED))
+            .filter(|&(_, reg)| problem.machine.units(reg).overlaps(live.through))
+            .map(|(operand, _)| operand.position)
+            .collect();
+        for (place, (operand, _)) in source.variables().enumerate() {
+            let (index, position) = (data.operand_at(place, commuted), operand.position);
+            let Location::Register(reg) = locations[index] else {
+                kept.fold.get_or_insert((0, locations[index])).0 |= 1 << position;
+                continue;
+            };
+            let mut assignment = self.assignment(reg, data.operands[index].access, live);
+            // LLVM's passes split an instruction and keep its flags, so a register is killed once.
+            assignment.is_killed &= !kept.registers.iter().any(|a| a.reg == reg && a.is_killed);
+            kept.registers.push(Assignment { position, ..assignment });
+        }
+        kept
+    }
+
+    fn assignment(&self, reg: Reg, access: Access, live: &Flags) -> Assignment {
+        let units = self.lowered.problem.machine.units(reg);
+        Assignment {
+            position: 0,
+            reg,
+            is_killed: access.reads() && !units.overlaps(live.through),
+            is_dead: access.writes() && !units.overlaps(live.after),
+        }
+    }
+
+    fn debug_places(&self) -> Vec<Option<Location>> {
+        let mut places = Vec::new();
+        for uses in self.lowered.function.debug_uses.chunk_by(|a, b| a.block == b.block) {
+            self.find_places(uses, &mut places);
+        }
+        places
+    }
+
+    /// `uses` are those of one block. Each moves with the instruction before it, and new code follows it.
+    fn find_places(&self, uses: &[DebugUse], places: &mut Vec<Option<Location>>) {
+        let (problem, allocation) = (&self.lowered.problem, self.proved.allocation());
+        let pieces = self.lowered.pieces[uses[0].block].clone();
+        let first = Block::from_u32(pieces.start);
+        let mut locations = VariableLocations::at_entry(problem, self.proved, first);
+        let (offset, start) = (places.len(), problem.blocks[first].insts.start);
+        places.resize(offset + uses.len(), None);
+        let mut answer = |locations: &VariableLocations, after| {
+            let own =
+                uses.iter().enumerate().skip(uses.partition_point(|debug| debug.after < after));
+            for (index, debug) in own.take_while(|(_, debug)| debug.after == after) {
+                let var = self.lowered.vars.get(&debug.number);
+                places[offset + index] = var.and_then(|&var| locations.find(var, debug.sub));
+            }
+        };
+        answer(&locations, 0);
+        for block in pieces.map(Block::from_u32) {
+            if block != first {
+                locations = VariableLocations::at_entry(problem, self.proved, block);
+            }
+            let mut steps = &allocation.blocks[block][..];
+            for inst in allocation.insts(problem, block) {
+                let inserted = steps.iter().take_while(|step| step.inst().is_none()).count();
+                let step = steps.get(inserted).filter(|step| step.inst() == Some(inst));
+                steps[..inserted].iter().for_each(|step| locations.step(step));
+                locations.inst(inst, step);
+                steps = &steps[inserted + usize::from(step.is_some())..];
+                answer(&locations, inst.as_u32() - start + 1);
+            }
+        }
+    }
+}

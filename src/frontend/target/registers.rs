@@ -1,0 +1,47 @@
+//! A target's registers and classes as LLVM has them, which a front end finds out.
+
+use cranelift_entity::EntityRef;
+use serde::Deserialize;
+
+use crate::regalloc::problem::{Reg, SubIndex, SubRegisterIndex};
+
+/// A place in [`RegisterInfo::classes`].
+pub type ClassId = usize;
+
+pub struct RegisterInfo {
+    pub triple: String,
+    pub registers: Vec<RegisterDesc>,
+    pub sub_indices: Vec<SubRegisterIndex>,
+    pub classes: Vec<ClassDesc>,
+    pub callee_saved: Vec<Reg>,
+}
+
+#[derive(Deserialize)]
+pub struct RegisterDesc {
+    pub name: String,
+    pub is_reserved: bool,
+    pub units: Vec<usize>,
+    pub parts: Vec<(SubIndex, Reg)>,
+}
+
+#[derive(Deserialize)]
+pub struct ClassDesc {
+    pub name: String,
+    pub members: Vec<Reg>,
+    /// Reserved registers included. Empty if the class is not allocatable.
+    pub order: Vec<Reg>,
+    pub size: u32,
+    /// Absurdly large for a class that cannot be spilled.
+    pub alignment: u64,
+}
+
+impl RegisterInfo {
+    pub fn is_free(&self, reg: Reg) -> bool {
+        !self.registers[reg.index()].is_reserved
+    }
+
+    /// Without the reserved registers.
+    pub fn order(&self, class: ClassId) -> impl Iterator<Item = Reg> {
+        self.classes[class].order.iter().copied().filter(|&reg| self.is_free(reg))
+    }
+}

@@ -94,18 +94,18 @@ private:
   void splitEdge() {
     MachineBasicBlock *From = In.itemOf(Parts.Blocks), *To = In.itemOf(Parts.Blocks);
     bool FallsThrough = In.number(), ByJumpTable = In.number();
-    MachineBasicBlock *Detour = MF.CreateMachineBasicBlock();
-    MF.insert(FallsThrough ? To->getIterator() : MF.end(), Detour);
-    Detour->setCallFrameSize(To->getCallFrameSize());
+    MachineBasicBlock *Middle = MF.CreateMachineBasicBlock();
+    MF.insert(FallsThrough ? To->getIterator() : MF.end(), Middle);
+    Middle->setCallFrameSize(To->getCallFrameSize());
     for (const auto &LiveIn : To->liveins())
-      Detour->addLiveIn(LiveIn);
-    From->ReplaceUsesOfBlockWith(To, Detour);
+      Middle->addLiveIn(LiveIn);
+    From->ReplaceUsesOfBlockWith(To, Middle);
     if (ByJumpTable)
-      MF.getJumpTableInfo()->ReplaceMBBInJumpTables(To, Detour);
-    Detour->addSuccessor(To, BranchProbability::getOne());
-    fill(*Detour);
+      MF.getJumpTableInfo()->ReplaceMBBInJumpTables(To, Middle);
+    Middle->addSuccessor(To, BranchProbability::getOne());
+    fill(*Middle);
     if (!FallsThrough)
-      TII.insertUnconditionalBranch(*Detour, To, DebugLoc());
+      TII.insertUnconditionalBranch(*Middle, To, DebugLoc());
   }
 
   /// Reads a `Code`. New instructions go after any debug ones, so that those stay true.

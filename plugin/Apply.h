@@ -1,4 +1,4 @@
-// Carries out the `Rewrite` of `src/plugin/reply.rs`.
+// Carries out the `Rewrite` of `src/frontend/edits.rs`.
 
 #ifndef REGATTA_APPLY_H
 #define REGATTA_APPLY_H

@@ -1,4 +1,5 @@
-// Writes what LLVM knows of a target and a function as the messages of `src/plugin/request.rs`.
+// Writes what LLVM knows of a target and a function as `src/frontend/plugin/request.rs` and
+// `src/frontend/machine_function.rs` define them.
 
 #ifndef REGATTA_DESCRIBE_H
 #define REGATTA_DESCRIBE_H

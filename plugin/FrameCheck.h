@@ -4,7 +4,7 @@
 // - no instruction of the body reads a value that frame code has overwritten;
 // - each callee-saved register is saved before it is written, and restored on every way out.
 //
-// It shares nothing with `src/frontend/frame_code.rs`, whose knowledge it tests.
+// It shares nothing with `src/frontend/target/frame_code.rs`, whose knowledge it tests.
 
 #ifndef REGATTA_FRAMECHECK_H
 #define REGATTA_FRAMECHECK_H

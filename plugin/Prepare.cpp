@@ -5,29 +5,29 @@
 namespace regatta {
 namespace {
 
-enum class Preparation { Shelter, Unfold, Narrow, Hoist, Destroy };
+enum class Preparation { CopyAround, Unfold, Narrow, Hoist, Destroy };
 
 void insertCopy(Point At, Register To, Register From) {
   BuildMI(At.Block, At.Before, DebugLoc(), At.instrInfo().get(TargetOpcode::COPY), To).addReg(From);
 }
 
 /// Takes a value past `MI` in a virtual register of its own.
-void shelter(Reader &In, MachineInstr &MI) {
+void copyAround(Reader &In, MachineInstr &MI) {
   MachineBasicBlock &Block = *MI.getParent();
   MachineRegisterInfo &MRI = Block.getParent()->getRegInfo();
   bool IsVirtual = In.number();
   unsigned Number = In.number();
   Register Value = IsVirtual ? Register::index2VirtReg(Number) : Register(Number);
-  Register Shelter = MRI.createVirtualRegister(
+  Register Copy = MRI.createVirtualRegister(
       IsVirtual ? MRI.getRegClass(Value) : MRI.getTargetRegisterInfo()->getRegClass(In.number()));
   if (!MI.isTerminator()) {
-    insertCopy({Block, MI}, Shelter, Value);
-    return insertCopy({Block, std::next(MachineBasicBlock::iterator(MI))}, Value, Shelter);
+    insertCopy({Block, MI}, Copy, Value);
+    return insertCopy({Block, std::next(MachineBasicBlock::iterator(MI))}, Value, Copy);
   }
-  insertCopy({Block, Block.getFirstTerminator()}, Shelter, Value);
+  insertCopy({Block, Block.getFirstTerminator()}, Copy, Value);
   auto RestoresFrame = [](const MachineInstr &MI) { return MI.getFlag(MachineInstr::FrameSetup); };
   for (MachineBasicBlock *Next : Block.successors())
-    insertCopy({*Next, find_if_not(*Next, RestoresFrame)}, Value, Shelter);
+    insertCopy({*Next, find_if_not(*Next, RestoresFrame)}, Value, Copy);
 }
 
 /// Gives the load that `MI` makes an instruction of its own, if the target can.
@@ -85,8 +85,8 @@ void prepare(Reader &In, const Inventory &Parts) {
     MachineInstr &MI = *In.itemOf(Parts.Instructions);
     MachineBasicBlock &Block = *MI.getParent();
     switch (static_cast<Preparation>(In.number())) {
-    case Preparation::Shelter:
-      return shelter(In, MI);
+    case Preparation::CopyAround:
+      return copyAround(In, MI);
     case Preparation::Unfold:
       return unfold(MI);
     case Preparation::Narrow:

@@ -1,4 +1,4 @@
-// Carries out the `Preparation`s of `src/plugin/reply.rs`, after which a function is described
+// Carries out the `Preparation`s of `src/frontend/edits.rs`, after which a function is described
 // anew.
 
 #ifndef REGATTA_PREPARE_H

@@ -22,7 +22,7 @@ Writer beginRequest(Request Kind) {
 } // namespace
 
 void Session::schedule(TargetPassConfig &Config) {
-  Seal.schedule(Config);
+  Privacy.schedule(Config);
   // Hooks on one pass run in this order, so the check sees what has been repaired.
   scheduleLateRepairs(Config, Allocated);
   Check.schedule(Config);
@@ -56,8 +56,8 @@ bool Session::close(MachineFunction &MF, Analyses Known, std::optional<Writer> T
   if (Reply->Kind != Server::Answer::Apply)
     return false;
   applyRewrite(Reply->Rest, MF, *Parts);
-  if (/*SealsFrame=*/Reply->Rest.number())
-    Seal.request(MF);
+  if (/*CountsOnShrinkWrapping=*/Reply->Rest.number())
+    Privacy.request(MF);
   Allocated.insert(&MF.getFunction());
   return true;
 }

@@ -6,7 +6,7 @@
 
 #include "Describe.h"
 #include "FrameCheck.h"
-#include "FrameSeal.h"
+#include "PrivateFrame.h"
 #include "Server.h"
 
 namespace regatta {
@@ -63,7 +63,7 @@ private:
   std::optional<Server> Process;
   StringMap<Machine> Machines;
   DenseMap<const Value *, SmallVector<StringRef, 1>> Annotations;
-  FrameSeal Seal;
+  PrivateFrame Privacy;
   /// The functions that Regatta has allocated.
   FunctionSet Allocated;
   FrameCheck Check{Allocated};

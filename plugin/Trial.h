@@ -20,7 +20,7 @@ public:
   /// Gives greedy copies, which take over the live intervals of the originals.
   void substituteCopies(SlotIndexes &Indexes);
 
-  /// Writes what greedy has made of the copies, as the `Trial` of `src/plugin/request.rs`.
+  /// Writes what greedy has made of the copies, as the `Trial` of `src/frontend/plugin/request.rs`.
   void describe(Writer &Out, const VirtRegMap &Assigned) const;
 
   void undo();

@@ -1,6 +1,6 @@
 // The encoding of messages, which is that of Rust's `postcard`: numbers, booleans and the tags of
 // enums and options are ULEB128; a string or list is its length and then its items; a struct is its
-// fields in order. `src/plugin/request.rs` and `reply.rs` define the messages.
+// fields in order. `src/frontend/plugin/request.rs` and `reply.rs` define the messages.
 
 #ifndef REGATTA_WIRE_H
 #define REGATTA_WIRE_H

@@ -19,6 +19,7 @@ mod report;
 pub mod serve;
 mod stats;
 pub mod text;
+mod text_run;
 
 use std::sync::Arc;
 

@@ -164,7 +164,7 @@ impl Session {
                 entry.stats = Some(allocated.stats);
                 Reply::Apply {
                     rewrite: allocated.rewrite,
-                    seals_frame: allocator.prices_prologue(),
+                    counts_on_shrink_wrapping: allocator.prices_prologue(),
                 }
             }
             Ok(Next::Prepare(preparations) | Next::Relieve(preparations, _)) => {

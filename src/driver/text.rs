@@ -24,8 +24,6 @@ pub struct Output {
     pub architecture: Architecture,
     /// In file order.
     pub functions: Vec<FunctionReport>,
-    /// Whether any function still has its virtual registers.
-    pub is_unfinished: bool,
 }
 
 /// Allocates the selected functions of the module `text`. Of several errors, the first in the file
@@ -55,16 +53,15 @@ pub fn allocate(
     if !metadata.is_empty() {
         splice.replace(&module.ir.text[module.ir.text.len()..], metadata);
     }
-    let (mut functions, mut is_unfinished) = (Vec::new(), false);
+    let mut functions = Vec::new();
     for (document, result) in results {
-        let Done { new_text, report, is_allocated } = result?;
-        is_unfinished |= !is_allocated;
+        let (new_text, report) = result?;
         if let Cow::Owned(new_text) = new_text {
             splice.replace(document.text, new_text);
         }
         functions.push(report);
     }
-    Ok(Output { text: splice.finish(), architecture, functions, is_unfinished })
+    Ok(Output { text: splice.finish(), architecture, functions })
 }
 
 struct Pipeline<'p, 'a> {
@@ -77,14 +74,8 @@ struct Pipeline<'p, 'a> {
     incumbents: Option<&'p Incumbents<'p>>,
 }
 
-struct Done<'a> {
-    new_text: Cow<'a, str>,
-    report: FunctionReport,
-    is_allocated: bool,
-}
-
 impl<'a> Pipeline<'_, 'a> {
-    fn run(&self, document: Document<'a>) -> Result<Done<'a>> {
+    fn run(&self, document: Document<'a>) -> Result<(Cow<'a, str>, FunctionReport)> {
         let function = self.module.parse(document)?;
         let named = |error: Error| error.in_function(&function.name);
         guard::check_round_trip(self.module, self.architecture, &function).map_err(named)?;
@@ -102,11 +93,8 @@ impl<'a> Pipeline<'_, 'a> {
             }
             Some(Err(error)) => return Err(named(error)),
         };
-        Ok(Done {
-            is_allocated: text.is_some(),
-            new_text: self.repairs.function(text.map_or(document.text.into(), Cow::Owned)),
-            report: FunctionReport { name: function.name, outcome },
-        })
+        let text = self.repairs.function(text.map_or(document.text.into(), Cow::Owned));
+        Ok((text, FunctionReport { name: function.name, outcome }))
     }
 
     /// Returns the function's new document.

@@ -38,11 +38,11 @@ macro_rules! embed {
 const SOURCES: &[(&str, &str)] = &embed![
     "Apply.cpp", "Apply.h", "Compat.h", "DebugValues.cpp", "DebugValues.h", "Describe.h",
     "DescribeBody.cpp", "DescribeMachine.cpp", "DescribeTiming.cpp", "Forms.cpp", "Forms.h",
-    "FrameCheck.cpp", "FrameCheck.h", "FrameFlow.cpp", "FrameFlow.h", "FrameSeal.cpp",
-    "FrameSeal.h", "Hook.h", "Pass.cpp", "Pipeline.cpp", "Pipeline.h", "Prepare.cpp", "Prepare.h",
-    "Probe.cpp", "Probe.h", "Reach.cpp", "Reach.h", "Repair.h", "RepairEarly.cpp",
-    "RepairIR.cpp", "RepairLate.cpp", "Repeat.cpp", "Repeat.h", "Server.cpp", "Server.h",
-    "Session.cpp", "Session.h", "Trial.cpp", "Trial.h", "Wire.h"
+    "FrameCheck.cpp", "FrameCheck.h", "FrameFlow.cpp", "FrameFlow.h", "Hook.h", "Pass.cpp",
+    "Pipeline.cpp", "Pipeline.h", "Prepare.cpp", "Prepare.h", "PrivateFrame.cpp", "PrivateFrame.h",
+    "Probe.cpp", "Probe.h", "Reach.cpp", "Reach.h", "Repair.h", "RepairEarly.cpp", "RepairIR.cpp",
+    "RepairLate.cpp", "Repeat.cpp", "Repeat.h", "Server.cpp", "Server.h", "Session.cpp",
+    "Session.h", "Trial.cpp", "Trial.h", "Wire.h"
 ];
 
 /// An option of LLVM's that the plugin passes on to `regatta serve`.

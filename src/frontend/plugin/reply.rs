@@ -14,8 +14,8 @@ pub enum Reply {
     Stop(String),
     Apply {
         rewrite: Rewrite,
-        /// Whether the allocator counted on shrink-wrapping; see `plugin/FrameSeal.h`.
-        seals_frame: bool,
+        /// See `plugin/PrivateFrame.h`.
+        counts_on_shrink_wrapping: bool,
     },
     /// Send the function again with its timing, and that of these classes.
     Time(Vec<ClassId>),

@@ -2,15 +2,15 @@
 // has been used at all. So a rare call keeps the prologue on the common path that it rejoins. But
 // no pointer can reach a frame that holds only spill slots, and this says so.
 
-#ifndef REGATTA_FRAMESEAL_H
-#define REGATTA_FRAMESEAL_H
+#ifndef REGATTA_PRIVATEFRAME_H
+#define REGATTA_PRIVATEFRAME_H
 
 #include "Compat.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
 
 namespace regatta {
 
-class FrameSeal {
+class PrivateFrame {
 public:
   /// Adds `conceal` and `reveal` around shrink-wrapping. This must outlive those passes' runs.
   void schedule(TargetPassConfig &Config);

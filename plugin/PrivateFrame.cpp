@@ -1,7 +1,7 @@
 // Shrink-wrapping trusts an access to a global. For the length of that one pass, the function's own
 // accesses are described as such. All its other conditions still apply.
 
-#include "FrameSeal.h"
+#include "PrivateFrame.h"
 #include "Hook.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/Passes.h"
@@ -43,7 +43,7 @@ bool isOutOfReach(const MachineFunction &MF) {
 
 } // namespace
 
-void FrameSeal::schedule(TargetPassConfig &Config) {
+void PrivateFrame::schedule(TargetPassConfig &Config) {
   // A pipeline that stopped between the two would write the false descriptions out.
   if (!TargetPassConfig::willCompleteCodeGenPipeline())
     return;
@@ -53,7 +53,7 @@ void FrameSeal::schedule(TargetPassConfig &Config) {
                     new Hook("Regatta: reveal accesses", [this](auto &) { reveal(); }));
 }
 
-void FrameSeal::conceal(MachineFunction &MF) {
+void PrivateFrame::conceal(MachineFunction &MF) {
   if (!Requested.erase(&MF) || !isOutOfReach(MF))
     return;
   MachinePointerInfo Global(&MF.getFunction());
@@ -70,7 +70,7 @@ void FrameSeal::conceal(MachineFunction &MF) {
   }
 }
 
-void FrameSeal::reveal() {
+void PrivateFrame::reveal() {
   for (auto &[MI, Accesses] : Concealed)
     MI->setMemRefs(*MI->getMF(), Accesses);
   Concealed.clear();

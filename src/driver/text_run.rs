@@ -1,0 +1,97 @@
+//! Stops llc before greedy, allocates its MIR, and has llc resume.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use anyhow::{Result, ensure};
+
+use super::module::Obstacle;
+use super::text::{self, Output, Selection};
+use super::{Driver, FunctionReport};
+use crate::frontend::text::Error;
+use crate::frontend::text::guard::LLVM_MAJOR;
+use crate::frontend::text::syntax::decode;
+use crate::toolchain::ToolFailure;
+use crate::toolchain::llc::{GREEDY, Llc, Resume};
+
+pub struct TextRun<'a> {
+    pub driver: &'a Driver,
+    pub llc: &'a Llc,
+    /// The module as greedy would see it, once some run has made it.
+    pub mir: &'a OnceLock<String>,
+}
+
+impl TextRun<'_> {
+    /// `others` is LLVM's allocator for the functions that are not selected.
+    pub fn compile(
+        &self,
+        selection: Selection,
+        others: &str,
+        output: &Path,
+    ) -> Result<Vec<FunctionReport>> {
+        let module = self.allocate(selection)?;
+        let failure = match self.resume(&module, others, output) {
+            Err(failure) if failure.is::<ToolFailure>() => failure,
+            result => return result.map(|()| module.functions),
+        };
+        // The text is at fault if greedy fares no better with it.
+        let with_greedy = || self.resume(&self.allocate(&|_| false)?, GREEDY, output);
+        if module.functions.iter().any(FunctionReport::is_allocated) && with_greedy().is_ok() {
+            let name = &self.llc.source.name;
+            return Err(
+                failure.context(format!("{name}: llc rejects what Regatta wrote, which is a bug"))
+            );
+        }
+        Err(Obstacle::to(self.llc, format!("llc cannot resume from this module's MIR\n{failure}")))
+    }
+
+    /// Every function is guarded and repaired, whether it is selected or not.
+    pub fn allocate(&self, selection: Selection) -> Result<Output> {
+        self.check_flags()?;
+        let located = |error: Error| {
+            let suffix = if self.llc.is_stopped_at_greedy() { "" } else { " (as MIR)" };
+            error.in_file(&format!("{}{suffix}", self.llc.source.name))
+        };
+        let mir = match self.mir.get() {
+            Some(mir) => mir,
+            None => {
+                let mir = decode(self.llc.stop_before_greedy()?).map_err(located)?;
+                self.mir.get_or_init(|| mir)
+            }
+        };
+        Ok(text::allocate(mir, self.driver, selection, None).map_err(located)?)
+    }
+
+    fn resume(&self, module: &Output, others: &str, output: &Path) -> Result<()> {
+        let start = match module.functions.iter().all(FunctionReport::is_allocated) {
+            true => Resume::AfterPass(module.architecture.text().last_allocation_pass),
+            false => Resume::Allocating(others),
+        };
+        self.llc.emit(&mut self.llc.resume(&module.text, start)?, output)
+    }
+
+    /// Whether the flags and the release allow text.
+    fn check_flags(&self) -> Result<()> {
+        let Llc { llvm, source, flags, .. } = self.llc;
+        let release = (llvm.major != LLVM_MAJOR)
+            .then(|| format!("only the MIR of LLVM {LLVM_MAJOR} is supported, not {}", llvm.major));
+        if let Some(obstacle) =
+            [&release, &flags.obstacle, &flags.text_obstacle].into_iter().flatten().next()
+        {
+            return Err(Obstacle::to(self.llc, obstacle));
+        }
+        // The run of llc that makes MIR records these as attributes. Given to the resumed run alone,
+        // they would reserve a register that has been allocated.
+        for flag in flags.common.iter().map(|flag| flag.to_string_lossy()) {
+            let option = flag.trim_start_matches('-').split('=').next();
+            ensure!(
+                !(self.llc.is_stopped_at_greedy()
+                    && matches!(option, Some("frame-pointer" | "stackrealign"))),
+                "{}: `{flag}` comes too late for MIR\n  \
+                 help: give it only to the run of llc that makes the MIR, which records it",
+                source.name
+            );
+        }
+        Ok(())
+    }
+}

@@ -6,6 +6,7 @@ pub mod allocators;
 pub mod analysis;
 pub mod check;
 pub mod cost;
+mod frame;
 pub mod loops;
 pub mod occupancy;
 pub mod passes;

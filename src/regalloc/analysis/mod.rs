@@ -11,7 +11,6 @@ pub mod loops;
 pub mod min_cut;
 pub mod next_use;
 pub mod registers;
-pub mod shrink_wrap;
 pub mod ssa;
 pub mod survivors;
 pub mod timeline;

@@ -5,7 +5,8 @@
 
 use serde::Deserialize;
 
-use super::{Overhead, Tally, prologue};
+use super::{Overhead, Tally};
+use crate::regalloc::frame::Usage;
 use crate::regalloc::problem::{Block, Problem, UnitSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -36,7 +37,7 @@ pub struct FinishedBlock {
 }
 
 pub fn tally(problem: &Problem, blocks: &[FinishedBlock]) -> Tally {
-    let (mut tally, mut usage) = (Tally::default(), prologue::Usage::default());
+    let (mut tally, mut usage) = (Tally::default(), Usage::new(problem));
     for FinishedBlock { block, lines, plain } in blocks {
         let beyond = |measure: &dyn Fn(&Line) -> u32| {
             lines.iter().map(measure).sum::<u32>().saturating_sub(plain.iter().map(measure).sum())
@@ -59,8 +60,8 @@ pub fn tally(problem: &Problem, blocks: &[FinishedBlock]) -> Tally {
         ] {
             (0..count).for_each(|_| tally.add(overhead, problem.blocks[*block].frequency));
         }
-        lines.iter().for_each(|line| usage.note(problem, *block, line.registers, line.names_slot));
+        lines.iter().for_each(|line| usage.note(*block, line.registers, line.names_slot));
     }
-    usage.charge(problem, &mut tally);
+    tally.add_prologue(&usage.prologue());
     tally
 }

@@ -3,8 +3,8 @@
 
 pub mod cycles;
 pub mod finished;
-pub mod prologue;
 
+use crate::regalloc::frame::{Prologue, Usage};
 use crate::regalloc::problem::{
     Allocation, Frequency, InstKind, Location, Problem, Remat, Site, Step,
 };
@@ -79,6 +79,11 @@ impl Tally {
         self.cost = self.cost.saturating_add(overhead.at(frequency));
     }
 
+    fn add_prologue(&mut self, prologue: &Prologue) {
+        self.prologue_frequency = prologue.frequency;
+        (0..prologue.saves).for_each(|_| self.add(Overhead::CalleeSave, prologue.frequency));
+    }
+
     pub fn count(&self, overhead: Overhead) -> u64 {
         self.counts[overhead as usize]
     }
@@ -89,7 +94,7 @@ impl Tally {
     }
 }
 
-/// What it takes to put the value of `rematerialisation` in a register.
+/// What it takes to put the value of `remat` in a register.
 pub fn recomputation(problem: &Problem, remat: Remat) -> &'static [Overhead] {
     match &problem.remats[remat] {
         remat if remat.undefined => &[],
@@ -121,7 +126,7 @@ pub fn tally(problem: &Problem, allocation: &Allocation) -> Tally {
             tally.add(Overhead::Jump, frequency);
         }
     }
-    prologue::Usage::of(problem, allocation).charge(problem, &mut tally);
+    tally.add_prologue(&Usage::of(problem, allocation).prologue());
     tally
 }
 

@@ -9,6 +9,7 @@ use super::OutOfRegisters;
 use super::draft::{Draft, Temp};
 use super::interference::Graph;
 use crate::regalloc::cost::{Cost, Overhead};
+use crate::regalloc::frame;
 use crate::regalloc::problem::{Allocation, Machine, Problem, Reg, RegMask, UnitSet};
 
 pub type Colours = SecondaryMap<Temp, Option<Reg>>;
@@ -110,7 +111,7 @@ impl<'a> Selector<'a> {
         let free = group.iter().fold(self.machine.all(class), |free, &temp| free & self.free(temp));
         let mut gains = [0; RegMask::CAPACITY];
         group.iter().for_each(|&temp| self.add_gains(temp, free, &mut gains));
-        let save = Overhead::CalleeSave.at(self.problem.blocks[self.problem.entry()].frequency);
+        let save = Overhead::CalleeSave.at(self.problem.entry_frequency());
         for position in self.machine.touching(class, self.unsaved).iter() {
             gains[position] -= 2 * save as i64;
         }
@@ -139,9 +140,7 @@ impl<'a> Selector<'a> {
 
     fn note_use(&mut self, reg: Reg) {
         if self.machine.units(reg).overlaps(self.unsaved) {
-            for &saved in
-                self.problem.frame.callee_saved.iter().filter(|&&s| self.machine.alias(s, reg))
-            {
+            for saved in frame::saves_for(self.problem, reg) {
                 self.unsaved -= self.machine.units(saved);
             }
         }

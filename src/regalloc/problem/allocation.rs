@@ -9,7 +9,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::{Access, Block, Class, Edge, End, Frequency, Inst, Problem, Reg, Remat, Slot};
+use super::{Access, Block, Class, Edge, End, Frequency, Inst, Problem, Reg, Remat, Slot, UnitSet};
 
 /// Where an operand finds or leaves its variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -149,6 +149,13 @@ impl<R: Copy> Step<R> {
         }
     }
 
+    /// Whether any location that the step names passes `test`.
+    pub fn names(&self, problem: &Problem, test: impl Fn(Location<R>, Access) -> bool) -> bool {
+        let mut found = false;
+        self.for_each_location(problem, |location, access| found |= test(location, access));
+        found
+    }
+
     pub fn map_registers<S>(&self, mut rename: impl FnMut(R) -> S) -> Step<S> {
         match *self {
             Self::Inst { inst, ref locations, commuted } => {
@@ -184,6 +191,15 @@ impl<R: Copy> Step<R> {
 }
 
 impl Step {
+    /// The units of the registers that it names, fixed operands aside.
+    pub fn named_units(&self, problem: &Problem) -> UnitSet {
+        let mut units = UnitSet::EMPTY;
+        self.for_each_location(problem, |location, _| {
+            units |= location.register().map_or(UnitSet::EMPTY, |reg| problem.machine.units(reg));
+        });
+        units
+    }
+
     /// Whether it copies a register to itself, and so emits nothing and writes nothing.
     pub fn is_identity(&self, problem: &Problem) -> bool {
         match self {

@@ -83,6 +83,11 @@ impl Areas {
         units.iter().fold(AreaSet::EMPTY, |areas, unit| areas | self.of_unit[unit])
     }
 
+    /// The whole of every area of which `units` has a part.
+    pub fn widen(&self, units: UnitSet) -> UnitSet {
+        self.of_units(units).iter().fold(UnitSet::EMPTY, |whole, area| whole | self.units[area])
+    }
+
     pub fn of_registers(&self, registers: impl Iterator<Item = Reg>) -> AreaSet {
         registers.fold(AreaSet::EMPTY, |areas, reg| areas | self.of_register[reg])
     }

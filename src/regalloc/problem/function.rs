@@ -106,7 +106,7 @@ pub struct Frame {
     /// The registers that the prologue saves if anything writes them.
     pub callee_saved: Vec<Reg>,
     /// The registers that the prologue or epilogue may destroy, live or not. An allocation that
-    /// uses one [pins](crate::regalloc::check::Proved::pins_frame) them to the function's entry and returns.
+    /// uses one pins them to the function's entry and returns.
     pub scratch: Vec<Reg>,
     /// Whether it calls `setjmp`, after which a slot may be read again by a path that the control
     /// flow graph does not show. Each variable then keeps a slot to itself.
@@ -143,6 +143,10 @@ impl Problem {
 
     pub fn entry(&self) -> Block {
         Block::new(0)
+    }
+
+    pub fn entry_frequency(&self) -> Frequency {
+        self.blocks[self.entry()].frequency
     }
 
     pub fn add_edge(&mut self, data: EdgeData) -> Edge {
@@ -220,13 +224,11 @@ impl Problem {
     }
 
     pub fn scratch_units(&self) -> UnitSet {
-        let scratch = self.frame.scratch.iter();
-        scratch.fold(UnitSet::EMPTY, |units, &reg| units | self.machine.units(reg))
+        self.machine.units_of(&self.frame.scratch)
     }
 
     /// The units of all callee-saved registers.
     pub fn callee_saved_units(&self) -> UnitSet {
-        let saved = self.frame.callee_saved.iter();
-        saved.fold(UnitSet::EMPTY, |units, &reg| units | self.machine.units(reg))
+        self.machine.units_of(&self.frame.callee_saved)
     }
 }

@@ -73,6 +73,10 @@ impl Machine {
         self.registers[reg].units
     }
 
+    pub fn units_of(&self, registers: &[Reg]) -> UnitSet {
+        registers.iter().fold(UnitSet::EMPTY, |units, &reg| units | self.units(reg))
+    }
+
     pub fn alias(&self, a: Reg, b: Reg) -> bool {
         self.units(a).overlaps(self.units(b))
     }

@@ -26,7 +26,7 @@ pub fn worth_sharing(problem: &Problem, total: Cost) -> Vec<Remat> {
             }
         }
     }
-    let once = problem.blocks[problem.entry()].frequency;
+    let once = problem.entry_frequency();
     let gain = |remat| runs[remat].saturating_sub(once) * cost::recomputation_price(problem, remat);
     let mut remats: Vec<Remat> = problem.remats.keys().filter(|&r| gain(r) > 0).collect();
     remats.sort_by_key(|&remat| Reverse(gain(remat)));

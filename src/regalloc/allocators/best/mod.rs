@@ -1,8 +1,8 @@
 //! The cheapest of the other allocators' results, of a [`search`] that improves on them, and of
 //! greedy's own.
 
+mod callee_saves;
 mod constants;
-mod frames;
 mod goal;
 mod search;
 #[cfg(test)]

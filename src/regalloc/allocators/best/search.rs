@@ -4,10 +4,11 @@
 //! Each step is linear in the function, and spends most where frequencies are highest. The effort
 //! says how many steps there are, so the result does not depend on the machine.
 
-use super::{constants, frames, goal};
+use super::{callee_saves, constants, goal};
 use crate::regalloc::allocators::table::{CHORDAL, IRC, PUZZLE, SSA};
 use crate::regalloc::allocators::{Allocator, Method};
 use crate::regalloc::cost::{self, Cost, Overhead, Tally};
+use crate::regalloc::frame::Usage;
 use crate::regalloc::passes::draft::Draft;
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::passes::{OutOfRegisters, Plan, finish, prepare};
@@ -125,20 +126,20 @@ impl<'a> Search<'a> {
     /// Tries to keep the prologue off the usual path, and then to save one register less at a time.
     fn save_less(&mut self, auction_rounds: u32, patience: u32) {
         let (problem, Trial { saved, tally, .. }) = (self.weighted, &self.trials[0]);
-        let entry = problem.blocks[problem.entry()].frequency;
-        let saves = Overhead::CalleeSave.at(entry) * tally.count(Overhead::CalleeSave);
+        let saves =
+            Overhead::CalleeSave.at(problem.entry_frequency()) * tally.count(Overhead::CalleeSave);
         if saves * NEGLIGIBLE_SAVES <= tally.cost {
             return;
         }
-        let banks = frames::fewer(problem, *saved);
-        if let Some(plan) = frames::shrink_wrapped(problem) {
+        let banks = callee_saves::fewer(problem, *saved);
+        if let Some(plan) = callee_saves::shrink_wrapped(problem) {
             self.challenge(Plan { auction_rounds, ..plan });
         }
         for choices in banks {
             let mut misses = 0;
             for kept in choices {
                 let Trial { start, saved, .. } = &self.trials[0];
-                let plan = frames::saving_only(problem, &start.plan, kept & *saved);
+                let plan = callee_saves::saving_only(problem, &start.plan, kept & *saved);
                 misses =
                     if self.challenge(Plan { auction_rounds, ..plan }) { 0 } else { misses + 1 };
                 if misses == patience {
@@ -172,7 +173,7 @@ impl<'a> Search<'a> {
         let holds =
             |other: &Tally| goal::rank(self.problem, other) <= goal::rank(self.problem, &tally);
         if allocator.name == SSA.name {
-            let saved = frames::saved(self.problem, &allocation);
+            let saved = Usage::of(self.problem, &allocation).assigned_saves();
             let place = self.trials.partition_point(|trial| holds(&trial.tally));
             self.trials.insert(place, Trial { start: start.clone(), saved, tally: tally.clone() });
             self.trials.truncate(self.schedule.finalists.max(1));

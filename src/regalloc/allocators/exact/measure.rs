@@ -3,7 +3,7 @@
 use crate::regalloc::analysis::liveness::FixedLiveness;
 use crate::regalloc::analysis::registers::LiveUnits;
 use crate::regalloc::cost::cycles::Pipeline;
-use crate::regalloc::cost::{self, Cost, Overhead};
+use crate::regalloc::cost::{self, Cost, Overhead, Tally};
 use crate::regalloc::problem::{Allocation, Frequency, Goal, Problem, Site, Step, UnitSet};
 
 pub struct Measure<'a> {
@@ -76,6 +76,11 @@ impl<'a> Measure<'a> {
         }
     }
 
+    pub fn of_prologue(&self, tally: &Tally) -> Cost {
+        let saves = tally.count(Overhead::CalleeSave) * self.price(Overhead::CalleeSave);
+        saves * self.weight(tally.prologue_frequency)
+    }
+
     /// Less is better. The second figure breaks ties.
     pub fn score(&self, allocation: &Allocation) -> [Cost; 2] {
         let (problem, tally) = (self.problem, cost::tally(self.problem, allocation));
@@ -88,8 +93,7 @@ impl<'a> Measure<'a> {
             self.weight(site.frequency(problem))
                 * self.of_steps(site, &allocation[site], live_out)[0]
         };
-        let saves = tally.count(Overhead::CalleeSave) * self.price(Overhead::CalleeSave);
         let code: Cost = allocation.sites().into_iter().map(of_site).sum();
-        [code + saves * self.weight(tally.prologue_frequency), tally.cost]
+        [code + self.of_prologue(&tally), tally.cost]
     }
 }

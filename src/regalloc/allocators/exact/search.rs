@@ -12,7 +12,7 @@ use super::model::{self, Context, Decoder, TIE_BREAK};
 use super::neighbourhoods::Neighbourhood;
 use super::region::{Place, Region, Scope, Segment};
 use crate::regalloc::check::{self, Fault, Proved};
-use crate::regalloc::cost::{self, Cost, Overhead};
+use crate::regalloc::cost::{self, Cost};
 use crate::regalloc::passes::finish;
 use crate::regalloc::problem::{Allocation, Block, InstKind, Location, Site, Step, UnitSet};
 use crate::regalloc::solvers::Budget;
@@ -67,7 +67,9 @@ impl<'a> Search<'a> {
         let (context, problem) = (&context, context.problem);
         let weighted =
             context.floors.iter().map(|(block, floor)| floor * weight(context, Site::Block(block)));
-        self.raise(weighted.sum::<Cost>() + least_prologue(context));
+        // The input may write a callee-saved register itself, such as a link register.
+        let bare = cost::tally(problem, &Allocation::empty(problem));
+        self.raise(weighted.sum::<Cost>() + context.measure.of_prologue(&bare));
         let is_small = Region::whole(problem, &self.standing.proved).is_tractable();
         let (mut whole, mut is_from_whole) = (None, false);
         for round in 0..u32::MAX {
@@ -279,13 +281,4 @@ fn issue_floor(context: &Context, block: Block) -> Cost {
     });
     slots.map(Cost::from).sum::<Cost>().div_ceil(timing.issue_width.into())
         * context.measure.per_cycle
-}
-
-/// For the registers that the input writes itself, such as a link register.
-fn least_prologue(context: &Context) -> Cost {
-    let (problem, measure) = (context.problem, &context.measure);
-    let tally = cost::tally(problem, &Allocation::empty(problem));
-    tally.count(Overhead::CalleeSave)
-        * measure.price(Overhead::CalleeSave)
-        * measure.weight(tally.prologue_frequency)
 }

@@ -61,7 +61,7 @@ impl<'a> Preferences<'a> {
             prices: Vec::new(),
             unsaved: machine.areas.of_units(problem.callee_saved_units()),
             // A quarter, since a later value is likely to need the register anyway.
-            saving: Overhead::CalleeSave.at(problem.blocks[problem.entry()].frequency) / 4,
+            saving: Overhead::CalleeSave.at(problem.entry_frequency()) / 4,
         };
         for temp in draft.temps.keys() {
             this.profiles[temp].class = Some(draft.class(temp));

@@ -25,6 +25,7 @@ use crate::regalloc::analysis::dependences::Dependences;
 use crate::regalloc::check::Content;
 use crate::regalloc::cost::Cost;
 use crate::regalloc::cost::cycles::Run;
+use crate::regalloc::frame::Usage;
 use crate::regalloc::problem::{
     Allocation, Block, Class, Location, Problem, Reg, RegMask, Remat, Slot, SlotData, Step,
     UnitSet, Var, index,
@@ -166,7 +167,8 @@ pub fn build<'a>(
     cutoff: Option<Cost>,
 ) -> (Model, Decoder<'a>) {
     let problem = context.problem;
-    let frame = (region.scope == Scope::Part).then(|| prologue::Frame::of(problem, present));
+    // A change to one part must not enlarge the frame.
+    let frame = (region.scope == Scope::Part).then(|| Usage::of(problem, present).prologue());
     let mut shared = Shared {
         context,
         model: Model::default(),
@@ -174,19 +176,21 @@ pub fn build<'a>(
         joints: PrimaryMap::new(),
         slots: present.slots.clone(),
         homes: pinned_homes(region),
-        withheld: frame.as_ref().map_or(UnitSet::EMPTY, |frame| frame.unsaved),
+        withheld: frame
+            .as_ref()
+            .map_or(UnitSet::EMPTY, |frame| problem.callee_saved_units() - frame.saved),
     };
     for data in region.joints.values() {
         let state = shared.joint(data.content, &data.lost);
         shared.joints.push(state);
     }
-    let (mut segments, mut usage) = (Vec::new(), prologue::Usage::default());
+    let (mut segments, mut usage) = (Vec::new(), prologue::Users::default());
     for segment in &region.segments {
         let steps = &present[segment.site][segment.steps.clone()];
         let values = Values::of(problem, &context.constants, segment, steps);
         let dependences = Dependences::of(problem, &segment.insts, segment.fixed_out);
         let block = segment.site.block(problem);
-        let is_frameless = frame.as_ref().is_some_and(|frame| frame.is_outside(block));
+        let is_frameless = frame.as_ref().is_some_and(|frame| frame.is_frameless(block));
         let mut builder = Builder::new(&mut shared, segment, (&values, &dependences), is_frameless);
         builder.entry();
         (0..values.kept.len()).for_each(|place| builder.instruction(place));

@@ -3,39 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Builder, ENTRY, Shared};
-use crate::regalloc::analysis::dominators::BlockOrder;
-use crate::regalloc::analysis::shrink_wrap::{self, Region, ShrinkWrap};
-use crate::regalloc::cost::{Overhead, prologue};
-use crate::regalloc::problem::{Allocation, Block, Problem, Reg, UnitSet};
+use crate::regalloc::cost::Overhead;
+use crate::regalloc::frame;
+use crate::regalloc::problem::{Block, Problem, Reg};
 use crate::regalloc::solvers::constraints::{Hint, Lit, Term};
-
-/// The frame of an allocation, which a change to one part of it must not enlarge.
-pub struct Frame {
-    pub unsaved: UnitSet,
-    wrapped: Option<Region>,
-}
-
-impl Frame {
-    pub fn of(problem: &Problem, allocation: &Allocation) -> Self {
-        let (saved, wrapped) = prologue::Usage::of(problem, allocation).prologue(problem);
-        let saved =
-            saved.iter().fold(UnitSet::EMPTY, |units, &reg| units | problem.machine.units(reg));
-        Self { unsaved: problem.callee_saved_units() - saved, wrapped }
-    }
-
-    pub fn is_outside(&self, block: Block) -> bool {
-        self.wrapped.as_ref().is_some_and(|region| !region.contains[block])
-    }
-}
 
 /// The literals that would each take a callee-saved register, or need the frame in a block.
 #[derive(Default)]
-pub struct Usage {
+pub struct Users {
     saving: BTreeMap<Reg, BTreeSet<Lit>>,
     framing: BTreeMap<Block, BTreeSet<Lit>>,
 }
 
-impl Usage {
+impl Users {
     pub fn note(&mut self, block: Block, builder: &Builder) {
         let (problem, framing) = (builder.problem, self.framing.entry(block).or_default());
         for (temp, data) in &builder.temps {
@@ -48,12 +28,7 @@ impl Usage {
             let members = problem.machine.classes[builder.class_of(temp)].order.iter();
             for (&reg, &lit) in members.zip(&data.registers).filter(|(_, lit)| **lit != Lit::FALSE)
             {
-                for &saved in problem
-                    .frame
-                    .callee_saved
-                    .iter()
-                    .filter(|&&saved| problem.machine.alias(reg, saved))
-                {
+                for saved in frame::saves_for(problem, reg) {
                     self.saving.entry(saved).or_default().insert(lit);
                     framing.insert(lit);
                 }
@@ -84,13 +59,9 @@ impl Usage {
         }
 
         let weight = |block| measure.weight(problem.blocks[block].frequency);
-        let (order, always) =
-            (BlockOrder::of(problem), Vec::from_iter(shrink_wrap::always_framed(problem)));
         let mut wraps = vec![(weight(problem.entry()), Lit::TRUE)];
-        for region in ShrinkWrap::of(problem, &order).regions() {
-            if weight(region.head) < wraps[0].0
-                && always.iter().all(|&block| region.contains[block])
-            {
+        for region in frame::possible_regions(problem) {
+            if weight(region.head) < wraps[0].0 {
                 let is_wrapped = model.bool(Hint::Prefer);
                 let outside = self.framing.iter().filter(|&(&block, _)| !region.contains[block]);
                 outside

@@ -5,8 +5,8 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::dominators::{BlockOrder, Dominators};
-use super::loops::Loops;
+use crate::regalloc::analysis::dominators::{BlockOrder, Dominators};
+use crate::regalloc::analysis::loops::Loops;
 use crate::regalloc::problem::{Block, Problem};
 
 /// How many ever larger regions are tried. This keeps the time linear.
@@ -18,8 +18,37 @@ pub struct Region {
     pub contains: SecondaryMap<Block, bool>,
 }
 
+/// The least region around `framed` and what always needs the frame, unless that is the whole
+/// function.
+pub(super) fn least_region(problem: &Problem, mut framed: Vec<Block>) -> Option<Region> {
+    framed.extend(always_framed(problem));
+    ShrinkWrap::of(problem, &BlockOrder::of(problem)).around(&framed)
+}
+
+/// The least region that an allocator could keep the frame to, if it runs less often than the entry.
+pub fn cold_region(problem: &Problem) -> Option<Region> {
+    let order = BlockOrder::of(problem);
+    let wrap = ShrinkWrap::of(problem, &order);
+    let mut framed: Vec<Block> = always_framed(problem).collect();
+    // With no calls, it is the loops that want more registers.
+    if framed.is_empty() {
+        framed.extend(problem.blocks.keys().filter(|&block| wrap.loops.depth(block) > 0));
+    }
+    let region = wrap.around(&framed).filter(|_| !problem.frame.returns_twice)?;
+    (problem.blocks[region.head].frequency < problem.entry_frequency()).then_some(region)
+}
+
+/// Every region that holds what always needs the frame, in time quadratic in the blocks.
+pub fn possible_regions(problem: &Problem) -> Vec<Region> {
+    let (order, always) = (BlockOrder::of(problem), Vec::from_iter(always_framed(problem)));
+    let wrap = ShrinkWrap::of(problem, &order);
+    let heads = order.blocks.iter().filter(|&&block| wrap.can_head(block));
+    let regions = heads.filter_map(|&head| wrap.headed_by(head));
+    regions.filter(|region| always.iter().all(|&block| region.contains[block])).collect()
+}
+
 /// The blocks that need the frame however they are allocated.
-pub fn always_framed(problem: &Problem) -> impl Iterator<Item = Block> {
+fn always_framed(problem: &Problem) -> impl Iterator<Item = Block> {
     let callee_saved = problem.callee_saved_units();
     problem.blocks.keys().filter(move |&block| {
         problem.blocks[block].insts().map(|inst| &problem.insts[inst]).any(|data| {
@@ -28,7 +57,7 @@ pub fn always_framed(problem: &Problem) -> impl Iterator<Item = Block> {
     })
 }
 
-pub struct ShrinkWrap<'a> {
+struct ShrinkWrap<'a> {
     problem: &'a Problem,
     order: &'a BlockOrder,
     dominators: Dominators<'a>,
@@ -36,38 +65,31 @@ pub struct ShrinkWrap<'a> {
 }
 
 impl<'a> ShrinkWrap<'a> {
-    pub fn of(problem: &'a Problem, order: &'a BlockOrder) -> Self {
+    fn of(problem: &'a Problem, order: &'a BlockOrder) -> Self {
         let (dominators, loops) = (Dominators::of(problem, order), Loops::of(problem, order));
         Self { problem, order, dominators, loops }
     }
 
-    /// The least region around `framed`, unless that is the whole function.
-    pub fn region(&self, framed: &[Block]) -> Option<Region> {
+    fn around(&self, framed: &[Block]) -> Option<Region> {
         let nearest = self.dominators.common(framed.iter().copied());
         std::iter::successors(nearest, |&block| self.dominators.parent(block))
             .filter(|&block| self.can_head(block))
             .take(MAX_TRIES)
-            .map(|head| self.dominated_by(head))
-            .find(|region| self.has_one_way_out(region))
-    }
-
-    /// Every region, in time quadratic in the blocks.
-    pub fn regions(&self) -> impl Iterator<Item = Region> {
-        let heads = self.order.blocks.iter().filter(|&&block| self.can_head(block));
-        heads.map(|&head| self.dominated_by(head)).filter(|region| self.has_one_way_out(region))
+            .find_map(|head| self.headed_by(head))
     }
 
     fn can_head(&self, block: Block) -> bool {
         self.loops.depth(block) == 0 && block != self.problem.entry()
     }
 
-    fn dominated_by(&self, head: Block) -> Region {
+    /// The blocks that `head` dominates, if they are a region.
+    fn headed_by(&self, head: Block) -> Option<Region> {
         let mut contains = SecondaryMap::new();
         for &block in &self.order.blocks[self.order.rank(head)..] {
             contains[block] =
                 block == head || self.dominators.parent(block).is_some_and(|up| contains[up]);
         }
-        Region { head, contains }
+        Some(Region { head, contains }).filter(|region| self.has_one_way_out(region))
     }
 
     /// The epilogue goes in the one block that control leaves from. Failing that, LLVM makes one
@@ -84,33 +106,5 @@ impl<'a> ShrinkWrap<'a> {
         let returns = to.is_some_and(|to| problem.blocks[to].successors.is_empty());
         (ways.iter().all(|way| way.0 == from) && self.loops.depth(from) == 0)
             || (returns && ways.iter().all(|way| way.1 == to))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::regalloc::testing::graph;
-
-    fn head(blocks: u32, edges: &[(u32, u32)], framed: u32) -> Option<u32> {
-        let problem = graph(blocks, edges);
-        let order = BlockOrder::of(&problem);
-        let region = ShrinkWrap::of(&problem, &order).region(&[Block::from_u32(framed)]);
-        region.map(|region| region.head.as_u32())
-    }
-
-    #[test]
-    fn one_side_of_a_branch_is_a_region() {
-        assert_eq!(head(3, &[(0, 1), (0, 2), (1, 2)], 1), Some(1));
-    }
-
-    #[test]
-    fn a_region_starts_outside_any_loop() {
-        assert_eq!(head(5, &[(0, 1), (0, 4), (1, 2), (2, 2), (2, 3), (3, 4)], 2), Some(1));
-    }
-
-    #[test]
-    fn a_second_exit_spoils_a_region() {
-        assert_eq!(head(5, &[(0, 1), (0, 4), (1, 2), (1, 3), (3, 4)], 1), None);
     }
 }

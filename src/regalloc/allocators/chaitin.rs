@@ -27,7 +27,6 @@ pub fn assign(draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation, Out
         if blocked.is_empty() {
             return select(draft, graph, order, colours);
         }
-        let mut members = graph.members();
-        Ok(blocked.into_iter().map(|temp| std::mem::take(&mut members[temp])).collect())
+        Ok(graph.groups(blocked))
     })
 }

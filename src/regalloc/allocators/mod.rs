@@ -166,9 +166,8 @@ impl Allocator {
     #[cfg(test)]
     pub fn allocate(&self, problem: &Problem) -> Result<Proved, Error> {
         let effort = if self.runs_a_solver() { 1 } else { DEFAULT_EFFORT };
-        Ok(self
-            .answer(problem, Parameters { effort, ..Parameters::default() }, &mut Dump::default())?
-            .proved)
+        let parameters = Parameters { effort, ..Parameters::default() };
+        Ok(self.answer(problem, parameters, &mut Dump::default())?.proved)
     }
 
     /// `dump` keeps the phases that ran, even if one then fails.
@@ -228,10 +227,18 @@ fn run(
     dump: &mut Dump,
     assign: impl FnOnce(Draft, &Plan, &mut Dump) -> Result<Allocation, OutOfRegisters>,
 ) -> Result<Answer, Error> {
-    let mut allocation = assign(prepare(&plan.view(problem), plan, dump), plan, dump)?;
-    let listing = |code: &Allocation| problem.listing(code, |reg| problem.reg_name(reg));
-    dump.add("assigned.txt", || listing(&allocation));
+    let allocation = assign(prepare(&plan.view(problem), plan, dump), plan, dump)?;
+    dump.add("assigned.txt", || problem.allocated_listing(&allocation));
+    finish_and_prove(problem, allocation, plan, dump)
+}
+
+fn finish_and_prove(
+    problem: &Problem,
+    mut allocation: Allocation,
+    plan: &Plan,
+    dump: &mut Dump,
+) -> Result<Answer, Error> {
     finish::finish(problem, &mut allocation, plan)?;
-    dump.add("finished.txt", || listing(&allocation));
+    dump.add("finished.txt", || problem.allocated_listing(&allocation));
     Ok(check::check(problem, allocation)?.into())
 }

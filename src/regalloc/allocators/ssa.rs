@@ -7,15 +7,10 @@
 
 use crate::regalloc::passes::draft::Draft;
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::walk::{Board, Preferences, walk};
+use crate::regalloc::passes::walk::{by_preference, walk};
 use crate::regalloc::passes::{OutOfRegisters, Plan};
 use crate::regalloc::problem::Allocation;
 
 pub fn assign(draft: Draft, plan: &Plan, _: &mut Dump) -> Result<Allocation, OutOfRegisters> {
-    walk(draft, plan, &mut solve)
-}
-
-pub fn solve(board: &mut Board, preferences: &mut Preferences) -> bool {
-    board.colour(|board, index, free| board.preferred(index, free, preferences))
-        || board.permute(preferences)
+    walk(draft, plan, &mut by_preference)
 }

@@ -37,77 +37,58 @@ pub(super) const PUZZLE: Allocator = Allocator {
     method: Method::Assign(puzzle::assign),
 };
 
-const CHAITIN: Allocator = Allocator {
-    name: "chaitin",
-    summary: "aggressive coalescing, and spilling during simplification (Chaitin)",
-    method: Method::Assign(chaitin::assign),
-};
-
-const BRIGGS: Allocator = Allocator {
-    name: "briggs",
-    summary: "optimistic colouring and conservative coalescing (Briggs, Cooper and Torczon)",
-    method: Method::Assign(briggs::assign),
-};
-
-const OPTIMISTIC: Allocator = Allocator {
-    name: "optimistic",
-    summary: "aggressive coalescing that is undone instead of spilled (Park and Moon)",
-    method: Method::Assign(optimistic::assign),
-};
-
-const LOSSY: Allocator = Allocator {
-    name: "lossy",
-    summary: "one graph, patched after spilling (Cooper and Dasgupta)",
-    method: Method::Assign(lossy::assign),
-};
-
-const LINEAR_SCAN: Allocator = Allocator {
-    name: "linear-scan",
-    summary: "one pass over intervals (Poletto and Sarkar); fastest",
-    method: Method::Scan(linear_scan::assign),
-};
-
-const BINPACK: Allocator = Allocator {
-    name: "binpack",
-    summary: "second-chance binpacking (Traub, Holloway and Smith)",
-    method: Method::Scan(binpack::assign),
-};
-
-const LITTLE: Allocator = Allocator {
-    name: "little",
-    summary: "a model of registers and slots, carried forwards (Wang)",
-    method: Method::Scan(little::assign),
-};
-
-pub(super) const EXACT: Allocator = Allocator {
-    name: "exact",
-    summary: "allocation and scheduling as one constraint model, after Unison; slow",
-    method: Method::Exact,
-};
-
-#[cfg(feature = "ilp")]
-pub(super) const ILP: Allocator = Allocator {
-    name: "ilp",
-    summary: "optimal spilling (Appel and George), then optimal coalescing (Grund and Hack); slow",
-    method: Method::Ilp,
-};
-
 const BUILT_IN: &[Allocator] = &[
     BEST,
     SSA,
     PUZZLE,
     CHORDAL,
     IRC,
-    CHAITIN,
-    BRIGGS,
-    OPTIMISTIC,
-    LOSSY,
-    LINEAR_SCAN,
-    BINPACK,
-    LITTLE,
-    EXACT,
+    Allocator {
+        name: "chaitin",
+        summary: "aggressive coalescing, and spilling during simplification (Chaitin)",
+        method: Method::Assign(chaitin::assign),
+    },
+    Allocator {
+        name: "briggs",
+        summary: "optimistic colouring and conservative coalescing (Briggs, Cooper and Torczon)",
+        method: Method::Assign(briggs::assign),
+    },
+    Allocator {
+        name: "optimistic",
+        summary: "aggressive coalescing that is undone instead of spilled (Park and Moon)",
+        method: Method::Assign(optimistic::assign),
+    },
+    Allocator {
+        name: "lossy",
+        summary: "one graph, patched after spilling (Cooper and Dasgupta)",
+        method: Method::Assign(lossy::assign),
+    },
+    Allocator {
+        name: "linear-scan",
+        summary: "one pass over intervals (Poletto and Sarkar); fastest",
+        method: Method::Scan(linear_scan::assign),
+    },
+    Allocator {
+        name: "binpack",
+        summary: "second-chance binpacking (Traub, Holloway and Smith)",
+        method: Method::Scan(binpack::assign),
+    },
+    Allocator {
+        name: "little",
+        summary: "a model of registers and slots, carried forwards (Wang)",
+        method: Method::Scan(little::assign),
+    },
+    Allocator {
+        name: "exact",
+        summary: "allocation and scheduling as one constraint model, after Unison; slow",
+        method: Method::Exact,
+    },
     #[cfg(feature = "ilp")]
-    ILP,
+    Allocator {
+        name: "ilp",
+        summary: "optimal spilling (Appel and George), then optimal coalescing (Grund and Hack); slow",
+        method: Method::Ilp,
+    },
 ];
 pub const DEFAULT: &Allocator = &BEST;
 

@@ -25,16 +25,18 @@ impl<'a> Survivors<'a> {
         }
     }
 
-    /// If `inst` copies a value of `class` to a fixed register: where the value already is that copy.
-    pub fn of_own_copy(&self, inst: &InstData, class: Class) -> RegMask {
-        let machine = &self.problem.machine;
-        let Some((End::Fixed(to), End::Operand(from))) = inst.copy_ends() else {
-            return RegMask::EMPTY;
+    /// Like [`Self::of_inst`]. If `inst` is a copy to a fixed register and the value `is_source`, that
+    /// register will do too.
+    pub fn of_operand(&self, inst: &InstData, class: Class, is_source: bool) -> RegMask {
+        let (machine, safe) = (&self.problem.machine, self.of_inst(inst, class));
+        let Some((End::Fixed(to), End::Operand(from))) = inst.copy_ends().filter(|_| is_source)
+        else {
+            return safe;
         };
         let is_same = |&position: &usize| {
             machine.part(machine.member(class, position), inst.operands[from].sub) == Some(to)
         };
-        machine.aliases(class, to).iter().filter(is_same).collect()
+        safe | machine.aliases(class, to).iter().filter(is_same).collect()
     }
 
     /// The registers in which a value of `class` can live through `inst`.

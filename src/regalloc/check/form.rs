@@ -90,13 +90,7 @@ impl Form<'_> {
         let mut is_reserved = problem.ends_exclusive(site);
         self.allocation[site].iter().rposition(|step| {
             is_reserved = step.inst().map_or(is_reserved, |inst| problem.insts[inst].exclusive);
-            let mut stores = false;
-            if is_reserved {
-                step.for_each_location(problem, |location, access| {
-                    stores |= access.writes() && location.slot().is_some();
-                });
-            }
-            stores
+            is_reserved && step.names(problem, |at, access| access.writes() && at.slot().is_some())
         })
     }
 
@@ -132,7 +126,7 @@ impl Form<'_> {
 
     fn register(&self, class: Class, allowed: RegMask, reg: Reg) -> Result<(), Finding> {
         let machine = &*self.problem.machine;
-        if machine.position(class, reg).is_some_and(|position| allowed.contains(position)) {
+        if machine.is_among(class, allowed, reg) {
             return Ok(());
         }
         let name = machine.registers.get(reg).map_or("an unknown register", |reg| &reg.name);

@@ -14,9 +14,7 @@ pub fn must_pin(problem: &Problem, allocation: &Allocation) -> bool {
     }
     let mut used = UnitSet::EMPTY;
     for step in allocation.steps() {
-        step.for_each_location(problem, |location, _| {
-            used |= location.register().map_or(UnitSet::EMPTY, |reg| machine.units(reg));
-        });
+        used |= step.named_units(problem);
         used |= step.inst().map_or(UnitSet::EMPTY, |inst| problem.insts[inst].fixed_reads(machine));
     }
     used.overlaps(scratch)

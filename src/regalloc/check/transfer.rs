@@ -235,10 +235,7 @@ impl<'a> Interpreter<'a> {
                 _ if location == to => Some(from),
                 // A wide move carries each part to the same part.
                 (Location::Register(part), Location::Register(to), Location::Register(from)) => {
-                    let index = machine.registers[to].parts.iter().find(|(_, reg)| *reg == part);
-                    index
-                        .and_then(|&(sub, _)| machine.part(from, Some(sub)))
-                        .map(Location::Register)
+                    machine.counterpart(part, to, from).map(Location::Register)
                 }
                 _ => None,
             };

@@ -6,7 +6,7 @@ pub mod finished;
 
 use crate::regalloc::frame::{Prologue, Usage};
 use crate::regalloc::problem::{
-    Allocation, Frequency, InstKind, Location, Problem, Remat, Site, Step,
+    Access, Allocation, Frequency, InstKind, Problem, Remat, Site, Step,
 };
 
 /// Work per [`Problem::ENTRY_FREQUENCY`] calls of the function.
@@ -143,13 +143,14 @@ pub fn overheads(problem: &Problem, step: &Step) -> &'static [Overhead] {
             InstKind::Copy => &[Overhead::Move],
             InstKind::Constant(remat) => recomputation(problem, remat),
             InstKind::Plain => {
-                let (mut loads, mut stores) = (false, false);
-                step.for_each_location(problem, |location, access| {
-                    let in_memory = !matches!(location, Location::Register(_));
-                    loads |= in_memory && access.reads();
-                    stores |= in_memory && access.writes();
-                });
-                &[Overhead::FoldedAccess; 2][..usize::from(loads) + usize::from(stores)]
+                let in_memory = |test: fn(Access) -> bool| {
+                    step.names(problem, |location, access| {
+                        location.register().is_none() && test(access)
+                    })
+                };
+                let count =
+                    usize::from(in_memory(Access::reads)) + usize::from(in_memory(Access::writes));
+                &[Overhead::FoldedAccess; 2][..count]
             }
         },
     }

@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::SecondaryMap;
 
-use crate::regalloc::problem::{Access, Allocation, Block, Edge, Location, Problem, Step, UnitSet};
+use crate::regalloc::analysis::registers;
+use crate::regalloc::problem::{Allocation, Block, Edge, Problem, Step, UnitSet};
 
 pub fn drop_dead_transfers(problem: &Problem, allocation: &mut Allocation) {
     let mut live_in: SecondaryMap<Block, UnitSet> =
@@ -49,19 +50,13 @@ fn prune(problem: &Problem, steps: &mut Vec<Step>, mut live: UnitSet) -> UnitSet
 
 /// Returns whether `step` is needed. One that is not keeps nothing alive.
 fn step_back(problem: &Problem, step: &Step, live: &mut UnitSet) -> bool {
-    let (mut read, mut written) = (UnitSet::EMPTY, UnitSet::EMPTY);
-    step.for_each_location(problem, |location, access| match location {
-        Location::Register(reg) if access.reads() => read |= problem.machine.units(reg),
-        Location::Register(reg) if access == Access::Write => written |= problem.machine.units(reg),
-        _ => {}
-    });
+    let (read, written) = registers::units(problem, step);
     let is_transfer =
         matches!(step, Step::Move { .. } | Step::Reload { .. } | Step::Recompute { .. });
     if is_transfer && !written.overlaps(*live) {
         return false;
     }
-    let survivors = if step.is_identity(problem) { *live } else { *live - written };
-    *live = survivors | read;
+    *live = read | if step.is_identity(problem) { *live } else { *live - written };
     true
 }
 

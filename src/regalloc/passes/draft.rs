@@ -85,9 +85,8 @@ impl<'a> Draft<'a> {
             let short = self.short_temp(result);
             let (class, mut is_read) = (self.class(result), false);
             for step in &mut self.code.blocks[block][start..] {
-                step.for_each_location(problem, |location, access| {
-                    is_read |= location == Location::Register(result) && access.reads();
-                });
+                is_read |=
+                    step.names(problem, |at, how| at == Location::Register(result) && how.reads());
                 *step = step.map_registers(|temp| if temp == result { short } else { temp });
             }
             if is_read {
@@ -111,7 +110,7 @@ impl<'a> Draft<'a> {
         self.temps[temp].class
     }
 
-    /// The rematerialisation that gives the value of `temp` wherever it is live.
+    /// How to rematerialise `temp`, if it holds one constant wherever it is live.
     pub fn constant(&self, temp: Temp) -> Option<Remat> {
         self.constants[self.temps[temp].var]
     }
@@ -153,12 +152,8 @@ impl<'a> Draft<'a> {
 
     /// The first instruction that names `temp`.
     pub fn first_inst(&self, temp: Temp) -> Option<Inst> {
-        self.code.steps().find_map(|step| match step {
-            Step::Inst { inst, locations, .. } => {
-                locations.contains(&Location::Register(temp)).then_some(*inst)
-            }
-            _ => None,
-        })
+        let naming = |step: &&Step<Temp>| step.names_register(self.problem, |other| other == temp);
+        self.code.steps().filter(naming).find_map(Step::inst)
     }
 }
 

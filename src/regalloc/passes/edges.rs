@@ -5,7 +5,7 @@ use cranelift_entity::SecondaryMap;
 use crate::regalloc::analysis::liveness::FixedLiveness;
 use crate::regalloc::analysis::registers::LiveUnits;
 use crate::regalloc::cost::{self, Overhead};
-use crate::regalloc::problem::{Allocation, Block, Edge, Location, Problem, Site, Step, UnitSet};
+use crate::regalloc::problem::{Access, Allocation, Block, Edge, Location, Problem, Site};
 
 pub fn settle(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLiveness) {
     let mut live = None;
@@ -18,7 +18,7 @@ pub fn settle(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLiven
         let goes_up = problem.tail_edge(data.from).is_some()
             || (!has_taken[data.from] && is_cheaper_in_source(problem, allocation, edge) && {
                 let live = live.get_or_insert_with(|| LiveUnits::of(problem, allocation));
-                is_harmless_in_source(problem, allocation, edge, (live, fixed))
+                is_harmless_in_source(problem, allocation, edge, live, fixed)
             });
         if goes_up {
             has_taken[data.from] = true;
@@ -26,13 +26,7 @@ pub fn settle(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLiven
             let block = &mut allocation.blocks[data.from];
             let end = block.partition_point(|step| !step.is_terminator(problem));
             block.splice(end..end, steps);
-        } else if problem.blocks[data.to].predecessors.len() == 1
-            && data.to != problem.entry()
-            && !problem.blocks[data.to]
-                .insts()
-                .next()
-                .is_some_and(|i| problem.insts[i].in_block_prologue)
-        {
+        } else if problem.head_takes_code(data.to) {
             let steps = std::mem::take(&mut allocation.edges[edge]);
             allocation.blocks[data.to].splice(..0, steps);
         }
@@ -53,7 +47,8 @@ fn is_harmless_in_source(
     problem: &Problem,
     allocation: &Allocation,
     edge: Edge,
-    (live, fixed): (&LiveUnits, &FixedLiveness),
+    live: &LiveUnits,
+    fixed: &FixedLiveness,
 ) -> bool {
     let (machine, from) = (&*problem.machine, problem.edges[edge].from);
     let mut needed = fixed.live_out(Site::Block(from));
@@ -63,10 +58,8 @@ fn is_harmless_in_source(
     let mut is_simple = true;
     for step in allocation.blocks[from].iter().rev().take_while(|step| step.is_terminator(problem))
     {
-        step.for_each_location(problem, |location, access| {
-            needed |= location.register().map_or(UnitSet::EMPTY, |reg| machine.units(reg));
-            is_simple &= !access.writes();
-        });
+        needed |= step.named_units(problem);
+        is_simple &= !step.names(problem, |_, access| access.writes());
         let data = step.inst().map(|inst| &problem.insts[inst]);
         is_simple &= data.is_some_and(|data| {
             needed |= data.fixed_reads(machine);
@@ -75,13 +68,8 @@ fn is_harmless_in_source(
                 && data.fixed_writes(machine).is_empty()
         });
     }
-    let is_harmless = |step: &Step| {
-        let mut is_harmless = true;
-        step.for_each_location(problem, |location, access| {
-            is_harmless &= !access.writes()
-                || matches!(location, Location::Register(reg) if !machine.units(reg).overlaps(needed));
-        });
-        is_harmless
+    let destroys = |location: Location, access: Access| {
+        access.writes() && location.register().is_none_or(|reg| machine.units(reg).overlaps(needed))
     };
-    is_simple && allocation.edges[edge].iter().all(is_harmless)
+    is_simple && !allocation.edges[edge].iter().any(|step| step.names(problem, destroys))
 }

@@ -169,9 +169,7 @@ impl Window {
         let machine = &*problem.machine;
         let mut busy = UnitSet::EMPTY;
         for step in self.steps(allocation) {
-            step.for_each_location(problem, |location, _| {
-                busy |= location.register().map_or(UnitSet::EMPTY, |reg| machine.units(reg));
-            });
+            busy |= step.named_units(problem);
             if let Some(inst) = step.inst() {
                 busy |= problem.insts[inst].fixed_units(machine, |_| true);
             }

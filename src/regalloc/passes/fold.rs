@@ -2,7 +2,7 @@
 
 use super::draft::{Draft, Temp};
 use crate::regalloc::cost::{self, Cost, Overhead};
-use crate::regalloc::problem::{InstKind, Location, OperandSet, Problem, Step};
+use crate::regalloc::problem::{Access, InstKind, Location, OperandSet, Problem, Step};
 
 /// What it adds to `step`, each time it runs, to have `temp` in memory with no load or store around
 /// it. `None` if the step has no such form.
@@ -10,12 +10,10 @@ use crate::regalloc::problem::{InstKind, Location, OperandSet, Problem, Step};
 /// A copy has one: it becomes the load or the store, and saves its own price.
 pub fn price(draft: &Draft, step: &Step<Temp>, temp: Temp) -> Option<Cost> {
     let problem = draft.problem;
-    let (mut reads, mut writes) = (false, false);
-    step.for_each_location(problem, |location, access| {
-        if location == Location::Register(temp) {
-            (reads, writes) = (reads || access.reads(), writes || access.writes());
-        }
-    });
+    let has = |test: fn(Access) -> bool| {
+        step.names(problem, |location, access| location == Location::Register(temp) && test(access))
+    };
+    let (reads, writes) = (has(Access::reads), has(Access::writes));
     let instead_of_a_move = |price: Cost| Some(price.saturating_sub(Overhead::Move.price()));
     match step {
         Step::Move { .. } if reads && writes => None,

@@ -128,7 +128,7 @@ impl Moves<'_> {
         let wanted = units(|other| other.to);
         let busy = self.settled | costly | wanted | units(|other| other.from);
         self.pending.iter_mut().find_map(|Move { class, from, .. }| {
-            let spare = (machine.all(*class) - machine.touching(*class, busy)).iter().next();
+            let spare = machine.avoiding(*class, busy).iter().next();
             let to =
                 machine.member(*class, spare.filter(|_| machine.units(*from).overlaps(wanted))?);
             Some(Step::Move { class: *class, to, from: std::mem::replace(from, to) })

@@ -27,11 +27,7 @@ pub fn select(
     for temp in order {
         spilled.extend(selector.colour_or_spill(temp)?);
     }
-    if spilled.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut members = graph.members();
-    Ok(spilled.into_iter().map(|temp| std::mem::take(&mut members[temp])).collect())
+    Ok(graph.groups(spilled))
 }
 
 /// The draft's code with each temporary in its leader's register.

@@ -6,7 +6,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::draft::{Draft, Temp};
-use crate::regalloc::problem::{Location, Remat, Step};
+use crate::regalloc::problem::{Access, Location, Remat, Step};
 
 /// Returns the joined temporaries, each of which must then be placed.
 pub fn share(draft: &mut Draft, remats: &[Remat]) -> Vec<Temp> {
@@ -21,15 +21,11 @@ pub fn share(draft: &mut Draft, remats: &[Remat]) -> Vec<Temp> {
             joined_to[temp] = Some(*shared[remat].get_or_insert(temp));
         }
     }
+    let defines = |location: Location<Temp>, access: Access| {
+        access.writes() && location.register().is_some_and(|temp| joined_to[temp].is_some())
+    };
     for steps in draft.code.blocks.values_mut() {
-        steps.retain(|step| {
-            let mut defines = false;
-            step.for_each_location(problem, |location, access| {
-                defines |= access.writes()
-                    && matches!(location, Location::Register(temp) if joined_to[temp].is_some());
-            });
-            !defines
-        });
+        steps.retain(|step| !step.names(problem, defines));
         for step in steps {
             *step = step.map_registers(|temp| joined_to[temp].unwrap_or(temp));
         }

@@ -26,15 +26,8 @@ pub fn spill(draft: &mut Draft, groups: &[Vec<Temp>]) -> Vec<Site> {
         }
     }
     let mut sites = draft.code.sites();
-    sites.retain(|&site| {
-        let mut is_touched = false;
-        for step in &draft.code[site] {
-            step.for_each_location(draft.problem, |location, _| {
-                is_touched |= location.register().is_some_and(|temp| homes[temp].is_some());
-            });
-        }
-        is_touched
-    });
+    let is_touched = |step: &Step<Temp>| step.names_register(draft.problem, |t| homes[t].is_some());
+    sites.retain(|&site| draft.code[site].iter().any(is_touched));
     for &site in &sites {
         let steps = std::mem::take(&mut draft.code[site]);
         let mut rewriter = Rewriter { draft, homes: &homes, out: Vec::with_capacity(steps.len()) };
@@ -49,9 +42,7 @@ pub fn spill(draft: &mut Draft, groups: &[Vec<Temp>]) -> Vec<Site> {
 
 /// Reports, for each temporary that `step` names, what spilling it would add each time it runs.
 pub fn prices(draft: &Draft, step: &Step<Temp>, mut report: impl FnMut(Temp, Cost)) {
-    let mut mentions: SmallVec<[(Temp, bool, bool); 4]> = SmallVec::new();
-    note_mentions(draft.problem, step, &mut mentions);
-    for (temp, reads, writes) in mentions {
+    for Mention { temp, reads, writes } in mentions(draft.problem, std::slice::from_ref(step)) {
         let home = draft.known_home(temp);
         // A load from its own home, or a store to it, would vanish.
         if let Some((_, to, from)) = step.as_transfer(draft.problem)
@@ -66,22 +57,31 @@ pub fn prices(draft: &Draft, step: &Step<Temp>, mut report: impl FnMut(Temp, Cos
     }
 }
 
-/// Adds each temporary of `step` to `mentions`, with whether its earlier value is read and whether
-/// it is written.
-fn note_mentions(
-    problem: &Problem,
-    step: &Step<Temp>,
-    mentions: &mut SmallVec<[(Temp, bool, bool); 4]>,
-) {
-    let earlier = mentions.clone();
-    step.for_each_location(problem, |location, access| {
-        let Location::Register(temp) = location else { return };
-        let reads = access.reads() && !earlier.iter().any(|&(t, _, written)| t == temp && written);
-        match mentions.iter_mut().find(|mention| mention.0 == temp) {
-            Some(mention) => *mention = (temp, mention.1 || reads, mention.2 || access.writes()),
-            None => mentions.push((temp, reads, access.writes())),
-        }
-    });
+struct Mention {
+    temp: Temp,
+    /// Whether the value from before the steps is read.
+    reads: bool,
+    writes: bool,
+}
+
+/// Each temporary that `steps` name, once.
+fn mentions(problem: &Problem, steps: &[Step<Temp>]) -> SmallVec<[Mention; 4]> {
+    let mut all: SmallVec<[Mention; 4]> = SmallVec::new();
+    for step in steps {
+        let written: SmallVec<[Temp; 4]> =
+            all.iter().filter(|m| m.writes).map(|m| m.temp).collect();
+        step.for_each_location(problem, |location, access| {
+            let Location::Register(temp) = location else { return };
+            let (reads, writes) = (access.reads() && !written.contains(&temp), access.writes());
+            match all.iter_mut().find(|known| known.temp == temp) {
+                Some(known) => {
+                    (known.reads, known.writes) = (known.reads | reads, known.writes | writes)
+                }
+                None => all.push(Mention { temp, reads, writes }),
+            }
+        });
+    }
+    all
 }
 
 struct Rewriter<'a, 'p> {
@@ -94,12 +94,9 @@ impl Rewriter<'_, '_> {
     /// Rewrites steps that must stay together.
     fn run(&mut self, run: &[Step<Temp>]) {
         let problem = self.draft.problem;
-        let mut mentions = SmallVec::new();
-        for step in run {
-            note_mentions(problem, step, &mut mentions);
-        }
-        mentions.retain(|&mut (temp, ..)| self.homes[temp].is_some());
-        let Some(&(first_spilled, ..)) = mentions.first() else {
+        let mut mentions = mentions(problem, run);
+        mentions.retain(|mention| self.homes[mention.temp].is_some());
+        let Some(&Mention { temp: first_spilled, .. }) = mentions.first() else {
             return self.out.extend_from_slice(run);
         };
         let mut run: SmallVec<[Step<Temp>; 2]> = run.iter().cloned().collect();
@@ -111,7 +108,7 @@ impl Rewriter<'_, '_> {
                 return;
             }
             [step @ Step::Inst { .. }] => {
-                let folded = mentions.iter().position(|&(temp, ..)| {
+                let folded = mentions.iter().position(|&Mention { temp, .. }| {
                     fold::apply(problem, step, temp, self.home(Location::Register(temp)))
                 });
                 folded.map(|index| mentions.remove(index));
@@ -134,7 +131,7 @@ impl Rewriter<'_, '_> {
         }
 
         let mut stores: SmallVec<[Step<Temp>; 2]> = SmallVec::new();
-        for (temp, reads, writes) in mentions {
+        for Mention { temp, reads, writes } in mentions {
             let (class, home) = (self.draft.class(temp), self.home(Location::Register(temp)));
             let short = self.draft.short_temp(temp);
             let register = Location::Register(short);

@@ -17,7 +17,7 @@ use super::{Access, Block, Class, Edge, End, Frequency, Inst, Problem, Reg, Rema
 pub enum Location<R = Reg> {
     Register(R),
     Slot(Slot),
-    /// Nowhere: the value is whatever the rematerialisation gives.
+    /// Nowhere: the value is rematerialised where it is needed.
     Constant(Remat),
 }
 
@@ -147,6 +147,11 @@ impl<R: Copy> Step<R> {
                 }
             }
         }
+    }
+
+    /// Whether it names a register that passes `test`.
+    pub fn names_register(&self, problem: &Problem, test: impl Fn(R) -> bool) -> bool {
+        self.names(problem, |location, _| location.register().is_some_and(&test))
     }
 
     /// Whether any location that the step names passes `test`.

@@ -76,8 +76,7 @@ impl Demands {
         let machine = &*problem.machine;
         let choices = self.groups.iter().enumerate().map(|(index, group)| {
             let allowed = group.allowed - machine.touching(group.class, banned);
-            let mut registers: Vec<Reg> =
-                allowed.iter().map(|at| machine.member(group.class, at)).collect();
+            let mut registers: Vec<Reg> = machine.members(group.class, allowed).collect();
             registers.sort_by_key(|&reg| (machine.units(reg) - preferred).iter().count());
             (index, registers)
         });

@@ -77,8 +77,8 @@ pub struct EdgeData {
 pub struct RematData {
     pub class: Class,
     pub allowed: RegMask,
-    /// State that its usual form destroys, such as the flags. If there is any, the rematerialisation also has
-    /// a quiet form, which destroys nothing but is longer.
+    /// State that its usual form destroys, such as the flags. If there is any, it also has a quiet
+    /// form, which destroys nothing but is longer.
     pub clobbers: UnitSet,
     /// Whether it reads memory.
     pub loads: bool,
@@ -179,6 +179,12 @@ impl Problem {
     /// How many instructions lead `block` that no code may precede.
     pub fn block_prologue_len(&self, block: Block) -> usize {
         self.blocks[block].insts().take_while(|&inst| self.insts[inst].in_block_prologue).count()
+    }
+
+    /// Whether `block` has one edge in, and code on that can as well stand at its start.
+    pub fn head_takes_code(&self, block: Block) -> bool {
+        let has_one_way_in = self.blocks[block].predecessors.len() == 1 && block != self.entry();
+        has_one_way_in && self.block_prologue_len(block) == 0
     }
 
     /// The one edge out of `block`, if code on it can as well stand before the block's terminators.

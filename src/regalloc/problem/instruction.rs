@@ -60,7 +60,7 @@ pub enum InstKind {
     Plain,
     /// Has one write and one read, and vanishes when both are the same register.
     Copy,
-    /// Writes its one operand with the rematerialisation's value.
+    /// Writes its one operand with a value that can be rematerialised.
     Constant(Remat),
 }
 
@@ -132,6 +132,11 @@ impl InstData {
     pub fn fixed_units(&self, machine: &Machine, test: impl Fn(&FixedOperand) -> bool) -> UnitSet {
         let operands = self.fixed.iter().filter(|operand| test(operand));
         operands.fold(UnitSet::EMPTY, |units, operand| units | machine.units(operand.reg))
+    }
+
+    /// Whether it clobbers, or writes a fixed register that a variable could have.
+    pub fn destroys_registers(&self, machine: &Machine) -> bool {
+        self.clobbers.is_some() || self.fixed_writes(machine).overlaps(machine.allocatable_units())
     }
 
     pub fn fixed_reads(&self, machine: &Machine) -> UnitSet {

@@ -129,6 +129,21 @@ impl Machine {
         (units & table.units).iter().fold(RegMask::EMPTY, |mask, u| mask | table.containing[u])
     }
 
+    /// The members of `class` that contain none of `units`.
+    pub fn avoiding(&self, class: Class, units: UnitSet) -> RegMask {
+        self.all(class) - self.touching(class, units)
+    }
+
+    /// The members of `class` at the positions in `mask`.
+    pub fn members(&self, class: Class, mask: RegMask) -> impl Iterator<Item = Reg> {
+        mask.iter().map(move |position| self.member(class, position))
+    }
+
+    /// Whether `reg` is a member of `class` whose position is in `mask`.
+    pub fn is_among(&self, class: Class, mask: RegMask, reg: Reg) -> bool {
+        self.position(class, reg).is_some_and(|position| mask.contains(position))
+    }
+
     /// The members of `class` that lie in `area`, at least in part.
     pub fn in_area(&self, class: Class, area: usize) -> RegMask {
         self.tables[class].in_area[area]

@@ -29,6 +29,10 @@ impl Problem {
         }
     }
 
+    pub fn allocated_listing(&self, allocation: &Code<Reg>) -> String {
+        self.listing(allocation, |reg| self.reg_name(reg))
+    }
+
     /// All of `code`, whose registers `name` spells.
     pub fn listing<R: Copy>(&self, code: &Code<R>, name: impl Fn(R) -> String) -> String {
         let mut text = String::new();

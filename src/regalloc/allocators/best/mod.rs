@@ -61,7 +61,7 @@ pub fn allocate(
         .collect();
     let ours = entries.into_iter().min_by_key(|entry| goal::rank(problem, &entry.tally));
     let Entry { name, allocation, tally } = ours.expect("with no entry the search fails");
-    dump.add("finished.txt", || problem.listing(&allocation, |reg| problem.reg_name(reg)));
+    dump.add("finished.txt", || problem.allocated_listing(&allocation));
 
     let mut proved = check::check(problem, allocation)?;
     let (mut winner, mut gain_over_greedy, mut is_checked) = (name, None, true);

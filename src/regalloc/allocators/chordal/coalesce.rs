@@ -70,7 +70,7 @@ fn recolour(
         preferences.filter(|&&(fixed, _)| machine.alias(fixed, reg)).map(|wish| wish.1).sum()
     };
     let before: u64 = group.iter().filter_map(|&temp| Some(met(temp, colours[temp]?))).sum();
-    let ranked = free.iter().map(|position| machine.member(class, position)).map(|reg| {
+    let ranked = machine.members(class, free).map(|reg| {
         let is_new = group.iter().all(|&temp| colours[temp] != Some(reg));
         (
             Reverse(group.iter().map(|&temp| met(temp, reg)).sum::<u64>()),

@@ -50,7 +50,7 @@ pub fn allocate(
     search.run(context)?;
 
     let (bounds, proved) = (vec![bound(&search.standing)], search.standing.proved);
-    dump.add("finished.txt", || problem.listing(proved.allocation(), |reg| problem.reg_name(reg)));
+    dump.add("finished.txt", || problem.allocated_listing(proved.allocation()));
     Ok(Answer { proved, contest: None, bounds, model })
 }
 

@@ -73,10 +73,7 @@ fn contents(summary: &Summary) -> BTreeSet<Content> {
 
 fn is_critical(problem: &Problem, edge: Edge) -> bool {
     let data = &problem.edges[edge];
-    let takes_code = problem.blocks[data.to].predecessors.len() == 1
-        && data.to != problem.entry()
-        && problem.block_prologue_len(data.to) == 0;
-    data.splittable && problem.tail_edge(data.from).is_none() && !takes_code
+    data.splittable && problem.tail_edge(data.from).is_none() && !problem.head_takes_code(data.to)
 }
 
 impl Segment {

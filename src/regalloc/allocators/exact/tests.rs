@@ -1,7 +1,7 @@
 use std::process::Command;
 
 use super::measure::Measure;
-use crate::regalloc::allocators::table::{BEST, EXACT};
+use crate::regalloc::allocators::table::{BEST, by_name};
 use crate::regalloc::allocators::{Answer, Parameters, SolverLimits};
 use crate::regalloc::check;
 use crate::regalloc::cost::Cost;
@@ -10,13 +10,8 @@ use crate::regalloc::problem::{Goal, Problem};
 use crate::regalloc::testing::{exhaustive, random, simulate};
 
 fn answer(problem: &Problem, effort: u32, limits: SolverLimits) -> Answer {
-    EXACT
-        .answer(
-            problem,
-            Parameters { effort, limits, ..Parameters::default() },
-            &mut Dump::default(),
-        )
-        .unwrap()
+    let parameters = Parameters { effort, limits, ..Parameters::default() };
+    by_name("exact").unwrap().answer(problem, parameters, &mut Dump::default()).unwrap()
 }
 
 fn score(problem: &Problem, answer: &Answer) -> Cost {

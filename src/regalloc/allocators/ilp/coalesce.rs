@@ -122,7 +122,7 @@ impl<'a> Graph<'a> {
         let left = fixed.fold(self.colours(stay), |left, &other| {
             left - machine.aliases(class, self.stays[other].reg)
         });
-        left.iter().map(move |position| machine.member(class, position))
+        machine.members(class, left)
     }
 
     fn partners(&self, stay: Stay) -> impl Iterator<Item = Stay> {
@@ -161,10 +161,7 @@ impl<'a> Graph<'a> {
                 continue;
             }
             let squeeze = |&other: &Stay| {
-                let members = self
-                    .colours(other)
-                    .iter()
-                    .map(|at| self.machine.member(self.stays[other].class, at));
+                let members = self.machine.members(self.stays[other].class, self.colours(other));
                 members.map(|reg| self.machine.aliases(data.class, reg).len()).max().unwrap_or(0)
             };
             let others = self.neighbours[stay].iter().filter(|&&other| !is_removed[other]);

@@ -9,13 +9,12 @@ mod spill;
 #[cfg(test)]
 mod tests;
 
-use super::limits::{Bound, SolverLimits};
-use super::{Answer, Error, Parameters, ssa};
-use crate::regalloc::check;
+use super::limits::Bound;
+use super::{Answer, Error, Parameters, finish_and_prove};
 use crate::regalloc::cost::Cost;
 use crate::regalloc::passes::draft::Draft;
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{Plan, finish, split, walk};
+use crate::regalloc::passes::{Plan, split, walk};
 use crate::regalloc::problem::Problem;
 use crate::regalloc::solvers::Budget;
 
@@ -43,11 +42,8 @@ pub fn allocate(
     dump: &mut Dump,
 ) -> Result<Answer, Error> {
     let limits = || {
-        let half = parameters.limits.time_limit.map(|time| time / 2);
-        let parameters = Parameters {
-            limits: SolverLimits { time_limit: half, ..parameters.limits },
-            ..parameters
-        };
+        let mut parameters = parameters;
+        parameters.limits.time_limit = parameters.limits.time_limit.map(|time| time / 2);
         Limits {
             budget: parameters.budget(FIRST_WORK),
             columns: FIRST_COLUMNS << parameters.effort,
@@ -68,11 +64,9 @@ pub fn allocate(
         note("spill cost", spill::improve(placement, &limits()))
     });
     dump.add("split.txt", || draft.listing());
-    let allocation = walk::walk_recolouring(draft, true, &mut ssa::solve, |stays, usable| {
-        note("move cost", coalesce::improve(&problem.machine, stays, usable, &limits()));
-    });
-    let mut allocation = allocation?;
-    finish::finish(problem, &mut allocation, &plan)?;
-    dump.add("finished.txt", || problem.listing(&allocation, |reg| problem.reg_name(reg)));
-    Ok(Answer { bounds, ..check::check(problem, allocation)?.into() })
+    let allocation =
+        walk::walk_recolouring(draft, true, &mut walk::by_preference, |stays, usable| {
+            note("move cost", coalesce::improve(&problem.machine, stays, usable, &limits()));
+        });
+    Ok(Answer { bounds, ..finish_and_prove(problem, allocation?, &plan, dump)? })
 }

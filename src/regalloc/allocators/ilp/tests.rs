@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::{Limits, coalesce};
 use crate::regalloc::allocators::Parameters;
-use crate::regalloc::allocators::table::ILP;
+use crate::regalloc::allocators::by_name;
 use crate::regalloc::cost::Cost;
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::passes::recolour::{Partner, Stay, StayData, Stays};
@@ -29,7 +29,8 @@ fn spilling_costs_what_brute_force_finds() {
             steps.iter().map(|step| crate::regalloc::cost::price(&problem, step)).sum()
         };
         let optimum = exhaustive::optimum(&problem, &price, false) as f64;
-        let spilling = ILP
+        let spilling = by_name("ilp")
+            .unwrap()
             .answer(&problem, Parameters::default(), &mut Dump::default())
             .unwrap()
             .bounds

@@ -76,13 +76,8 @@ impl Head {
         }
         let results: Vec<Temp> = liveness.live_in(site).iter().filter(is_short).copied().collect();
         let steps = &draft.code[site];
-        let length = 1 + steps.iter().rposition(|step| {
-            let mut takes = false;
-            step.for_each_location(problem, |location, _| {
-                takes |= location.register().is_some_and(|temp| results.contains(&temp));
-            });
-            takes
-        })?;
+        let takes = |step: &Step<Temp>| step.names_register(problem, |t| results.contains(&t));
+        let length = 1 + steps.iter().rposition(takes)?;
         live.reset(liveness.live_out(site));
         for step in steps[length..].iter().rev() {
             live.step_back(problem, step, |location| location.register());

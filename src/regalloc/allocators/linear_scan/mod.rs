@@ -157,7 +157,7 @@ impl<'a> Scan<'a> {
 
     fn choices(&self, interval: Interval) -> impl Iterator<Item = Reg> {
         let class = self.graph.nodes[interval.temp].class;
-        self.allowed[interval.temp].iter().map(move |position| self.machine.member(class, position))
+        self.machine.members(class, self.allowed[interval.temp])
     }
 
     fn holders(&self, reg: Reg) -> impl Iterator<Item = Interval> {

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use crate::regalloc::analysis::liveness::Liveness;
 use crate::regalloc::passes::draft::{Draft, Temp};
 use crate::regalloc::passes::interference::{Builder, Findings, Graph};
-use crate::regalloc::problem::{Location, Problem, Site, Step};
+use crate::regalloc::problem::{Problem, Site, Step};
 
 /// What the first build leaves for the patches.
 pub struct Memory {
@@ -109,11 +109,7 @@ fn written(problem: &Problem, step: &Step<Temp>) -> SmallVec<[Temp; 2]> {
 
 /// Whether `step` names `first` or a later temporary.
 fn names_from(draft: &Draft, step: &Step<Temp>, first: Temp) -> bool {
-    let mut found = false;
-    step.for_each_location(draft.problem, |location, _| {
-        found |= matches!(location, Location::Register(temp) if temp >= first);
-    });
-    found
+    step.names_register(draft.problem, |temp| temp >= first)
 }
 
 #[cfg(test)]

@@ -102,7 +102,7 @@ fn agrees_with_brute_force(integers: usize, classes: &[&str], may_search: bool) 
             let (class, [top, bottom]) = (draft.class(temp), board.fixed);
             let spans = [(Span::Before, top), (Span::After, bottom), (Span::Both, top | bottom)];
             let (span, filled) = rng.choice(spans).unwrap();
-            let allowed = machine.all(class) - machine.touching(class, filled);
+            let allowed = machine.avoiding(class, filled);
             board.pieces.push(Piece::new(temp, class, span, allowed));
         }
         let expected = is_solvable(&board, &mut Vec::new());

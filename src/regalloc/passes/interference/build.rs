@@ -154,17 +154,13 @@ impl<'a> Builder<'a> {
     /// What an instruction does to the values that live through it.
     fn crossing(&mut self, data: &InstData, locations: &[Location<Temp>], written: &[Temp]) {
         let machine = self.machine;
-        let destroyed = data.fixed_writes(machine);
-        if data.clobbers.is_none() && !machine.allocatable_units().overlaps(destroyed) {
+        if !data.destroys_registers(machine) {
             return;
         }
         for &temp in self.live.members().iter().filter(|temp| !written.contains(temp)) {
-            let node = &mut self.graph.nodes[temp];
-            let mut safe = self.survivors.of_inst(data, node.class);
-            if locations == [Location::Register(temp)] {
-                safe |= self.survivors.of_own_copy(data, node.class);
-            }
-            node.allowed &= safe;
+            let (node, is_source) =
+                (&mut self.graph.nodes[temp], locations == [Location::Register(temp)]);
+            node.allowed &= self.survivors.of_operand(data, node.class, is_source);
         }
     }
 

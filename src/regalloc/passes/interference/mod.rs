@@ -97,6 +97,12 @@ impl Graph {
         members
     }
 
+    /// All that each of `leaders` stands for.
+    pub fn groups(&self, leaders: Vec<Temp>) -> Vec<Vec<Temp>> {
+        let mut members = if leaders.is_empty() { SecondaryMap::new() } else { self.members() };
+        leaders.into_iter().map(|leader| std::mem::take(&mut members[leader])).collect()
+    }
+
     /// Makes `into` stand for `from` too. Returns the neighbours of `from`, each with whether it is
     /// new to `into`.
     pub fn merge(&mut self, from: Temp, into: Temp) -> Vec<(Temp, bool)> {

@@ -214,8 +214,7 @@ impl<'a> Board<'a> {
     pub(super) fn crowded_units(&self) -> UnitSet {
         let machine = self.machine;
         let units = |piece: &Piece| {
-            let members =
-                piece.allowed.iter().map(|position| machine.member(piece.class, position));
+            let members = machine.members(piece.class, piece.allowed);
             members.fold(UnitSet::EMPTY, |units, reg| units | machine.units(reg))
         };
         let reach: Vec<UnitSet> = self.pieces.iter().map(units).collect();

@@ -20,7 +20,7 @@ use crate::regalloc::passes::draft::Temp;
 use crate::regalloc::passes::parallel_move::Transfer;
 use crate::regalloc::passes::recolour::RIGID;
 use crate::regalloc::problem::{
-    Block, Class, Edge, EdgeData, Location, Problem, Reg, RegMask, Site, UnitSet,
+    Block, Class, Clobbers, Edge, EdgeData, Location, Problem, Reg, RegMask, Site, UnitSet,
 };
 
 /// Registers, with what a value would gain from being in each.
@@ -92,7 +92,7 @@ impl Walker<'_, '_> {
         if self.bundles.places[junction].is_none() {
             let wishes = temps.clone().map(|temp| (temp, self.wishes_on_entry(block, temp)));
             let taken = self.draft.fixed.live_in(block);
-            let all = |class| problem.machine.all(class) - problem.machine.touching(class, taken);
+            let all = |class| problem.machine.avoiding(class, taken);
             self.held = self.grant(wishes.collect(), all);
         }
         if self.settle_bundle(junction) {
@@ -163,8 +163,7 @@ impl Walker<'_, '_> {
         wishes.retain(|(temp, wishes)| {
             let class = self.draft.class(*temp);
             let is_free = |&reg: &Reg| {
-                machine.position(class, reg).is_some_and(|at| allowed(class).contains(at))
-                    && !machine.units(reg).overlaps(taken)
+                machine.is_among(class, allowed(class), reg) && !machine.units(reg).overlaps(taken)
             };
             let Some(reg) = wishes.first().map(|wish| wish.0).filter(is_free) else { return true };
             taken |= machine.units(reg);
@@ -226,9 +225,7 @@ impl Walker<'_, '_> {
                     let (class, demand) =
                         (self.draft.class(stop.name), self.demand(exit, stop.name));
                     let free =
-                        (demand.reading & demand.writing) - problem.machine.touching(class, taken);
-                    let kept = clobbers.iter().map(|&c| self.survivors.of_clobbers(Some(c), class));
-                    let free = kept.fold(free, |free, kept| free & kept);
+                        demand.reading & demand.writing & self.left_by(class, taken, &clobbers);
                     let position = self.preferences.choose(stop.name, free, &wishes);
                     let reg = position.map(|position| problem.machine.member(class, position));
                     taken |= reg.map_or(UnitSet::EMPTY, |reg| problem.machine.units(reg));
@@ -240,17 +237,18 @@ impl Walker<'_, '_> {
             let insts = problem.blocks[block].insts().rev().map(|inst| &problem.insts[inst]);
             clobbers.extend(insts.take(self.run_length(block)).filter_map(|data| data.clobbers));
         }
-        let allowed: PrimaryMap<Class, RegMask> = (problem.machine.classes.keys())
-            .map(|class| {
-                let free = problem.machine.all(class) - problem.machine.touching(class, taken);
-                let kept = clobbers.iter().map(|&set| self.survivors.of_clobbers(Some(set), class));
-                kept.fold(free, |free, kept| free & kept)
-            })
-            .collect();
+        let classes = problem.machine.classes.keys();
+        let allowed: PrimaryMap<Class, RegMask> =
+            classes.map(|class| self.left_by(class, taken, &clobbers)).collect();
         let granted = self.grant(wishes.into_iter().collect(), |class| allowed[class]);
         places.extend(granted.into_iter().map(|(temp, reg)| (temp, Some(reg))));
         self.bundles.places[junction] = Some(places);
         true
+    }
+
+    fn left_by(&self, class: Class, taken: UnitSet, clobbers: &[Clobbers]) -> RegMask {
+        let kept = clobbers.iter().map(|&set| self.survivors.of_clobbers(Some(set), class));
+        kept.fold(self.board.machine.avoiding(class, taken), |free, kept| free & kept)
     }
 
     fn run_length(&self, block: Block) -> usize {

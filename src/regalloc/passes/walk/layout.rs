@@ -139,8 +139,7 @@ impl Walker<'_, '_> {
     fn reachable(&self, class: Class, previous: Option<Reg>) -> RegMask {
         let machine = self.board.machine;
         let own = previous.and_then(|reg| machine.position(class, reg));
-        (machine.all(class) - machine.touching(class, self.board.fixed[0]))
-            | RegMask::from_iter(own)
+        (machine.avoiding(class, self.board.fixed[0])) | RegMask::from_iter(own)
     }
 
     /// Where a value can be all through the moment.
@@ -149,12 +148,8 @@ impl Walker<'_, '_> {
         let mut allowed = self.reachable(class, previous);
         for step in self.lives.timeline.steps(&self.draft.code, moment) {
             let Step::Inst { inst, locations, .. } = step else { continue };
-            let data = &problem.insts[*inst];
-            let mut safe = self.survivors.of_inst(data, class);
-            if locations[..] == [Location::Register(temp)] {
-                safe |= self.survivors.of_own_copy(data, class);
-            }
-            allowed &= safe;
+            let is_source = locations[..] == [Location::Register(temp)];
+            allowed &= self.survivors.of_operand(&problem.insts[*inst], class, is_source);
         }
         allowed
     }

@@ -42,6 +42,13 @@ use trace::Trace;
 /// Places every piece, or returns false.
 pub type Solver<'s> = &'s mut dyn FnMut(&mut Board, &mut Preferences) -> bool;
 
+/// The [`Solver`] that gives each new value the free register that it prefers, and moves live
+/// values only if that fails.
+pub fn by_preference(board: &mut Board, preferences: &mut Preferences) -> bool {
+    board.colour(|board, index, free| board.preferred(index, free, preferences))
+        || board.permute(preferences)
+}
+
 pub fn walk(mut draft: Draft, plan: &Plan, solve: Solver) -> Result<Allocation, OutOfRegisters> {
     let (machine, sweeps) = (&draft.problem.machine, plan.recolour_sweeps);
     if sweeps > 0 {
@@ -61,12 +68,8 @@ pub fn walk_with(
     strategy: &mut dyn Strategy,
 ) -> Result<Allocation, OutOfRegisters> {
     let is_split = plan.runs(Passes::SPLITTING);
-    walk_once(
-        draft,
-        lives,
-        if is_split { Role::Alone } else { Role::Spilling(Writes::new()) },
-        strategy,
-    )
+    let role = if is_split { Role::Alone } else { Role::Spilling(Writes::new()) };
+    walk_once(draft, lives, role, strategy)
 }
 
 /// Walks twice. In between, `recolour` may give the first walk's stays other registers, within the
@@ -204,10 +207,7 @@ impl Walker<'_, '_> {
     fn is_inert(&self, moment: Moment) -> bool {
         let machine = self.board.machine;
         self.lives.mentions(moment).is_empty()
-            && self.insts(moment).all(|data| {
-                data.clobbers.is_none()
-                    && !data.fixed_writes(machine).overlaps(machine.allocatable_units())
-            })
+            && self.insts(moment).all(|data| !data.destroys_registers(machine))
     }
 
     /// The live fixed units before each moment of `block`, and after the last.
@@ -250,11 +250,8 @@ impl Walker<'_, '_> {
             let rank = |index: usize| {
                 let piece = &pieces[index];
                 let helps = self.board.machine.class_units(piece.class).overlaps(crowded);
-                (
-                    piece.allowed.is_empty(),
-                    helps,
-                    strategy.dispensability(self.lives, piece.temp, moment),
-                )
+                let priority = strategy.dispensability(self.lives, piece.temp, moment);
+                (piece.allowed.is_empty(), helps, priority)
             };
             let ranked = parkable.map(|index| (rank(index), index));
             let victim =

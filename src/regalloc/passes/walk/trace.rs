@@ -50,7 +50,7 @@ impl Trace {
         self.open.clear();
         for &(temp, reg) in held {
             let class = draft.class(temp);
-            let mut allowed = machine.all(class) - machine.touching(class, taken);
+            let mut allowed = machine.avoiding(class, taken);
             for &edge in &draft.problem.blocks[block].predecessors {
                 allowed &= survivors.of_clobbers(draft.problem.edges[edge].clobbers, class);
             }
@@ -187,7 +187,7 @@ impl Trace {
             let Some(reg) = stay.map(|r| self.stays[r.2].reg) else { return false };
             piece.placed = Some(reg);
             let rows = [Span::Before, Span::After].into_iter().zip(&mut taken);
-            machine.position(piece.class, reg).is_some_and(|at| piece.allowed.contains(at))
+            machine.is_among(piece.class, piece.allowed, reg)
                 && rows.filter(|(row, _)| piece.span.meets(*row)).all(|(_, taken)| {
                     let is_clear = !taken.overlaps(machine.units(reg));
                     *taken |= machine.units(reg);

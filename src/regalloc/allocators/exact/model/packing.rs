@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Builder, ENTRY, Life, Op, Reading, Temp, op_at};
-use crate::regalloc::problem::{RegMask, UnitSet};
+use crate::regalloc::problem::{InstData, RegMask, UnitSet};
 use crate::regalloc::solvers::constraints::{Hint, Lit};
 
 /// One end of a copy.
@@ -23,10 +23,8 @@ impl Builder<'_, '_> {
     pub(super) fn pack(&mut self) {
         let (machine, fixed) = (&*self.problem.machine, self.fixed_lives());
         for temp in self.temps.keys() {
-            self.temps
-                .keys()
-                .take_while(|&other| other < temp)
-                .for_each(|other| self.separate(temp, other));
+            let earlier = self.temps.keys().take_while(|&other| other < temp);
+            earlier.for_each(|other| self.separate(temp, other));
             if self.temps[temp].slot.is_some() {
                 continue;
             }
@@ -60,17 +58,12 @@ impl Builder<'_, '_> {
     fn fixed_lives(&self) -> Vec<(UnitSet, Life)> {
         let machine = &*self.problem.machine;
         let data = |place: usize| &self.problem.insts[self.values.kept[place].inst];
-        let accesses: Vec<[UnitSet; 3]> = (0..self.values.kept.len())
-            .map(data)
-            .map(|data| {
-                [
-                    data.fixed_reads(machine),
-                    data.fixed_writes(machine),
-                    data.fixed_units(machine, |f| f.early),
-                ]
-            })
-            .chain([[self.segment.fixed_out, UnitSet::EMPTY, UnitSet::EMPTY]])
-            .collect();
+        let units = |data: &InstData| {
+            let early = data.fixed_units(machine, |fixed| fixed.early);
+            [data.fixed_reads(machine), data.fixed_writes(machine), early]
+        };
+        let mut accesses: Vec<_> = (0..self.values.kept.len()).map(data).map(units).collect();
+        accesses.push([self.segment.fixed_out, UnitSet::EMPTY, UnitSet::EMPTY]);
         let named = accesses.iter().flatten().fold(UnitSet::EMPTY, |all, &units| all | units);
         let mut lives: BTreeMap<(Op, bool, Vec<Op>), UnitSet> = BTreeMap::new();
         for unit in
@@ -88,10 +81,8 @@ impl Builder<'_, '_> {
         }
         lives.retain(|(writer, _, readers), _| *writer != ENTRY || !readers.is_empty());
         let life = |((writer, is_early, readers), units): ((Op, bool, Vec<Op>), UnitSet)| {
-            let readers = readers
-                .into_iter()
-                .map(|op| Reading { op, chosen: Lit::TRUE, var: None })
-                .collect();
+            let reading = |op| Reading { op, chosen: Lit::TRUE, var: None };
+            let readers = readers.into_iter().map(reading).collect();
             (units, Life { writer, early: is_early.then_some(None), readers })
         };
         lives.into_iter().map(life).collect()
@@ -108,11 +99,8 @@ impl Builder<'_, '_> {
 
     fn keep_out(&mut self, temp: Temp, taken: RegMask, life: &Life, twins: Vec<Lit>) {
         let registers = &self.temps[temp].registers;
-        let clashes: Vec<Lit> = taken
-            .iter()
-            .map(|position| registers[position])
-            .filter(|&lit| lit != Lit::FALSE)
-            .collect();
+        let lits = taken.iter().map(|position| registers[position]);
+        let clashes: Vec<Lit> = lits.filter(|&lit| lit != Lit::FALSE).collect();
         if !clashes.is_empty() {
             let own = self.temps[temp].life.clone();
             let apart = self.apart(&own, life, twins);
@@ -136,12 +124,8 @@ impl Builder<'_, '_> {
         }
         let mut clashes = Vec::from_iter(first.slot.map(|_| [first.active, second.active]));
         for (&reg, &own) in machine.classes[classes[0]].order.iter().zip(&first.registers) {
-            clashes.extend(
-                machine
-                    .aliases(classes[1], reg)
-                    .iter()
-                    .map(|position| [own, second.registers[position]]),
-            );
+            let aliases = machine.aliases(classes[1], reg);
+            clashes.extend(aliases.iter().map(|position| [own, second.registers[position]]));
         }
         clashes.retain(|pair| !pair.contains(&Lit::FALSE));
         if !clashes.is_empty() {
@@ -179,10 +163,7 @@ impl Builder<'_, '_> {
         };
         let is_impossible = first.writer == start
             || self.must_precede(start, first.writer)
-            || first
-                .readers
-                .iter()
-                .any(|reading| reading.chosen == Lit::TRUE && is_too_late(reading));
+            || first.readers.iter().any(|r| r.chosen == Lit::TRUE && is_too_late(r));
         if is_impossible {
             return Lit::FALSE;
         }

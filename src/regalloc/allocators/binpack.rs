@@ -12,7 +12,7 @@ use crate::regalloc::analysis::lives::{Lives, Stop};
 use crate::regalloc::analysis::timeline::{Moment, Point};
 use crate::regalloc::passes::draft::{Draft, Temp};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::walk::{Board, Model, Preferences, Strategy, walk_with};
+use crate::regalloc::passes::walk::{Board, LiveIn, Preferences, Strategy, walk_with};
 use crate::regalloc::passes::{OutOfRegisters, Plan};
 use crate::regalloc::problem::{Allocation, Block, Machine, Problem, Reg, RegMask};
 
@@ -114,7 +114,7 @@ impl Strategy for Bins<'_> {
             }
         }
         board.pieces.iter().for_each(|piece| self.pack(piece.temp, piece.placed));
-        board.parked.iter().for_each(|&(temp, _)| self.pack(temp, None));
+        board.parked.iter().for_each(|held| self.pack(held.temp, None));
         true
     }
 
@@ -128,7 +128,12 @@ impl Strategy for Bins<'_> {
         })
     }
 
-    fn opening(&mut self, inherited: &mut dyn FnMut() -> Model) -> Option<Model> {
-        Some(inherited().into_iter().map(|(temp, _)| (temp, self.bin[temp])).collect())
+    fn opening(&mut self, inherited: &dyn Fn() -> Vec<LiveIn>) -> Option<Vec<LiveIn>> {
+        Some(
+            inherited()
+                .into_iter()
+                .map(|LiveIn { temp, .. }| LiveIn { temp, reg: self.bin[temp] })
+                .collect(),
+        )
     }
 }

@@ -12,7 +12,7 @@ use crate::regalloc::analysis::next_use::NextUses;
 use crate::regalloc::analysis::timeline::Moment;
 use crate::regalloc::passes::draft::{Draft, Temp};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::walk::{Board, Model, Preferences, Strategy, walk_with};
+use crate::regalloc::passes::walk::{Board, LiveIn, Preferences, Strategy, walk_with};
 use crate::regalloc::passes::{OutOfRegisters, Plan};
 use crate::regalloc::problem::{Allocation, RegMask};
 
@@ -48,7 +48,7 @@ impl Strategy for Little<'_> {
         f64::from(self.next_uses.from(lives, temp, now))
     }
 
-    fn opening(&mut self, inherited: &mut dyn FnMut() -> Model) -> Option<Model> {
+    fn opening(&mut self, inherited: &dyn Fn() -> Vec<LiveIn>) -> Option<Vec<LiveIn>> {
         Some(inherited())
     }
 }

@@ -149,11 +149,11 @@ fn commuting_saves_the_move_to_a_fixed_register() {
     let mut f = Builder::new(4);
     let [a, b] = [(); 2].map(|()| f.var("wide"));
     f.op(&[a], &[]);
-    f.op_with(&[b], &[], ("r0", Access::Read)).kind = InstKind::Copy;
+    f.op_with(&[b], &[], "r0", Access::Read).kind = InstKind::Copy;
     let add = f.op(&[a], &[a, b]);
     (add.operands[1].tied_to, add.commutes) = (Some(0), Some((1, 2)));
-    f.op_with(&[], &[a], ("r0", Access::Write)).kind = InstKind::Copy;
-    f.op_with(&[], &[], ("r0", Access::Read));
+    f.op_with(&[], &[a], "r0", Access::Write).kind = InstKind::Copy;
+    f.op_with(&[], &[], "r0", Access::Read);
     for allocator in all() {
         let allocation = allocator.allocate(&f.problem).unwrap().into_allocation();
         let moves = cost::tally(&f.problem, &allocation).count(Overhead::Move);
@@ -195,12 +195,12 @@ fn what_a_terminator_writes_survives_an_edge_that_clobbers() {
 fn an_early_result_leaves_the_fixed_input_that_is_a_copy_of_it() {
     let mut f = Builder::new(4);
     let value = f.var("wide");
-    f.op_with(&[value], &[], ("r0", Access::Read)).kind = InstKind::Copy;
-    f.op_with(&[], &[value], ("r0", Access::Write)).kind = InstKind::Copy;
-    let data = f.op_with(&[value], &[value], ("r0", Access::Read));
+    f.op_with(&[value], &[], "r0", Access::Read).kind = InstKind::Copy;
+    f.op_with(&[], &[value], "r0", Access::Write).kind = InstKind::Copy;
+    let data = f.op_with(&[value], &[value], "r0", Access::Read);
     (data.operands[0].early, data.operands[1].tied_to) = (true, Some(0));
-    f.op_with(&[], &[value], ("r0", Access::Write)).kind = InstKind::Copy;
-    f.op_with(&[], &[], ("r0", Access::Read));
+    f.op_with(&[], &[value], "r0", Access::Write).kind = InstKind::Copy;
+    f.op_with(&[], &[], "r0", Access::Read);
     for allocator in all() {
         let error = allocator.allocate(&f.problem).err();
         assert!(error.is_none(), "{}: {error:?}", allocator.name);

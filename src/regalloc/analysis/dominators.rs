@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use cranelift_entity::SecondaryMap;
 
 use crate::regalloc::problem::{Block, Problem};
+use std::ops::Range;
 
 /// A depth-first search from the entry, then from each block that it did not reach.
 pub struct BlockOrder {
@@ -13,19 +14,19 @@ pub struct BlockOrder {
     rank: SecondaryMap<Block, u32>,
     reachable: usize,
     /// When the search entered and left each block.
-    visit: SecondaryMap<Block, (u32, u32)>,
+    visit: SecondaryMap<Block, Range<u32>>,
 }
 
 impl BlockOrder {
     pub fn of(problem: &Problem) -> Self {
-        let mut visit: SecondaryMap<Block, (u32, u32)> = SecondaryMap::new();
+        let mut visit: SecondaryMap<Block, Range<u32>> = SecondaryMap::new();
         let (mut blocks, mut reachable, mut clock) = (Vec::new(), 0, 0);
         let mut tick = || {
             clock += 1;
             clock
         };
         for root in problem.blocks.keys() {
-            if visit[root].0 != 0 {
+            if visit[root].start != 0 {
                 continue;
             }
             // The likeliest successor is searched last, so that it comes next in the order.
@@ -35,17 +36,17 @@ impl BlockOrder {
                 edges
             };
             let first = blocks.len();
-            visit[root].0 = tick();
+            visit[root].start = tick();
             let mut stack = vec![(root, successors(root))];
             while let Some((block, edges)) = stack.last_mut() {
                 match edges.pop().map(|edge| problem.edges[edge].to) {
-                    Some(next) if visit[next].0 == 0 => {
-                        visit[next].0 = tick();
+                    Some(next) if visit[next].start == 0 => {
+                        visit[next].start = tick();
                         stack.push((next, successors(next)));
                     }
                     Some(_) => {}
                     None => {
-                        visit[*block].1 = tick();
+                        visit[*block].end = tick();
                         blocks.push(*block);
                         stack.pop();
                     }
@@ -73,8 +74,8 @@ impl BlockOrder {
 
     /// Whether the search reached `block` while it was inside `ancestor`.
     pub fn descends_from(&self, block: Block, ancestor: Block) -> bool {
-        let (inner, outer) = (self.visit[block], self.visit[ancestor]);
-        outer.0 <= inner.0 && inner.1 <= outer.1
+        let (inner, outer) = (&self.visit[block], &self.visit[ancestor]);
+        outer.start <= inner.start && inner.end <= outer.end
     }
 }
 

@@ -20,6 +20,14 @@ impl Choice {
     }
 }
 
+/// The price of taking one choice without another, unless that is not allowed.
+#[cfg(feature = "ilp")]
+pub struct Charge {
+    pub taken: usize,
+    pub refused: usize,
+    pub price: Option<i64>,
+}
+
 const UNREACHED: u32 = u32::MAX;
 const NO_ARC: u32 = u32::MAX;
 /// Keeps the time linear. A cut found by stopping early is valid, but may not be the cheapest.
@@ -86,14 +94,13 @@ impl Network {
         self.nodes.iter().map(|node| node.excess)
     }
 
-    /// Until it is solved: a choice, another, and the price of the first without the second, if
-    /// that is allowed.
+    /// Until it is solved.
     #[cfg(feature = "ilp")]
-    pub fn charges(&self) -> impl Iterator<Item = (usize, usize, Option<i64>)> {
+    pub fn charges(&self) -> impl Iterator<Item = Charge> {
         let ends = |index: usize| [index, index ^ 1].map(|arc| self.arcs[arc].to as usize);
         self.arcs.iter().enumerate().filter(|(_, arc)| arc.capacity > 0).map(move |(index, arc)| {
             let [taken, refused] = ends(index);
-            (taken, refused, Some(arc.capacity).filter(|&price| price < ENDLESS))
+            Charge { taken, refused, price: Some(arc.capacity).filter(|&price| price < ENDLESS) }
         })
     }
 

@@ -62,7 +62,7 @@ impl Timeline {
         let destroyed = destroyed_areas(problem);
         for (block, steps) in &code.blocks {
             this.add_moments(problem, block, steps);
-            this.reserve(problem, code, (block, fixed), &destroyed);
+            this.reserve(problem, code, block, fixed, &destroyed);
         }
         this
     }
@@ -108,7 +108,8 @@ impl Timeline {
         &mut self,
         problem: &Problem,
         code: &Code<R>,
-        (block, fixed): (Block, &FixedLiveness),
+        block: Block,
+        fixed: &FixedLiveness,
         destroyed: &PrimaryMap<Clobbers, AreaSet>,
     ) {
         let machine = &*problem.machine;

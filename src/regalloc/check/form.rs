@@ -7,14 +7,14 @@ use crate::regalloc::problem::{
 };
 
 fn require(condition: bool, kind: FaultKind, reason: &str) -> Result<(), Finding> {
-    if condition { Ok(()) } else { Err((kind, reason.to_owned())) }
+    if condition { Ok(()) } else { Err(kind.because(reason)) }
 }
 
 pub fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Fault> {
     if (allocation.blocks.len(), allocation.edges.len())
         != (problem.blocks.len(), problem.edges.len())
     {
-        let finding = (FaultKind::Order, "the allocation has other blocks or edges".to_owned());
+        let finding = FaultKind::Order.because("the allocation has other blocks or edges");
         return Err(Fault::at(problem, Site::Block(problem.entry()), &[], None, finding));
     }
     order::check_form(problem, allocation)?;
@@ -22,13 +22,13 @@ pub fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Fault> {
     for site in allocation.sites() {
         let steps = &allocation[site];
         let fault = |index, finding| Fault::at(problem, site, steps, index, finding);
-        form.order(site).map_err(|(index, finding)| fault(index, finding))?;
+        form.order(site)?;
         for (index, step) in steps.iter().enumerate() {
             form.step(step).map_err(|finding| fault(Some(index), finding))?;
         }
         if let Some(index) = form.store_under_reservation(site) {
             let reason = "it may end an exclusive load's reservation".to_owned();
-            return Err(fault(Some(index), (FaultKind::Reservation, reason)));
+            return Err(fault(Some(index), FaultKind::Reservation.because(reason)));
         }
     }
     Ok(())
@@ -42,10 +42,12 @@ struct Form<'a> {
 impl Form<'_> {
     /// Each instruction that may not be deleted appears once, in order, and inserted code stays
     /// out of the places that take none.
-    fn order(&self, site: Site) -> Result<(), (Option<usize>, Finding)> {
+    fn order(&self, site: Site) -> Result<(), Fault> {
         let problem = self.problem;
         let steps = &self.allocation[site];
-        let wrong = |index, reason: String| Err((index, (FaultKind::Order, reason)));
+        let wrong = |index, reason: String| {
+            Err(Fault::at(problem, site, steps, index, FaultKind::Order.because(reason)))
+        };
         let mut expected = match site {
             Site::Block(block) => self.allocation.insts(problem, block),
             Site::Edge(edge) if !problem.edges[edge].splittable => {
@@ -119,7 +121,7 @@ impl Form<'_> {
             }
             Step::Recompute { remat, to, .. } => match self.problem.remats.get(remat) {
                 Some(remat) => self.register(remat.class, remat.allowed, to),
-                None => Err((FaultKind::Constraint, format!("{remat} is unknown"))),
+                None => Err(FaultKind::Constraint.because(format!("{remat} is unknown"))),
             },
         }
     }
@@ -131,7 +133,8 @@ impl Form<'_> {
         }
         let name = machine.registers.get(reg).map_or("an unknown register", |reg| &reg.name);
         let class = &machine.classes[class].name;
-        Err((FaultKind::Constraint, format!("{name} is not an allowed {class} register here")))
+        Err(FaultKind::Constraint
+            .because(format!("{name} is not an allowed {class} register here")))
     }
 
     fn slot(&self, class: Class, slot: Slot) -> Result<(), Finding> {

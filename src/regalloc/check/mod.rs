@@ -29,7 +29,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::regalloc::problem::{Allocation, Block, Edge, Inst, Location, Problem, Site, Step, Var};
 use needs::Needs;
-pub use needs::{Content, Summary};
+pub use needs::{Content, Need, Summary};
 pub use repetition::repetition;
 use transfer::Interpreter;
 
@@ -66,7 +66,17 @@ pub struct Fault {
 }
 
 /// A fault that has yet to be given a place.
-type Finding = (FaultKind, String);
+#[derive(Debug)]
+struct Finding {
+    kind: FaultKind,
+    reason: String,
+}
+
+impl FaultKind {
+    fn because(self, reason: impl Into<String>) -> Finding {
+        Finding { kind: self, reason: reason.into() }
+    }
+}
 
 /// An allocation that the checker has accepted. Front ends take nothing else, and nothing can
 /// change it.
@@ -93,7 +103,7 @@ impl Proved {
 
     /// Where `block` expects the variables that are live into it.
     pub fn at_entry(&self, block: Block) -> impl Iterator<Item = (Var, Location)> {
-        self.at_entry[block].needs.iter().filter_map(|&(location, content)| match content {
+        self.at_entry[block].needs.iter().filter_map(|&Need { location, content }| match content {
             Content::Var(var) => Some((var, location)),
             Content::Constant(_) => None,
         })
@@ -162,15 +172,14 @@ pub fn check(problem: &Problem, allocation: Allocation) -> Result<Proved, Fault>
 }
 
 impl Fault {
-    /// Places `finding` at step `index` of `site`, or at its start.
+    /// Places a finding at step `index` of `site`, or at its start.
     fn at(
         problem: &Problem,
         site: Site,
         steps: &[Step],
         index: Option<usize>,
-        finding: Finding,
+        Finding { kind, reason }: Finding,
     ) -> Self {
-        let (kind, reason) = finding;
         let mut place = problem.site_name(site);
         let mut inst = None;
         if let Some(index) = index {

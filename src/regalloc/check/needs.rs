@@ -15,7 +15,18 @@ pub enum Content {
     Constant(Remat),
 }
 
-pub type Need = (Location, Content);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Need {
+    pub location: Location,
+    pub content: Content,
+}
+
+impl Need {
+    pub fn in_register(reg: Reg, content: Content) -> Self {
+        Self { location: Location::Register(reg), content }
+    }
+}
+
 pub type Taken<T> = SmallVec<[T; 4]>;
 
 /// The needs at the boundary of a block, in a form that is compact and can be compared.
@@ -53,8 +64,8 @@ impl Needs {
             all.dedup();
         }
         self.in_registers.clear();
-        (self.in_registers)
-            .extend(all.iter().map_while(|&(place, content)| Some((place.register()?, content))));
+        let in_register = |need: &Need| Some((need.location.register()?, need.content));
+        self.in_registers.extend(all.iter().map_while(in_register));
         let mut wanted = all[self.in_registers.len()..].iter().copied().peekable();
         let (mut missing, mut surplus) = (Taken::new(), Taken::new());
         for &held in &self.by_location {
@@ -63,26 +74,26 @@ impl Needs {
                 surplus.push(held);
             }
         }
-        surplus.into_iter().for_each(|(place, content)| self.remove_from_memory(place, content));
-        missing.into_iter().chain(wanted).for_each(|(place, content)| self.add(place, content));
+        surplus.into_iter().for_each(|need| self.remove_from_memory(need));
+        missing.into_iter().chain(wanted).for_each(|need| self.add(need));
         self.scratch = all;
     }
 
     pub fn summarise(&self) -> Summary {
         let mut needs = Vec::with_capacity(self.in_registers.len() + self.by_location.len());
-        needs.extend(self.in_registers.iter().map(|&(reg, c)| (Location::Register(reg), c)));
+        needs.extend(self.in_registers.iter().map(|&(reg, c)| Need::in_register(reg, c)));
         needs.sort_unstable();
         needs.extend(&self.by_location);
         Summary { needs, fixed: self.fixed }
     }
 
-    pub fn add(&mut self, location: Location, content: Content) {
+    pub fn add(&mut self, need @ Need { location, content }: Need) {
         if let Location::Register(reg) = location {
             if !self.in_registers.contains(&(reg, content)) {
                 self.in_registers.push((reg, content));
             }
         } else {
-            self.by_location.insert((location, content));
+            self.by_location.insert(need);
             self.by_content.insert((content, location));
         }
     }
@@ -97,9 +108,7 @@ impl Needs {
         let in_memory =
             self.by_content.range((content, least)..).take_while(|(c, _)| *c == content);
         let mut taken: Taken<Location> = in_memory.map(|&(_, location)| location).collect();
-        for &location in &taken {
-            self.remove_from_memory(location, content);
-        }
+        taken.iter().for_each(|&location| self.remove_from_memory(Need { location, content }));
         let in_registers = self.in_registers.extract_if(.., |(_, held)| *held == content);
         taken.extend(in_registers.map(|(reg, _)| Location::Register(reg)));
         taken
@@ -109,18 +118,17 @@ impl Needs {
     pub fn take_overlapping(&mut self, machine: &Machine, location: Location) -> Taken<Need> {
         if let Location::Register(written) = location {
             let taken = self.in_registers.extract_if(.., |(reg, _)| machine.alias(*reg, written));
-            return taken.map(|(reg, content)| (Location::Register(reg), content)).collect();
+            return taken.map(|(reg, content)| Need::in_register(reg, content)).collect();
         }
-        let from = self.by_location.range((location, Content::Var(Var::new(0)))..);
-        let taken: Taken<Need> = from.take_while(|(l, _)| *l == location).copied().collect();
-        for &(location, content) in &taken {
-            self.remove_from_memory(location, content);
-        }
+        let from = self.by_location.range(Need { location, content: Content::Var(Var::new(0)) }..);
+        let taken: Taken<Need> =
+            from.take_while(|need| need.location == location).copied().collect();
+        taken.iter().for_each(|&need| self.remove_from_memory(need));
         taken
     }
 
-    fn remove_from_memory(&mut self, location: Location, content: Content) {
-        self.by_location.remove(&(location, content));
-        self.by_content.remove(&(content, location));
+    fn remove_from_memory(&mut self, need: Need) {
+        self.by_location.remove(&need);
+        self.by_content.remove(&(need.content, need.location));
     }
 }

@@ -11,7 +11,7 @@ use crate::regalloc::problem::{
 };
 
 fn fault(problem: &Problem, block: Block, reason: String) -> Fault {
-    Fault::at(problem, Site::Block(block), &[], None, (FaultKind::Order, reason))
+    Fault::at(problem, Site::Block(block), &[], None, FaultKind::Order.because(reason))
 }
 
 /// Whether each new order has its block's instructions, once each.

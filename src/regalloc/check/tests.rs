@@ -10,7 +10,7 @@ use crate::regalloc::problem::{
 use crate::regalloc::testing::{Builder, random, simulate};
 
 /// A block's steps, written as `2 r0 r1` for the third instruction with those locations, or as
-/// `CLASS TO FROM` for a transfer, where `s0` is a slot and `c0` a rematerialisation (`c0!` its quiet form).
+/// `CLASS TO FROM` for a transfer, where `s0` is a slot and `c0` a constant (`c0!` its quiet form).
 fn steps(f: &Builder, text: &str) -> Vec<Step> {
     let location = |word: &str| match (&word[..1], word[1..].trim_end_matches('!').parse()) {
         ("s", Ok(number)) => Location::Slot(Slot::from_u32(number)),
@@ -48,7 +48,7 @@ fn verdict(f: &Builder, text: &str) -> Result<(), FaultKind> {
 
 /// `right` passes, and with `old` replaced by `new` it fails with `kind`.
 #[track_caller]
-fn mutate(f: &Builder, right: &str, (old, new): (&str, &str), kind: FaultKind) {
+fn mutate(f: &Builder, right: &str, old: &str, new: &str, kind: FaultKind) {
     assert_eq!(verdict(f, right), Ok(()));
     assert_eq!(verdict(f, &right.replace(old, new)), Err(kind));
 }
@@ -69,15 +69,15 @@ const SPILLED: &str = "0 r0; wide s0 r0; 1 r0; wide s1 r0; 2; wide r0 s0; wide r
 #[test]
 fn wrong_register() {
     let f = two_values(["wide", "wide"], false);
-    mutate(&f, "0 r0; 1 r1; 2; 3 r0 r1", ("3 r0 r1", "3 r0 r2"), FaultKind::Stale);
-    mutate(&f, "0 r0; 1 r1; 2; 3 r0 r1", ("r1", "r0"), FaultKind::Overwritten);
-    mutate(&f, "0 r0; 1 r1; 2; 3 r0 r1", ("r1", "e1"), FaultKind::Constraint);
+    mutate(&f, "0 r0; 1 r1; 2; 3 r0 r1", "3 r0 r1", "3 r0 r2", FaultKind::Stale);
+    mutate(&f, "0 r0; 1 r1; 2; 3 r0 r1", "r1", "r0", FaultKind::Overwritten);
+    mutate(&f, "0 r0; 1 r1; 2; 3 r0 r1", "r1", "e1", FaultKind::Constraint);
 }
 
 #[test]
 fn aliased_register() {
     let f = two_values(["wide", "byte"], false);
-    mutate(&f, "0 r0; 1 h1; 2; 3 r0 h1", ("h1", "h0"), FaultKind::Overwritten);
+    mutate(&f, "0 r0; 1 h1; 2; 3 r0 h1", "h1", "h0", FaultKind::Overwritten);
     let f = two_values(["byte", "byte"], false);
     assert_eq!(verdict(&f, "0 l0; 1 h0; 2; 3 l0 h0"), Ok(()));
 }
@@ -85,19 +85,19 @@ fn aliased_register() {
 #[test]
 fn dropped_spill() {
     let f = two_values(["wide", "wide"], true);
-    mutate(&f, SPILLED, ("wide s0 r0;", ""), FaultKind::Stale);
+    mutate(&f, SPILLED, "wide s0 r0;", "", FaultKind::Stale);
 }
 
 #[test]
 fn dropped_reload() {
     let f = two_values(["wide", "wide"], true);
-    mutate(&f, SPILLED, ("wide r1 s1;", ""), FaultKind::Overwritten);
+    mutate(&f, SPILLED, "wide r1 s1;", "", FaultKind::Overwritten);
 }
 
 #[test]
 fn shared_slot() {
     let f = two_values(["wide", "wide"], true);
-    mutate(&f, SPILLED, ("s1", "s0"), FaultKind::Overwritten);
+    mutate(&f, SPILLED, "s1", "s0", FaultKind::Overwritten);
 }
 
 #[test]
@@ -106,13 +106,13 @@ fn slot_reused_in_a_function_that_returns_twice() {
     let reused = "0 r0; wide s0 r0; wide r2 s0; 1 r1; wide s1 r1; wide r3 s1; 2; 3 r2 r3";
     assert_eq!(verdict(&f, &reused.replace("s1", "s0")), Ok(()));
     f.problem.frame.returns_twice = true;
-    mutate(&f, reused, ("s1", "s0"), FaultKind::SharedSlot);
+    mutate(&f, reused, "s1", "s0", FaultKind::SharedSlot);
 }
 
 #[test]
 fn clobber_across_a_call() {
     let f = two_values(["wide", "wide"], true);
-    mutate(&f, "0 r2; 1 r3; 2; 3 r2 r3", ("r3", "r1"), FaultKind::Overwritten);
+    mutate(&f, "0 r2; 1 r3; 2; 3 r2 r3", "r3", "r1", FaultKind::Overwritten);
 }
 
 #[test]
@@ -125,15 +125,15 @@ fn wide_value_in_a_half_preserved_register() {
 #[test]
 fn narrowed_reload() {
     let f = two_values(["wide", "wide"], true);
-    mutate(&f, SPILLED, ("wide r1 s1", "narrow e1 s1"), FaultKind::Narrowed);
-    mutate(&f, SPILLED, ("wide s1 r0", "narrow s1 e0"), FaultKind::Narrowed);
+    mutate(&f, SPILLED, "wide r1 s1", "narrow e1 s1", FaultKind::Narrowed);
+    mutate(&f, SPILLED, "wide s1 r0", "narrow s1 e0", FaultKind::Narrowed);
 }
 
 #[test]
 fn dropped_or_reordered_instruction() {
     let f = two_values(["wide", "wide"], true);
-    mutate(&f, SPILLED, ("2;", ""), FaultKind::Order);
-    mutate(&f, "0 r2; 1 r3; 2; 3 r2 r3", ("0 r2; 1 r3", "1 r3; 0 r2"), FaultKind::Order);
+    mutate(&f, SPILLED, "2;", "", FaultKind::Order);
+    mutate(&f, "0 r2; 1 r3; 2; 3 r2 r3", "0 r2; 1 r3", "1 r3; 0 r2", FaultKind::Order);
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn broken_tie() {
     let a = f.var("wide");
     f.op(&[a], &[]);
     f.op(&[a], &[a]).operands[1].tied_to = Some(0);
-    mutate(&f, "0 r0; 1 r0 r0", ("1 r0 r0", "1 r1 r0"), FaultKind::Tie);
+    mutate(&f, "0 r0; 1 r0 r0", "1 r0 r0", "1 r1 r0", FaultKind::Tie);
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn early_clobber_over_an_input() {
     let [a, b] = ["wide", "narrow"].map(|class| f.var(class));
     f.op(&[a], &[]);
     f.op(&[b], &[a]).operands[0].early = true;
-    mutate(&f, "0 r0; 1 e1 r0", ("e1", "e0"), FaultKind::Tie);
+    mutate(&f, "0 r0; 1 e1 r0", "e1", "e0", FaultKind::Tie);
 }
 
 #[test]
@@ -159,9 +159,9 @@ fn flags_clobbered() {
     let mut f = Builder::new(4);
     let (zero, remat) = (f.var("narrow"), f.remat(f.class("narrow"), false));
     f.constant(zero, remat);
-    f.op_with(&[], &[], ("flags", Access::Write));
-    f.op_with(&[], &[zero], ("flags", Access::Read));
-    mutate(&f, "1; narrow e0 c0!; 2 e0", ("c0!", "c0"), FaultKind::Overwritten);
+    f.op_with(&[], &[], "flags", Access::Write);
+    f.op_with(&[], &[zero], "flags", Access::Read);
+    mutate(&f, "1; narrow e0 c0!; 2 e0", "c0!", "c0", FaultKind::Overwritten);
 }
 
 #[test]
@@ -174,7 +174,7 @@ fn slot_gone_stale_on_the_way_round_a_loop() {
     f.edge(0, 1);
     f.edge(1, 1);
     let right = "0 r0; wide s0 r0 | wide r0 s0; 1 r1 r0; wide s0 r1";
-    mutate(&f, right, ("; wide s0 r1", ""), FaultKind::Stale);
+    mutate(&f, right, "; wide s0 r1", "", FaultKind::Stale);
 }
 
 /// Deletes a step, or changes one of its registers or slots.
@@ -293,7 +293,7 @@ fn a_reordering_must_keep_variables_and_fixed_registers() {
         ([Read, Read, Write], true),
     ] {
         let mut f = Builder::new(2);
-        accesses.into_iter().for_each(|access| _ = f.op_with(&[], &[], ("flags", access)));
+        accesses.into_iter().for_each(|access| _ = f.op_with(&[], &[], "flags", access));
         assert_eq!(may_swap(f, "1; 0; 2", |_| {}), is_allowed, "{accesses:?}");
     }
 }

@@ -92,7 +92,7 @@ impl<'a> Interpreter<'a> {
     }
 
     pub fn entry(&self, summary: &Summary) -> Result<(), Fault> {
-        match summary.needs.iter().find(|(_, content)| matches!(content, Content::Constant(_))) {
+        match summary.needs.iter().find(|need| matches!(need.content, Content::Constant(_))) {
             Some(&need) => {
                 let site = Site::Block(self.problem.entry());
                 Err(Fault::at(self.problem, site, &[], None, self.stale(need)))
@@ -108,7 +108,7 @@ impl<'a> Interpreter<'a> {
                 let data = &self.problem.insts[inst];
                 for (operand, &location) in data.operands.iter().zip(locations) {
                     if operand.access.reads() {
-                        self.need((location, Content::Var(operand.var)), needs)?;
+                        self.need(Need { location, content: Content::Var(operand.var) }, needs)?;
                     }
                 }
                 needs.fixed |= data.fixed_reads(&self.problem.machine);
@@ -152,7 +152,7 @@ impl<'a> Interpreter<'a> {
             for (operand, &location) in results() {
                 let content = Content::Var(operand.var);
                 if let Some(&other) = needs.take_content(content).iter().find(|&&l| l != location) {
-                    return Err(self.stale((other, content)));
+                    return Err(self.stale(Need { location: other, content }));
                 }
             }
             for (_, &location) in results().filter(|_| !identity) {
@@ -171,8 +171,9 @@ impl<'a> Interpreter<'a> {
 
     fn deleted(&mut self, inst: Inst, needs: &mut Needs) -> Result<(), Finding> {
         let data = &self.problem.insts[inst];
-        let lost =
-            |what| Err((FaultKind::Stale, format!("{inst} is deleted, but {what} is needed")));
+        let lost = |what| {
+            Err(FaultKind::Stale.because(format!("{inst} is deleted, but {what} is needed")))
+        };
         if data.fixed_writes(&self.problem.machine).overlaps(needs.fixed) {
             return lost("a fixed register that it writes".to_owned());
         }
@@ -196,7 +197,7 @@ impl<'a> Interpreter<'a> {
             (None, _) => return Ok(false),
         };
         for location in needs.take_content(Content::Var(data.operands[written].var)) {
-            self.need((location, source), needs)?;
+            self.need(Need { location, content: source }, needs)?;
         }
         Ok(true)
     }
@@ -226,10 +227,10 @@ impl<'a> Interpreter<'a> {
         let size = |class| machine.classes[class].size;
         let mut carried = self.overwrite(to, needs)?;
         for need in &mut carried {
-            let (location, content) = *need;
+            let Need { location, content } = *need;
             if size(self.class_of(content)) > size(class) {
                 let (what, class) = (self.content_name(content), &machine.classes[class].name);
-                return Err((FaultKind::Narrowed, format!("{what} is wider than {class}")));
+                return Err(FaultKind::Narrowed.because(format!("{what} is wider than {class}")));
             }
             let source = match (location, to, from) {
                 _ if location == to => Some(from),
@@ -239,7 +240,7 @@ impl<'a> Interpreter<'a> {
                 }
                 _ => None,
             };
-            need.0 = source.ok_or_else(|| self.overwritten(*need))?;
+            need.location = source.ok_or_else(|| self.overwritten(*need))?;
         }
         Ok(carried)
     }
@@ -254,7 +255,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn need(&mut self, need: Need, needs: &mut Needs) -> Result<(), Finding> {
-        match need {
+        match (need.location, need.content) {
             (_, Content::Constant(remat)) if self.problem.remats[remat].undefined => {
                 return Ok(());
             }
@@ -267,12 +268,12 @@ impl<'a> Interpreter<'a> {
                     let [a, b] = [owner, var].map(|var| self.problem.var_name(var));
                     let reason =
                         format!("{a} and {b} share {slot}, but the function returns twice");
-                    return Err((FaultKind::SharedSlot, reason));
+                    return Err(FaultKind::SharedSlot.because(reason));
                 }
             }
             _ => {}
         }
-        needs.add(need.0, need.1);
+        needs.add(need);
         Ok(())
     }
 
@@ -286,7 +287,7 @@ impl<'a> Interpreter<'a> {
         destroyed: impl Fn(Reg) -> bool,
     ) -> Result<(), Finding> {
         match needs.in_registers().iter().find(|&&(reg, _)| destroyed(reg)) {
-            Some(&(reg, content)) => Err(self.overwritten((Location::Register(reg), content))),
+            Some(&(reg, content)) => Err(self.overwritten(Need::in_register(reg, content))),
             None => Ok(()),
         }
     }
@@ -298,7 +299,7 @@ impl<'a> Interpreter<'a> {
         }
         let mut registers = self.problem.machine.registers.values();
         let name = registers.find(|reg| reg.units.overlaps(lost)).map_or("?", |reg| &reg.name);
-        Err((FaultKind::Overwritten, format!("it overwrites ${name}, which is read later")))
+        Err(FaultKind::Overwritten.because(format!("it overwrites ${name}, which is read later")))
     }
 
     fn class_of(&self, content: Content) -> Class {
@@ -315,13 +316,15 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn overwritten(&self, (location, content): Need) -> Finding {
+    fn overwritten(&self, Need { location, content }: Need) -> Finding {
         let (place, what) = (self.problem.location_name(location), self.content_name(content));
-        (FaultKind::Overwritten, format!("it overwrites {place}, from which {what} is read later"))
+        FaultKind::Overwritten
+            .because(format!("it overwrites {place}, from which {what} is read later"))
     }
 
-    fn stale(&self, (location, content): Need) -> Finding {
+    fn stale(&self, Need { location, content }: Need) -> Finding {
         let (place, what) = (self.problem.location_name(location), self.content_name(content));
-        (FaultKind::Stale, format!("{what} is read later from {place}, which does not receive it"))
+        FaultKind::Stale
+            .because(format!("{what} is read later from {place}, which does not receive it"))
     }
 }

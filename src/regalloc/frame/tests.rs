@@ -82,7 +82,7 @@ fn a_function_that_returns_twice_has_no_cold_region() {
 #[test]
 fn a_register_that_the_input_writes_is_saved_whatever_is_allocated() {
     let mut f = rare_call();
-    f.op_with(&[], &[], ("r3", Access::Write));
+    f.op_with(&[], &[], "r3", Access::Write);
     let units = |name| f.problem.machine.units(f.reg(name));
     assert_eq!(prologue(&f, &[]).saved, units("r3"));
     assert_eq!(avoidable_saves(&f.problem), units("r2") | units("d2"));

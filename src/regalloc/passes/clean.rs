@@ -8,8 +8,15 @@ use crate::regalloc::analysis::dominators::BlockOrder;
 use crate::regalloc::analysis::liveness::{LiveSet, Liveness};
 use crate::regalloc::problem::{Allocation, Block, Class, Location, Problem, Reg, Slot, Step};
 
-/// Registers that hold the same value as a slot.
-type Mirrors = SmallVec<[(Reg, Slot, Class); 4]>;
+/// A register that holds the same value as a slot.
+#[derive(Clone, Copy, PartialEq)]
+struct Mirror {
+    reg: Reg,
+    slot: Slot,
+    class: Class,
+}
+
+type Mirrors = SmallVec<[Mirror; 4]>;
 
 /// A block starts with what holds at the end of all its predecessors. A loop starts with nothing.
 pub fn drop_needless_transfers(problem: &Problem, allocation: &mut Allocation) {
@@ -36,16 +43,16 @@ pub fn drop_needless_transfers(problem: &Problem, allocation: &mut Allocation) {
 fn is_needed(problem: &Problem, step: &mut Step, mirrors: &mut Mirrors) -> bool {
     let mirror = match *step {
         Step::Spill { class, to: slot, from: reg }
-        | Step::Reload { class, to: reg, from: slot } => Some((reg, slot, class)),
+        | Step::Reload { class, to: reg, from: slot } => Some(Mirror { reg, slot, class }),
         _ => None,
     };
     if mirror.is_some_and(|mirror| mirrors.contains(&mirror)) {
         return false;
     }
     if let Step::Reload { class, to, from } = *step
-        && let Some(&(holder, ..)) = mirrors.iter().find(|m| (m.1, m.2) == (from, class))
+        && let Some(found) = mirrors.iter().find(|m| m.slot == from && m.class == class)
     {
-        *step = Step::Move { class, to, from: holder };
+        *step = Step::Move { class, to, from: found.reg };
     }
     if !mirrors.is_empty() {
         forget_overwritten(problem, step, mirrors);
@@ -57,8 +64,10 @@ fn is_needed(problem: &Problem, step: &mut Step, mirrors: &mut Mirrors) -> bool 
 fn forget_overwritten(problem: &Problem, step: &Step, mirrors: &mut Mirrors) {
     let machine = &*problem.machine;
     step.for_each_location(problem, |location, access| match location {
-        Location::Register(reg) if access.writes() => mirrors.retain(|m| !machine.alias(m.0, reg)),
-        Location::Slot(slot) if access.writes() => mirrors.retain(|m| m.1 != slot),
+        Location::Register(reg) if access.writes() => {
+            mirrors.retain(|m| !machine.alias(m.reg, reg))
+        }
+        Location::Slot(slot) if access.writes() => mirrors.retain(|m| m.slot != slot),
         _ => {}
     });
     if let Some(data) = step.inst().map(|inst| &problem.insts[inst]) {
@@ -68,7 +77,7 @@ fn forget_overwritten(problem: &Problem, step: &Step, mirrors: &mut Mirrors) {
             let is_clobbered = |set| problem.clobber_sets[set].contains(reg);
             data.clobbers.is_some_and(|set| problem.frame.returns_twice || is_clobbered(set))
         };
-        mirrors.retain(|m| !machine.units(m.0).overlaps(written) && !is_lost(m.0));
+        mirrors.retain(|m| !machine.units(m.reg).overlaps(written) && !is_lost(m.reg));
     }
 }
 

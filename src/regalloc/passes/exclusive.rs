@@ -15,7 +15,11 @@ use crate::regalloc::problem::{
 };
 
 /// The place before the step with this index, or the end of the site.
-type Point = (Site, usize);
+#[derive(Clone, Copy)]
+struct Point {
+    site: Site,
+    index: usize,
+}
 
 /// The points that one or more exclusive loads cover together.
 #[derive(Default)]
@@ -37,29 +41,29 @@ pub fn defer_stores(
     let live = LiveUnits::of(problem, allocation);
     let mut insertions: SiteMap<Vec<(usize, Step)>> = SiteMap::default();
     for store in stores {
-        if !matches!(allocation[store.0][store.1], Step::Spill { .. }) {
+        if !matches!(allocation[store.site][store.index], Step::Spill { .. }) {
             continue;
         }
         let window = Window::around(problem, allocation, store);
         let failure = OutOfRegisters(window.first_inst(allocation));
-        let takes_code = |&(site, _): &Point| match site {
+        let takes_code = |point: &Point| match point.site {
             Site::Edge(edge) => problem.edges[edge].splittable,
             Site::Block(_) => true,
         };
         if !window.entries.iter().chain(&window.exits).all(takes_code) {
             return Err(failure);
         }
-        let mut busy = window.busy_units(problem, allocation, (&live, fixed));
+        let mut busy = window.busy_units(problem, allocation, &live, fixed);
         for (class, slot) in window.stored_slots(allocation) {
             let mut members = problem.machine.classes[class].order.iter().copied();
             let free = members.find(|&reg| !problem.machine.units(reg).overlaps(busy));
             let reg = free.ok_or(failure)?;
             busy |= problem.machine.units(reg);
             window.substitute(allocation, slot, reg);
-            for &(site, index) in &window.entries {
+            for &Point { site, index } in &window.entries {
                 insertions[site].push((index, Step::Reload { class, to: reg, from: slot }));
             }
-            for &(site, index) in &window.exits {
+            for &Point { site, index } in &window.exits {
                 insertions[site].push((index, Step::Spill { class, to: slot, from: reg }));
             }
         }
@@ -80,12 +84,14 @@ fn exclusive_stores(problem: &Problem, allocation: &Allocation) -> Vec<Point> {
     }
     let points = allocation.sites().into_iter().flat_map(|site| {
         let steps = allocation[site].iter().enumerate();
-        steps.filter(|(_, step)| matches!(step, Step::Spill { .. })).map(move |(at, _)| (site, at))
+        steps
+            .filter(|(_, step)| matches!(step, Step::Spill { .. }))
+            .map(move |(index, _)| Point { site, index })
     });
     points.filter(|&point| is_exclusive(problem, allocation, point)).collect()
 }
 
-fn is_exclusive(problem: &Problem, allocation: &Allocation, (site, index): Point) -> bool {
+fn is_exclusive(problem: &Problem, allocation: &Allocation, Point { site, index }: Point) -> bool {
     let next = allocation[site][index..].iter().find_map(Step::inst);
     next.map_or_else(|| problem.ends_exclusive(site), |inst| problem.insts[inst].exclusive)
 }
@@ -94,8 +100,9 @@ impl Window {
     fn around(problem: &Problem, allocation: &Allocation, point: Point) -> Self {
         let (mut this, mut seen) = (Self::default(), FxHashSet::default());
         let mut pending = vec![point];
-        while let Some((site, index)) = pending.pop() {
-            let is_inside = |&index: &usize| is_exclusive(problem, allocation, (site, index));
+        while let Some(Point { site, index }) = pending.pop() {
+            let at = |index| Point { site, index };
+            let is_inside = |&index: &usize| is_exclusive(problem, allocation, at(index));
             let length = allocation[site].len();
             let first = (0..=index).rev().take_while(is_inside).last().unwrap_or(index);
             let last = (index..=length).take_while(is_inside).last().unwrap_or(index);
@@ -103,30 +110,31 @@ impl Window {
                 continue;
             }
             this.runs.push((site, first..=last));
-            let end_of = |site| (site, allocation[site].len());
+            let start_of = |site| Point { site, index: 0 };
+            let end_of = |site| Point { site, index: allocation[site].len() };
             let (before, after): (Vec<Point>, Vec<Point>) = match site {
                 Site::Edge(edge) => {
                     let data = &problem.edges[edge];
-                    (vec![end_of(Site::Block(data.from))], vec![(Site::Block(data.to), 0)])
+                    (vec![end_of(Site::Block(data.from))], vec![start_of(Site::Block(data.to))])
                 }
                 Site::Block(block) => {
                     let data = &problem.blocks[block];
                     let before = data.predecessors.iter().map(|&edge| end_of(Site::Edge(edge)));
-                    let after = data.successors.iter().map(|&edge| (Site::Edge(edge), 0));
+                    let after = data.successors.iter().map(|&edge| start_of(Site::Edge(edge)));
                     (before.collect(), after.collect())
                 }
             };
             // Otherwise the run begins with the load, or ends with the store.
-            let mut before = if first == 0 { before } else { vec![(site, first - 1)] };
+            let mut before = if first == 0 { before } else { vec![at(first - 1)] };
             let load = first.checked_sub(1).and_then(|index| allocation[site][index].inst());
             if load.is_some_and(|load| {
                 problem.insts[load].clobbers.is_some() || problem.insts[load].in_block_prologue
             }) {
                 // No register can be filled before such a load.
                 before.clear();
-                this.entries.push((site, first));
+                this.entries.push(at(first));
             }
-            let after = if last == length { after } else { vec![(site, last + 1)] };
+            let after = if last == length { after } else { vec![at(last + 1)] };
             for (neighbours, borders) in [(before, &mut this.entries), (after, &mut this.exits)] {
                 for point in neighbours {
                     let is_inside = is_exclusive(problem, allocation, point);
@@ -164,7 +172,8 @@ impl Window {
         &self,
         problem: &Problem,
         allocation: &Allocation,
-        (live, fixed): (&LiveUnits, &FixedLiveness),
+        live: &LiveUnits,
+        fixed: &FixedLiveness,
     ) -> UnitSet {
         let machine = &*problem.machine;
         let mut busy = UnitSet::EMPTY;
@@ -174,7 +183,7 @@ impl Window {
                 busy |= problem.insts[inst].fixed_units(machine, |_| true);
             }
         }
-        for &(site, index) in &self.exits {
+        for &Point { site, index } in &self.exits {
             let mut fixed_live = fixed.live_out(site) | fixed.withheld(site.block(problem));
             busy |= match site {
                 Site::Edge(edge) => live.along(edge),

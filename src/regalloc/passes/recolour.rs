@@ -27,7 +27,14 @@ pub struct StayData {
     pub allowed: RegMask,
     /// Two stays conflict if these overlap.
     pub time: Range<u32>,
-    pub links: SmallVec<[(Partner, Cost); 2]>,
+    pub links: SmallVec<[Link; 2]>,
+}
+
+/// `cost` is paid unless the two ends share a register.
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub partner: Partner,
+    pub cost: Cost,
 }
 
 #[derive(Clone, Copy)]
@@ -121,7 +128,7 @@ impl<'a> Search<'a> {
         let mut troubled = AreaSet::EMPTY;
         for &stay in bank.iter().flat_map(|area| &self.tenants[area]) {
             let own = self.areas(Partner::Stay(stay));
-            for other in self.stays[stay].links.iter().map(|link| self.areas(link.0)) {
+            for other in self.stays[stay].links.iter().map(|link| self.areas(link.partner)) {
                 if !own.overlaps(other) {
                     troubled |= own | other;
                 }
@@ -195,7 +202,7 @@ impl<'a> Search<'a> {
             if !self.is_free[chain as usize] {
                 continue;
             }
-            for &(partner, cost) in &self.stays[stay].links {
+            for &Link { partner, cost } in &self.stays[stay].links {
                 let theirs = self.areas(partner);
                 if !theirs.overlaps(both) {
                     continue;

@@ -97,7 +97,8 @@ impl Builder {
         &mut self,
         writes: &[Var],
         reads: &[Var],
-        (name, access): (&str, Access),
+        name: &str,
+        access: Access,
     ) -> &mut InstData {
         let fixed = self.fixed(name, access);
         let data = self.op(writes, reads);
@@ -113,12 +114,12 @@ impl Builder {
 
     pub fn call(&mut self) -> &mut InstData {
         let clobbers = self.call_clobbers;
-        let data = self.op_with(&[], &[], ("flags", Access::Write));
+        let data = self.op_with(&[], &[], "flags", Access::Write);
         (data.clobbers, data.needs_frame) = (Some(clobbers), true);
         data
     }
 
-    /// A rematerialisation that either destroys the flags, as a zeroing `xor` does, or loads from memory.
+    /// A constant that either destroys the flags, as a zeroing `xor` does, or is loaded from memory.
     pub fn remat(&mut self, class: Class, loads: bool) -> Remat {
         let machine = &self.problem.machine;
         self.problem.remats.push(RematData {
@@ -134,7 +135,7 @@ impl Builder {
     pub fn constant(&mut self, var: Var, remat: Remat) {
         let data = match self.problem.remats[remat].loads {
             true => self.op(&[var], &[]),
-            false => self.op_with(&[var], &[], ("flags", Access::Write)),
+            false => self.op_with(&[var], &[], "flags", Access::Write),
         };
         data.kind = InstKind::Constant(remat);
     }

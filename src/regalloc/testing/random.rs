@@ -123,7 +123,7 @@ impl Generator {
             }
             3 | 4 => {
                 let (other, commutes) = (self.like(a), self.rng.bool());
-                let data = self.builder.op_with(&[a], &[a, other], ("flags", Access::Write));
+                let data = self.builder.op_with(&[a], &[a, other], "flags", Access::Write);
                 data.operands[1].tied_to = Some(0);
                 data.operands[0].early = a != other && self.rng.u8(..8) == 0;
                 data.commutes = commutes.then_some((1, 2));
@@ -139,17 +139,17 @@ impl Generator {
             }
             9 => {
                 // The flags stay live while other values come and go.
-                self.builder.op_with(&[], &[a], ("flags", Access::Write)).folds.push(0b1);
-                self.builder.op_with(&[b], &[c], ("flags", Access::Read));
+                self.builder.op_with(&[], &[a], "flags", Access::Write).folds.push(0b1);
+                self.builder.op_with(&[b], &[c], "flags", Access::Read);
             }
             10 if a != b => _ = self.builder.op(&[a, b], &[c]),
             11 => {
                 // A division: one input and the result are in a fixed register.
                 let (input, result) = (self.of("wide"), self.of("wide"));
-                self.builder.op_with(&[], &[input], ("r0", Access::Write)).kind = InstKind::Copy;
+                self.builder.op_with(&[], &[input], "r0", Access::Write).kind = InstKind::Copy;
                 let fixed = ["r0", "r1"].map(|name| self.builder.fixed(name, Access::Write));
-                self.builder.op_with(&[], &[a], ("r0", Access::Read)).fixed.extend(fixed);
-                self.builder.op_with(&[result], &[], ("r1", Access::Read)).kind = InstKind::Copy;
+                self.builder.op_with(&[], &[a], "r0", Access::Read).fixed.extend(fixed);
+                self.builder.op_with(&[result], &[], "r1", Access::Read).kind = InstKind::Copy;
             }
             12 => self.builder.op(&[a], &[b]).operands[1].access = Access::Undef,
             13 => self.assembly(),
@@ -177,14 +177,14 @@ impl Generator {
         let arguments = &[("wide", "r0"), ("narrow", "e1")][..self.rng.usize(..3)];
         for &(class, name) in arguments {
             let var = self.of(class);
-            self.builder.op_with(&[], &[var], (name, Access::Write)).kind = InstKind::Copy;
+            self.builder.op_with(&[], &[var], name, Access::Write).kind = InstKind::Copy;
         }
         let reads = arguments.iter().map(|&(_, name)| self.builder.fixed(name, Access::Read));
         let fixed: Vec<_> = reads.chain([self.builder.fixed("r0", Access::Write)]).collect();
         self.builder.call().fixed.extend(fixed);
         if self.rng.bool() {
             let result = self.of("wide");
-            self.builder.op_with(&[result], &[], ("r0", Access::Read)).kind = InstKind::Copy;
+            self.builder.op_with(&[result], &[], "r0", Access::Read).kind = InstKind::Copy;
         }
     }
 
@@ -193,11 +193,11 @@ impl Generator {
         let [result, input, pinned] = [(); 3].map(|()| self.of("wide"));
         let (is_tied, is_early) = (self.rng.bool() || input == result, self.rng.bool());
         let pinned = if is_tied && self.rng.bool() { result } else { pinned };
-        self.builder.op_with(&[], &[pinned], ("r0", Access::Write)).kind = InstKind::Copy;
+        self.builder.op_with(&[], &[pinned], "r0", Access::Write).kind = InstKind::Copy;
         let mut scratch = self.builder.fixed("r1", Access::Write);
         scratch.early = self.rng.bool();
         let reads = &[result, input][usize::from(!is_tied)..];
-        let data = self.builder.op_with(&[result], reads, ("r0", Access::Read));
+        let data = self.builder.op_with(&[result], reads, "r0", Access::Read);
         (data.operands[0].early, data.operands[1].tied_to) = (is_early, is_tied.then_some(0));
         data.fixed.extend(self.rng.bool().then_some(scratch));
     }
@@ -239,8 +239,8 @@ impl Generator {
                 return Ending::Writes;
             }
             1..4 => {
-                self.builder.op_with(&[], &[var], ("flags", Access::Write));
-                self.builder.op_with(&[], &[], ("flags", Access::Read)).terminator = true;
+                self.builder.op_with(&[], &[var], "flags", Access::Write);
+                self.builder.op_with(&[], &[], "flags", Access::Read).terminator = true;
                 self.builder.op(&[], &[]).terminator = true;
             }
             4 | 5 => self.builder.op(&[], &[var]).terminator = true,

@@ -119,16 +119,13 @@ impl Run<'_> {
         };
         let transfers = transfers.iter().filter(|(_, to, from)| to != from);
         let carried: Vec<_> =
-            transfers.clone().flat_map(|&transfer| self.carry(transfer)).collect();
+            transfers.clone().flat_map(|&(class, to, from)| self.carry(class, to, from)).collect();
         transfers.for_each(|&(_, to, _)| self.erase(to));
         self.places.extend(carried);
     }
 
     /// What a transfer leaves in its destination and in that register's parts.
-    fn carry(
-        &self,
-        (class, to, from): (Class, Location, Location),
-    ) -> Vec<(Location, (Value, u32))> {
+    fn carry(&self, class: Class, to: Location, from: Location) -> Vec<(Location, (Value, u32))> {
         let machine = &self.problem.machine;
         let mut pairs = vec![(to, from)];
         if let (Location::Register(to), Location::Register(from)) = (to, from) {

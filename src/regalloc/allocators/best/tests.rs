@@ -129,9 +129,9 @@ fn for_size_it_saves_registers_however_rare_the_call() {
 fn one_move() -> Problem {
     let mut f = Builder::new(4);
     let var = f.var("wide");
-    f.op_with(&[var], &[], ("r0", Access::Read)).kind = InstKind::Copy;
-    f.op_with(&[], &[var], ("r1", Access::Write)).kind = InstKind::Copy;
-    f.op_with(&[], &[], ("r1", Access::Read));
+    f.op_with(&[var], &[], "r0", Access::Read).kind = InstKind::Copy;
+    f.op_with(&[], &[var], "r1", Access::Write).kind = InstKind::Copy;
+    f.op_with(&[], &[], "r1", Access::Read);
     f.problem
 }
 

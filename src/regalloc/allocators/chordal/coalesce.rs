@@ -67,17 +67,16 @@ fn recolour(
     }
     let met = |temp: Temp, reg| -> u64 {
         let preferences = graph.nodes[temp].preferences.iter();
-        preferences.filter(|&&(fixed, _)| machine.alias(fixed, reg)).map(|wish| wish.1).sum()
+        preferences
+            .filter(|&&(fixed, _)| machine.alias(fixed, reg))
+            .map(|&(_, saving)| saving)
+            .sum()
     };
     let before: u64 = group.iter().filter_map(|&temp| Some(met(temp, colours[temp]?))).sum();
     let ranked = machine.members(class, free).map(|reg| {
         let is_new = group.iter().all(|&temp| colours[temp] != Some(reg));
-        (
-            Reverse(group.iter().map(|&temp| met(temp, reg)).sum::<u64>()),
-            is_new,
-            machine.position(class, reg),
-            reg,
-        )
+        let after: u64 = group.iter().map(|&temp| met(temp, reg)).sum();
+        (Reverse(after), is_new, machine.position(class, reg), reg)
     });
     let Some((_, _, _, reg)) = ranked.min().filter(|&(Reverse(after), ..)| after + saving > before)
     else {

@@ -29,7 +29,14 @@ pub struct JointData {
     pub lost: Vec<Reg>,
 }
 
-pub type Border = Vec<(Content, Place)>;
+/// Where something is at the entry or exit of a segment.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Held<T> {
+    pub what: T,
+    pub place: Place,
+}
+
+pub type Border = Vec<Held<Content>>;
 
 /// A block, a run of one, or an edge.
 pub struct Segment {
@@ -63,12 +70,15 @@ pub struct Region {
     pub bare_edges: Vec<Edge>,
 }
 
-fn pinned(summary: &Summary) -> impl Iterator<Item = (Content, Place)> {
-    summary.needs.iter().map(|&(location, content)| (content, Place::Pinned(location)))
+fn pinned(summary: &Summary) -> impl Iterator<Item = Held<Content>> {
+    summary
+        .needs
+        .iter()
+        .map(|need| Held { what: need.content, place: Place::Pinned(need.location) })
 }
 
 fn contents(summary: &Summary) -> BTreeSet<Content> {
-    summary.needs.iter().map(|need| need.1).collect()
+    summary.needs.iter().map(|need| need.content).collect()
 }
 
 fn is_critical(problem: &Problem, edge: Edge) -> bool {
@@ -208,8 +218,9 @@ impl Region {
 
     /// Whether its model, which pairs the values of each segment, is small enough to build.
     pub fn is_tractable(&self) -> bool {
-        let open =
-            |border: &Border| border.iter().filter(|held| matches!(held.1, Place::Open(_))).count();
+        let open = |border: &Border| {
+            border.iter().filter(|held| matches!(held.place, Place::Open(_))).count()
+        };
         let values =
             |segment: &Segment| segment.insts.len() + open(&segment.entry).max(open(&segment.exit));
         self.segments.iter().map(|segment| values(segment).max(1).pow(2)).sum::<usize>()
@@ -235,14 +246,15 @@ impl Borders {
     fn open(&mut self, point: Point, contents: impl IntoIterator<Item = Content>) -> Border {
         let place = |content| {
             let new = || self.joints.push(JointData { content, lost: Vec::new() });
-            (content, Place::Open(*self.known.entry((point, content)).or_insert_with(new)))
+            let joint = *self.known.entry((point, content)).or_insert_with(new);
+            Held { what: content, place: Place::Open(joint) }
         };
         contents.into_iter().map(place).collect()
     }
 
     fn join(&mut self, from: &Border, to: &Border, lost: &[Reg]) {
-        for ((_, from), (_, to)) in from.iter().zip(to) {
-            if let (&Place::Open(from), &Place::Open(to)) = (from, to) {
+        for (from, to) in from.iter().zip(to) {
+            if let (Place::Open(from), Place::Open(to)) = (from.place, to.place) {
                 self.joined.push([from, to]);
                 self.joints[to].lost.extend(lost);
             }
@@ -261,7 +273,7 @@ impl Borders {
         for border in
             segments.iter_mut().flat_map(|segment| [&mut segment.entry, &mut segment.exit])
         {
-            for (_, place) in border.iter_mut() {
+            for Held { place, .. } in border.iter_mut() {
                 if let Place::Open(joint) = place {
                     *joint = renamed[&sets.find(joint.index())];
                 }

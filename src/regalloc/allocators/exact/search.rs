@@ -258,7 +258,7 @@ fn present_objective(context: &Context, region: &Region, base: &Allocation) -> C
         weight(context, site) * (scale * first + second)
     };
     let of_segment = |segment: &Segment| {
-        let units = segment.exit.iter().map(|(_, place)| match *place {
+        let units = segment.exit.iter().map(|held| match held.place {
             Place::Pinned(Location::Register(reg)) => machine.units(reg),
             Place::Pinned(_) => UnitSet::EMPTY,
             Place::Open(_) => machine.allocatable_units(),

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::region::{Place, Segment};
+use super::region::{Held, Place, Segment};
 use crate::regalloc::check::Content;
 use crate::regalloc::problem::{Class, Inst, InstKind, Location, Problem, Remat, Step, Var, index};
 
@@ -40,8 +40,8 @@ pub struct Kept {
 pub struct Values {
     pub data: PrimaryMap<Value, ValueData>,
     pub kept: Vec<Kept>,
-    pub entry: Vec<(Value, Place)>,
-    pub exit: Vec<(Value, Place)>,
+    pub entry: Vec<Held<Value>>,
+    pub exit: Vec<Held<Value>>,
 }
 
 struct Numbering<'a> {
@@ -62,13 +62,13 @@ impl Values {
         let mut numbering =
             Numbering { problem, constants, data: PrimaryMap::new(), current: BTreeMap::new() };
         let mut entry = Vec::new();
-        for &(content, place) in &segment.entry {
+        for &Held { what: content, place } in &segment.entry {
             let value = numbering.read(content);
             match place {
                 Place::Pinned(Location::Constant(remat)) => {
                     numbering.data[value].remat = Some(remat)
                 }
-                _ => entry.push((value, place)),
+                _ => entry.push(Held { what: value, place }),
             }
         }
         let present: BTreeSet<Inst> = steps.iter().filter_map(Step::inst).collect();
@@ -79,7 +79,7 @@ impl Values {
             }
         }
         let mut exit = Vec::new();
-        for &(content, place) in &segment.exit {
+        for &Held { what: content, place } in &segment.exit {
             if matches!(place, Place::Pinned(Location::Constant(_))) {
                 continue;
             }
@@ -89,7 +89,7 @@ impl Values {
                 data.owner = Some(var);
             }
             data.is_live_out = true;
-            exit.push((value, place));
+            exit.push(Held { what: value, place });
         }
         Self { data: numbering.data, kept, entry, exit }
     }

@@ -11,7 +11,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::{Limits, Outcome};
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::recolour::{Partner, RIGID, Stay, Stays, recolour};
+use crate::regalloc::passes::recolour::{Link, Partner, RIGID, Stay, Stays, recolour};
 use crate::regalloc::problem::{AreaSet, Machine, Reg, RegMask};
 use crate::regalloc::solvers::linear::{Column, Program};
 
@@ -53,8 +53,15 @@ struct Graph<'a> {
     neighbours: SecondaryMap<Stay, Vec<Stay>>,
 }
 
-/// For each node that is free: its colours, and the column of each.
-type Nodes = BTreeMap<Stay, Vec<(Reg, Column)>>;
+/// The column that is 1 if a node has `reg`.
+#[derive(Clone, Copy)]
+struct Colour {
+    reg: Reg,
+    column: Column,
+}
+
+/// The colours of each node that is free.
+type Nodes = BTreeMap<Stay, Vec<Colour>>;
 
 impl<'a> Graph<'a> {
     fn new(machine: &'a Machine, stays: &'a mut Stays, usable: AreaSet) -> Self {
@@ -88,16 +95,14 @@ impl<'a> Graph<'a> {
     }
 
     /// A link between stays is listed at both ends, and counted at the later.
-    fn own_links(&self, stay: Stay) -> impl Iterator<Item = (Partner, Cost)> {
+    fn own_links(&self, stay: Stay) -> impl Iterator<Item = Link> {
         let links = self.stays[stay].links.iter().copied();
-        links.filter(move |&(partner, _)| !matches!(partner, Partner::Stay(other) if other >= stay))
+        links.filter(move |link| !matches!(link.partner, Partner::Stay(other) if other >= stay))
     }
 
     fn cost_at(&self, stay: Stay) -> Cost {
-        let unmet = self
-            .own_links(stay)
-            .filter(|&(partner, cost)| cost < RIGID && !self.is_met(stay, partner));
-        unmet.map(|(_, cost)| cost).sum()
+        let unmet = self.own_links(stay).filter(|link| !self.is_met(stay, link.partner));
+        unmet.map(|link| link.cost).filter(|&cost| cost < RIGID).sum()
     }
 
     fn cost(&self) -> Cost {
@@ -126,10 +131,10 @@ impl<'a> Graph<'a> {
     }
 
     fn partners(&self, stay: Stay) -> impl Iterator<Item = Stay> {
-        self.stays[stay]
-            .links
-            .iter()
-            .filter_map(|link| if let Partner::Stay(other) = link.0 { Some(other) } else { None })
+        self.stays[stay].links.iter().filter_map(|link| match link.partner {
+            Partner::Stay(other) => Some(other),
+            Partner::Fixed(_) => None,
+        })
     }
 
     /// What is linked to `seed`, and what holds the registers that those would like.
@@ -139,7 +144,7 @@ impl<'a> Graph<'a> {
             if piece.insert(stay) {
                 columns += self.colours_left(stay, |other| !piece.contains(&other)).count() + 1;
                 let is_in_the_way = |&other: &Stay| {
-                    self.stays[stay].links.iter().any(|link| self.is_met(other, link.0))
+                    self.stays[stay].links.iter().any(|link| self.is_met(other, link.partner))
                 };
                 queue.extend(
                     self.partners(stay)
@@ -186,23 +191,20 @@ impl<'a> Graph<'a> {
                 |partner| !matches!(partner, Partner::Stay(other) if free.contains(&other));
             let mut colours = Vec::new();
             for reg in self.colours_left(stay, |other| !piece.contains(&other)) {
-                let links =
-                    self.stays[stay].links.iter().filter(|&&(partner, _)| is_fixed(partner));
-                let broken = links
-                    .filter(|link| !self.areas(reg).overlaps(self.areas(self.register(link.0))));
-                if !broken
-                    .clone()
-                    .any(|&(partner, cost)| cost >= RIGID && self.is_met(stay, partner))
-                {
-                    let price: Cost = broken.map(|link| link.1).filter(|&cost| cost < RIGID).sum();
-                    colours.push((reg, program.choice(price as i64)));
+                let links = self.stays[stay].links.iter().filter(|link| is_fixed(link.partner));
+                let broken = links.filter(|link| {
+                    !self.areas(reg).overlaps(self.areas(self.register(link.partner)))
+                });
+                if !broken.clone().any(|l| l.cost >= RIGID && self.is_met(stay, l.partner)) {
+                    let price: Cost =
+                        broken.map(|link| link.cost).filter(|&cost| cost < RIGID).sum();
+                    colours.push(Colour { reg, column: program.choice(price as i64) });
                 }
             }
-            program.at_least(colours.iter().map(|colour| (colour.1, 1)), 1);
-            program.at_most(colours.iter().map(|colour| (colour.1, 1)), 1);
-            start.extend(
-                colours.iter().filter(|colour| colour.0 == self.stays[stay].reg).map(|c| c.1),
-            );
+            program.at_least(colours.iter().map(|colour| (colour.column, 1)), 1);
+            program.at_most(colours.iter().map(|colour| (colour.column, 1)), 1);
+            let present = colours.iter().filter(|colour| colour.reg == self.stays[stay].reg);
+            start.extend(present.map(|colour| colour.column));
             nodes.insert(stay, colours);
         }
         self.keep_apart(&mut program, &nodes);
@@ -211,7 +213,8 @@ impl<'a> Graph<'a> {
 
         let solution = program.solve(Some(&start), limits.gap, &limits.budget)?;
         for (&stay, colours) in &nodes {
-            self.stays[stay].reg = colours.iter().find(|colour| solution.is_taken(colour.1))?.0;
+            self.stays[stay].reg =
+                colours.iter().find(|colour| solution.is_taken(colour.column))?.reg;
         }
         let mut waiting: BTreeSet<Stay> = removed.iter().copied().collect();
         for stay in removed {
@@ -226,13 +229,12 @@ impl<'a> Graph<'a> {
     fn keep_apart(&self, program: &mut Program, nodes: &Nodes) {
         for &stay in nodes.keys() {
             let mut holders: BTreeMap<usize, Vec<(Column, i64)>> = BTreeMap::new();
-            for &(reg, column) in
+            for &Colour { reg, column } in
                 self.cliques[stay].iter().filter_map(|other| nodes.get(other)).flatten()
             {
-                self.machine
-                    .units(reg)
-                    .iter()
-                    .for_each(|unit| holders.entry(unit).or_default().push((column, 1)));
+                for unit in self.machine.units(reg).iter() {
+                    holders.entry(unit).or_default().push((column, 1));
+                }
             }
             holders.into_values().for_each(|columns| program.at_most(columns, 1));
         }
@@ -242,7 +244,7 @@ impl<'a> Graph<'a> {
     /// that must agree has none.
     fn price_links(&self, program: &mut Program, nodes: &Nodes, start: &mut Vec<Column>) -> Prices {
         let mut costs: BTreeMap<[Stay; 2], Cost> = BTreeMap::new();
-        for (stay, (partner, cost)) in
+        for (stay, Link { partner, cost }) in
             nodes.keys().flat_map(|&s| self.own_links(s).map(move |link| (s, link)))
         {
             if let Partner::Stay(other) = partner
@@ -256,19 +258,11 @@ impl<'a> Graph<'a> {
         let price = |([a, b], cost): ([Stay; 2], Cost)| {
             let differs = (cost < RIGID).then(|| program.consequence(cost as i64));
             start.extend(differs.filter(|_| !self.is_met(a, Partner::Stay(b))));
-            for &(reg, _) in &nodes[&a] {
-                let same = nodes[&a]
-                    .iter()
-                    .filter(|own| self.areas(own.0) == self.areas(reg))
-                    .map(|own| (own.1, -1));
-                let meeting =
-                    nodes[&b].iter().filter(|other| self.areas(other.0).overlaps(self.areas(reg)));
-                program.at_least(
-                    same.chain(
-                        meeting.map(|other| other.1).chain(differs).map(|column| (column, 1)),
-                    ),
-                    0,
-                );
+            for areas in nodes[&a].iter().map(|colour| self.areas(colour.reg)) {
+                let same = nodes[&a].iter().filter(|own| self.areas(own.reg) == areas);
+                let meeting = nodes[&b].iter().filter(|c| self.areas(c.reg).overlaps(areas));
+                let met = meeting.map(|c| c.column).chain(differs).map(|column| (column, 1));
+                program.at_least(same.map(|own| (own.column, -1)).chain(met), 0);
             }
             ([a, b], differs)
         };

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::{Limits, Outcome};
-use crate::regalloc::analysis::min_cut::{Choice, Network};
+use crate::regalloc::analysis::min_cut::{Charge, Choice, Network};
 use crate::regalloc::analysis::timeline::{Moment, Point};
 use crate::regalloc::cost::Cost;
 use crate::regalloc::passes::split::{Placement, Shape};
@@ -114,7 +114,7 @@ fn solve(placement: &mut Placement, group: &[usize], limits: &Limits) -> Option<
 /// Returns a column for each of the network's choices.
 fn add_network(program: &mut Program, network: &Network) -> Vec<Column> {
     let columns: Vec<Column> = network.prices().map(|price| program.choice(price)).collect();
-    for (taken, refused, price) in network.charges() {
+    for Charge { taken, refused, price } in network.charges() {
         let paid = price.map(|price| (program.consequence(price), 1));
         program.at_least([(columns[refused], 1), (columns[taken], -1)].into_iter().chain(paid), 0);
     }

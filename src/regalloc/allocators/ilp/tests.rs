@@ -8,7 +8,7 @@ use crate::regalloc::allocators::Parameters;
 use crate::regalloc::allocators::by_name;
 use crate::regalloc::cost::Cost;
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::recolour::{Partner, Stay, StayData, Stays};
+use crate::regalloc::passes::recolour::{Link, Partner, Stay, StayData, Stays};
 use crate::regalloc::problem::{Machine, Problem, RegMask};
 use crate::regalloc::solvers::Budget;
 use crate::regalloc::testing::{Builder, exhaustive, random};
@@ -56,12 +56,11 @@ fn stays(f: &Builder, rng: &mut Rng) -> Stays {
     for _ in 0..8 {
         let ([a, b], cost) = ([(); 2].map(|()| Stay::from_u32(rng.u32(..7))), rng.u64(1..9));
         if a == b {
-            stays[a]
-                .links
-                .push((Partner::Fixed(f.problem.machine.member(class, rng.usize(..3))), cost));
+            let partner = Partner::Fixed(f.problem.machine.member(class, rng.usize(..3)));
+            stays[a].links.push(Link { partner, cost });
         } else {
-            stays[a].links.push((Partner::Stay(b), cost));
-            stays[b].links.push((Partner::Stay(a), cost));
+            stays[a].links.push(Link { partner: Partner::Stay(b), cost });
+            stays[b].links.push(Link { partner: Partner::Stay(a), cost });
         }
     }
     stays
@@ -75,7 +74,7 @@ fn cost(machine: &Machine, stays: &Stays) -> Option<Cost> {
         let is_allowed = data.allowed.contains(machine.position(data.class, data.reg)?);
         (is_allowed && data.time.clone().all(|time| taken.insert((time, data.reg))))
             .then_some(())?;
-        let price = |&(partner, cost): &(Partner, Cost)| match partner {
+        let price = |&Link { partner, cost }: &Link| match partner {
             Partner::Stay(other) => cost * Cost::from(stays[other].reg != data.reg),
             Partner::Fixed(reg) => 2 * cost * Cost::from(reg != data.reg),
         };

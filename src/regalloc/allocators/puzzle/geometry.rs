@@ -73,9 +73,9 @@ impl Geometry {
         // Any piece may take any spot of its shape, so each chooses as it would among registers.
         rest.iter().all(|&index| {
             let piece = &board.pieces[index];
-            let own = spots.iter().filter(|spot| spot.0 == self.shape(piece));
-            let registers = own.fold(RegMask::EMPTY, |mask, &(_, area, squares)| {
-                let half = self.pairs[area][usize::from(squares & LOW == 0)];
+            let own = spots.iter().filter(|spot| spot.shape == self.shape(piece));
+            let registers = own.fold(RegMask::EMPTY, |mask, spot| {
+                let half = self.pairs[spot.area][usize::from(spot.squares & LOW == 0)];
                 mask | machine.touching(piece.class, half)
             });
             board.place(index, registers & board.free_for(index), preferences)

@@ -69,7 +69,11 @@ fn rule(free: Squares) -> (u8, &'static [&'static [Shape]]) {
 }
 
 /// A shape in some squares of the area with this index.
-pub type Spot = (Shape, usize, Squares);
+pub struct Spot {
+    pub shape: Shape,
+    pub area: usize,
+    pub squares: Squares,
+}
 
 /// Covers all the `free` squares, with the given pieces and with narrow ones as padding.
 pub fn solve(free: &[Squares], mut counts: Counts) -> Option<Vec<Spot>> {
@@ -92,7 +96,7 @@ pub fn solve(free: &[Squares], mut counts: Counts) -> Option<Vec<Spot>> {
             let squares = *shape.positions().iter().find(|&&squares| squares & !left == 0)?;
             left &= !squares;
             counts[shape as usize] -= 1;
-            spots.push((shape, area, squares));
+            spots.push(Spot { shape, area, squares });
         }
     }
     Some(spots)

@@ -44,7 +44,7 @@ fn the_rules_agree_with_exhaustive_search_on_all_boards_of_four_areas() {
             let spots =
                 rules::solve(&free, counts).unwrap_or_else(|| panic!("{free:?} {counts:?}"));
             let mut left = free;
-            for &(shape, area, squares) in &spots {
+            for &rules::Spot { shape, area, squares } in &spots {
                 assert!(shape.positions().contains(&squares) && squares & !left[area] == 0);
                 left[area] &= !squares;
             }
@@ -52,7 +52,7 @@ fn the_rules_agree_with_exhaustive_search_on_all_boards_of_four_areas() {
             // Every unsolvable board contains a solvable one with a piece too many.
             for shape in Shape::ALL {
                 assert!(
-                    spots.iter().filter(|s| s.0 == shape).count()
+                    spots.iter().filter(|s| s.shape == shape).count()
                         >= counts[shape as usize] as usize
                 );
                 let mut more = counts;

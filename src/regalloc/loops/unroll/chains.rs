@@ -29,7 +29,11 @@ pub struct Chain {
 }
 
 /// A cell, as its chain and the number of iterations since that began.
-pub type Link = (usize, u32);
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub chain: usize,
+    pub age: u32,
+}
 
 pub struct Chains {
     pub chains: Vec<Chain>,
@@ -55,7 +59,7 @@ impl Chains {
         let site = Site::Block(block);
         let (live_in, live_out) = (vars(liveness.live_in(site)), vars(liveness.live_out(site)));
         loop {
-            match Tracer::default().trace(problem, block, [&live_in, &live_out], kept) {
+            match Tracer::default().trace(problem, block, &live_in, &live_out, kept) {
                 Ok(chains) => return chains,
                 Err(needed) => kept.insert(needed),
             };
@@ -85,7 +89,8 @@ impl Tracer {
         mut self,
         problem: &Problem,
         block: Block,
-        [live_in, live_out]: [&[Var]; 2],
+        live_in: &[Var],
+        live_out: &[Var],
         kept: &BTreeSet<Inst>,
     ) -> Result<Chains, Inst> {
         live_in.iter().for_each(|&var| self.start(problem, var, 1..1));
@@ -219,7 +224,7 @@ impl Tracer {
             let (mut cell, mut age) = (Some(first), 0);
             while let Some(index) = cell.filter(|&index| links[index].is_none()) {
                 let data = &self.cells[index];
-                links[index] = Some((chains.len(), age));
+                links[index] = Some(Link { chain: chains.len(), age });
                 chain.cycles.end = age * length + data.cycles.end;
                 chain.allowed &= data.allowed;
                 chain.copies.extend(&data.copies);

@@ -35,14 +35,10 @@ impl Unrolled {
             origins.values().as_slice().partition_point(|&origin| origin < each.block)
         };
         loops.iter().for_each(|each| widen_copies(&mut repeated, each, first(each)));
+        let block_labels = repeated.blocks.values().map(|block| block.label + 1);
         let mut renamer = Renamer {
             next_var_label: repeated.vars.values().map(|var| var.label + 1).max().unwrap_or(0),
-            next_block_label: repeated
-                .blocks
-                .values()
-                .map(|block| block.label + 1)
-                .max()
-                .unwrap_or(0),
+            next_block_label: block_labels.max().unwrap_or(0),
             problem: repeated.clone(),
             leaving: BTreeMap::new(),
             entering: BTreeMap::new(),
@@ -108,7 +104,7 @@ impl Renamer {
     fn rename(&mut self, each: &Rotating, first: usize) {
         let times = each.solution.unroll as usize;
         let turns = self.new_variables(each);
-        let name = |(chain, age): Link, repeat: usize| {
+        let name = |Link { chain, age }: Link, repeat: usize| {
             turns[chain].get((repeat + times - age as usize % times) % times).copied()
         };
         let is_inside = |block: Block| (first..first + times).contains(&block.index());

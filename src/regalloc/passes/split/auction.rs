@@ -14,7 +14,8 @@ use crate::regalloc::passes::draft::Temp;
 pub fn auction(
     placer: &mut Placer,
     room: &mut Room,
-    (bidders, actions): (&[Temp], &mut [Vec<Action>]),
+    bidders: &[Temp],
+    actions: &mut [Vec<Action>],
     rounds: u32,
 ) {
     for _ in 0..rounds {

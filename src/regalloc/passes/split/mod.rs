@@ -53,7 +53,7 @@ pub fn split(draft: &mut Draft, plan: &Plan) {
     let mut placer = Placer::new(draft, &lives, plan);
     let mut actions = vec![Vec::new(); evicted.len()];
     if plan.auction_rounds > 0 {
-        auction::auction(&mut placer, &mut room, (&evicted, &mut actions), plan.auction_rounds);
+        auction::auction(&mut placer, &mut room, &evicted, &mut actions, plan.auction_rounds);
     }
     for _ in 0..ROUNDS {
         for (&temp, actions) in evicted.iter().zip(&mut actions) {

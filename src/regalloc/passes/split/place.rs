@@ -61,7 +61,15 @@ pub struct Shape {
     states: Vec<State>,
     /// For each state: whether the value is held all through the gap before it.
     passages: Vec<Choice>,
-    crossings: Vec<(Edge, State, State)>,
+    crossings: Vec<Crossing>,
+}
+
+/// The states at the ends of a critical edge.
+#[derive(Clone, Copy)]
+struct Crossing {
+    edge: Edge,
+    from: State,
+    to: State,
 }
 
 #[cfg(feature = "ilp")]
@@ -143,7 +151,8 @@ impl<'a> Placer<'a> {
     pub fn formulate_freely(
         &mut self,
         temp: Temp,
-        (room, full): (&Room, &Room),
+        room: &Room,
+        full: &Room,
         group: &[Temp],
     ) -> (&Network, Shape) {
         for stop in self.lives.stops_of(temp) {
@@ -334,7 +343,7 @@ impl<'a> Placer<'a> {
             {
                 let (frequency, is_exclusive) = (data.frequency, data.exclusive);
                 self.charge(temp, from, to, Locale { frequency, jumps: true, is_exclusive });
-                self.shape.crossings.push((edge, from, to));
+                self.shape.crossings.push(Crossing { edge, from, to });
             }
         }
     }
@@ -377,7 +386,7 @@ impl<'a> Placer<'a> {
             }
             room.claim(stop, claim);
         }
-        for &(edge, from, to) in &shape.crossings {
+        for &Crossing { edge, from, to } in &shape.crossings {
             if is(from.dirty) && !is(to.dirty) {
                 act(Place::Edge(edge), Effect::StoreBefore);
             }

@@ -50,7 +50,7 @@ impl Placement<'_> {
 
     /// The choices of `temp` as if it had all the room, where `group` is being placed with it.
     pub fn formulate(&mut self, temp: Temp, group: &[Temp]) -> (&Network, Shape) {
-        self.placer.formulate_freely(temp, (&self.room, &self.full), group)
+        self.placer.formulate_freely(temp, &self.room, &self.full, group)
     }
 
     pub fn adopt(&mut self, index: usize, shape: &Shape, is_taken: impl Fn(Choice) -> bool) {

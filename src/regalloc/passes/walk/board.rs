@@ -1,6 +1,6 @@
 //! What must be in registers at one moment: pieces to place on two rows, before and after.
 
-use super::Preferences;
+use super::{Held, Preferences};
 use crate::regalloc::analysis::timeline::Moment;
 use crate::regalloc::passes::draft::Temp;
 use crate::regalloc::problem::{Class, Machine, Reg, RegMask, UnitSet};
@@ -75,7 +75,7 @@ pub struct Board<'a> {
     /// What fixed registers fill, before and after. The pieces' masks already leave it out.
     pub fixed: [UnitSet; 2],
     /// The values that leave these registers for their homes.
-    pub parked: Vec<(Temp, Reg)>,
+    pub parked: Vec<Held>,
 }
 
 impl<'a> Board<'a> {
@@ -239,7 +239,7 @@ impl<'a> Board<'a> {
     /// Sends a value home instead of keeping it through the moment.
     pub(super) fn park(&mut self, index: usize) {
         let piece = &mut self.pieces[index];
-        self.parked.extend(piece.previous.map(|reg| (piece.temp, reg)));
+        self.parked.extend(piece.previous.map(|reg| Held { temp: piece.temp, reg }));
         (piece.span, piece.leaves, piece.is_parkable) = (Span::Before, false, false);
         piece.allowed = piece.reading;
         if !piece.is_read {

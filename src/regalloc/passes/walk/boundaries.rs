@@ -11,20 +11,18 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
 use super::layout::bystander;
-use super::preferences::move_price;
-use super::{Model, Piece, Span, Strategy, Walker};
+use super::preferences::{Wish, move_price};
+use super::{Held, LiveIn, Piece, Span, Strategy, Walker, transfer};
 use crate::regalloc::analysis::junctions::{Junction, Junctions};
 use crate::regalloc::analysis::lives::StopKind;
 use crate::regalloc::cost::Cost;
 use crate::regalloc::passes::draft::Temp;
-use crate::regalloc::passes::parallel_move::Transfer;
 use crate::regalloc::passes::recolour::RIGID;
 use crate::regalloc::problem::{
     Block, Class, Clobbers, Edge, EdgeData, Location, Problem, Reg, RegMask, Site, UnitSet,
 };
 
-/// Registers, with what a value would gain from being in each.
-type Wishes = SmallVec<[(Reg, Cost); 4]>;
+type Wishes = SmallVec<[Wish; 4]>;
 
 pub struct Bundles {
     junctions: Junctions,
@@ -70,11 +68,12 @@ impl Walker<'_, '_> {
         let junction = self.bundles.junctions.entry(block);
         let edges = &problem.blocks[block].predecessors;
         if edges.iter().all(|&edge| problem.edges[edge].splittable)
-            && let Some(model) = strategy.opening(&mut || self.inherited(block))
+            && let Some(state) = strategy.opening(&|| self.inherited(block))
         {
             let mut taken = self.draft.fixed.live_in(block);
-            self.held = model.into_iter().filter_map(|(temp, reg)| Some((temp, reg?))).collect();
-            self.held.retain(|&(_, reg)| {
+            self.held =
+                state.iter().filter_map(|v| Some(Held { temp: v.temp, reg: v.reg? })).collect();
+            self.held.retain(|&Held { reg, .. }| {
                 let is_free = !taken.overlaps(problem.machine.units(reg));
                 taken |= problem.machine.units(reg);
                 is_free
@@ -86,7 +85,8 @@ impl Walker<'_, '_> {
             && self.draft.code.edges[*edge].is_empty()
             && !self.starts_afresh(*edge)
         {
-            self.held = temps.filter_map(|temp| Some((temp, self.leaving(*edge, temp)?))).collect();
+            let held = |temp| Some(Held { temp, reg: self.leaving(*edge, temp)? });
+            self.held = temps.filter_map(held).collect();
             return;
         }
         if self.bundles.places[junction].is_none() {
@@ -96,19 +96,21 @@ impl Walker<'_, '_> {
             self.held = self.grant(wishes.collect(), all);
         }
         if self.settle_bundle(junction) {
-            let held = temps.filter_map(|temp| Some((temp, self.bundles.place(junction, temp)??)));
-            self.held = held.collect();
+            let held = |temp| Some(Held { temp, reg: self.bundles.place(junction, temp)?? });
+            self.held = temps.filter_map(held).collect();
         }
-        self.held.iter().for_each(|&(temp, reg)| self.preferences.note(temp, reg));
+        self.held.iter().for_each(|held| self.preferences.note(held.temp, held.reg));
     }
 
-    fn inherited(&self, block: Block) -> Model {
+    fn inherited(&self, block: Block) -> Vec<LiveIn> {
         let (problem, lives) = (self.draft.problem, self.lives);
         let edges = problem.blocks[block].predecessors.iter().copied();
         let walked = edges.filter(|&edge| self.is_walked[problem.edges[edge].from]);
         let likeliest = walked.max_by_key(|&edge| problem.edges[edge].frequency);
         let temps = lives.entries(block).iter().map(|&stop| lives.stops[stop].name);
-        temps.map(|temp| (temp, likeliest.and_then(|edge| self.leaving(edge, temp)))).collect()
+        temps
+            .map(|temp| LiveIn { temp, reg: likeliest.and_then(|e| self.leaving(e, temp)) })
+            .collect()
     }
 
     /// Whether the target of `edge` has places of its own, or withholds registers that its source
@@ -130,13 +132,13 @@ impl Walker<'_, '_> {
     fn wishes_on_entry(&self, block: Block, temp: Temp) -> Wishes {
         let problem = self.draft.problem;
         if let Some(reg) = self.guide().and_then(|guide| guide.on_entry(block, temp)) {
-            return Wishes::from_slice(&[(reg, RIGID)]);
+            return Wishes::from_slice(&[Wish { reg, gain: RIGID }]);
         }
         let mut wishes = Wishes::new();
         let mut wish =
-            |reg: Option<Reg>, gain: Cost| match wishes.iter_mut().find(|w| Some(w.0) == reg) {
-                Some(known) => known.1 += gain,
-                None => wishes.extend(reg.map(|reg| (reg, gain))),
+            |reg: Option<Reg>, gain: Cost| match wishes.iter_mut().find(|w| Some(w.reg) == reg) {
+                Some(known) => known.gain += gain,
+                None => wishes.extend(reg.map(|reg| Wish { reg, gain })),
             };
         let usual = self.preferences.usual(temp);
         for &edge in &problem.blocks[block].predecessors {
@@ -146,7 +148,7 @@ impl Walker<'_, '_> {
         }
         // Later blocks are likely to want it there too.
         wish(usual, move_price(problem.blocks[block].frequency) / 2);
-        wishes.sort_by_key(|&(_, gain)| Reverse(gain));
+        wishes.sort_by_key(|wish| Reverse(wish.gain));
         wishes
     }
 
@@ -155,19 +157,21 @@ impl Walker<'_, '_> {
         &mut self,
         mut wishes: Vec<(Temp, Wishes)>,
         allowed: impl Fn(Class) -> RegMask,
-    ) -> Vec<(Temp, Reg)> {
+    ) -> Vec<Held> {
         let machine = self.board.machine;
-        wishes.sort_by_key(|(_, wishes)| Reverse(wishes.first().map(|wish| wish.1)));
-        let mut granted: Vec<(Temp, Reg)> = Vec::with_capacity(wishes.len());
+        wishes.sort_by_key(|(_, wishes)| Reverse(wishes.first().map(|wish| wish.gain)));
+        let mut granted: Vec<Held> = Vec::with_capacity(wishes.len());
         let mut taken = UnitSet::EMPTY;
         wishes.retain(|(temp, wishes)| {
             let class = self.draft.class(*temp);
             let is_free = |&reg: &Reg| {
                 machine.is_among(class, allowed(class), reg) && !machine.units(reg).overlaps(taken)
             };
-            let Some(reg) = wishes.first().map(|wish| wish.0).filter(is_free) else { return true };
+            let Some(reg) = wishes.first().map(|wish| wish.reg).filter(is_free) else {
+                return true;
+            };
             taken |= machine.units(reg);
-            granted.push((*temp, reg));
+            granted.push(Held { temp: *temp, reg });
             false
         });
         for (temp, wishes) in wishes {
@@ -176,7 +180,7 @@ impl Walker<'_, '_> {
             if let Some(position) = self.preferences.choose(temp, free, &wishes) {
                 let reg = machine.member(class, position);
                 taken |= machine.units(reg);
-                granted.push((temp, reg));
+                granted.push(Held { temp, reg });
             }
         }
         granted
@@ -206,9 +210,9 @@ impl Walker<'_, '_> {
                 let (temp, gain) = (lives.stops[stop].name, problem.blocks[block].frequency);
                 let guided = self.guide().and_then(|guide| guide.on_entry(block, temp));
                 let reg = guided.or(self.preferences.usual(temp)).or(self.register_of(temp));
-                let wishes =
-                    wishes.entry(temp).or_insert_with(|| reg.map(|r| (r, 0)).into_iter().collect());
-                wishes.iter_mut().for_each(|wish| wish.1 += gain);
+                let first = || Wishes::from_iter(reg.map(|reg| Wish { reg, gain: 0 }));
+                let wishes = wishes.entry(temp).or_insert_with(first);
+                wishes.iter_mut().for_each(|wish| wish.gain += gain);
             }
         }
         let mut taken = self.room_for_terminators(&sources);
@@ -241,7 +245,7 @@ impl Walker<'_, '_> {
         let allowed: PrimaryMap<Class, RegMask> =
             classes.map(|class| self.left_by(class, taken, &clobbers)).collect();
         let granted = self.grant(wishes.into_iter().collect(), |class| allowed[class]);
-        places.extend(granted.into_iter().map(|(temp, reg)| (temp, Some(reg))));
+        places.extend(granted.into_iter().map(|held| (held.temp, Some(held.reg))));
         self.bundles.places[junction] = Some(places);
         true
     }
@@ -259,7 +263,7 @@ impl Walker<'_, '_> {
     fn room_for_terminators(&self, sources: &[Block]) -> UnitSet {
         let (machine, lives) = (self.board.machine, self.lives);
         let in_use =
-            self.held.iter().fold(UnitSet::EMPTY, |units, held| units | machine.units(held.1));
+            self.held.iter().fold(UnitSet::EMPTY, |units, held| units | machine.units(held.reg));
         let mut room = UnitSet::EMPTY;
         for &block in sources {
             let exit = lives.timeline.exit(block);
@@ -332,21 +336,18 @@ impl Walker<'_, '_> {
         }
         let mut transfers = Vec::new();
         let mut loaded: SmallVec<[Temp; 4]> = SmallVec::new();
-        for (class, to, from) in steps.iter().filter_map(|step| step.as_transfer(problem)) {
+        for (_, to, from) in steps.iter().filter_map(|step| step.as_transfer(problem)) {
             if let Location::Register(temp) = to {
                 loaded.push(temp);
             } else if let Location::Register(temp) = from {
-                let (to, from) =
-                    (self.draft.home(temp), self.location(temp, self.leaving(edge, temp)));
-                transfers.push(Transfer { class, to, from });
+                let from = self.leaving(edge, temp);
+                transfers.push(transfer(self.draft, temp, None, from));
             }
         }
         for &stop in entries {
             let temp = lives.stops[stop].name;
             let from = self.leaving(edge, temp).filter(|_| !loaded.contains(&temp));
-            let (to, from) =
-                (self.location(temp, self.at_boundary[stop]), self.location(temp, from));
-            transfers.push(Transfer { class: self.draft.class(temp), to, from });
+            transfers.push(transfer(self.draft, temp, self.at_boundary[stop], from));
         }
         let mut out = Vec::new();
         self.sequence(&transfers, self.draft.fixed.live_out(Site::Edge(edge)), &mut out);

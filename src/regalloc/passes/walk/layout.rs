@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Piece, Span, Walker};
+use super::{Held, Piece, Span, Walker};
 use crate::regalloc::analysis::lives::{StopData, StopKind};
 use crate::regalloc::analysis::timeline::Moment;
 use crate::regalloc::passes::draft::Temp;
@@ -37,7 +37,7 @@ impl Walker<'_, '_> {
         let mentions: SmallVec<[_; 4]> =
             lives.mentions(moment).iter().map(|&stop| &lives.stops[stop]).collect();
         for index in 0..self.held.len() {
-            let (temp, reg) = self.held[index];
+            let Held { temp, reg } = self.held[index];
             if mentions.iter().all(|stop| stop.name != temp) {
                 let class = self.draft.class(temp);
                 let allowed = match is_calm {

@@ -34,9 +34,9 @@ use crate::regalloc::problem::{
 pub use board::{Board, Piece, Span};
 use boundaries::Bundles;
 pub use preferences::Preferences;
-use stores::Writes;
+use stores::{Write, Writes};
 use strategy::Solving;
-pub use strategy::{Model, Strategy};
+pub use strategy::{LiveIn, Strategy};
 use trace::Trace;
 
 /// Places every piece, or returns false.
@@ -92,6 +92,13 @@ pub fn walk_recolouring(
     walk_once(&mut draft, &lives, Role::Following(&trace), &mut strategy)
 }
 
+/// A value in a register.
+#[derive(Clone, Copy)]
+pub struct Held {
+    pub temp: Temp,
+    pub reg: Reg,
+}
+
 enum Role<'a> {
     Alone,
     /// Alone, on a draft that has no spill code.
@@ -145,7 +152,7 @@ struct Walker<'a, 'p> {
     survivors: Survivors<'p>,
     board: Board<'p>,
     /// What is in registers now. Anything else that is live is parked.
-    held: Vec<(Temp, Reg)>,
+    held: Vec<Held>,
     /// The same, for each entry and exit that has been walked.
     at_boundary: SecondaryMap<Stop, Option<Reg>>,
     is_walked: SecondaryMap<Block, bool>,
@@ -177,7 +184,8 @@ impl Walker<'_, '_> {
             self.emit(moment, fixed[0], &mut out);
             if let Role::Spilling(writes) = &mut self.role {
                 let written = self.board.pieces.iter().filter(|piece| piece.is_written);
-                writes[block].extend(written.map(|piece| (out.len(), piece.temp)));
+                writes[block]
+                    .extend(written.map(|piece| Write { after: out.len(), temp: piece.temp }));
             }
         }
         if let Role::Leading(trace) = &mut self.role {
@@ -226,17 +234,13 @@ impl Walker<'_, '_> {
     }
 
     fn register_of(&self, temp: Temp) -> Option<Reg> {
-        self.held.iter().find(|held| held.0 == temp).map(|held| held.1)
+        self.held.iter().find(|held| held.temp == temp).map(|held| held.reg)
     }
 
     fn record(&mut self, boundary: &[Stop]) {
         for &stop in boundary {
             self.at_boundary[stop] = self.register_of(self.lives.stops[stop].name);
         }
-    }
-
-    fn location(&mut self, temp: Temp, reg: Option<Reg>) -> Location {
-        reg.map_or_else(|| self.draft.home(temp), Location::Register)
     }
 
     fn solve(&mut self, moment: Moment, strategy: &mut dyn Strategy) -> Result<(), OutOfRegisters> {
@@ -290,17 +294,11 @@ impl Walker<'_, '_> {
         let folded = self.fold_a_read(moment);
         let has_moved = |piece: &Piece| piece.arrives && piece.placed != piece.previous;
         if !self.board.parked.is_empty() || self.board.pieces.iter().any(has_moved) {
+            let mut transfers = Vec::new();
+            let mut add = |temp, to, from| transfers.push(transfer(self.draft, temp, to, from));
             let arriving = self.board.pieces.iter().filter(|piece| piece.arrives);
-            let moves: SmallVec<[_; 16]> = (arriving.map(|p| (p.temp, p.placed, p.previous)))
-                .chain(self.board.parked.iter().map(|&(temp, reg)| (temp, None, Some(reg))))
-                .collect();
-            let transfers: Vec<Transfer> = (moves.into_iter())
-                .map(|(temp, to, from)| Transfer {
-                    class: self.draft.class(temp),
-                    to: self.location(temp, to),
-                    from: self.location(temp, from),
-                })
-                .collect();
+            arriving.for_each(|piece| add(piece.temp, piece.placed, piece.previous));
+            self.board.parked.iter().for_each(|held| add(held.temp, None, Some(held.reg)));
             self.sequence(&transfers, fixed, out);
         }
         let steps = self.lives.timeline.steps(&self.draft.code, moment);
@@ -312,7 +310,7 @@ impl Walker<'_, '_> {
             if piece.placed != piece.previous {
                 self.preferences.note(piece.temp, reg);
             }
-            self.held.extend(piece.leaves.then_some((piece.temp, reg)));
+            self.held.extend(piece.leaves.then_some(Held { temp: piece.temp, reg }));
         }
     }
 
@@ -348,4 +346,10 @@ impl Walker<'_, '_> {
         let new_slot = |class| self.draft.code.add_slot(problem, class);
         parallel_move::sequence(&problem.machine, transfers, surroundings, new_slot, out);
     }
+}
+
+/// An end with no register is the home of `temp`.
+fn transfer(draft: &mut Draft, temp: Temp, to: Option<Reg>, from: Option<Reg>) -> Transfer {
+    let [to, from] = [to, from].map(|reg| reg.map_or_else(|| draft.home(temp), Location::Register));
+    Transfer { class: draft.class(temp), to, from }
 }

@@ -21,11 +21,24 @@ const RETURN_WEIGHT: Cost = 4;
 /// How many of a temporary's copies are followed to a second one. This keeps the time linear.
 const MAX_LOOKAHEAD: usize = 8;
 
+/// A register, and what a value would gain from being in it.
+#[derive(Clone, Copy)]
+pub struct Wish {
+    pub reg: Reg,
+    pub gain: Cost,
+}
+
+/// Some registers, and what being in one of them saves.
+#[derive(Clone, Copy)]
+struct Attraction {
+    mask: RegMask,
+    saving: Cost,
+}
+
 #[derive(Clone, Default)]
 struct Profile {
     class: Option<Class>,
-    /// Registers, and what being in one of them saves.
-    attractions: SmallVec<[(RegMask, Cost); 1]>,
+    attractions: SmallVec<[Attraction; 1]>,
     partners: SmallVec<[(Temp, Cost); 1]>,
     /// The register that it has, or will go back to.
     usual: Option<Reg>,
@@ -70,12 +83,10 @@ impl<'a> Preferences<'a> {
             steps.iter().for_each(|step| this.study(draft, step, problem.blocks[block].frequency));
         }
         for temp in draft.temps.keys() {
-            let strongest = this.profiles[temp]
-                .attractions
-                .iter()
-                .filter(|a| a.0.len() == 1)
-                .max_by_key(|a| a.1);
-            if let Some(position) = strongest.and_then(|a| a.0.iter().next()) {
+            let single = this.profiles[temp].attractions.iter().filter(|a| a.mask.len() == 1);
+            if let Some(position) =
+                single.max_by_key(|a| a.saving).and_then(|a| a.mask.iter().next())
+            {
                 this.want(temp, machine.member(draft.class(temp), position));
             }
         }
@@ -93,7 +104,9 @@ impl<'a> Preferences<'a> {
                     if let Location::Register(temp) = *location
                         && operand.allowed != machine.all(draft.class(temp))
                     {
-                        self.profiles[temp].attractions.push((operand.allowed, saving));
+                        self.profiles[temp]
+                            .attractions
+                            .push(Attraction { mask: operand.allowed, saving });
                     }
                 }
                 match data.copy_ends() {
@@ -104,8 +117,8 @@ impl<'a> Preferences<'a> {
                         (End::Operand(at), End::Fixed(reg)) | (End::Fixed(reg), End::Operand(at)),
                     ) => {
                         if let Location::Register(temp) = locations[at] {
-                            let sharing = machine.aliases(draft.class(temp), reg);
-                            self.profiles[temp].attractions.push((sharing, saving));
+                            let mask = machine.aliases(draft.class(temp), reg);
+                            self.profiles[temp].attractions.push(Attraction { mask, saving });
                         }
                     }
                     _ => {}
@@ -153,23 +166,23 @@ impl<'a> Preferences<'a> {
     pub fn choose_at(&mut self, piece: &Piece, moment: Moment, among: RegMask) -> Option<usize> {
         let gain = move_price(self.lives.timeline.moments[moment].frequency);
         let wishes = [
-            piece.hint.map(|reg| (reg, gain)),
-            self.usual(piece.temp).map(|reg| (reg, RETURN_WEIGHT * gain)),
+            piece.hint.map(|reg| Wish { reg, gain }),
+            self.usual(piece.temp).map(|reg| Wish { reg, gain: RETURN_WEIGHT * gain }),
         ];
         self.choose(piece.temp, among, &wishes.into_iter().flatten().collect::<SmallVec<[_; 2]>>())
     }
 
     /// The best position in `among` for `temp`, which would also gain from sharing each of `wishes`.
-    pub fn choose(&mut self, temp: Temp, among: RegMask, wishes: &[(Reg, Cost)]) -> Option<usize> {
+    pub fn choose(&mut self, temp: Temp, among: RegMask, wishes: &[Wish]) -> Option<usize> {
         let (machine, class, start) = (self.machine, self.class(temp), self.prices_of(temp));
         let unsaved = (self.unsaved.iter())
             .fold(RegMask::EMPTY, |mask, area| mask | machine.in_area(class, area));
         among.iter().min_by_key(|&position| {
             let saving = if unsaved.contains(position) { self.saving } else { 0 };
             let met =
-                wishes.iter().filter(|wish| machine.aliases(class, wish.0).contains(position));
+                wishes.iter().filter(|wish| machine.aliases(class, wish.reg).contains(position));
             self.prices[start + position] + saving as i64
-                - met.map(|wish| wish.1 as i64).sum::<i64>()
+                - met.map(|wish| wish.gain as i64).sum::<i64>()
         })
     }
 
@@ -185,14 +198,16 @@ impl<'a> Preferences<'a> {
         let mut charge = |mask: RegMask, price: i64| mask.iter().for_each(|at| prices[at] += price);
 
         let profile = &self.profiles[temp];
-        profile.attractions.iter().for_each(|&(mask, saving)| charge(mask, -(saving as i64)));
+        profile.attractions.iter().for_each(|a| charge(a.mask, -(a.saving as i64)));
         for &(partner, saving) in &profile.partners {
             let other = &self.profiles[partner];
             if let Some(reg) = other.usual {
                 charge(machine.aliases(class, reg), -(saving as i64));
             } else if other.class == Some(class) {
                 // What may yet happen counts half.
-                for &(mask, gain) in other.attractions.iter().take(MAX_LOOKAHEAD) {
+                for &Attraction { mask, saving: gain } in
+                    other.attractions.iter().take(MAX_LOOKAHEAD)
+                {
                     charge(mask, -(saving.min(gain) as i64) / 2);
                 }
             }

@@ -13,8 +13,14 @@ use crate::regalloc::analysis::liveness::LiveSet;
 use crate::regalloc::passes::draft::Temp;
 use crate::regalloc::problem::{Block, Edge, Location, Slot, Step};
 
-/// By block: each temporary that is written, after how many of the block's steps.
-pub type Writes = SecondaryMap<Block, Vec<(usize, Temp)>>;
+#[derive(Clone, Copy)]
+pub struct Write {
+    /// How many of the block's steps have run by then.
+    pub after: usize,
+    pub temp: Temp,
+}
+
+pub type Writes = SecondaryMap<Block, Vec<Write>>;
 
 impl Walker<'_, '_> {
     pub(super) fn drop_needless_stores(&mut self, writes: &Writes) {
@@ -31,8 +37,8 @@ impl Walker<'_, '_> {
                 if stored(step).is_some_and(|slot| stale.remove(slot)) {
                     is_needed.insert((block, index));
                 }
-                while let Some(&(_, temp)) = written.next_if(|write| write.0 == index + 1) {
-                    self.slot_of(temp).inspect(|&slot| _ = stale.insert(slot));
+                while let Some(write) = written.next_if(|write| write.after == index + 1) {
+                    self.slot_of(write.temp).inspect(|&slot| _ = stale.insert(slot));
                 }
             }
             for &edge in &problem.blocks[block].successors {

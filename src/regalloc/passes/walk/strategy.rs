@@ -9,8 +9,12 @@ use crate::regalloc::analysis::timeline::Moment;
 use crate::regalloc::passes::draft::Temp;
 use crate::regalloc::problem::{Block, Problem, Reg};
 
-/// Each temporary that is live into a block, with its register unless it is parked.
-pub type Model = Vec<(Temp, Option<Reg>)>;
+/// A value that is live into a block.
+pub struct LiveIn {
+    pub temp: Temp,
+    /// None if it is in memory.
+    pub reg: Option<Reg>,
+}
 
 pub trait Strategy {
     /// Places every piece, or returns false.
@@ -26,9 +30,9 @@ pub trait Strategy {
         lives.first_after(temp, now).map_or(-1.0, |stop| lives.stops[stop].moment.index() as f64)
     }
 
-    /// How a block starts, where that is a free choice. `inherited` gives the model at the end of
+    /// How a block starts, where that is a free choice. `inherited` gives the state at the end of
     /// the likeliest predecessor that has been walked. By default, with `None`, preferences decide.
-    fn opening(&mut self, _inherited: &mut dyn FnMut() -> Model) -> Option<Model> {
+    fn opening(&mut self, _inherited: &dyn Fn() -> Vec<LiveIn>) -> Option<Vec<LiveIn>> {
         None
     }
 }

@@ -10,18 +10,26 @@ use smallvec::SmallVec;
 
 use super::boundaries::Bundles;
 use super::preferences::move_price;
-use super::{Board, Piece, Span};
+use super::{Board, Held, Piece, Span};
 use crate::regalloc::analysis::junctions::Junction;
 use crate::regalloc::analysis::survivors::Survivors;
 use crate::regalloc::analysis::timeline::Moment;
 use crate::regalloc::cost::Cost;
 use crate::regalloc::passes::draft::{Draft, Temp};
-use crate::regalloc::passes::recolour::{Partner, RIGID, Stay, StayData, Stays};
+use crate::regalloc::passes::recolour::{Link, Partner, RIGID, Stay, StayData, Stays};
 use crate::regalloc::problem::{
     Block, Class, End, Frequency, Location, Reg, RegMask, Step, UnitSet,
 };
 
-type Boundary = Vec<(Temp, Stay)>;
+/// The stay that holds a value, and which part of a moment that is for.
+#[derive(Clone, Copy)]
+struct Record {
+    temp: Temp,
+    span: Span,
+    stay: Stay,
+}
+
+type Boundary = Vec<Record>;
 
 #[derive(Default)]
 pub struct Trace {
@@ -34,28 +42,22 @@ pub struct Trace {
     open: Boundary,
     entries: SecondaryMap<Block, Boundary>,
     exits: SecondaryMap<Block, Boundary>,
-    pieces: Vec<(Temp, Span, Stay)>,
+    pieces: Vec<Record>,
     boards: SecondaryMap<Moment, Range<u32>>,
 }
 
 impl Trace {
-    pub fn enter(
-        &mut self,
-        draft: &Draft,
-        survivors: &Survivors,
-        block: Block,
-        held: &[(Temp, Reg)],
-    ) {
+    pub fn enter(&mut self, draft: &Draft, survivors: &Survivors, block: Block, held: &[Held]) {
         let (machine, taken) = (&draft.problem.machine, draft.fixed.live_in(block));
         self.open.clear();
-        for &(temp, reg) in held {
+        for &Held { temp, reg } in held {
             let class = draft.class(temp);
             let mut allowed = machine.avoiding(class, taken);
             for &edge in &draft.problem.blocks[block].predecessors {
                 allowed &= survivors.of_clobbers(draft.problem.edges[edge].clobbers, class);
             }
             let stay = self.start(class, reg, allowed, self.clock..self.clock + 2);
-            self.open.push((temp, stay));
+            self.open.push(Record { temp, span: Span::Both, stay });
         }
         self.entries[block].clone_from(&self.open);
         self.clock += 2;
@@ -92,8 +94,9 @@ impl Trace {
                     stay
                 }
             };
-            self.pieces.push((piece.temp, piece.span, stay));
-            open.extend(piece.leaves.then_some((piece.temp, stay)));
+            let record = Record { temp: piece.temp, span: piece.span, stay };
+            self.pieces.push(record);
+            open.extend(piece.leaves.then_some(record));
         }
         self.boards[board.moment] = first as u32..self.pieces.len() as u32;
         self.open = open;
@@ -104,7 +107,7 @@ impl Trace {
     pub fn copy(&mut self, draft: &Draft, step: &Step<Temp>, moment: Moment, frequency: Frequency) {
         let stay = |temp: Temp, absent: Span| {
             let mut pieces = self.pieces_at(moment).iter();
-            pieces.rfind(|piece| piece.0 == temp && piece.1 != absent).map(|p| Partner::Stay(p.2))
+            pieces.rfind(|r| r.temp == temp && r.span != absent).map(|r| Partner::Stay(r.stay))
         };
         let (to, from) = match step {
             Step::Move { to, from, .. } => (stay(*to, Span::Before), stay(*from, Span::After)),
@@ -133,7 +136,7 @@ impl Trace {
         for block in problem.blocks.keys() {
             let ends = [self.entries[block].clone(), self.exits[block].clone()];
             for (bundle, boundary) in bundles.around(block).into_iter().zip(ends) {
-                for (temp, stay) in boundary {
+                for Record { temp, stay, .. } in boundary {
                     if let Some(first) = bundle.map(|at| *firsts.entry((at, temp)).or_insert(stay))
                     {
                         self.link(stay, Partner::Stay(first), RIGID);
@@ -158,7 +161,7 @@ impl Trace {
                 transfers.any(|(_, to, _)| to == Location::Register(temp))
             };
             for index in 0..self.entries[data.to].len() {
-                let (temp, stay) = self.entries[data.to][index];
+                let Record { temp, stay, .. } = self.entries[data.to][index];
                 if let Some(last) = find(&self.exits[data.from], temp).filter(|_| !is_loaded(temp))
                 {
                     self.link(stay, Partner::Stay(last), price);
@@ -174,17 +177,20 @@ impl Trace {
 
     /// The register from which `moment` reads `temp`, if that is then given up.
     pub fn dying_at(&self, moment: Moment, temp: Temp) -> Option<Reg> {
-        let piece = self.pieces_at(moment).iter().find(|p| (p.0, p.1) == (temp, Span::Before));
-        piece.map(|piece| self.stays[piece.2].reg)
+        self.register_at(moment, temp, Span::Before)
+    }
+
+    fn register_at(&self, moment: Moment, temp: Temp, span: Span) -> Option<Reg> {
+        let found = self.pieces_at(moment).iter().find(|r| r.temp == temp && r.span == span);
+        found.map(|record| self.stays[record.stay].reg)
     }
 
     /// Places the pieces as recorded. Returns false, with none placed, if that does not solve it.
     pub fn replay(&self, board: &mut Board) -> bool {
-        let (machine, recorded) = (board.machine, self.pieces_at(board.moment));
+        let (machine, moment) = (board.machine, board.moment);
         let mut taken = [UnitSet::EMPTY; 2];
         let is_solved = board.pieces.iter_mut().all(|piece| {
-            let stay = recorded.iter().find(|r| (r.0, r.1) == (piece.temp, piece.span));
-            let Some(reg) = stay.map(|r| self.stays[r.2].reg) else { return false };
+            let Some(reg) = self.register_at(moment, piece.temp, piece.span) else { return false };
             piece.placed = Some(reg);
             let rows = [Span::Before, Span::After].into_iter().zip(&mut taken);
             machine.is_among(piece.class, piece.allowed, reg)
@@ -200,7 +206,7 @@ impl Trace {
         is_solved
     }
 
-    fn pieces_at(&self, moment: Moment) -> &[(Temp, Span, Stay)] {
+    fn pieces_at(&self, moment: Moment) -> &[Record] {
         let Range { start, end } = self.boards[moment];
         &self.pieces[start as usize..end as usize]
     }
@@ -210,13 +216,13 @@ impl Trace {
     }
 
     fn link(&mut self, stay: Stay, partner: Partner, cost: Cost) {
-        self.stays[stay].links.push((partner, cost));
+        self.stays[stay].links.push(Link { partner, cost });
         if let Partner::Stay(other) = partner {
-            self.stays[other].links.push((Partner::Stay(stay), cost));
+            self.stays[other].links.push(Link { partner: Partner::Stay(stay), cost });
         }
     }
 }
 
 fn find(boundary: &Boundary, temp: Temp) -> Option<Stay> {
-    boundary.iter().find(|held| held.0 == temp).map(|held| held.1)
+    boundary.iter().find(|held| held.temp == temp).map(|held| held.stay)
 }

@@ -5,13 +5,23 @@
 
 use cranelift_entity::EntityRef;
 
-use super::super::region::{Place, Scope};
+use super::super::region::{Held, Place, Scope};
 use super::super::values::Value;
 use super::schedule::Flow;
-use super::{Builder, ENTRY, End, Op, OpData, Reading, Registers, Temp, op_at};
+use super::{Builder, ENTRY, End, Op, OpData, Reading, Registers, Source, Temp, op_at};
 use crate::regalloc::cost::cycles::Reader;
 use crate::regalloc::problem::{Reg, Slot, Step, Var};
 use crate::regalloc::solvers::constraints::{Hint, Lit};
+
+/// How an operation reads a temporary.
+#[derive(Clone, Copy)]
+pub struct Port<'a> {
+    pub var: Option<Var>,
+    pub reader: Reader<'a>,
+}
+
+/// That of a copy or of the exit.
+const PASSING_ON: Port = Port { var: None, reader: Reader::Eager };
 
 /// Stands in a step until its locations are filled in.
 pub fn blank<E: EntityRef>() -> E {
@@ -20,7 +30,7 @@ pub fn blank<E: EntityRef>() -> E {
 
 impl<'a> Builder<'a, '_> {
     pub(super) fn entry(&mut self) {
-        for &(value, place) in &self.values.entry {
+        for &Held { what: value, place } in &self.values.entry {
             match place {
                 Place::Pinned(location) => {
                     let temp = self.temp(value, ENTRY, Lit::TRUE);
@@ -47,7 +57,7 @@ impl<'a> Builder<'a, '_> {
 
     pub(super) fn exit(&mut self) {
         let exit = self.exit_op();
-        for &(value, place) in &self.values.exit {
+        for &Held { what: value, place } in &self.values.exit {
             let (register, memory) = match place {
                 Place::Pinned(location) => (
                     location.register().map(|reg| (self.only(value, reg), Lit::TRUE)),
@@ -59,8 +69,7 @@ impl<'a> Builder<'a, '_> {
                 }
             };
             if let Some((registers, active)) = register {
-                for (chosen, temp) in self.read_register(value, exit, active, (None, Reader::Eager))
-                {
+                for Source { chosen, temp } in self.read_register(value, exit, active, PASSING_ON) {
                     self.align(chosen, temp, &registers);
                 }
             }
@@ -82,13 +91,13 @@ impl<'a> Builder<'a, '_> {
             self.fetch(value, self.exit_op());
             self.store(value, slot, self.exit_op());
         }
-        self.read(self.exit_op(), active, &in_slot(self), None, (None, Reader::Eager));
+        self.read(self.exit_op(), active, &in_slot(self), None, PASSING_ON);
     }
 
     /// Whether `value` only passes through a part of a function, and is best left where it is.
     fn is_bystander(&self, value: Value) -> bool {
-        let places = |border: &'_ [(Value, Place)]| -> Vec<Place> {
-            border.iter().filter(|held| held.0 == value).map(|held| held.1).collect()
+        let places = |border: &[Held<Value>]| -> Vec<Place> {
+            border.iter().filter(|held| held.what == value).map(|held| held.place).collect()
         };
         let (entry, exit) = (places(&self.values.entry), places(&self.values.exit));
         self.shared.scope == Scope::Part
@@ -118,17 +127,16 @@ impl<'a> Builder<'a, '_> {
             let (active, sources) =
                 (self.ops[op].active, self.candidates(value, |slot| slot.is_none()));
             let (class, machine) = (data.class, &self.problem.machine);
-            let from = self.read(op, active, &sources, None, (None, Reader::Eager));
+            let from = self.read(op, active, &sources, None, PASSING_ON);
             let to = self.register_temp(value, op, active, machine.all(class));
             let step = Step::Move { class, to: blank(), from: blank() };
             self.ops[op].modes =
                 vec![self.mode(active, step, vec![End::Temp(to), End::Read(from)])];
         }
         if let Some(slot) = owner.map(|var| self.shared.home(var))
-            && !self
-                .candidates(value, |held| held == Some(slot))
+            && !self.temps_of[value]
                 .iter()
-                .any(|&t| self.temps[t].is_pinned)
+                .any(|&t| self.temps[t].slot == Some(slot) && self.temps[t].is_pinned)
         {
             self.store(value, slot, last);
         }
@@ -146,7 +154,7 @@ impl<'a> Builder<'a, '_> {
         let Some(op) = self.copy(value, before) else { return };
         let (active, sources) =
             (self.ops[op].active, self.candidates(value, |slot| slot.is_none()));
-        let from = self.read(op, active, &sources, None, (None, Reader::Eager));
+        let from = self.read(op, active, &sources, None, PASSING_ON);
         let to = self.slot_temp(value, op, active, slot);
         let step = Step::Spill { class: self.values.data[value].class, to: blank(), from: blank() };
         self.ops[op].modes = vec![self.mode(active, step, vec![End::Temp(to), End::Read(from)])];
@@ -157,13 +165,9 @@ impl<'a> Builder<'a, '_> {
         let op = self.copy(value, reader)?;
         let (data, active) = (&self.values.data[value], self.ops[op].active);
         let (class, to, from) = (data.class, blank(), blank());
-        let mut ways = vec![
-            (Step::Move { class, to, from }, self.candidates(value, |slot| slot.is_none())),
-            (
-                Step::Reload { class, to, from: blank() },
-                self.candidates(value, |slot| slot.is_some()),
-            ),
-        ];
+        let moving = (Step::Move { class, to, from }, self.candidates(value, |s| s.is_none()));
+        let reload = Step::Reload { class, to, from: blank() };
+        let mut ways = vec![moving, (reload, self.candidates(value, |s| s.is_some()))];
         ways.retain(|(_, sources)| !sources.is_empty());
         ways.extend(
             data.remat.map(|remat| (Step::Recompute { remat, to, quiet: true }, Vec::new())),
@@ -177,13 +181,7 @@ impl<'a> Builder<'a, '_> {
                 Step::Recompute { remat, .. } => {
                     self.confine(chosen, temp, self.problem.remats[remat].allowed)
                 }
-                _ => ends.push(End::Read(self.read(
-                    op,
-                    chosen,
-                    &sources,
-                    None,
-                    (None, Reader::Eager),
-                ))),
+                _ => ends.push(End::Read(self.read(op, chosen, &sources, None, PASSING_ON))),
             }
             let mode = self.mode(chosen, step, ends);
             self.ops[op].modes.push(mode);
@@ -207,15 +205,15 @@ impl<'a> Builder<'a, '_> {
         value: Value,
         op: Op,
         active: Lit,
-        how: (Option<Var>, Reader<'a>),
-    ) -> Vec<(Lit, Temp)> {
+        how: Port<'a>,
+    ) -> Vec<Source> {
         let earlier = self.candidates(value, |slot| slot.is_none());
         let own = if self.is_bystander(value) { None } else { self.fetch(value, op) };
         let instead = own.map(|temp| self.temps[temp].active);
         let mut sources = self.read(op, active, &earlier, instead, how);
         if let Some((chosen, temp)) = instead.zip(own) {
             self.note_read(temp, op, chosen, how);
-            sources.push((chosen, temp));
+            sources.push(Source { chosen, temp });
         }
         sources
     }
@@ -227,29 +225,25 @@ impl<'a> Builder<'a, '_> {
         active: Lit,
         sources: &[Temp],
         instead: Option<Lit>,
-        how: (Option<Var>, Reader<'a>),
-    ) -> Vec<(Lit, Temp)> {
+        how: Port<'a>,
+    ) -> Vec<Source> {
         let model = &mut self.shared.model;
         let mut lits = vec![active];
         if sources.len() != 1 || instead.is_some() {
             lits = sources.iter().map(|_| model.bool(Hint::Prefer)).chain(instead).collect();
             model.exactly_one(active, &lits);
         }
-        let chosen: Vec<(Lit, Temp)> = lits.into_iter().zip(sources.iter().copied()).collect();
-        chosen.iter().for_each(|&(lit, temp)| self.note_read(temp, op, lit, how));
-        chosen
+        let source = |(chosen, &temp)| {
+            self.note_read(temp, op, chosen, how);
+            Source { chosen, temp }
+        };
+        lits.into_iter().zip(sources).map(source).collect()
     }
 
-    fn note_read(
-        &mut self,
-        temp: Temp,
-        op: Op,
-        chosen: Lit,
-        (var, reader): (Option<Var>, Reader<'a>),
-    ) {
+    fn note_read(&mut self, temp: Temp, op: Op, chosen: Lit, how: Port<'a>) {
         self.shared.model.clause([!chosen, self.temps[temp].active]);
-        self.temps[temp].life.readers.push(Reading { op, chosen, var });
-        self.flows.push(Flow { temp, op, chosen, reader });
+        self.temps[temp].life.readers.push(Reading { op, chosen, var: how.var });
+        self.flows.push(Flow { temp, op, chosen, reader: how.reader });
     }
 
     pub(super) fn forbid_idle_copies(&mut self) {

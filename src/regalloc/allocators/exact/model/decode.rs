@@ -4,7 +4,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 
 use super::super::region::{Region, Segment};
 use super::super::values::Values;
-use super::{End, Mode, Op, OpData, Temp, TempData};
+use super::{End, Mode, Op, OpData, Source, Temp, TempData};
 use crate::regalloc::analysis::dependences::Dependences;
 use crate::regalloc::problem::{Allocation, Inst, Location, Problem, Site, Slot, SlotData, Step};
 use crate::regalloc::solvers::constraints::{Assignment, Int};
@@ -43,10 +43,8 @@ impl Decoder<'_> {
                 let kept =
                     chosen.iter().filter_map(|(op, _)| parts.values.kept.get(op.index() - 1));
                 let mut order: Vec<Inst> = base.insts(problem, block).collect();
-                order.splice(
-                    segment.span.clone(),
-                    parts.order(segment, kept.map(|kept| kept.place)),
-                );
+                let places = kept.map(|kept| kept.place);
+                order.splice(segment.span.clone(), parts.order(segment, places));
                 allocation.order[block] = if order.is_sorted() { Vec::new() } else { order };
             }
         }
@@ -75,8 +73,8 @@ impl Parts<'_> {
                 position.map(|at| problem.machine.member(self.values.data[data.value].class, at));
             register.map(Location::Register).or(data.slot.map(Location::Slot))
         };
-        let of_source = |sources: &[(_, Temp)]| {
-            of_temp(sources.iter().find(|source| solution.holds(source.0))?.1)
+        let of_source = |sources: &[Source]| {
+            of_temp(sources.iter().find(|source| solution.holds(source.chosen))?.temp)
         };
         let locations = mode.ends.iter().map(|end| match end {
             End::Temp(temp) => of_temp(*temp),

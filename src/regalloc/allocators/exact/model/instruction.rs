@@ -1,9 +1,9 @@
 //! An instruction's forms, and what each asks of its operands' temporaries.
 
 use super::super::values::Kept;
-use super::copies::blank;
+use super::copies::{Port, blank};
 use super::packing::{Holder, Twins};
-use super::{Builder, End, Mode, Op, Temp, op_at};
+use super::{Builder, End, Mode, Op, Source, Temp, op_at};
 use crate::regalloc::cost::cycles::Run;
 use crate::regalloc::problem::{self, Access, InstData, Location, OperandSet, Problem, Reg, Step};
 use crate::regalloc::solvers::constraints::{Hint, Lit};
@@ -24,14 +24,23 @@ impl Form {
 /// The temporaries that one operand may come to name.
 #[derive(Default)]
 struct Ends {
-    read: Vec<(Lit, Temp)>,
-    read_in_memory: Vec<(Lit, Temp)>,
+    read: Vec<Source>,
+    read_in_memory: Vec<Source>,
     written: Option<Temp>,
     written_in_memory: Option<Temp>,
 }
 
-/// If it is chosen, what holds one end of a copy, and the registers that the copy may name there.
-type CopyEnd = (Lit, Holder, Vec<(Reg, Lit)>);
+/// What holds one end of a copy if it is `chosen`.
+struct CopyEnd {
+    chosen: Lit,
+    holder: Holder,
+    /// Those that the copy may name there.
+    registers: Vec<(Reg, Lit)>,
+}
+
+fn only(temp: Option<Temp>) -> Vec<Source> {
+    Vec::from_iter(temp.map(|temp| Source { chosen: Lit::TRUE, temp }))
+}
 
 /// The plain form comes first.
 fn forms(data: &InstData) -> Vec<Form> {
@@ -100,12 +109,11 @@ impl<'a> Builder<'a, '_> {
         {
             let folding = forms.iter().filter(|(form, _)| form.folds(index));
             let in_memory = self.shared.model.any(folding.clone().map(|&(_, chosen)| chosen));
-            let (mut ends, how) = (Ends::default(), (Some(operand.var), run.reader(index)));
+            let mut ends = Ends::default();
+            let how = Port { var: Some(operand.var), reader: run.reader(index) };
             if let Some(value) = read {
                 ends.read = self.read_register(value, op, !in_memory, how);
-                ends.read
-                    .iter()
-                    .for_each(|&(chosen, temp)| self.confine(chosen, temp, operand.allowed));
+                ends.read.iter().for_each(|s| self.confine(s.chosen, s.temp, operand.allowed));
             }
             if let Some(value) = read.filter(|_| in_memory != Lit::FALSE) {
                 let remat = self.values.data[value].remat;
@@ -151,7 +159,7 @@ impl<'a> Builder<'a, '_> {
             let Some(result) = ends[write].written.filter(|_| !form.folds(write)) else { continue };
             self.confine(chosen, result, data.operands[read].allowed);
             let registers = self.temps[result].registers.clone();
-            for &(is_source, temp) in &ends[read].read {
+            for &Source { chosen: is_source, temp } in &ends[read].read {
                 let condition = self.shared.model.all([chosen, is_source]);
                 self.align(condition, temp, &registers);
             }
@@ -164,12 +172,12 @@ impl<'a> Builder<'a, '_> {
             .filter(|&index| form.folds(index) && data.operands[index].access.reads());
         for own in reads.clone().map(|index| &ends[index].read_in_memory) {
             if let Some(slot) = result {
-                let same = own.iter().filter(|&&(_, temp)| self.temps[temp].slot == slot);
-                self.shared.model.clause(same.map(|source| source.0).chain([!chosen]));
+                let same = own.iter().filter(|source| self.temps[source.temp].slot == slot);
+                self.shared.model.clause(same.map(|source| source.chosen).chain([!chosen]));
             }
             for other in reads.clone().map(|index| &ends[index].read_in_memory) {
-                for (&(a, _), &(b, _)) in own.iter().zip(other).filter(|(a, b)| a.0 != b.0) {
-                    self.shared.model.clause([!chosen, !a, b]);
+                for (a, b) in own.iter().zip(other).filter(|(a, b)| a.chosen != b.chosen) {
+                    self.shared.model.clause([!chosen, !a.chosen, b.chosen]);
                 }
             }
         }
@@ -183,18 +191,15 @@ impl<'a> Builder<'a, '_> {
             (true, _, Some(value)) => {
                 End::Memory(own.read_in_memory.clone(), self.values.data[value].remat)
             }
-            (true, ..) => {
-                End::Memory(Vec::from_iter(own.written_in_memory.map(|t| (Lit::TRUE, t))), None)
-            }
+            (true, ..) => End::Memory(only(own.written_in_memory), None),
             (false, Some(temp), _) => End::Temp(temp),
             (false, None, Some(_)) => End::Read(own.read.clone()),
             (false, None, None) => {
                 let operand = &data.operands[index];
                 let position =
                     operand.allowed.iter().next().expect("a valid operand allows a register");
-                End::Register(
-                    self.problem.machine.member(self.problem.vars[operand.var].class, position),
-                )
+                let class = self.problem.vars[operand.var].class;
+                End::Register(self.problem.machine.member(class, position))
             }
         }
     }
@@ -206,46 +211,34 @@ impl<'a> Builder<'a, '_> {
         let holders = |end, writes: bool| -> Vec<CopyEnd> {
             let index = match end {
                 problem::End::Fixed(reg) => {
-                    return vec![(Lit::TRUE, Holder::Fixed(op, writes), vec![(reg, Lit::TRUE)])];
+                    let (holder, registers) = (Holder::Fixed(op, writes), vec![(reg, Lit::TRUE)]);
+                    return vec![CopyEnd { chosen: Lit::TRUE, holder, registers }];
                 }
                 problem::End::Operand(index) => index,
             };
             let (own, machine) = (&ends[index], &self.problem.machine);
-            let temps = if writes {
-                Vec::from_iter(own.written.map(|t| (Lit::TRUE, t)))
-            } else {
-                own.read.clone()
+            let temps = if writes { only(own.written) } else { own.read.clone() };
+            let end = |Source { chosen, temp }| {
+                let members = machine.classes[self.class_of(temp)].order.iter();
+                let part = |(&reg, &lit)| Some((machine.part(reg, data.operands[index].sub)?, lit));
+                let registers = members.zip(&self.temps[temp].registers).filter_map(part).collect();
+                CopyEnd { chosen, holder: Holder::Temp(temp), registers }
             };
-            let parts = |temp: Temp| {
-                let members = machine.classes[self.class_of(temp)]
-                    .order
-                    .iter()
-                    .zip(&self.temps[temp].registers);
-                members
-                    .filter_map(|(&reg, &lit)| {
-                        Some((machine.part(reg, data.operands[index].sub)?, lit))
-                    })
-                    .collect()
-            };
-            temps
-                .into_iter()
-                .map(|(chosen, temp)| (chosen, Holder::Temp(temp), parts(temp)))
-                .collect()
+            temps.into_iter().map(end).collect()
         };
         let (targets, sources) = (holders(to, true), holders(from, false));
         let model = &mut self.shared.model;
         model.clause([!vanishes, Lit::from(!sources.is_empty())]);
-        for ((_, target, written), (chosen, source, read)) in
-            targets.iter().flat_map(|t| sources.iter().map(move |s| (t, s)))
-        {
-            let condition = model.all([vanishes, *chosen]);
+        for (target, source) in targets.iter().flat_map(|t| sources.iter().map(move |s| (t, s))) {
+            let condition = model.all([vanishes, source.chosen]);
+            let (written, read) = (&target.registers, &source.registers);
             for (own, others) in [(written, read), (read, written)] {
                 for &(reg, lit) in own {
                     let same = others.iter().filter(|other| other.0 == reg).map(|other| other.1);
                     model.clause(same.chain([!condition, !lit]));
                 }
             }
-            self.twins.push(Twins { holders: [*target, *source], condition });
+            self.twins.push(Twins { holders: [target.holder, source.holder], condition });
         }
         let modes = &mut self.ops[op].modes;
         modes[0].chosen = !vanishes;

@@ -19,7 +19,7 @@ use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::measure::Measure;
-use super::region::{Joint, Place, Region, Scope, Segment};
+use super::region::{Held, Joint, Place, Region, Scope, Segment};
 use super::values::{Value, Values};
 use crate::regalloc::analysis::dependences::Dependences;
 use crate::regalloc::check::Content;
@@ -75,14 +75,21 @@ struct Mode<'a> {
     run: Run<'a>,
 }
 
+/// A temporary that is read if `chosen`.
+#[derive(Clone, Copy)]
+struct Source {
+    chosen: Lit,
+    temp: Temp,
+}
+
 /// Where one of a step's locations comes from.
 #[derive(Clone)]
 enum End {
     Temp(Temp),
     /// Whichever is chosen.
-    Read(Vec<(Lit, Temp)>),
+    Read(Vec<Source>),
     /// The same, or else a constant's own memory.
-    Memory(Vec<(Lit, Temp)>, Option<Remat>),
+    Memory(Vec<Source>, Option<Remat>),
     Register(Reg),
 }
 
@@ -191,7 +198,7 @@ pub fn build<'a>(
         let dependences = Dependences::of(problem, &segment.insts, segment.fixed_out);
         let block = segment.site.block(problem);
         let is_frameless = frame.as_ref().is_some_and(|frame| frame.is_frameless(block));
-        let mut builder = Builder::new(&mut shared, segment, (&values, &dependences), is_frameless);
+        let mut builder = Builder::new(&mut shared, segment, &values, &dependences, is_frameless);
         builder.entry();
         (0..values.kept.len()).for_each(|place| builder.instruction(place));
         builder.exit();
@@ -214,7 +221,7 @@ pub fn build<'a>(
 fn pinned_homes(region: &Region) -> BTreeMap<Var, Slot> {
     let entries = region.segments.iter().flat_map(|segment| &segment.entry);
     let borders = entries.chain(region.segments.iter().flat_map(|segment| &segment.exit));
-    let home = |&held| match held {
+    let home = |held: &Held<Content>| match (held.what, held.place) {
         (Content::Var(var), Place::Pinned(Location::Slot(slot))) => Some((var, slot)),
         _ => None,
     };
@@ -260,14 +267,15 @@ impl<'a, 's> Builder<'a, 's> {
     fn new(
         shared: &'s mut Shared<'a>,
         segment: &'s Segment,
-        (values, dependences): (&'s Values, &'s Dependences),
+        values: &'s Values,
+        dependences: &'s Dependences,
         is_frameless: bool,
     ) -> Self {
         let problem = shared.context.problem;
         let fixed =
             |index| OpData { active: Lit::TRUE, modes: Vec::new(), bounds: [Op::new(index); 2] };
         let data = || values.kept.iter().map(|kept| &problem.insts[kept.inst]);
-        let in_block_prologue = data().take_while(|data| data.in_block_prologue).count();
+        let leading = data().take_while(|data| data.in_block_prologue).count();
         let before_terminators = data().take_while(|data| !data.terminator).count();
         Self {
             shared,
@@ -279,7 +287,7 @@ impl<'a, 's> Builder<'a, 's> {
             temps: PrimaryMap::new(),
             temps_of: SecondaryMap::new(),
             twins: Vec::new(),
-            copy_bounds: [Op::new(in_block_prologue), Op::new(before_terminators + 1)],
+            copy_bounds: [Op::new(leading), Op::new(before_terminators + 1)],
             times: Vec::new(),
             cycles: Vec::new(),
             orders: FxHashMap::default(),

@@ -21,6 +21,13 @@ pub struct Flow<'a> {
     pub reader: Reader<'a>,
 }
 
+/// An operand that an operation writes, or else a fixed register or state.
+#[derive(Clone, Copy)]
+struct Produced {
+    writer: Op,
+    operand: Option<usize>,
+}
+
 impl<'a> Builder<'a, '_> {
     /// Whether `first` comes before `second` in every solution that has both.
     pub(super) fn must_precede(&self, first: Op, second: Op) -> bool {
@@ -102,12 +109,8 @@ impl<'a> Builder<'a, '_> {
             arcs.extend([(data.active, data.bounds[0], copy), (data.active, copy, data.bounds[1])]);
         }
         for (condition, first, second) in arcs {
-            self.shared.model.apart(
-                condition,
-                self.times[first.index()],
-                1,
-                self.times[second.index()],
-            );
+            let [first, second] = [first, second].map(|op| self.times[op.index()]);
+            self.shared.model.apart(condition, first, 1, second);
         }
         for Flow { temp, op, chosen, .. } in self.flows.clone() {
             let in_order = self.order(self.temps[temp].life.writer, op);
@@ -140,12 +143,10 @@ impl<'a> Builder<'a, '_> {
         for (op, data) in &self.ops {
             let last = if op == ENTRY { 0 } else { horizon };
             let (cycle, time) = (model.int(0..=last), model.int(0..=(last + 1) * per_cycle - 1));
-            model.at_most(Lit::TRUE, vec![(per_cycle, Term::Int(cycle)), (-1, Term::Int(time))], 0);
-            model.at_most(
-                Lit::TRUE,
-                vec![(-per_cycle, Term::Int(cycle)), (1, Term::Int(time))],
-                per_cycle - 1,
-            );
+            let excess =
+                |sign: i64| vec![(-sign * per_cycle, Term::Int(cycle)), (sign, Term::Int(time))];
+            model.at_most(Lit::TRUE, excess(-1), 0);
+            model.at_most(Lit::TRUE, excess(1), per_cycle - 1);
             let issues = match data.modes.iter().all(|mode| mode.run.slots > 0)
                 && !data.modes.is_empty()
             {
@@ -164,7 +165,8 @@ impl<'a> Builder<'a, '_> {
         for Flow { temp, op, chosen, reader } in self.flows.clone() {
             let data = &self.temps[temp];
             if data.slot.is_none() {
-                self.wait(pipeline, chosen, (data.life.writer, Some(data.operand)), (op, reader));
+                let result = Produced { writer: data.life.writer, operand: Some(data.operand) };
+                self.wait(pipeline, chosen, result, op, reader);
             }
         }
         // Whichever temporaries carry a value, it is no sooner than this. Saying so aids the bounds.
@@ -174,9 +176,9 @@ impl<'a> Builder<'a, '_> {
                 self.temps_of[value].iter().filter(|&&temp| self.temps[temp].life.writer == writer)
             };
             if let (Some(&temp), 1) = (own().next(), own().count()) {
-                let result = (writer, Some(self.temps[temp].operand));
+                let result = Produced { writer, operand: Some(self.temps[temp].operand) };
                 data.readers.iter().for_each(|&place| {
-                    self.wait(pipeline, Lit::TRUE, result, (op_at(place), Reader::Eager))
+                    self.wait(pipeline, Lit::TRUE, result, op_at(place), Reader::Eager)
                 });
             }
         }
@@ -204,7 +206,7 @@ impl<'a> Builder<'a, '_> {
         waits.extend(live_out.map(|&writer| (writer, self.exit_op(), Reader::Eager)));
         waits.dedup();
         for (writer, op, reader) in waits {
-            self.wait(pipeline, Lit::TRUE, (writer, None), (op, reader));
+            self.wait(pipeline, Lit::TRUE, Produced { writer, operand: None }, op, reader);
         }
     }
 
@@ -212,8 +214,9 @@ impl<'a> Builder<'a, '_> {
         &mut self,
         pipeline: &Pipeline,
         condition: Lit,
-        (writer, operand): (Op, Option<usize>),
-        (op, reader): (Op, Reader),
+        Produced { writer, operand }: Produced,
+        op: Op,
+        reader: Reader,
     ) {
         let modes = self.ops[writer].modes.iter();
         let delays =
@@ -222,12 +225,8 @@ impl<'a> Builder<'a, '_> {
         let longer = delays.filter(|&(_, delay)| delay > least);
         for (mode, delay) in longer.chain((least > 0).then_some((Lit::TRUE, least))) {
             let condition = self.shared.model.all([condition, mode]);
-            self.shared.model.apart(
-                condition,
-                self.cycles[writer.index()],
-                delay.into(),
-                self.cycles[op.index()],
-            );
+            let [written, read] = [writer, op].map(|op| self.cycles[op.index()]);
+            self.shared.model.apart(condition, written, delay.into(), read);
         }
     }
 

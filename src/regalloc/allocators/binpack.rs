@@ -10,13 +10,12 @@ use cranelift_entity::SecondaryMap;
 
 use crate::regalloc::analysis::lives::{Lives, Stop};
 use crate::regalloc::analysis::timeline::{Moment, Point};
-use crate::regalloc::passes::draft::{Draft, Temp};
+use crate::regalloc::passes::assign::walk::{Board, LiveIn, Preferences, Strategy, walk_with};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::walk::{Board, LiveIn, Preferences, Strategy, walk_with};
-use crate::regalloc::passes::{OutOfRegisters, Plan};
-use crate::regalloc::problem::{Allocation, Block, Machine, Problem, Reg, RegMask};
+use crate::regalloc::passes::{AllocResult, Draft, Plan, Temp};
+use crate::regalloc::problem::{Block, Machine, Problem, Reg, RegMask};
 
-pub fn assign(mut draft: Draft, plan: &Plan, _: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+pub fn assign(mut draft: Draft, plan: &Plan, _: &mut Dump) -> AllocResult {
     let (problem, lives) = (draft.problem, Lives::of(draft.problem, &draft.code, &draft.fixed));
     walk_with(&mut draft, &lives, plan, &mut Bins::new(&problem.machine, &lives))
 }

@@ -3,15 +3,11 @@
 //! Every move that can be coalesced is. Then nodes that are sure of a register are taken out one by
 //! one. When none is left, the cheapest is spilled there and then, although it might have found one.
 
-use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::assign::graph::{Coalescing, Reducer, select, until_coloured};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::reduce::{Coalescing, Reducer};
-use crate::regalloc::passes::rounds::until_coloured;
-use crate::regalloc::passes::select::select;
-use crate::regalloc::passes::{OutOfRegisters, Plan};
-use crate::regalloc::problem::Allocation;
+use crate::regalloc::passes::{AllocResult, Draft, Plan};
 
-pub fn assign(draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+pub fn assign(draft: Draft, _: &Plan, dump: &mut Dump) -> AllocResult {
     until_coloured(draft, dump, |draft, graph, colours| {
         let mut reducer = Reducer::new(&draft.problem.machine, graph);
         reducer.coalesce_all(Coalescing::Aggressive);

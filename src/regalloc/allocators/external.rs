@@ -5,13 +5,10 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use crate::regalloc::passes::OutOfRegisters;
-use crate::regalloc::passes::draft::{Draft, Temp};
+use crate::regalloc::passes::assign::graph::{Graph, Node, select, until_coloured};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::interference::{Graph, Node};
-use crate::regalloc::passes::rounds::until_coloured;
-use crate::regalloc::passes::select::select;
-use crate::regalloc::problem::{Allocation, Machine, Reg};
+use crate::regalloc::passes::{AllocResult, Draft, Temp};
+use crate::regalloc::problem::{Machine, Reg};
 
 /// Returns a register, or none, for each range. It must give the same answer for the same ranges.
 ///
@@ -92,11 +89,7 @@ impl Ranges<'_> {
     }
 }
 
-pub(super) fn assign(
-    draft: Draft,
-    dump: &mut Dump,
-    colour: Colouring,
-) -> Result<Allocation, OutOfRegisters> {
+pub(super) fn assign(draft: Draft, dump: &mut Dump, colour: Colouring) -> AllocResult {
     until_coloured(draft, dump, |draft, graph, colours| {
         let temps: Vec<Temp> = graph.used().collect();
         let mut numbers = SecondaryMap::with_capacity(temps.last().map_or(0, |t| t.index() + 1));

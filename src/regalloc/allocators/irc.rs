@@ -3,15 +3,11 @@
 //! Simplifying lowers degrees, which lets more moves pass the conservative tests, so the two take
 //! turns. Only when neither can go on is a move given up, or a node taken out in hope.
 
-use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::assign::graph::{Coalescing, Reducer, select, until_coloured};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::reduce::{Coalescing, Reducer};
-use crate::regalloc::passes::rounds::until_coloured;
-use crate::regalloc::passes::select::select;
-use crate::regalloc::passes::{OutOfRegisters, Plan};
-use crate::regalloc::problem::Allocation;
+use crate::regalloc::passes::{AllocResult, Draft, Plan};
 
-pub fn assign(draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+pub fn assign(draft: Draft, _: &Plan, dump: &mut Dump) -> AllocResult {
     until_coloured(draft, dump, |draft, graph, colours| {
         let mut reducer = Reducer::new(&draft.problem.machine, graph);
         while reducer.simplify()

@@ -10,13 +10,12 @@ use crate::regalloc::analysis::dominators::BlockOrder;
 use crate::regalloc::analysis::lives::Lives;
 use crate::regalloc::analysis::next_use::NextUses;
 use crate::regalloc::analysis::timeline::Moment;
-use crate::regalloc::passes::draft::{Draft, Temp};
+use crate::regalloc::passes::assign::walk::{Board, LiveIn, Preferences, Strategy, walk_with};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::walk::{Board, LiveIn, Preferences, Strategy, walk_with};
-use crate::regalloc::passes::{OutOfRegisters, Plan};
-use crate::regalloc::problem::{Allocation, RegMask};
+use crate::regalloc::passes::{AllocResult, Draft, Plan, Temp};
+use crate::regalloc::problem::RegMask;
 
-pub fn assign(mut draft: Draft, plan: &Plan, _: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+pub fn assign(mut draft: Draft, plan: &Plan, _: &mut Dump) -> AllocResult {
     let problem = draft.problem;
     let lives = Lives::of(problem, &draft.code, &draft.fixed);
     let names: Vec<Temp> = draft.temps.keys().collect();

@@ -25,9 +25,8 @@ mod table;
 mod tests;
 
 use crate::regalloc::check::{self, Fault, Proved};
-use crate::regalloc::passes::draft::Draft;
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{OutOfRegisters, Passes, Plan, finish, prepare};
+use crate::regalloc::passes::{AllocResult, Draft, OutOfRegisters, Passes, Plan, finish, prepare};
 use crate::regalloc::problem::{Allocation, Inst, Invalid, Problem};
 use crate::regalloc::solvers::Budget;
 pub use best::{Contest, DEFAULT_EFFORT, Incumbent, MAX_EFFORT};
@@ -41,7 +40,7 @@ pub struct Allocator {
     method: Method,
 }
 
-type Assign = fn(Draft, &Plan, &mut Dump) -> Result<Allocation, OutOfRegisters>;
+type Assign = fn(Draft, &Plan, &mut Dump) -> AllocResult;
 
 #[derive(Clone, Copy, Debug)]
 enum Method {
@@ -225,7 +224,7 @@ fn run(
     problem: &Problem,
     plan: &Plan,
     dump: &mut Dump,
-    assign: impl FnOnce(Draft, &Plan, &mut Dump) -> Result<Allocation, OutOfRegisters>,
+    assign: impl FnOnce(Draft, &Plan, &mut Dump) -> AllocResult,
 ) -> Result<Answer, Error> {
     let allocation = assign(prepare(&plan.view(problem), plan, dump), plan, dump)?;
     dump.add("assigned.txt", || problem.allocated_listing(&allocation));

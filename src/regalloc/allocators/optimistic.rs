@@ -6,16 +6,14 @@
 //! spoil nothing that simplification has promised.
 
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::draft::{Draft, Temp};
+use crate::regalloc::passes::assign::graph::{
+    Coalescing, Graph, Reducer, Selector, until_coloured,
+};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::interference::Graph;
-use crate::regalloc::passes::reduce::{Coalescing, Reducer};
-use crate::regalloc::passes::rounds::until_coloured;
-use crate::regalloc::passes::select::Selector;
-use crate::regalloc::passes::{OutOfRegisters, Plan};
-use crate::regalloc::problem::{Allocation, RegMask};
+use crate::regalloc::passes::{AllocResult, Draft, Plan, Temp};
+use crate::regalloc::problem::RegMask;
 
-pub fn assign(draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+pub fn assign(draft: Draft, _: &Plan, dump: &mut Dump) -> AllocResult {
     until_coloured(draft, dump, |draft, graph, colours| {
         let mut merged = graph.clone();
         let mut reducer = Reducer::new(&draft.problem.machine, &mut merged);

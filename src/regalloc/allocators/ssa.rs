@@ -5,12 +5,10 @@
 //! and colouring needs no graph: each new value takes the free register that it prefers. Only an
 //! instruction that constrains its operands makes live values move.
 
-use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::assign::walk::{by_preference, walk};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::walk::{by_preference, walk};
-use crate::regalloc::passes::{OutOfRegisters, Plan};
-use crate::regalloc::problem::Allocation;
+use crate::regalloc::passes::{AllocResult, Draft, Plan};
 
-pub fn assign(draft: Draft, plan: &Plan, _: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+pub fn assign(draft: Draft, plan: &Plan, _: &mut Dump) -> AllocResult {
     walk(draft, plan, &mut by_preference)
 }

@@ -1,30 +1,20 @@
-//! What allocators share: everything around the choice of a register.
+//! What allocators share, by phase:
+//!
+//! 1. [`spill`] takes values out of registers until the rest fit.
+//! 2. [`assign`] has the parts from which an allocator chooses registers.
+//! 3. [`finish`] improves the result, and makes it fit to be written out.
+//!
+//! The first two work on a [`Draft`], and the last on an allocation.
 
-mod clean;
-mod commute;
-mod dead_transfers;
-pub mod draft;
+pub mod assign;
+mod draft;
 pub mod dump;
-pub mod edges;
-mod exclusive;
 pub mod finish;
-mod fold;
-pub mod interference;
-mod parallel_move;
 mod plan;
-pub mod recolour;
-pub mod reduce;
-pub mod rounds;
-pub mod select;
-mod share_constants;
-mod slots;
-pub mod spill_everywhere;
-pub mod split;
-pub mod squeeze;
-pub mod walk;
+pub mod spill;
 
-use crate::regalloc::problem::{Inst, Problem};
-use draft::Draft;
+use crate::regalloc::problem::{Allocation, Inst, Problem};
+pub use draft::{Draft, Temp};
 use dump::Dump;
 pub use plan::{Passes, Plan};
 
@@ -32,12 +22,14 @@ pub use plan::{Passes, Plan};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OutOfRegisters(pub Option<Inst>);
 
+pub type AllocResult<T = Allocation> = Result<T, OutOfRegisters>;
+
 /// The passes that come before any register is chosen.
 pub fn prepare<'a>(problem: &'a Problem, plan: &Plan, dump: &mut Dump) -> Draft<'a> {
     let mut draft = Draft::new(problem, plan);
     dump.add("input.txt", || draft.listing());
     if plan.runs(Passes::SPLITTING) {
-        split::split(&mut draft, plan);
+        spill::split(&mut draft, plan);
         dump.add("split.txt", || draft.listing());
     }
     draft

@@ -9,9 +9,8 @@ use crate::regalloc::allocators::table::{CHORDAL, IRC, PUZZLE, SSA};
 use crate::regalloc::allocators::{Allocator, Method};
 use crate::regalloc::cost::{self, Cost, Overhead, Tally};
 use crate::regalloc::frame::Usage;
-use crate::regalloc::passes::draft::Draft;
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{OutOfRegisters, Plan, finish, prepare};
+use crate::regalloc::passes::{AllocResult, Draft, Plan, finish, prepare};
 use crate::regalloc::problem::{Allocation, Problem, UnitSet};
 
 const SEARCH: &str = "search";
@@ -48,7 +47,7 @@ impl Schedule {
 }
 
 /// At least one entry.
-pub fn entries(problem: &Problem, effort: u32) -> Result<Vec<Entry>, OutOfRegisters> {
+pub fn entries(problem: &Problem, effort: u32) -> AllocResult<Vec<Entry>> {
     let weighted = goal::weighted(problem);
     let (schedule, entries, trials) = (Schedule::of(effort), Vec::new(), Vec::new());
     let mut search = Search { problem, weighted: &weighted, schedule: &schedule, entries, trials };
@@ -165,7 +164,7 @@ impl<'a> Search<'a> {
         name: &'static str,
         allocator: &Allocator,
         start: &Start<'a>,
-    ) -> Result<Tally, OutOfRegisters> {
+    ) -> AllocResult<Tally> {
         let Method::Assign(assign) = allocator.method else { unreachable!("`best` cannot enter") };
         let mut allocation = assign(start.draft.clone(), &start.plan, &mut Dump::default())?;
         finish::finish(self.weighted, &mut allocation, &start.plan)?;

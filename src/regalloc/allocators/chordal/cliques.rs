@@ -5,8 +5,8 @@ use std::collections::BinaryHeap;
 
 use cranelift_entity::SecondaryMap;
 
-use crate::regalloc::passes::draft::Temp;
-use crate::regalloc::passes::interference::{Graph, Node};
+use crate::regalloc::passes::Temp;
+use crate::regalloc::passes::assign::graph::{Graph, Node};
 use crate::regalloc::problem::Machine;
 
 struct Clique {

@@ -5,9 +5,8 @@ use std::cmp::Reverse;
 
 use cranelift_entity::SecondaryMap;
 
-use crate::regalloc::passes::draft::Temp;
-use crate::regalloc::passes::interference::Graph;
-use crate::regalloc::passes::select::Colours;
+use crate::regalloc::passes::Temp;
+use crate::regalloc::passes::assign::graph::{Colours, Graph};
 use crate::regalloc::problem::{Machine, RegMask};
 
 /// These keep the pass linear: the largest group that may grow, and how many times over the

@@ -8,14 +8,12 @@ mod cliques;
 mod coalesce;
 mod search;
 
-use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::assign::graph::{Colours, Graph, coloured, select};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::interference::Graph;
-use crate::regalloc::passes::select::{Colours, coloured, select};
-use crate::regalloc::passes::{OutOfRegisters, Plan, spill_everywhere};
-use crate::regalloc::problem::Allocation;
+use crate::regalloc::passes::spill::spill_everywhere;
+use crate::regalloc::passes::{AllocResult, Draft, Plan};
 
-pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> AllocResult {
     let machine = &*draft.problem.machine;
     let mut graph = Graph::of(&draft);
     dump.add("interference.dot", || graph.dot(&draft));
@@ -28,7 +26,7 @@ pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation,
     groups.extend(select(&draft, &graph, order, &mut colours)?);
     // Colours stand. Only the temporaries that ferry spilled values are still to be fitted in.
     while !groups.is_empty() {
-        spill_everywhere::spill(&mut draft, &groups);
+        spill_everywhere(&mut draft, &groups);
         dump.add("spilled.txt", || draft.listing());
         graph = Graph::of(&draft);
         let ferries: Vec<_> = graph.used().filter(|&temp| colours[temp].is_none()).collect();

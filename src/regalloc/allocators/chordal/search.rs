@@ -5,8 +5,8 @@ use std::collections::BinaryHeap;
 
 use cranelift_entity::SecondaryMap;
 
-use crate::regalloc::passes::draft::Temp;
-use crate::regalloc::passes::interference::Graph;
+use crate::regalloc::passes::Temp;
+use crate::regalloc::passes::assign::graph::Graph;
 use crate::regalloc::problem::Machine;
 
 /// In a chordal graph, the earlier neighbours of each node in this order form a clique.

@@ -11,7 +11,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::{Limits, Outcome};
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::recolour::{Link, Partner, RIGID, Stay, Stays, recolour};
+use crate::regalloc::passes::assign::recolour::{Link, Partner, RIGID, Stay, Stays, recolour};
 use crate::regalloc::problem::{AreaSet, Machine, Reg, RegMask};
 use crate::regalloc::solvers::linear::{Column, Program};
 

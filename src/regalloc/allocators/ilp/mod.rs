@@ -12,9 +12,10 @@ mod tests;
 use super::limits::Bound;
 use super::{Answer, Error, Parameters, finish_and_prove};
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::assign::walk;
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{Plan, split, walk};
+use crate::regalloc::passes::spill::split_refining;
+use crate::regalloc::passes::{Draft, Plan};
 use crate::regalloc::problem::Problem;
 use crate::regalloc::solvers::Budget;
 
@@ -60,7 +61,7 @@ pub fn allocate(
     let plan = Plan::default();
     let mut draft = Draft::new(problem, &plan);
     dump.add("input.txt", || draft.listing());
-    split::split_refining(&mut draft, &plan, |placement| {
+    split_refining(&mut draft, &plan, |placement| {
         note("spill cost", spill::improve(placement, &limits()))
     });
     dump.add("split.txt", || draft.listing());

@@ -10,7 +10,7 @@ use super::{Limits, Outcome};
 use crate::regalloc::analysis::min_cut::{Charge, Choice, Network};
 use crate::regalloc::analysis::timeline::{Moment, Point};
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::split::{Placement, Shape};
+use crate::regalloc::passes::spill::{Placement, Shape};
 use crate::regalloc::solvers::linear::{Column, Program};
 
 /// A stop has about four columns, but these programs solve far faster than those for coalescing.

@@ -4,11 +4,10 @@ use fastrand::Rng;
 use smallvec::SmallVec;
 
 use super::{Limits, coalesce};
-use crate::regalloc::allocators::Parameters;
-use crate::regalloc::allocators::by_name;
+use crate::regalloc::allocators::{Parameters, by_name};
 use crate::regalloc::cost::Cost;
+use crate::regalloc::passes::assign::recolour::{Link, Partner, Stay, StayData, Stays};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::recolour::{Link, Partner, Stay, StayData, Stays};
 use crate::regalloc::problem::{Machine, Problem, RegMask};
 use crate::regalloc::solvers::Budget;
 use crate::regalloc::testing::{Builder, exhaustive, random};

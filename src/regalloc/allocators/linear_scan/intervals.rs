@@ -6,7 +6,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::regalloc::analysis::dominators::BlockOrder;
 use crate::regalloc::analysis::liveness::{LiveSet, Liveness};
-use crate::regalloc::passes::draft::{Draft, Temp};
+use crate::regalloc::passes::{Draft, Temp};
 use crate::regalloc::problem::{Access, Block, Site, Step};
 
 /// Half-open. A step has two positions: where it reads, and where it has written.

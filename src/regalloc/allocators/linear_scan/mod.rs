@@ -16,15 +16,14 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use crate::regalloc::analysis::dominators::BlockOrder;
 use crate::regalloc::analysis::liveness::Liveness;
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::draft::{Draft, Temp};
+use crate::regalloc::passes::assign::graph::{Colours, Findings, Graph, coloured};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::interference::{Findings, Graph};
-use crate::regalloc::passes::select::{Colours, coloured};
-use crate::regalloc::passes::{OutOfRegisters, Plan, spill_everywhere};
-use crate::regalloc::problem::{Allocation, Machine, Reg, RegMask};
+use crate::regalloc::passes::spill::spill_everywhere;
+use crate::regalloc::passes::{AllocResult, Draft, OutOfRegisters, Plan, Temp};
+use crate::regalloc::problem::{Machine, Reg, RegMask};
 use intervals::Interval;
 
-pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> AllocResult {
     let order = BlockOrder::of(draft.problem);
     let mut liveness = Liveness::of_registers(draft.problem, &draft.code);
     // Only for what each temporary may have and would like: it has no edges.
@@ -45,7 +44,7 @@ pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation,
         if spills.is_empty() {
             return Ok(coloured(&draft, &graph, &colours));
         }
-        let changed = spill_everywhere::spill(&mut draft, &spills);
+        let changed = spill_everywhere(&mut draft, &spills);
         let is_kept = |temp: Temp| colours[temp].is_some();
         liveness.retain(is_kept);
         graph.affinities.retain(|copy| copy.ends.into_iter().all(is_kept));

@@ -5,14 +5,12 @@
 
 mod patch;
 
-use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::assign::graph::{Coalescing, Colours, Reducer, coloured, select};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::reduce::{Coalescing, Reducer};
-use crate::regalloc::passes::select::{Colours, coloured, select};
-use crate::regalloc::passes::{OutOfRegisters, Plan, spill_everywhere};
-use crate::regalloc::problem::Allocation;
+use crate::regalloc::passes::spill::spill_everywhere;
+use crate::regalloc::passes::{AllocResult, Draft, Plan};
 
-pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> AllocResult {
     let machine = &*draft.problem.machine;
     let (mut graph, memory) = patch::build(&draft);
     dump.add("interference.dot", || graph.dot(&draft));
@@ -25,7 +23,7 @@ pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation,
         if spills.is_empty() {
             return Ok(coloured(&draft, &graph, &colours));
         }
-        spill_everywhere::spill(&mut draft, &spills);
+        spill_everywhere(&mut draft, &spills);
         dump.add("spilled.txt", || draft.listing());
         memory.patch(&draft, &mut graph, &spills);
         order = Reducer::without_moves(machine, &mut graph).optimistic_order();

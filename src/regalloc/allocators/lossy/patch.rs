@@ -9,8 +9,8 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
 use crate::regalloc::analysis::liveness::Liveness;
-use crate::regalloc::passes::draft::{Draft, Temp};
-use crate::regalloc::passes::interference::{Builder, Findings, Graph};
+use crate::regalloc::passes::assign::graph::{Builder, Findings, Graph};
+use crate::regalloc::passes::{Draft, Temp};
 use crate::regalloc::problem::{Problem, Site, Step};
 
 /// What the first build leaves for the patches.
@@ -115,7 +115,8 @@ fn names_from(draft: &Draft, step: &Step<Temp>, first: Temp) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::regalloc::passes::{Plan, spill_everywhere};
+    use crate::regalloc::passes::Plan;
+    use crate::regalloc::passes::spill::spill_everywhere;
     use crate::regalloc::testing::random;
 
     #[test]
@@ -128,7 +129,7 @@ mod tests {
             for stride in [3, 2] {
                 let spillable = patched.used().filter(|&temp| patched.nodes[temp].is_spillable());
                 let spills: Vec<_> = spillable.step_by(stride).map(|temp| vec![temp]).collect();
-                spill_everywhere::spill(&mut draft, &spills);
+                spill_everywhere(&mut draft, &spills);
                 memory.patch(&draft, &mut patched, &spills);
                 let rebuilt = Graph::of(&draft);
                 for a in rebuilt.used() {

@@ -1,7 +1,7 @@
 //! A board as text: a column for each square, `####` where a fixed register fills it.
 
 use super::geometry::Geometry;
-use crate::regalloc::passes::walk::{Board, Span};
+use crate::regalloc::passes::assign::walk::{Board, Span};
 use crate::regalloc::problem::UnitSet;
 
 pub fn draw(geometry: &Geometry, board: &Board, is_solved: bool) -> String {

@@ -6,7 +6,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::rules::{self, BOTTOM, Counts, HIGH, LOW, Shape, Squares, TOP};
-use crate::regalloc::passes::walk::{Board, Piece, Preferences, Span};
+use crate::regalloc::passes::assign::walk::{Board, Piece, Preferences, Span};
 use crate::regalloc::problem::{Class, Machine, RegMask, UnitSet};
 
 pub struct Geometry {

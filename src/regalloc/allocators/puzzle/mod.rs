@@ -11,14 +11,12 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::assign::walk::{Board, Preferences, Span, walk};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::walk::{Board, Preferences, Span, walk};
-use crate::regalloc::passes::{OutOfRegisters, Plan};
-use crate::regalloc::problem::Allocation;
+use crate::regalloc::passes::{AllocResult, Draft, Plan};
 use geometry::Geometry;
 
-pub fn assign(draft: Draft, plan: &Plan, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
+pub fn assign(draft: Draft, plan: &Plan, dump: &mut Dump) -> AllocResult {
     let geometry = Geometry::of(&draft.problem.machine);
     walk(draft, plan, &mut |board, preferences| {
         let is_solved = solve_guided(&geometry, board, preferences);

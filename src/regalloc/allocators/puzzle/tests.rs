@@ -5,10 +5,9 @@ use fastrand::Rng;
 use super::geometry::Geometry;
 use super::rules::{self, Counts, Shape, Squares};
 use crate::regalloc::analysis::lives::Lives;
-use crate::regalloc::passes::Plan;
-use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::assign::walk::{Board, Piece, Preferences, Span};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::walk::{Board, Piece, Preferences, Span};
+use crate::regalloc::passes::{Draft, Plan};
 use crate::regalloc::problem::Reg;
 use crate::regalloc::testing::Builder;
 

@@ -12,7 +12,7 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use crate::regalloc::analysis::liveness::Liveness;
-use crate::regalloc::passes::draft::Temp;
+use crate::regalloc::passes::Temp;
 use crate::regalloc::problem::{Access, Block, Inst, Problem, RegMask, Site, Var};
 
 pub struct Chain {

@@ -11,7 +11,7 @@ use super::Rotating;
 use super::chains::Link;
 use crate::regalloc::analysis::liveness::FixedLiveness;
 use crate::regalloc::check::{self, Fault, Proved};
-use crate::regalloc::passes::edges;
+use crate::regalloc::passes::finish::edges;
 use crate::regalloc::problem::{
     Access, Allocation, Block, BlockData, Edge, EdgeData, Inst, InstData, InstKind, Operand,
     Problem, Step, Var, VarData,

@@ -6,14 +6,14 @@
 
 use cranelift_entity::SecondaryMap;
 
+use super::fold;
 use super::rewrite::{Action, Effect, Place};
 use super::room::{Claim, Room};
 use crate::regalloc::analysis::junctions::{Junction, Junctions};
 use crate::regalloc::analysis::lives::{Lives, Stop, StopKind};
 use crate::regalloc::analysis::min_cut::{Choice, Network};
 use crate::regalloc::cost::{Cost, Overhead};
-use crate::regalloc::passes::draft::{Draft, Temp};
-use crate::regalloc::passes::{Plan, fold};
+use crate::regalloc::passes::{Draft, Plan, Temp};
 use crate::regalloc::problem::{Block, Edge, Frequency, InstKind, Problem, Step};
 
 /// Added to the frequency of each load and store, so that of two equal ways the shorter wins.

@@ -6,14 +6,14 @@
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::draft::{Draft, Temp};
 use super::fold;
 use crate::regalloc::cost::{Cost, Overhead};
+use crate::regalloc::passes::{Draft, Temp};
 use crate::regalloc::problem::{InstKind, Location, Problem, Site, Step};
 
 /// Spills each group. The members of a group are never live together with different values, and
 /// share a slot so that moves between them vanish. Returns the sites that have changed.
-pub fn spill(draft: &mut Draft, groups: &[Vec<Temp>]) -> Vec<Site> {
+pub fn spill_everywhere(draft: &mut Draft, groups: &[Vec<Temp>]) -> Vec<Site> {
     let mut homes = SecondaryMap::new();
     for group in groups {
         let mut slot = None;
@@ -41,7 +41,7 @@ pub fn spill(draft: &mut Draft, groups: &[Vec<Temp>]) -> Vec<Site> {
 }
 
 /// Reports, for each temporary that `step` names, what spilling it would add each time it runs.
-pub fn prices(draft: &Draft, step: &Step<Temp>, mut report: impl FnMut(Temp, Cost)) {
+pub fn spill_prices(draft: &Draft, step: &Step<Temp>, mut report: impl FnMut(Temp, Cost)) {
     for Mention { temp, reads, writes } in mentions(draft.problem, std::slice::from_ref(step)) {
         let home = draft.known_home(temp);
         // A load from its own home, or a store to it, would vanish.

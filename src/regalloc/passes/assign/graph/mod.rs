@@ -4,16 +4,21 @@
 //! [`allowed`](Node::allowed) set, and a copy to or from one becomes a preference.
 
 mod build;
+mod reduce;
+mod select;
+mod squeeze;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::draft::{Draft, Temp};
 use crate::regalloc::analysis::liveness::Liveness;
 use crate::regalloc::cost::Cost;
+use crate::regalloc::passes::{Draft, Temp};
 use crate::regalloc::problem::{Class, Machine, Reg, RegMask, Site};
 pub use build::{Builder, Findings};
+pub use reduce::{Coalescing, Reducer};
+pub use select::{Colours, Selector, coloured, select, until_coloured};
 
 #[derive(Clone, Debug)]
 pub struct Node {

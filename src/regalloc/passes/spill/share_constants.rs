@@ -5,7 +5,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::draft::{Draft, Temp};
+use crate::regalloc::passes::{Draft, Temp};
 use crate::regalloc::problem::{Access, Location, Remat, Step};
 
 /// Returns the joined temporaries, each of which must then be placed.

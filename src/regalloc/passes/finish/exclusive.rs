@@ -7,9 +7,9 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashSet;
 
-use super::OutOfRegisters;
 use crate::regalloc::analysis::liveness::FixedLiveness;
 use crate::regalloc::analysis::registers::{self, LiveUnits};
+use crate::regalloc::passes::{AllocResult, OutOfRegisters};
 use crate::regalloc::problem::{
     Allocation, Class, Inst, Problem, Reg, Site, SiteMap, Slot, Step, UnitSet,
 };
@@ -33,7 +33,7 @@ pub fn defer_stores(
     problem: &Problem,
     allocation: &mut Allocation,
     fixed: &FixedLiveness,
-) -> Result<(), OutOfRegisters> {
+) -> AllocResult<()> {
     let stores = exclusive_stores(problem, allocation);
     if stores.is_empty() {
         return Ok(());

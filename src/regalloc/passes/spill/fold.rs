@@ -1,7 +1,7 @@
 //! Giving a step a memory operand in place of a register.
 
-use super::draft::{Draft, Temp};
 use crate::regalloc::cost::{self, Cost, Overhead};
+use crate::regalloc::passes::{Draft, Temp};
 use crate::regalloc::problem::{Access, InstKind, Location, OperandSet, Problem, Step};
 
 /// What it adds to `step`, each time it runs, to have `temp` in memory with no load or store around

@@ -1,4 +1,7 @@
-//! Splits live ranges where registers run short, and sends the pieces between to memory.
+//! Takes values out of registers. An allocator that finds no register for one uses
+//! [`spill_everywhere`], but most of the work is done before it starts, by [`split`].
+//!
+//! That splits live ranges where registers run short, and sends the pieces between to memory.
 //!
 //! Afterwards no point needs more registers than it has, a call counting only those that it keeps.
 //! No register is chosen here. There are three steps:
@@ -11,18 +14,21 @@
 //! 3. [`rewrite`] inserts that code. Each stay in a register becomes a temporary of its own.
 
 mod auction;
+mod everywhere;
 mod evict;
+pub(super) mod fold;
 mod place;
 #[cfg(feature = "ilp")]
 mod placement;
 mod rewrite;
 mod room;
+mod share_constants;
 
 use std::cmp::Reverse;
 
-use super::draft::{Draft, Temp};
-use super::{Plan, share_constants};
+use super::{Draft, Plan, Temp};
 use crate::regalloc::analysis::lives::Lives;
+pub use everywhere::{spill_everywhere, spill_prices};
 use place::Placer;
 use room::Room;
 #[cfg(feature = "ilp")]

@@ -8,7 +8,7 @@ use crate::regalloc::analysis::lives::{Lives, Stop};
 use crate::regalloc::analysis::survivors::Survivors;
 use crate::regalloc::analysis::timeline::{Moment, Point};
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::draft::{Draft, Temp};
+use crate::regalloc::passes::{Draft, Temp};
 use crate::regalloc::problem::{Class, Footprint};
 
 /// In an auction, a point's price starts at one part in `FIRST_PRICE` of its frequency, which is

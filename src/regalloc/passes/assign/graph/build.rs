@@ -7,8 +7,8 @@ use super::{Affinity, Graph, Node};
 use crate::regalloc::analysis::liveness::LiveSet;
 use crate::regalloc::analysis::survivors::Survivors;
 use crate::regalloc::cost::{Cost, Overhead};
-use crate::regalloc::passes::draft::{Draft, Temp};
-use crate::regalloc::passes::spill_everywhere;
+use crate::regalloc::passes::spill::spill_prices;
+use crate::regalloc::passes::{Draft, Temp};
 use crate::regalloc::problem::{End, Frequency, InstData, Location, Machine, Site, Step, UnitSet};
 
 bitflags! {
@@ -91,7 +91,7 @@ impl<'a> Builder<'a> {
             }
         });
         if self.findings.contains(Findings::SPILL_COSTS) {
-            spill_everywhere::prices(self.draft, step, |temp, price| {
+            spill_prices(self.draft, step, |temp, price| {
                 let cost = &mut self.graph.nodes[temp].spill_cost;
                 if *cost != Node::UNSPILLABLE {
                     *cost = cost.saturating_add(price * frequency).min(Node::UNSPILLABLE - 1);

@@ -5,14 +5,37 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::OutOfRegisters;
-use super::draft::{Draft, Temp};
-use super::interference::Graph;
+use super::Graph;
 use crate::regalloc::cost::{Cost, Overhead};
 use crate::regalloc::frame;
+use crate::regalloc::passes::dump::Dump;
+use crate::regalloc::passes::spill::spill_everywhere;
+use crate::regalloc::passes::{AllocResult, Draft, OutOfRegisters, Temp};
 use crate::regalloc::problem::{Allocation, Machine, Problem, Reg, RegMask, UnitSet};
 
 pub type Colours = SecondaryMap<Temp, Option<Reg>>;
+
+/// The groups of temporaries that are to share a slot.
+type Spills = Vec<Vec<Temp>>;
+
+/// Chaitin's outer loop: build the graph, try to colour it, spill what failed, and start afresh.
+/// `colour` either gives every leader of the graph a register, or returns something to spill.
+pub fn until_coloured(
+    mut draft: Draft,
+    dump: &mut Dump,
+    colour: impl Fn(&Draft, &mut Graph, &mut Colours) -> AllocResult<Spills>,
+) -> AllocResult {
+    loop {
+        let (mut graph, mut colours) = (Graph::of(&draft), Colours::new());
+        dump.add("interference.dot", || graph.dot(&draft));
+        let spills = colour(&draft, &mut graph, &mut colours)?;
+        if spills.is_empty() {
+            return Ok(coloured(&draft, &graph, &colours));
+        }
+        spill_everywhere(&mut draft, &spills);
+        dump.add("spilled.txt", || draft.listing());
+    }
+}
 
 /// Adds the leaders in `order` to `colours`. Returns the groups of coalesced temporaries that found
 /// no register, or lost theirs, and must be spilled.
@@ -21,7 +44,7 @@ pub fn select(
     graph: &Graph,
     order: impl IntoIterator<Item = Temp>,
     colours: &mut Colours,
-) -> Result<Vec<Vec<Temp>>, OutOfRegisters> {
+) -> AllocResult<Spills> {
     let mut selector = Selector::new(draft, graph, colours);
     let mut spilled = Vec::new();
     for temp in order {
@@ -127,7 +150,7 @@ impl<'a> Selector<'a> {
 
     /// Returns what must be spilled: nothing if a register is free, and otherwise `temp`, or
     /// neighbours that make room for it.
-    pub fn colour_or_spill(&mut self, temp: Temp) -> Result<Vec<Temp>, OutOfRegisters> {
+    pub fn colour_or_spill(&mut self, temp: Temp) -> AllocResult<Vec<Temp>> {
         if self.colour(&[temp]) {
             return Ok(Vec::new());
         }

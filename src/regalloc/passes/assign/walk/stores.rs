@@ -10,7 +10,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::Walker;
 use crate::regalloc::analysis::liveness::LiveSet;
-use crate::regalloc::passes::draft::Temp;
+use crate::regalloc::passes::Temp;
 use crate::regalloc::problem::{Block, Edge, Location, Slot, Step};
 
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use super::{Held, Preferences};
 use crate::regalloc::analysis::timeline::Moment;
-use crate::regalloc::passes::draft::Temp;
+use crate::regalloc::passes::Temp;
 use crate::regalloc::problem::{Class, Machine, Reg, RegMask, UnitSet};
 
 /// The placements that a search may try. Past it the board counts as unsolvable.

@@ -11,7 +11,7 @@ use super::Piece;
 use crate::regalloc::analysis::lives::{Lives, StopKind};
 use crate::regalloc::analysis::timeline::Moment;
 use crate::regalloc::cost::{Cost, Overhead};
-use crate::regalloc::passes::draft::{Draft, Temp};
+use crate::regalloc::passes::{Draft, Temp};
 use crate::regalloc::problem::{
     AreaSet, Class, End, Frequency, Location, Machine, Problem, Reg, RegMask, Step,
 };

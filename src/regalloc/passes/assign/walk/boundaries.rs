@@ -16,8 +16,8 @@ use super::{Held, LiveIn, Piece, Span, Strategy, Walker, transfer};
 use crate::regalloc::analysis::junctions::{Junction, Junctions};
 use crate::regalloc::analysis::lives::StopKind;
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::draft::Temp;
-use crate::regalloc::passes::recolour::RIGID;
+use crate::regalloc::passes::Temp;
+use crate::regalloc::passes::assign::recolour::RIGID;
 use crate::regalloc::problem::{
     Block, Class, Clobbers, Edge, EdgeData, Location, Problem, Reg, RegMask, Site, UnitSet,
 };

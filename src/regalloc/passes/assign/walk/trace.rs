@@ -1,4 +1,4 @@
-//! A record of one walk, as the stays and links that [`recolour`](crate::regalloc::passes::recolour) works
+//! A record of one walk, as the stays and links that [`recolour`](crate::regalloc::passes::assign::recolour) works
 //! on. A second walk then follows the new colours as far as its boards allow, so recolouring need
 //! know nothing of parallel moves, parking or bundles.
 
@@ -15,8 +15,8 @@ use crate::regalloc::analysis::junctions::Junction;
 use crate::regalloc::analysis::survivors::Survivors;
 use crate::regalloc::analysis::timeline::Moment;
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::draft::{Draft, Temp};
-use crate::regalloc::passes::recolour::{Link, Partner, RIGID, Stay, StayData, Stays};
+use crate::regalloc::passes::assign::recolour::{Link, Partner, RIGID, Stay, StayData, Stays};
+use crate::regalloc::passes::{Draft, Temp};
 use crate::regalloc::problem::{
     Block, Class, End, Frequency, Location, Reg, RegMask, Step, UnitSet,
 };

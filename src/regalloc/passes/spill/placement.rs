@@ -3,13 +3,12 @@
 use super::place::{Placer, Shape, fold_price};
 use super::rewrite::{Action, Effect, Place, rewrite};
 use super::room::Room;
-use super::{ROUNDS, evict, heaviest_first};
+use super::{ROUNDS, evict, fold, heaviest_first};
 use crate::regalloc::analysis::lives::Lives;
 use crate::regalloc::analysis::min_cut::{Choice, Network};
 use crate::regalloc::analysis::timeline::Point;
 use crate::regalloc::cost::{Cost, Overhead};
-use crate::regalloc::passes::draft::{Draft, Temp};
-use crate::regalloc::passes::{Plan, fold};
+use crate::regalloc::passes::{Draft, Plan, Temp};
 
 pub struct Placement<'a> {
     pub draft: &'a Draft<'a>,

@@ -4,14 +4,14 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
+use super::fold;
 use super::room::{Claim, Room};
 use crate::regalloc::analysis::dominators::BlockOrder;
 use crate::regalloc::analysis::lives::{Lives, Stop, StopKind};
 use crate::regalloc::analysis::next_use::NextUses;
 use crate::regalloc::analysis::timeline::{Moment, Point};
 use crate::regalloc::cost::Overhead;
-use crate::regalloc::passes::draft::{Draft, Temp};
-use crate::regalloc::passes::fold;
+use crate::regalloc::passes::{Draft, Temp};
 use crate::regalloc::problem::Block;
 
 /// Cuts the claims of `contended` down to what fits, and returns those that lost any.

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{Held, Piece, Span, Walker};
 use crate::regalloc::analysis::lives::{StopData, StopKind};
 use crate::regalloc::analysis::timeline::Moment;
-use crate::regalloc::passes::draft::Temp;
+use crate::regalloc::passes::Temp;
 use crate::regalloc::problem::{
     Access, Class, End, InstData, Location, Reg, RegMask, Step, UnitSet,
 };

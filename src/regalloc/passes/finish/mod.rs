@@ -1,15 +1,17 @@
 //! The passes that every allocation goes through once its registers are chosen.
 
-use super::dead_transfers::drop_dead_transfers;
-use super::{OutOfRegisters, Passes, Plan, clean, commute, edges, exclusive, slots};
+mod clean;
+mod commute;
+mod dead_transfers;
+pub mod edges;
+mod exclusive;
+mod slots;
+
+use super::{AllocResult, Passes, Plan};
 use crate::regalloc::analysis::liveness::{FixedLiveness, Liveness};
 use crate::regalloc::problem::{Allocation, Problem, Step};
 
-pub fn finish(
-    problem: &Problem,
-    allocation: &mut Allocation,
-    plan: &Plan,
-) -> Result<(), OutOfRegisters> {
+pub fn finish(problem: &Problem, allocation: &mut Allocation, plan: &Plan) -> AllocResult<()> {
     drop_identities(problem, allocation);
     let fixed = FixedLiveness::of(problem).withholding(plan.withheld.clone());
     edges::settle(problem, allocation, &fixed);
@@ -36,7 +38,7 @@ fn tidy_with(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLivene
         }
         slots::share(problem, allocation, &liveness);
     }
-    drop_dead_transfers(problem, allocation);
+    dead_transfers::drop_dead_transfers(problem, allocation);
     spare_live_state(problem, allocation, fixed);
 }
 

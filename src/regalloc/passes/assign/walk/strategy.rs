@@ -6,7 +6,7 @@ use super::{Board, Preferences};
 use crate::regalloc::analysis::dominators::BlockOrder;
 use crate::regalloc::analysis::lives::Lives;
 use crate::regalloc::analysis::timeline::Moment;
-use crate::regalloc::passes::draft::Temp;
+use crate::regalloc::passes::Temp;
 use crate::regalloc::problem::{Block, Problem, Reg};
 
 /// A value that is live into a block.

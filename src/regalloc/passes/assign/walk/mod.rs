@@ -7,7 +7,7 @@
 //! which is what becomes of φs.
 //!
 //! Counting registers is not exact under aliasing and class limits, so a board may have no solution
-//! even after [`split`](super::split). The value read furthest ahead is then *parked* in its home
+//! even after [`split`](crate::regalloc::passes::spill::split). The value read furthest ahead is then *parked* in its home
 //! until it is next needed. Without that pass, this is all the spilling there is.
 
 mod board;
@@ -21,13 +21,13 @@ mod trace;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::draft::{Draft, Temp};
 use super::parallel_move::{self, Surroundings, Transfer};
 use super::recolour::{Stays, recolour};
-use super::{OutOfRegisters, Passes, Plan, fold};
 use crate::regalloc::analysis::lives::{Lives, Stop};
 use crate::regalloc::analysis::survivors::Survivors;
 use crate::regalloc::analysis::timeline::Moment;
+use crate::regalloc::passes::spill::fold;
+use crate::regalloc::passes::{AllocResult, Draft, OutOfRegisters, Passes, Plan, Temp};
 use crate::regalloc::problem::{
     Access, Allocation, AreaSet, Block, Location, Reg, Site, Step, UnitSet,
 };
@@ -49,7 +49,7 @@ pub fn by_preference(board: &mut Board, preferences: &mut Preferences) -> bool {
         || board.permute(preferences)
 }
 
-pub fn walk(mut draft: Draft, plan: &Plan, solve: Solver) -> Result<Allocation, OutOfRegisters> {
+pub fn walk(mut draft: Draft, plan: &Plan, solve: Solver) -> AllocResult {
     let (machine, sweeps) = (&draft.problem.machine, plan.recolour_sweeps);
     if sweeps > 0 {
         return walk_recolouring(draft, false, solve, |stays, usable| {
@@ -66,7 +66,7 @@ pub fn walk_with(
     lives: &Lives<Temp>,
     plan: &Plan,
     strategy: &mut dyn Strategy,
-) -> Result<Allocation, OutOfRegisters> {
+) -> AllocResult {
     let is_split = plan.runs(Passes::SPLITTING);
     let role = if is_split { Role::Alone } else { Role::Spilling(Writes::new()) };
     walk_once(draft, lives, role, strategy)
@@ -79,7 +79,7 @@ pub fn walk_recolouring(
     splits_freely: bool,
     solve: Solver,
     recolour: impl FnOnce(&mut Stays, AreaSet),
-) -> Result<Allocation, OutOfRegisters> {
+) -> AllocResult {
     let problem = draft.problem;
     let lives = Lives::of(problem, &draft.code, &draft.fixed);
     let (mut trace, mut strategy) = (Trace::default(), Solving(solve));
@@ -112,7 +112,7 @@ fn walk_once<'a>(
     lives: &'a Lives<Temp>,
     role: Role<'a>,
     strategy: &mut dyn Strategy,
-) -> Result<Allocation, OutOfRegisters> {
+) -> AllocResult {
     let problem = draft.problem;
     let order = strategy.order(problem);
     let mut walker = Walker {
@@ -160,7 +160,7 @@ struct Walker<'a, 'p> {
 }
 
 impl Walker<'_, '_> {
-    fn block(&mut self, block: Block, strategy: &mut dyn Strategy) -> Result<(), OutOfRegisters> {
+    fn block(&mut self, block: Block, strategy: &mut dyn Strategy) -> AllocResult<()> {
         let timeline = &self.lives.timeline;
         self.enter(block, strategy);
         self.record(self.lives.entries(block));
@@ -243,7 +243,7 @@ impl Walker<'_, '_> {
         }
     }
 
-    fn solve(&mut self, moment: Moment, strategy: &mut dyn Strategy) -> Result<(), OutOfRegisters> {
+    fn solve(&mut self, moment: Moment, strategy: &mut dyn Strategy) -> AllocResult<()> {
         while !(matches!(self.role, Role::Following(trace) if trace.replay(&mut self.board))
             || strategy.solve(&mut self.board, &mut self.preferences))
         {

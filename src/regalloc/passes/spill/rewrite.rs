@@ -1,8 +1,8 @@
 //! Puts the loads, stores and memory operands that were decided on into the draft.
 
+use super::fold;
 use crate::regalloc::analysis::timeline::{Moment, Timeline};
-use crate::regalloc::passes::draft::{Draft, Temp};
-use crate::regalloc::passes::fold;
+use crate::regalloc::passes::{Draft, Temp};
 use crate::regalloc::problem::{Block, Edge, Location, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

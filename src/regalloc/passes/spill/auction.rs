@@ -8,7 +8,7 @@
 use super::place::Placer;
 use super::rewrite::Action;
 use super::room::Room;
-use crate::regalloc::passes::draft::Temp;
+use crate::regalloc::passes::Temp;
 
 /// `bidders` are in falling order of weight, and `actions` has an entry for each.
 pub fn auction(

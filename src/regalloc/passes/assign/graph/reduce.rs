@@ -6,10 +6,10 @@ use std::collections::{BTreeSet, BinaryHeap};
 
 use cranelift_entity::SecondaryMap;
 
-use super::draft::Temp;
-use super::interference::Graph;
+use super::Graph;
 use super::squeeze::{Degrees, Squeeze};
 use crate::regalloc::cost::Cost;
+use crate::regalloc::passes::Temp;
 use crate::regalloc::problem::{Machine, RegMask};
 
 /// When the ends of a move may be merged, given that they could share a register.

@@ -7,7 +7,7 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::{SmallVec, smallvec};
 
-use super::interference::Graph;
+use super::Graph;
 use crate::regalloc::problem::{Class, Machine, RegMask};
 
 /// How many neighbours a node has in each of the function's classes.

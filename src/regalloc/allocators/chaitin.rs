@@ -1,15 +1,16 @@
 //! Chaitin's allocator of 1982.
 //!
 //! Every move that can be coalesced is. Then nodes that are sure of a register are taken out one by
-//! one. When none is left, the cheapest is spilled there and then, although it might have found one.
+//! one. When none is left, the cheapest is spilled there and then, although it might have found
+//! one.
 
 use crate::regalloc::passes::assign::graph::{Coalescing, Reducer, select, until_coloured};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{AllocResult, Draft, Plan};
+use crate::regalloc::passes::{AllocResult, PassOptions, VCode};
 
-pub fn assign(draft: Draft, _: &Plan, dump: &mut Dump) -> AllocResult {
-    until_coloured(draft, dump, |draft, graph, colours| {
-        let mut reducer = Reducer::new(&draft.problem.machine, graph);
+pub fn assign(vcode: VCode, _: &PassOptions, dump: &mut Dump) -> AllocResult {
+    until_coloured(vcode, dump, |vcode, graph, colours| {
+        let mut reducer = Reducer::new(&vcode.problem.machine, graph);
         reducer.coalesce_all(Coalescing::Aggressive);
         let mut blocked = Vec::new();
         loop {
@@ -18,10 +19,10 @@ pub fn assign(draft: Draft, _: &Plan, dump: &mut Dump) -> AllocResult {
             blocked.push(temp);
         }
         let order = reducer.order();
-        // What only ferries a spilled value has to take its chance.
+        // What only carries a spilled value has to take its chance.
         blocked.retain(|&temp| graph.nodes[temp].is_spillable());
         if blocked.is_empty() {
-            return select(draft, graph, order, colours);
+            return select(vcode, graph, order, colours);
         }
         Ok(graph.groups(blocked))
     })

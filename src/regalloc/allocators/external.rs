@@ -7,7 +7,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 
 use crate::regalloc::passes::assign::graph::{Graph, Node, select, until_coloured};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{AllocResult, Draft, Temp};
+use crate::regalloc::passes::{AllocResult, Temp, VCode};
 use crate::regalloc::problem::{Machine, Reg};
 
 /// Returns a register, or none, for each range. It must give the same answer for the same ranges.
@@ -89,21 +89,22 @@ impl Ranges<'_> {
     }
 }
 
-pub(super) fn assign(draft: Draft, dump: &mut Dump, colour: Colouring) -> AllocResult {
-    until_coloured(draft, dump, |draft, graph, colours| {
+pub(super) fn assign(vcode: VCode, dump: &mut Dump, colour: Colouring) -> AllocResult {
+    until_coloured(vcode, dump, |vcode, graph, colours| {
         let temps: Vec<Temp> = graph.used().collect();
         let mut numbers = SecondaryMap::with_capacity(temps.last().map_or(0, |t| t.index() + 1));
         temps.iter().enumerate().for_each(|(number, &temp)| numbers[temp] = number);
-        let ranges = Ranges { machine: &draft.problem.machine, graph, temps, numbers };
+        let ranges = Ranges { machine: &vcode.problem.machine, graph, temps, numbers };
         let registers = colour(&ranges);
         assert_eq!(registers.len(), ranges.count(), "a colouring has an entry for each range");
         for (&temp, register) in ranges.temps.iter().zip(registers) {
             colours[temp] = register.map(|register| register.0);
         }
         let uncoloured = graph.used().filter(|&temp| colours[temp].is_none());
-        let (spills, short): (Vec<_>, _) = uncoloured.partition(|&t| graph.nodes[t].is_spillable());
+        let (spills, unspillable): (Vec<_>, _) =
+            uncoloured.partition(|&t| graph.nodes[t].is_spillable());
         match spills.is_empty() {
-            true => select(draft, graph, short, colours),
+            true => select(vcode, graph, unspillable, colours),
             false => Ok(spills.into_iter().map(|temp| vec![temp]).collect()),
         }
     })

@@ -5,17 +5,17 @@
 
 use crate::regalloc::passes::assign::graph::{Coalescing, Reducer, select, until_coloured};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{AllocResult, Draft, Plan};
+use crate::regalloc::passes::{AllocResult, PassOptions, VCode};
 
-pub fn assign(draft: Draft, _: &Plan, dump: &mut Dump) -> AllocResult {
-    until_coloured(draft, dump, |draft, graph, colours| {
-        let mut reducer = Reducer::new(&draft.problem.machine, graph);
+pub fn assign(vcode: VCode, _: &PassOptions, dump: &mut Dump) -> AllocResult {
+    until_coloured(vcode, dump, |vcode, graph, colours| {
+        let mut reducer = Reducer::new(&vcode.problem.machine, graph);
         while reducer.simplify()
             || reducer.coalesce(Coalescing::BriggsOrGeorge)
             || reducer.freeze()
             || reducer.take_significant().is_some()
         {}
         let order = reducer.order();
-        select(draft, graph, order, colours)
+        select(vcode, graph, order, colours)
     })
 }

@@ -7,47 +7,52 @@
 //! *shuffle* to match.
 
 use crate::regalloc::analysis::dominators::BlockOrder;
-use crate::regalloc::analysis::lives::Lives;
+use crate::regalloc::analysis::live_intervals::LiveIntervals;
 use crate::regalloc::analysis::next_use::NextUses;
-use crate::regalloc::analysis::timeline::Moment;
-use crate::regalloc::passes::assign::walk::{Board, LiveIn, Preferences, Strategy, walk_with};
+use crate::regalloc::analysis::slot_indexes::SlotIndex;
+use crate::regalloc::passes::assign::walk::{LiveIn, LocalProblem, Policy, Preferences, walk_with};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{AllocResult, Draft, Plan, Temp};
+use crate::regalloc::passes::{AllocResult, PassOptions, Temp, VCode};
 use crate::regalloc::problem::RegMask;
 
-pub fn assign(mut draft: Draft, plan: &Plan, _: &mut Dump) -> AllocResult {
-    let problem = draft.problem;
-    let lives = Lives::of(problem, &draft.code, &draft.fixed);
-    let names: Vec<Temp> = draft.temps.keys().collect();
-    let next_uses = NextUses::of(problem, &lives, &BlockOrder::of(problem), &names);
-    walk_with(&mut draft, &lives, plan, &mut Little { lives: &lives, next_uses })
+pub fn assign(mut vcode: VCode, options: &PassOptions, _: &mut Dump) -> AllocResult {
+    let problem = vcode.problem;
+    let intervals = LiveIntervals::of(problem, &vcode.code, &vcode.fixed);
+    let names: Vec<Temp> = vcode.temps.keys().collect();
+    let next_uses = NextUses::of(problem, &intervals, &BlockOrder::of(problem), &names);
+    walk_with(&mut vcode, &intervals, options, &mut Little { intervals: &intervals, next_uses })
 }
 
 struct Little<'a> {
-    lives: &'a Lives<Temp>,
+    intervals: &'a LiveIntervals<Temp>,
     next_uses: NextUses,
 }
 
-fn choose(board: &Board, index: usize, free: RegMask) -> Option<usize> {
-    (board.hinted(index) & free).iter().chain(free.iter()).next()
+fn choose(local: &LocalProblem, index: usize, free: RegMask) -> Option<usize> {
+    (local.hinted(index) & free).iter().chain(free.iter()).next()
 }
 
-impl Strategy for Little<'_> {
-    fn solve(&mut self, board: &mut Board, preferences: &mut Preferences) -> bool {
-        let now = board.moment;
-        while !board.colour(choose) {
-            if !board.evict(|temp| self.dispensability(self.lives, temp, now)) {
-                return board.permute(preferences);
+impl Policy for Little<'_> {
+    fn solve(&mut self, local: &mut LocalProblem, preferences: &mut Preferences) -> bool {
+        let now = local.at;
+        while !local.colour(choose) {
+            if !local.evict(|temp| self.eviction_priority(self.intervals, temp, now)) {
+                return local.permute(preferences);
             }
         }
         true
     }
 
-    fn dispensability(&self, lives: &Lives<Temp>, temp: Temp, now: Moment) -> f64 {
-        f64::from(self.next_uses.from(lives, temp, now))
+    fn eviction_priority(
+        &self,
+        intervals: &LiveIntervals<Temp>,
+        temp: Temp,
+        now: SlotIndex,
+    ) -> f64 {
+        f64::from(self.next_uses.from(intervals, temp, now))
     }
 
-    fn opening(&mut self, inherited: &dyn Fn() -> Vec<LiveIn>) -> Option<Vec<LiveIn>> {
+    fn entry_state(&mut self, inherited: &dyn Fn() -> Vec<LiveIn>) -> Option<Vec<LiveIn>> {
         Some(inherited())
     }
 }

@@ -1,5 +1,7 @@
 //! The allocators, and the one way to run them: validate, allocate, finish, prove.
 
+#[cfg(test)]
+mod algorithm_tests;
 mod best;
 mod binpack;
 mod briggs;
@@ -7,8 +9,6 @@ mod chaitin;
 mod chordal;
 mod exact;
 pub mod external;
-#[cfg(test)]
-mod hallmarks;
 #[cfg(feature = "ilp")]
 mod ilp;
 mod irc;
@@ -26,7 +26,9 @@ mod tests;
 
 use crate::regalloc::check::{self, Fault, Proved};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{AllocResult, Draft, OutOfRegisters, Passes, Plan, finish, prepare};
+use crate::regalloc::passes::{
+    AllocResult, OutOfRegisters, PassOptions, Passes, VCode, finish, prepare,
+};
 use crate::regalloc::problem::{Allocation, Inst, Invalid, Problem};
 use crate::regalloc::solvers::Budget;
 pub use best::{Contest, DEFAULT_EFFORT, Incumbent, MAX_EFFORT};
@@ -40,13 +42,14 @@ pub struct Allocator {
     method: Method,
 }
 
-type Assign = fn(Draft, &Plan, &mut Dump) -> AllocResult;
+type Assign = fn(VCode, &PassOptions, &mut Dump) -> AllocResult;
 
 #[derive(Clone, Copy, Debug)]
 enum Method {
     /// Chooses registers for what the shared passes have prepared.
     Assign(Assign),
-    /// The same for an algorithm whose way of spilling is the point, so that nothing is split for it.
+    /// The same for an algorithm whose way of spilling is the point, so that nothing is split for
+    /// it.
     Scan(Assign),
     External(external::Colouring),
     Best,
@@ -201,15 +204,16 @@ impl Allocator {
         parameters: Parameters,
         dump: &mut Dump,
     ) -> Result<Answer, Error> {
-        let plan = Plan { without: parameters.without, ..Plan::default() };
+        let options = PassOptions { without: parameters.without, ..PassOptions::default() };
         match self.method {
-            Method::Assign(assign) => run(problem, &plan, dump, assign),
+            Method::Assign(assign) => run(problem, &options, dump, assign),
             Method::Scan(assign) => {
-                let plan = Plan { without: plan.without | Passes::SPLITTING, ..plan };
-                run(problem, &plan, dump, assign)
+                let options =
+                    PassOptions { without: options.without | Passes::SPLITTING, ..options };
+                run(problem, &options, dump, assign)
             }
             Method::External(colour) => {
-                run(problem, &plan, dump, |draft, _, dump| external::assign(draft, dump, colour))
+                run(problem, &options, dump, |vcode, _, dump| external::assign(vcode, dump, colour))
             }
             Method::Best => best::allocate(problem, parameters, dump),
             Method::Exact => exact::allocate(problem, parameters, dump),
@@ -222,22 +226,22 @@ impl Allocator {
 /// Runs `assign` between the shared passes.
 fn run(
     problem: &Problem,
-    plan: &Plan,
+    options: &PassOptions,
     dump: &mut Dump,
-    assign: impl FnOnce(Draft, &Plan, &mut Dump) -> AllocResult,
+    assign: impl FnOnce(VCode, &PassOptions, &mut Dump) -> AllocResult,
 ) -> Result<Answer, Error> {
-    let allocation = assign(prepare(&plan.view(problem), plan, dump), plan, dump)?;
+    let allocation = assign(prepare(&options.view(problem), options, dump), options, dump)?;
     dump.add("assigned.txt", || problem.allocated_listing(&allocation));
-    finish_and_prove(problem, allocation, plan, dump)
+    finish_and_prove(problem, allocation, options, dump)
 }
 
 fn finish_and_prove(
     problem: &Problem,
     mut allocation: Allocation,
-    plan: &Plan,
+    options: &PassOptions,
     dump: &mut Dump,
 ) -> Result<Answer, Error> {
-    finish::finish(problem, &mut allocation, plan)?;
+    finish::finish(problem, &mut allocation, options)?;
     dump.add("finished.txt", || problem.allocated_listing(&allocation));
     Ok(check::check(problem, allocation)?.into())
 }

@@ -2,26 +2,26 @@
 //!
 //! Every move that can be coalesced is, since merging lowers the degree of common neighbours. A
 //! merged node that then finds no register is split into its members again. The dearest set of them
-//! that can share a register takes it. The rest wait until all other nodes have theirs, so that they
-//! spoil nothing that simplification has promised.
+//! that can share a register takes it. The rest wait until all other nodes have theirs, so that
+//! they spoil nothing that simplification has promised.
 
 use crate::regalloc::cost::Cost;
 use crate::regalloc::passes::assign::graph::{
     Coalescing, Graph, Reducer, Selector, until_coloured,
 };
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{AllocResult, Draft, Plan, Temp};
+use crate::regalloc::passes::{AllocResult, PassOptions, Temp, VCode};
 use crate::regalloc::problem::RegMask;
 
-pub fn assign(draft: Draft, _: &Plan, dump: &mut Dump) -> AllocResult {
-    until_coloured(draft, dump, |draft, graph, colours| {
+pub fn assign(vcode: VCode, _: &PassOptions, dump: &mut Dump) -> AllocResult {
+    until_coloured(vcode, dump, |vcode, graph, colours| {
         let mut merged = graph.clone();
-        let mut reducer = Reducer::new(&draft.problem.machine, &mut merged);
+        let mut reducer = Reducer::new(&vcode.problem.machine, &mut merged);
         reducer.coalesce_all(Coalescing::Aggressive);
         let (order, members) = (reducer.optimistic_order(), merged.members());
 
         // Colours go to the unmerged graph, which still knows each member's own neighbours.
-        let mut selector = Selector::new(draft, graph, colours);
+        let mut selector = Selector::new(vcode, graph, colours);
         let (mut spilled, mut waiting) = (Vec::new(), Vec::new());
         for group in order.into_iter().map(|leader| &members[leader]) {
             if let [only] = group[..] {

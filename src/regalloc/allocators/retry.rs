@@ -3,7 +3,7 @@
 
 use crate::regalloc::analysis::liveness::FixedLiveness;
 use crate::regalloc::problem::{
-    ClobberSet, Demands, Inst, InstData, InstKind, Problem, RegMask, Site, Surroundings, UnitSet,
+    ClobberSet, Constraints, FixedLive, Inst, InstData, InstKind, Problem, RegMask, Site, UnitSet,
 };
 
 /// An instruction with more operands than this is taken to be as tight as one that has failed.
@@ -37,14 +37,14 @@ fn with_operands_pinned(problem: &Problem, is_chosen: impl Fn(Inst) -> bool) -> 
         let mut after = fixed.live_out(Site::Block(block));
         for inst in data.insts().rev() {
             let (data, before) = (&problem.insts[inst], fixed.before(inst, after));
-            let around = Surroundings { before, after: std::mem::replace(&mut after, before) };
+            let around = FixedLive { before, after: std::mem::replace(&mut after, before) };
             if !is_chosen(inst) || data.kind != InstKind::Plain {
                 continue;
             }
-            let demands = Demands::of(problem, data, around);
+            let constraints = Constraints::of(problem, data, around);
             // What does not fit may yet do so with an operand in memory.
             let registers =
-                demands.fit(problem, UnitSet::EMPTY, UnitSet::EMPTY).unwrap_or_default();
+                constraints.fit(problem, UnitSet::EMPTY, UnitSet::EMPTY).unwrap_or_default();
             let data = &mut stricter.insts[inst];
             data.commutes.take_if(|_| !registers.is_empty());
             for (operand, reg) in data.operands.iter_mut().zip(registers) {

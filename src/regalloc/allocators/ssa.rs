@@ -7,8 +7,8 @@
 
 use crate::regalloc::passes::assign::walk::{by_preference, walk};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{AllocResult, Draft, Plan};
+use crate::regalloc::passes::{AllocResult, PassOptions, VCode};
 
-pub fn assign(draft: Draft, plan: &Plan, _: &mut Dump) -> AllocResult {
-    walk(draft, plan, &mut by_preference)
+pub fn assign(vcode: VCode, options: &PassOptions, _: &mut Dump) -> AllocResult {
+    walk(vcode, options, &mut by_preference)
 }

@@ -66,7 +66,8 @@ pub fn validate_constants(problem: &Problem) -> Result<(), Invalid> {
     Ok(())
 }
 
-/// A value comes back to whichever register is free, so one that only some can receive needs a slot.
+/// A value comes back to whichever register is free, so one that only some can receive needs a
+/// slot.
 fn fits_anywhere(problem: &Problem, remat: Remat) -> bool {
     let data = &problem.remats[remat];
     data.allowed == problem.machine.all(data.class)

@@ -88,10 +88,10 @@ impl<T: EntityRef> Liveness<T> {
             while let Some(node) = pending.pop() {
                 entering.push((node, name));
                 for &from in &predecessors[node as usize] {
-                    let (stops, live_out) = &mut marks[from as usize];
+                    let (uses, live_out) = &mut marks[from as usize];
                     if std::mem::replace(live_out, name.index()) != name.index() {
                         leaving.push((from, name));
-                        if *stops != name.index() {
+                        if *uses != name.index() {
                             pending.push(from);
                         }
                     }

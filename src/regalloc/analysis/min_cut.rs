@@ -1,8 +1,9 @@
 //! Yes-or-no choices with prices on pairs of them, made optimally by a minimum cut.
 //!
-//! Each price has the form "pay if `a` is chosen and `b` is not". Such a price is an arc from `b` to
-//! `a`, and the choices taken are those that can still reach the sink once no more flow gets there.
-//! Flow is pushed in waves: measure every node's distance to the sink, then move all excess downhill.
+//! Each price has the form "pay if `a` is chosen and `b` is not". Such a price is an arc from `b`
+//! to `a`, and the choices taken are those that can still reach the sink once no more flow gets
+//! there. Flow is pushed in waves: measure every node's distance to the sink, then move all excess
+//! downhill.
 
 type Cost = u64;
 

@@ -1,16 +1,16 @@
 //! How far each value is from its next read, after Braun and Hack.
 //!
-//! Distance is counted in moments. An edge that leaves a loop is long, so that whatever the loop
-//! reads is nearer than whatever only follows it. Where paths part, the distances are averaged by
-//! their reciprocals and the branch probabilities: a read on a rare path is far, and a read on every
-//! arm of a switch is near.
+//! Distance is counted in instructions. An edge that leaves a loop is long, so that whatever the
+//! loop reads is nearer than whatever only follows it. Where paths part, the distances are averaged
+//! by their reciprocals and the branch probabilities: a read on a rare path is far, and a read on
+//! every arm of a switch is near.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::dominators::BlockOrder;
-use super::lives::{Lives, Stop, StopKind};
+use super::live_intervals::{LiveIntervals, UseKind, UsePos};
 use super::loops::Loops;
-use super::timeline::Moment;
+use super::slot_indexes::SlotIndex;
 use crate::regalloc::problem::Problem;
 
 const LOOP_EXIT: f32 = 1000.0;
@@ -18,25 +18,25 @@ const LOOP_EXIT: f32 = 1000.0;
 const SWEEPS: usize = 2;
 
 pub struct NextUses {
-    /// From just after each stop. Infinite where the value is dead.
-    distances: SecondaryMap<Stop, f32>,
+    /// From just after each use. Infinite where the value is dead.
+    distances: SecondaryMap<UsePos, f32>,
 }
 
 impl NextUses {
     /// Only for `names`.
     pub fn of<R: EntityRef>(
         problem: &Problem,
-        lives: &Lives<R>,
+        intervals: &LiveIntervals<R>,
         order: &BlockOrder,
         names: &[R],
     ) -> Self {
         let mut this = Self { distances: SecondaryMap::with_default(f32::INFINITY) };
-        this.distances.resize(lives.stops.len());
+        this.distances.resize(intervals.uses.len());
         // Reads within a block are known at once. Only what passes through has to be iterated.
         names
             .iter()
-            .flat_map(|&name| lives.stops_of(name))
-            .for_each(|stop| this.measure(lives, stop));
+            .flat_map(|&name| intervals.uses_of(name))
+            .for_each(|pos| this.measure(intervals, pos));
         let loops = Loops::of(problem, order);
         let mut nearness: SecondaryMap<R, f32> = SecondaryMap::new();
         let has_loops = problem.blocks.keys().any(|block| loops.depth(block) > 0);
@@ -47,42 +47,48 @@ impl NextUses {
                     let share = edge.frequency as f32 / frequency;
                     let exits = loops.depth(block).saturating_sub(loops.depth(edge.to));
                     let length = LOOP_EXIT * exits as f32;
-                    for &entry in lives.entries(edge.to) {
-                        nearness[lives.stops[entry].name] += share / (length + this.after(entry));
+                    for &entry in intervals.entries(edge.to) {
+                        nearness[intervals.uses[entry].name] +=
+                            share / (length + this.after(entry));
                     }
                 }
-                for &exit in lives.exits(block) {
+                for &exit in intervals.exits(block) {
                     this.distances[exit] =
-                        1.0 / std::mem::take(&mut nearness[lives.stops[exit].name]);
-                    this.measure(lives, exit.previous());
+                        1.0 / std::mem::take(&mut nearness[intervals.uses[exit].name]);
+                    this.measure(intervals, exit.previous());
                 }
             }
         }
         this
     }
 
-    pub fn after(&self, stop: Stop) -> f32 {
-        self.distances[stop]
+    pub fn after(&self, pos: UsePos) -> f32 {
+        self.distances[pos]
     }
 
     /// From just after `now`, at which `name` must be live.
-    pub fn from<R: EntityRef>(&self, lives: &Lives<R>, name: R, now: Moment) -> f32 {
-        let block = lives.timeline.moments[now].block;
-        let next = lives.first_after(name, now).filter(|&stop| lives.block(stop) == block);
-        let next = next.or_else(|| lives.find(lives.exits(block), name));
-        next.map_or(f32::INFINITY, |stop| self.until(lives, now, stop))
+    pub fn from<R: EntityRef>(&self, intervals: &LiveIntervals<R>, name: R, now: SlotIndex) -> f32 {
+        let block = intervals.indexes.all[now].block;
+        let next = intervals.first_after(name, now).filter(|&pos| intervals.block(pos) == block);
+        let next = next.or_else(|| intervals.find(intervals.exits(block), name));
+        next.map_or(f32::INFINITY, |pos| self.until(intervals, now, pos))
     }
 
-    fn until<R: EntityRef>(&self, lives: &Lives<R>, now: Moment, stop: Stop) -> f32 {
-        let next = &lives.stops[stop];
-        let beyond = if next.kind == StopKind::Exit { self.after(stop) } else { 0.0 };
-        (next.moment.index() - now.index()) as f32 + beyond
+    fn until<R: EntityRef>(
+        &self,
+        intervals: &LiveIntervals<R>,
+        now: SlotIndex,
+        pos: UsePos,
+    ) -> f32 {
+        let next = &intervals.uses[pos];
+        let beyond = if next.kind == UseKind::Exit { self.after(pos) } else { 0.0 };
+        (next.at.index() - now.index()) as f32 + beyond
     }
 
-    fn measure<R: EntityRef>(&mut self, lives: &Lives<R>, stop: Stop) {
-        let data = &lives.stops[stop];
+    fn measure<R: EntityRef>(&mut self, intervals: &LiveIntervals<R>, pos: UsePos) {
+        let data = &intervals.uses[pos];
         if data.continues {
-            self.distances[stop] = self.until(lives, data.moment, stop.next());
+            self.distances[pos] = self.until(intervals, data.at, pos.next());
         }
     }
 }

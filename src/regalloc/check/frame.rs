@@ -3,8 +3,9 @@
 use crate::regalloc::problem::{Allocation, Problem, UnitSet};
 
 /// They may destroy the frame's scratch registers. At the function's entry and returns no variable
-/// is in a register, so there they are harmless; anywhere else only if nothing uses those registers.
-/// That is asked of the whole function, since LLVM goes on to move copies from block to block.
+/// is in a register, so there they are harmless; anywhere else only if nothing uses those
+/// registers. That is asked of the whole function, since LLVM goes on to move copies from block to
+/// block.
 ///
 /// A function that returns twice may do so from anywhere, and needs its frame until it returns.
 pub fn must_pin(problem: &Problem, allocation: &Allocation) -> bool {

@@ -8,8 +8,8 @@
 //! repeats until nothing grows. A need that reaches the entry is for a variable that was never
 //! written on that path, which any bits satisfy.
 //!
-//! If a block's instructions are in a new order, that is the order interpreted, and [`order`] proves
-//! that it means the same.
+//! If a block's instructions are in a new order, that is the order interpreted, and [`order`]
+//! proves that it means the same.
 //!
 //! Going backwards keeps the state as small as what is live without computing liveness. So the
 //! checker uses nothing from `analysis` or `passes`, and one bug cannot fool both sides.

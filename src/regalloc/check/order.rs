@@ -55,7 +55,8 @@ pub fn check(
     Ok(())
 }
 
-/// Why two instructions must keep their order. `live` is the fixed units that are live after either.
+/// Why two instructions must keep their order. `live` is the fixed units that are live after
+/// either.
 fn dependence(problem: &Problem, insts: [Inst; 2], live: UnitSet) -> Option<&'static str> {
     let Some(timing) = &problem.timing else { return Some("their effects are not known") };
     let machine = &*problem.machine;

@@ -1,7 +1,8 @@
 //! The proof that a function whose blocks have been repeated does what it did.
 //!
-//! Each new block stands for an old one. If it has the same instructions, and its edges lead to blocks
-//! that stand for the old one's successors, then every run of one function is a run of the other.
+//! Each new block stands for an old one. If it has the same instructions, and its edges lead to
+//! blocks that stand for the old one's successors, then every run of one function is a run of the
+//! other.
 
 use std::collections::BTreeMap;
 

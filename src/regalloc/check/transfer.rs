@@ -32,7 +32,8 @@ impl<'a> Interpreter<'a> {
     ) -> Result<Summary, Fault> {
         let (problem, steps) = (self.problem, &self.allocation.blocks[block]);
         let fault = |index, finding| Fault::at(problem, Site::Block(block), steps, index, finding);
-        // A deleted instruction only renames needs, so its order among inserted steps is immaterial.
+        // A deleted instruction only renames needs, so its order among inserted steps is
+        // immaterial.
         let mut insts = self.allocation.insts(problem, block).rev();
         for (index, step) in steps.iter().enumerate().rev() {
             let here = |finding| fault(Some(index), finding);
@@ -52,7 +53,8 @@ impl<'a> Interpreter<'a> {
         Ok(needs.summarise())
     }
 
-    /// Sets `needs` to what the successors of `block` need of it, given what each block needs `at_entry`.
+    /// Sets `needs` to what the successors of `block` need of it, given what each block needs
+    /// `at_entry`.
     pub fn exit(
         &mut self,
         block: Block,

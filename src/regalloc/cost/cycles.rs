@@ -1,6 +1,7 @@
 //! How many cycles allocated code takes, on a processor that issues it in order.
 //!
-//! Each block starts with an empty pipeline, and lasts until what it leaves in registers can be read.
+//! Each block starts with an empty pipeline, and lasts until what it leaves in registers can be
+//! read.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;

@@ -25,7 +25,8 @@ pub(super) fn least_region(problem: &Problem, mut framed: Vec<Block>) -> Option<
     ShrinkWrap::of(problem, &BlockOrder::of(problem)).around(&framed)
 }
 
-/// The least region that an allocator could keep the frame to, if it runs less often than the entry.
+/// The least region that an allocator could keep the frame to, if it runs less often than the
+/// entry.
 pub fn cold_region(problem: &Problem) -> Option<Region> {
     let order = BlockOrder::of(problem);
     let wrap = ShrinkWrap::of(problem, &order);

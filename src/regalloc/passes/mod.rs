@@ -4,19 +4,19 @@
 //! 2. [`assign`] has the parts from which an allocator chooses registers.
 //! 3. [`finish`] improves the result, and makes it fit to be written out.
 //!
-//! The first two work on a [`Draft`], and the last on an allocation.
+//! The first two work on a [`VCode`], and the last on an allocation.
 
 pub mod assign;
-mod draft;
 pub mod dump;
 pub mod finish;
-mod plan;
+mod options;
 pub mod spill;
+mod vcode;
 
 use crate::regalloc::problem::{Allocation, Inst, Problem};
-pub use draft::{Draft, Temp};
 use dump::Dump;
-pub use plan::{Passes, Plan};
+pub use options::{PassOptions, Passes};
+pub use vcode::{Temp, VCode};
 
 /// An instruction that needs more registers at once than the machine has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,12 +25,12 @@ pub struct OutOfRegisters(pub Option<Inst>);
 pub type AllocResult<T = Allocation> = Result<T, OutOfRegisters>;
 
 /// The passes that come before any register is chosen.
-pub fn prepare<'a>(problem: &'a Problem, plan: &Plan, dump: &mut Dump) -> Draft<'a> {
-    let mut draft = Draft::new(problem, plan);
-    dump.add("input.txt", || draft.listing());
-    if plan.runs(Passes::SPLITTING) {
-        spill::split(&mut draft, plan);
-        dump.add("split.txt", || draft.listing());
+pub fn prepare<'a>(problem: &'a Problem, options: &PassOptions, dump: &mut Dump) -> VCode<'a> {
+    let mut vcode = VCode::new(problem, options);
+    dump.add("input.txt", || vcode.listing());
+    if options.runs(Passes::SPLITTING) {
+        spill::split(&mut vcode, options);
+        dump.add("split.txt", || vcode.listing());
     }
-    draft
+    vcode
 }

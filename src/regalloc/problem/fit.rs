@@ -9,7 +9,7 @@ const MAX_TRIES: u32 = 100_000;
 
 /// The fixed registers that are live around an instruction.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Surroundings {
+pub struct FixedLive {
     pub before: UnitSet,
     pub after: UnitSet,
 }
@@ -25,14 +25,14 @@ struct Group {
 
 /// All that decides whether an instruction fits. Equal ones fit alike.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Demands {
+pub struct Constraints {
     groups: SmallVec<[Group; 4]>,
     /// By operand.
     group_of: SmallVec<[usize; 4]>,
 }
 
-impl Demands {
-    pub fn of(problem: &Problem, data: &InstData, around: Surroundings) -> Self {
+impl Constraints {
+    pub fn of(problem: &Problem, data: &InstData, around: FixedLive) -> Self {
         let machine = &*problem.machine;
         let (mut groups, mut group_of) = (SmallVec::<[Group; 4]>::new(), SmallVec::new());
         let is_tied =

@@ -12,7 +12,8 @@ pub enum Access {
     Read,
     /// Names a register, but does not depend on its contents.
     Undef,
-    /// Replaces the whole value, even through a sub-register: on x86 a 32-bit write zeroes the rest.
+    /// Replaces the whole value, even through a sub-register: on x86 a 32-bit write zeroes the
+    /// rest.
     Write,
     /// Writes a part and keeps the rest, so it also reads.
     Update,

@@ -18,7 +18,7 @@ mod validate;
 
 pub use allocation::{Allocation, Code, Location, Locations, Site, SiteMap, SlotData, Step};
 pub use areas::{Areas, Footprint};
-pub use fit::{Demands, Surroundings};
+pub use fit::{Constraints, FixedLive};
 pub use function::{
     BlockData, ClobberSet, EdgeData, Frame, Frequency, Goal, Problem, RematData, VarData,
 };

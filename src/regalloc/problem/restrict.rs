@@ -1,7 +1,7 @@
 //! Takes registers away from a problem, for experiments and to force pressure in tests.
 //!
-//! Only the allocator's choices narrow. Where the input names a register itself, as for an argument,
-//! it still does. So an allocation of the narrower problem is one of the original too.
+//! Only the allocator's choices narrow. Where the input names a register itself, as for an
+//! argument, it still does. So an allocation of the narrower problem is one of the original too.
 
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,7 +10,8 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::{
-    AreaSet, Class, Demands, Invalid, Machine, MachineData, Problem, RegMask, Surroundings, UnitSet,
+    AreaSet, Class, Constraints, FixedLive, Invalid, Machine, MachineData, Problem, RegMask,
+    UnitSet,
 };
 
 #[derive(Debug, Default)]
@@ -72,12 +73,12 @@ impl Restriction {
         }
         let Some(most) = self.max_registers else { return Ok(withheld) };
         let usual = beyond(problem, most, withheld, UnitSet::EMPTY);
-        let demands = demands(problem);
-        if demands.iter().all(|each| each.fit(problem, usual, UnitSet::EMPTY).is_some()) {
+        let constraints = constraints(problem);
+        if constraints.iter().all(|each| each.fit(problem, usual, UnitSet::EMPTY).is_some()) {
             return Ok(usual);
         }
         // Some operand takes only other registers, or a tuple that the usual choice breaks up.
-        let needed = demands.iter().fold(UnitSet::EMPTY, |needed, each| {
+        let needed = constraints.iter().fold(UnitSet::EMPTY, |needed, each| {
             let registers = each.fit(problem, withheld, needed).unwrap_or_default();
             registers.into_iter().fold(needed, |needed, reg| needed | machine.units(reg))
         });
@@ -101,8 +102,8 @@ impl Restriction {
     }
 }
 
-/// `withheld`, and whatever else must go for `most` to be left in each bank. The `needed` units stay
-/// if they can.
+/// `withheld`, and whatever else must go for `most` to be left in each bank. The `needed` units
+/// stay if they can.
 fn beyond(problem: &Problem, most: usize, mut withheld: UnitSet, needed: UnitSet) -> UnitSet {
     let areas = &problem.machine.areas;
     let [saved, gone, needed] =
@@ -123,19 +124,19 @@ fn beyond(problem: &Problem, most: usize, mut withheld: UnitSet, needed: UnitSet
 }
 
 /// Those of each instruction once, with the most constrained first.
-fn demands(problem: &Problem) -> Vec<Demands> {
+fn constraints(problem: &Problem) -> Vec<Constraints> {
     let machine = &*problem.machine;
     let mut all = IndexSet::<_, FxBuildHasher>::default();
     for block in problem.blocks.values() {
         let mut after = UnitSet::EMPTY;
         for data in block.insts().rev().map(|inst| &problem.insts[inst]) {
             let before = (after - data.fixed_writes(machine)) | data.fixed_reads(machine);
-            all.insert(Demands::of(problem, data, Surroundings { before, after }));
+            all.insert(Constraints::of(problem, data, FixedLive { before, after }));
             after = before;
         }
     }
     let mut all = Vec::from_iter(all);
-    all.sort_by_key(Demands::least_choice);
+    all.sort_by_key(Constraints::least_choice);
     all
 }
 

@@ -119,7 +119,8 @@ impl Builder {
         data
     }
 
-    /// A constant that either destroys the flags, as a zeroing `xor` does, or is loaded from memory.
+    /// A constant that either destroys the flags, as a zeroing `xor` does, or is loaded from
+    /// memory.
     pub fn remat(&mut self, class: Class, loads: bool) -> Remat {
         let machine = &self.problem.machine;
         self.problem.remats.push(RematData {

@@ -1,10 +1,10 @@
-//! Plans that spend less on callee-saved registers.
+//! Options that spend less on callee-saved registers.
 //!
 //! The shared passes treat these as free, though each costs every call a save and a restore. It is
 //! often cheaper to spill around a rare call, or to let only the rare path have a prologue.
 
 use crate::regalloc::frame;
-use crate::regalloc::passes::Plan;
+use crate::regalloc::passes::PassOptions;
 use crate::regalloc::problem::{Problem, UnitSet};
 
 /// For each bank, ever smaller parts of `saved`, down to none of that bank.
@@ -22,21 +22,21 @@ pub fn fewer(problem: &Problem, saved: UnitSet) -> Vec<Vec<UnitSet>> {
     areas.banks.iter().map(shrink).collect()
 }
 
-pub fn saving_only(problem: &Problem, base: &Plan, kept: UnitSet) -> Plan {
-    let (mut plan, withheld) = (base.clone(), frame::avoidable_saves(problem) - kept);
-    problem.blocks.keys().for_each(|block| plan.withheld[block] |= withheld);
-    plan
+pub fn saving_only(problem: &Problem, base: &PassOptions, kept: UnitSet) -> PassOptions {
+    let (mut options, withheld) = (base.clone(), frame::avoidable_saves(problem) - kept);
+    problem.blocks.keys().for_each(|block| options.withheld[block] |= withheld);
+    options
 }
 
 /// Keeps the frame out of all but the region that must have it, if that region runs less often.
-pub fn shrink_wrapped(problem: &Problem) -> Option<Plan> {
-    let (region, mut plan) = (frame::cold_region(problem)?, Plan::default());
+pub fn shrink_wrapped(problem: &Problem) -> Option<PassOptions> {
+    let (region, mut options) = (frame::cold_region(problem)?, PassOptions::default());
     let [scratch, callee_saved] = [problem.scratch_units(), problem.callee_saved_units()]
         .map(|units| problem.machine.areas.widen(units));
     for block in problem.blocks.keys() {
-        plan.is_frameless[block] = !region.contains[block];
-        plan.withheld[block] =
+        options.is_frameless[block] = !region.contains[block];
+        options.withheld[block] =
             if region.contains[block] { scratch } else { scratch | callee_saved };
     }
-    Some(plan)
+    Some(options)
 }

@@ -4,7 +4,7 @@ use crate::regalloc::allocators::{Answer, Parameters, ssa};
 use crate::regalloc::check;
 use crate::regalloc::cost::{self, Overhead, Tally};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{Plan, finish, prepare};
+use crate::regalloc::passes::{PassOptions, finish, prepare};
 use crate::regalloc::problem::{Access, Allocation, Goal, InstKind, Location, Problem, Step};
 use crate::regalloc::testing::{Builder, random, simulate};
 
@@ -16,10 +16,10 @@ fn tally(problem: &Problem) -> Tally {
     cost::tally(problem, &BEST.allocate(problem).unwrap().into_allocation())
 }
 
-fn under(problem: &Problem, plan: &Plan) -> Allocation {
+fn under(problem: &Problem, options: &PassOptions) -> Allocation {
     let dump = &mut Dump::default();
-    let mut allocation = ssa::assign(prepare(problem, plan, dump), plan, dump).unwrap();
-    finish::finish(problem, &mut allocation, plan).unwrap();
+    let mut allocation = ssa::assign(prepare(problem, options, dump), options, dump).unwrap();
+    finish::finish(problem, &mut allocation, options).unwrap();
     allocation
 }
 
@@ -38,19 +38,19 @@ fn it_costs_no_more_than_any_entrant_at_any_effort() {
     }
 }
 
-/// Only a winner meets the checker in `best`, so a plan that loses could be wrong unseen.
+/// Only a winner meets the checker in `best`, so a trial that loses could be wrong unseen.
 #[test]
-fn auctions_and_recolouring_are_right_and_each_lowers_the_total_cost() {
-    let plans = [
-        Plan::default(),
-        Plan { auction_rounds: 20, ..Plan::default() },
-        Plan { recolour_sweeps: 4, ..Plan::default() },
+fn pricing_and_recolouring_are_right_and_each_lowers_the_total_cost() {
+    let variants = [
+        PassOptions::default(),
+        PassOptions { pricing_rounds: 20, ..PassOptions::default() },
+        PassOptions { recolour_sweeps: 4, ..PassOptions::default() },
     ];
     let mut totals = [0; 3];
     for seed in 0..600 {
         let problem = random::problem(seed);
-        for (plan, total) in plans.iter().zip(&mut totals) {
-            let proved = check::check(&problem, under(&problem, plan));
+        for (options, total) in variants.iter().zip(&mut totals) {
+            let proved = check::check(&problem, under(&problem, options));
             let allocation =
                 proved.unwrap_or_else(|fault| panic!("seed {seed}: {fault}")).into_allocation();
             assert_eq!(
@@ -69,8 +69,9 @@ fn sharing_constants_is_right() {
     for seed in 0..600 {
         let problem = random::problem(seed);
         let shared_constants = problem.remats.keys().collect();
-        let plan = Plan { auction_rounds: 20, shared_constants, ..Plan::default() };
-        let proved = check::check(&problem, under(&problem, &plan));
+        let options =
+            PassOptions { pricing_rounds: 20, shared_constants, ..PassOptions::default() };
+        let proved = check::check(&problem, under(&problem, &options));
         let allocation =
             proved.unwrap_or_else(|fault| panic!("seed {seed}: {fault}")).into_allocation();
         assert_eq!(simulate::first_wrong_read(&problem, &allocation, seed), None, "seed {seed}");

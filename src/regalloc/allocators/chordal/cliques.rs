@@ -14,8 +14,8 @@ struct Clique {
     excess: usize,
 }
 
-/// The nodes to spill, sorted. Next to go is the one that is cheapest for each oversized clique that
-/// it is in. `order` is that of a maximum cardinality search.
+/// The nodes to spill, sorted. Next to go is the one that is cheapest for each oversized clique
+/// that it is in. `order` is that of a maximum cardinality search.
 pub fn pre_spill(machine: &Machine, graph: &Graph, order: &[Temp]) -> Vec<Temp> {
     let mut cliques = oversized(machine, graph, order);
     let mut memberships: SecondaryMap<Temp, Vec<usize>> = SecondaryMap::new();

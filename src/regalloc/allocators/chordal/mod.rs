@@ -11,29 +11,29 @@ mod search;
 use crate::regalloc::passes::assign::graph::{Colours, Graph, coloured, select};
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::passes::spill::spill_everywhere;
-use crate::regalloc::passes::{AllocResult, Draft, Plan};
+use crate::regalloc::passes::{AllocResult, PassOptions, VCode};
 
-pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> AllocResult {
-    let machine = &*draft.problem.machine;
-    let mut graph = Graph::of(&draft);
-    dump.add("interference.dot", || graph.dot(&draft));
+pub fn assign(mut vcode: VCode, _: &PassOptions, dump: &mut Dump) -> AllocResult {
+    let machine = &*vcode.problem.machine;
+    let mut graph = Graph::of(&vcode);
+    dump.add("interference.dot", || graph.dot(&vcode));
     let mut order = search::maximum_cardinality(machine, &graph);
     let mut spilled = cliques::pre_spill(machine, &graph, &order);
     order.retain(|temp| spilled.binary_search(temp).is_err());
 
     let mut colours = Colours::new();
     let mut groups: Vec<_> = spilled.drain(..).map(|temp| vec![temp]).collect();
-    groups.extend(select(&draft, &graph, order, &mut colours)?);
-    // Colours stand. Only the temporaries that ferry spilled values are still to be fitted in.
+    groups.extend(select(&vcode, &graph, order, &mut colours)?);
+    // Colours stand. Only the temporaries that carry spilled values are still to be fitted in.
     while !groups.is_empty() {
-        spill_everywhere(&mut draft, &groups);
-        dump.add("spilled.txt", || draft.listing());
-        graph = Graph::of(&draft);
-        let ferries: Vec<_> = graph.used().filter(|&temp| colours[temp].is_none()).collect();
-        groups = select(&draft, &graph, ferries, &mut colours)?;
+        spill_everywhere(&mut vcode, &groups);
+        dump.add("spilled.txt", || vcode.listing());
+        graph = Graph::of(&vcode);
+        let spill_temps: Vec<_> = graph.used().filter(|&temp| colours[temp].is_none()).collect();
+        groups = select(&vcode, &graph, spill_temps, &mut colours)?;
     }
     coalesce::coalesce(machine, &graph, &mut colours);
-    Ok(coloured(&draft, &graph, &colours))
+    Ok(coloured(&vcode, &graph, &colours))
 }
 
 #[cfg(test)]
@@ -50,7 +50,7 @@ mod tests {
             f.op(&[], &[vars[index]]);
         }
         let (machine, graph) =
-            (&f.problem.machine, Graph::of(&Draft::new(&f.problem, &Plan::default())));
+            (&f.problem.machine, Graph::of(&VCode::new(&f.problem, &PassOptions::default())));
         let spilled =
             cliques::pre_spill(machine, &graph, &search::maximum_cardinality(machine, &graph));
         assert_eq!(spilled.iter().map(|temp| temp.as_u32()).collect::<Vec<_>>(), [2]);

@@ -1,4 +1,5 @@
-//! Allocation and scheduling as one constraint [`model`], after Unison (Castañeda Lozano and others).
+//! Allocation and scheduling as one constraint [`model`], after Unison (Castañeda Lozano and
+//! others).
 //!
 //! It starts from what `best` gives, and a [`search`] improves that and raises a lower bound for as
 //! long as its budget lasts.
@@ -23,7 +24,7 @@ use crate::regalloc::problem::Problem;
 use measure::Measure;
 use model::Context;
 use region::Region;
-use search::{Search, Standing};
+use search::{Progress, Search};
 
 /// The work that an effort of 1 buys. Each level has four times the last one's.
 const FIRST_WORK: u64 = 4_000;
@@ -36,20 +37,24 @@ pub fn allocate(
     let proved = best::allocate(problem, parameters, &mut Dump::default())?.proved;
     let measure = Measure::of(problem);
     let (score, constants) = (measure.score(proved.allocation()), constant_variables(problem));
-    let context =
-        Context { problem, measure: Measure::of(problem), constants, floors: SecondaryMap::new() };
+    let context = Context {
+        problem,
+        measure: Measure::of(problem),
+        constants,
+        least_costs: SecondaryMap::new(),
+    };
     let model = parameters.limits.wants_model.then(|| minizinc(&context, &proved)).flatten();
-    let bound = |standing: &Standing| {
+    let bound = |progress: &Progress| {
         let [start, value, bound] =
-            [score[0], standing.score[0], standing.bound].map(|v| measure.figure(v));
+            [score[0], progress.score[0], progress.bound].map(|v| measure.figure(v));
         Bound::new(measure.name(), start, value, bound)
     };
-    let report = |standing: &Standing| parameters.limits.report(&bound(standing));
+    let report = |progress: &Progress| parameters.limits.report(&bound(progress));
     let (budget, gap) = (parameters.budget(FIRST_WORK), parameters.limits.gap);
-    let mut search = Search::new(Standing { proved, score, bound: 0 }, budget, gap, &report);
+    let mut search = Search::new(Progress { proved, score, bound: 0 }, budget, gap, &report);
     search.run(context)?;
 
-    let (bounds, proved) = (vec![bound(&search.standing)], search.standing.proved);
+    let (bounds, proved) = (vec![bound(&search.progress)], search.progress.proved);
     dump.add("finished.txt", || problem.allocated_listing(proved.allocation()));
     Ok(Answer { proved, contest: None, bounds, model })
 }

@@ -12,24 +12,24 @@ use crate::regalloc::problem::{Block, Edge, Inst, Location, Problem, Reg, Site, 
 const MAX_PAIRS: usize = 40_000;
 
 index!(
-    /// One value's place where segments meet, which the model chooses.
-    Joint, "joint"
+    /// One value's place where fragments meet, which the model chooses.
+    Congruence, "congruence"
 );
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
     /// As the code outside the region has it.
     Pinned(Location),
-    Open(Joint),
+    Open(Congruence),
 }
 
-pub struct JointData {
+pub struct CongruenceData {
     pub content: Content,
     /// Registers that an edge destroys.
     pub lost: Vec<Reg>,
 }
 
-/// Where something is at the entry or exit of a segment.
+/// Where something is at the entry or exit of a fragment.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Held<T> {
     pub what: T,
@@ -39,7 +39,7 @@ pub struct Held<T> {
 pub type Border = Vec<Held<Content>>;
 
 /// A block, a run of one, or an edge.
-pub struct Segment {
+pub struct Fragment {
     pub site: Site,
     /// In their present order.
     pub insts: Vec<Inst>,
@@ -64,8 +64,8 @@ pub enum Scope {
 
 pub struct Region {
     pub scope: Scope,
-    pub segments: Vec<Segment>,
-    pub joints: PrimaryMap<Joint, JointData>,
+    pub fragments: Vec<Fragment>,
+    pub congruences: PrimaryMap<Congruence, CongruenceData>,
     /// Edges that will have no code, since a block at one end can take it.
     pub bare_edges: Vec<Edge>,
 }
@@ -86,7 +86,7 @@ fn is_critical(problem: &Problem, edge: Edge) -> bool {
     data.splittable && problem.tail_edge(data.from).is_none() && !problem.head_takes_code(data.to)
 }
 
-impl Segment {
+impl Fragment {
     /// With no borders yet.
     fn of(problem: &Problem, proved: &Proved, site: Site) -> Self {
         let (insts, after): (Vec<Inst>, _) = match site {
@@ -110,7 +110,7 @@ impl Region {
     /// A block's entry is open if all the edges to it are inside.
     pub fn of_blocks(problem: &Problem, proved: &Proved, blocks: &BTreeSet<Block>) -> Self {
         let mut borders = Borders::default();
-        let (mut segments, mut bare_edges) = (Vec::new(), Vec::new());
+        let (mut fragments, mut bare_edges) = (Vec::new(), Vec::new());
         let is_open = |block| problem.predecessors(block).all(|from| blocks.contains(&from));
         let entry = |borders: &mut Borders, block| -> Border {
             let needs = proved.needs_at_entry(block);
@@ -132,8 +132,8 @@ impl Region {
                 if is_critical(problem, edge) {
                     let start = borders.open(Point::Exit(block), needed);
                     exit.extend(&start);
-                    let empty = Segment::of(problem, proved, Site::Edge(edge));
-                    segments.push(Segment { entry: start, exit: target, ..empty });
+                    let empty = Fragment::of(problem, proved, Site::Edge(edge));
+                    fragments.push(Fragment { entry: start, exit: target, ..empty });
                     continue;
                 }
                 bare_edges.push(edge);
@@ -147,17 +147,17 @@ impl Region {
                     exit.extend(target);
                 }
             }
-            let whole = Segment::of(problem, proved, Site::Block(block));
-            segments.push(Segment { entry: entry(&mut borders, block), exit, ..whole });
+            let whole = Fragment::of(problem, proved, Site::Block(block));
+            fragments.push(Fragment { entry: entry(&mut borders, block), exit, ..whole });
         }
-        let joints = borders.settle(&mut segments);
-        Self { scope: Scope::Part, segments, joints, bare_edges }
+        let congruences = borders.settle(&mut fragments);
+        Self { scope: Scope::Part, fragments, congruences, bare_edges }
     }
 
     /// About the instructions at `span` in the order of `block`. It is cut only before one that is
     /// kept, and that code may precede.
     pub fn window(problem: &Problem, proved: &Proved, block: Block, span: Range<usize>) -> Self {
-        let whole = Segment::of(problem, proved, Site::Block(block));
+        let whole = Fragment::of(problem, proved, Site::Block(block));
         let steps = &proved.allocation().blocks[block];
         let mut places = whole.insts.iter().enumerate();
         let cuts: Vec<(usize, usize)> = (steps.iter().enumerate())
@@ -180,7 +180,7 @@ impl Region {
         let after = needs(end);
         let (start, end) =
             (start.unwrap_or((0, 0)), end.unwrap_or((whole.span.end, whole.steps.end)));
-        let segment = Segment {
+        let fragment = Fragment {
             insts: whole.insts[start.0..end.0].to_vec(),
             span: start.0..end.0,
             steps: start.1..end.1,
@@ -189,13 +189,13 @@ impl Region {
             fixed_out: after.fixed,
             ..whole
         };
-        let (joints, bare_edges) = Default::default();
-        Self { scope: Scope::Part, segments: vec![segment], joints, bare_edges }
+        let (congruences, bare_edges) = Default::default();
+        Self { scope: Scope::Part, fragments: vec![fragment], congruences, bare_edges }
     }
 
     /// What the block does not name can wait in memory for nothing, and is left out.
     pub fn relaxed(problem: &Problem, proved: &Proved, block: Block) -> Self {
-        let whole = Segment::of(problem, proved, Site::Block(block));
+        let whole = Fragment::of(problem, proved, Site::Block(block));
         let mut named = BTreeSet::new();
         for data in whole.insts.iter().map(|&inst| &problem.insts[inst]) {
             named.extend(data.operands.iter().map(|operand| Content::Var(operand.var)));
@@ -211,19 +211,20 @@ impl Region {
         for &edge in &problem.blocks[block].successors {
             exit.extend(open(Point::Exit(block), proved.needs_at_entry(problem.edges[edge].to)));
         }
-        let mut segments = vec![Segment { entry, exit, ..whole }];
-        let joints = borders.settle(&mut segments);
-        Self { scope: Scope::Relaxed, segments, joints, bare_edges: Vec::new() }
+        let mut fragments = vec![Fragment { entry, exit, ..whole }];
+        let congruences = borders.settle(&mut fragments);
+        Self { scope: Scope::Relaxed, fragments, congruences, bare_edges: Vec::new() }
     }
 
-    /// Whether its model, which pairs the values of each segment, is small enough to build.
+    /// Whether its model, which pairs the values of each fragment, is small enough to build.
     pub fn is_tractable(&self) -> bool {
         let open = |border: &Border| {
             border.iter().filter(|held| matches!(held.place, Place::Open(_))).count()
         };
-        let values =
-            |segment: &Segment| segment.insts.len() + open(&segment.entry).max(open(&segment.exit));
-        self.segments.iter().map(|segment| values(segment).max(1).pow(2)).sum::<usize>()
+        let values = |fragment: &Fragment| {
+            fragment.insts.len() + open(&fragment.entry).max(open(&fragment.exit))
+        };
+        self.fragments.iter().map(|fragment| values(fragment).max(1).pow(2)).sum::<usize>()
             <= MAX_PAIRS
     }
 }
@@ -234,20 +235,20 @@ enum Point {
     Exit(Block),
 }
 
-/// Gives each content at each open point a joint, and later merges those that edges join.
+/// Gives each content at each open point a congruence, and later merges those that edges join.
 #[derive(Default)]
 struct Borders {
-    joints: PrimaryMap<Joint, JointData>,
-    known: BTreeMap<(Point, Content), Joint>,
-    joined: Vec<[Joint; 2]>,
+    congruences: PrimaryMap<Congruence, CongruenceData>,
+    known: BTreeMap<(Point, Content), Congruence>,
+    joined: Vec<[Congruence; 2]>,
 }
 
 impl Borders {
     fn open(&mut self, point: Point, contents: impl IntoIterator<Item = Content>) -> Border {
         let place = |content| {
-            let new = || self.joints.push(JointData { content, lost: Vec::new() });
-            let joint = *self.known.entry((point, content)).or_insert_with(new);
-            Held { what: content, place: Place::Open(joint) }
+            let new = || self.congruences.push(CongruenceData { content, lost: Vec::new() });
+            let congruence = *self.known.entry((point, content)).or_insert_with(new);
+            Held { what: content, place: Place::Open(congruence) }
         };
         contents.into_iter().map(place).collect()
     }
@@ -256,31 +257,32 @@ impl Borders {
         for (from, to) in from.iter().zip(to) {
             if let (Place::Open(from), Place::Open(to)) = (from.place, to.place) {
                 self.joined.push([from, to]);
-                self.joints[to].lost.extend(lost);
+                self.congruences[to].lost.extend(lost);
             }
         }
     }
 
-    fn settle(self, segments: &mut [Segment]) -> PrimaryMap<Joint, JointData> {
-        let mut sets = UnionFind::new(self.joints.len());
+    fn settle(self, fragments: &mut [Fragment]) -> PrimaryMap<Congruence, CongruenceData> {
+        let mut sets = UnionFind::new(self.congruences.len());
         self.joined.iter().for_each(|[a, b]| sets.unite(a.index(), b.index()));
-        let (mut joints, mut renamed) = (PrimaryMap::<Joint, JointData>::new(), BTreeMap::new());
-        for (old, JointData { content, lost }) in self.joints {
-            let new = || joints.push(JointData { content, lost: Vec::new() });
+        let (mut congruences, mut renamed) =
+            (PrimaryMap::<Congruence, CongruenceData>::new(), BTreeMap::new());
+        for (old, CongruenceData { content, lost }) in self.congruences {
+            let new = || congruences.push(CongruenceData { content, lost: Vec::new() });
             let new = *renamed.entry(sets.find(old.index())).or_insert_with(new);
-            joints[new].lost.extend(lost);
+            congruences[new].lost.extend(lost);
         }
         for border in
-            segments.iter_mut().flat_map(|segment| [&mut segment.entry, &mut segment.exit])
+            fragments.iter_mut().flat_map(|fragment| [&mut fragment.entry, &mut fragment.exit])
         {
             for Held { place, .. } in border.iter_mut() {
-                if let Place::Open(joint) = place {
-                    *joint = renamed[&sets.find(joint.index())];
+                if let Place::Open(congruence) = place {
+                    *congruence = renamed[&sets.find(congruence.index())];
                 }
             }
             border.sort_unstable();
             border.dedup();
         }
-        joints
+        congruences
     }
 }

@@ -10,13 +10,13 @@ use rustc_hash::FxHashMap;
 
 use super::model::{self, Context, Decoder, TIE_BREAK};
 use super::neighbourhoods::Neighbourhood;
-use super::region::{Place, Region, Scope, Segment};
+use super::region::{Fragment, Place, Region, Scope};
 use crate::regalloc::check::{self, Fault, Proved};
 use crate::regalloc::cost::{self, Cost};
 use crate::regalloc::passes::finish;
 use crate::regalloc::problem::{Allocation, Block, InstKind, Location, Site, Step, UnitSet};
 use crate::regalloc::solvers::Budget;
-use crate::regalloc::solvers::constraints::{Ascent, descend};
+use crate::regalloc::solvers::constraints::{CoreGuided, descend};
 
 /// A block is solved alone for its bound up to this many instructions.
 const MAX_RELAXED: usize = 64;
@@ -27,7 +27,7 @@ const SIZES: [usize; 6] = [16, 24, 32, 40, 48, 64];
 /// In the first round a block is passed over if it weighs less than one part in this many.
 const NEGLIGIBLE: Cost = 200;
 
-pub struct Standing {
+pub struct Progress {
     pub proved: Proved,
     pub score: [Cost; 2],
     /// No solution of the model scores less.
@@ -35,11 +35,11 @@ pub struct Standing {
 }
 
 pub struct Search<'a> {
-    pub standing: Standing,
+    pub progress: Progress,
     budget: Budget,
     /// The share of the score that is close enough to the bound.
     gap: f64,
-    report: &'a dyn Fn(&Standing),
+    report: &'a dyn Fn(&Progress),
     /// Parts that cannot be improved, with the code that they had then.
     exhausted: FxHashMap<Neighbourhood, Vec<Step>>,
 }
@@ -49,42 +49,44 @@ struct Whole<'a> {
     region: Region,
     base: Allocation,
     decoder: Decoder<'a>,
-    ascent: Ascent,
+    solver: CoreGuided,
 }
 
 impl<'a> Search<'a> {
     pub fn new(
-        standing: Standing,
+        progress: Progress,
         budget: Budget,
         gap: f64,
-        report: &'a dyn Fn(&Standing),
+        report: &'a dyn Fn(&Progress),
     ) -> Self {
-        Self { standing, budget, gap, report, exhausted: FxHashMap::default() }
+        Self { progress, budget, gap, report, exhausted: FxHashMap::default() }
     }
 
     pub fn run(&mut self, mut context: Context) -> Result<(), Fault> {
-        context.floors = self.floors(&context);
+        context.least_costs = self.least_costs(&context);
         let (context, problem) = (&context, context.problem);
-        let weighted =
-            context.floors.iter().map(|(block, floor)| floor * weight(context, Site::Block(block)));
+        let weighted = context
+            .least_costs
+            .iter()
+            .map(|(block, least)| least * weight(context, Site::Block(block)));
         // The input may write a callee-saved register itself, such as a link register.
         let bare = cost::tally(problem, &Allocation::empty(problem));
         self.raise(weighted.sum::<Cost>() + context.measure.of_prologue(&bare));
-        let is_small = Region::whole(problem, &self.standing.proved).is_tractable();
+        let is_small = Region::whole(problem, &self.progress.proved).is_tractable();
         let (mut whole, mut is_from_whole) = (None, false);
         for round in 0..u32::MAX {
-            let (start, score) = (self.budget.spent(), self.standing.score);
-            let is_exhausted = self.sweep(context, round)? && score == self.standing.score;
+            let (start, score) = (self.budget.spent(), self.progress.score);
+            let is_exhausted = self.sweep(context, round)? && score == self.progress.score;
             if is_small && !self.is_done() {
                 let whole = whole.get_or_insert_with(|| self.whole(context));
                 let work = (self.budget.spent() - start).max(FIRST_WORK << round.min(32));
-                let before = self.standing.score;
-                self.ascend(context, whole, 2 * work)?;
-                is_from_whole |= self.standing.score < before;
+                let before = self.progress.score;
+                self.solve_whole(context, whole, 2 * work)?;
+                is_from_whole |= self.progress.score < before;
             }
             let is_stuck = is_exhausted
                 && round as usize >= SIZES.len()
-                && whole.as_ref().is_none_or(|w| w.ascent.is_finished);
+                && whole.as_ref().is_none_or(|w| w.solver.is_finished);
             if self.is_done() || is_stuck {
                 break;
             }
@@ -104,15 +106,15 @@ impl<'a> Search<'a> {
     }
 
     fn is_done(&self) -> bool {
-        let Standing { score: [score, _], bound, .. } = self.standing;
+        let Progress { score: [score, _], bound, .. } = self.progress;
         self.budget.is_spent() || (score - bound) as f64 <= self.gap * score as f64
     }
 
     fn raise(&mut self, bound: Cost) {
-        let bound = bound.min(self.standing.score[0]);
-        if bound > self.standing.bound {
-            self.standing.bound = bound;
-            (self.report)(&self.standing);
+        let bound = bound.min(self.progress.score[0]);
+        if bound > self.progress.bound {
+            self.progress.bound = bound;
+            (self.report)(&self.progress);
         }
     }
 
@@ -125,17 +127,17 @@ impl<'a> Search<'a> {
             Err(fault) if fault.kind == check::FaultKind::Reservation => return Ok(()),
             result => result?,
         };
-        if score < self.standing.score {
-            self.standing = Standing { proved, score, bound: self.standing.bound.min(score[0]) };
-            (self.report)(&self.standing);
+        if score < self.progress.score {
+            self.progress = Progress { proved, score, bound: self.progress.bound.min(score[0]) };
+            (self.report)(&self.progress);
         }
         Ok(())
     }
 
     /// The blocks that weigh most come first.
     fn blocks(&self, context: &Context) -> Vec<(Block, Cost)> {
-        let allocation = self.standing.proved.allocation();
-        let burden = |block| {
+        let allocation = self.progress.proved.allocation();
+        let total = |block| {
             let site = Site::Block(block);
             let edges =
                 context.problem.blocks[block].successors.iter().map(|&edge| Site::Edge(edge));
@@ -145,43 +147,44 @@ impl<'a> Search<'a> {
             };
             (block, edges.chain([site]).map(of_site).sum())
         };
-        let mut blocks: Vec<(Block, Cost)> = context.problem.blocks.keys().map(burden).collect();
-        blocks.sort_by_key(|&(_, burden)| Reverse(burden));
+        let mut blocks: Vec<(Block, Cost)> = context.problem.blocks.keys().map(total).collect();
+        blocks.sort_by_key(|&(_, total)| Reverse(total));
         blocks
     }
 
     /// What each block takes for each run however the others are allocated. A fifth of the budget
     /// goes on this.
-    fn floors(&self, context: &Context) -> SecondaryMap<Block, Cost> {
-        let (problem, proved) = (context.problem, &self.standing.proved);
+    fn least_costs(&self, context: &Context) -> SecondaryMap<Block, Cost> {
+        let (problem, proved) = (context.problem, &self.progress.proved);
         let budget = self.budget.portion(5);
-        let mut floors = SecondaryMap::new();
+        let mut least_costs = SecondaryMap::new();
         for (block, _) in self.blocks(context) {
-            floors[block] = issue_floor(context, block);
+            least_costs[block] = issue_cycles(context, block);
             if problem.blocks[block].insts.len() > MAX_RELAXED || budget.is_spent() {
                 continue;
             }
             let region = Region::relaxed(problem, proved, block);
-            let (site, fixed) = (Site::Block(block), region.segments[0].fixed_out);
+            let (site, fixed) = (Site::Block(block), region.fragments[0].fixed_out);
             let live_out = problem.machine.allocatable_units() | fixed;
             let [cutoff, _] = context.measure.of_steps(site, &proved.allocation()[site], live_out);
-            if cutoff > floors[block] {
+            if cutoff > least_costs[block] {
                 let (model, _) = model::build(context, &region, proved.allocation(), Some(cutoff));
-                let (mut ascent, budget) = (Ascent::new(&model, &budget), budget.share(FIRST_WORK));
-                while ascent.resume(cutoff, &budget).is_some() {}
-                floors[block] = ascent.bound.min(cutoff).max(floors[block]);
+                let (mut solver, budget) =
+                    (CoreGuided::new(&model, &budget), budget.share(FIRST_WORK));
+                while solver.resume(cutoff, &budget).is_some() {}
+                least_costs[block] = solver.bound.min(cutoff).max(least_costs[block]);
             }
         }
-        floors
+        least_costs
     }
 
     /// Returns whether every part was solved to the end.
     fn sweep(&mut self, context: &Context, round: u32) -> Result<bool, Fault> {
         let (problem, size) = (context.problem, SIZES[(SIZES.len() - 1).min(round as usize)]);
-        let least = (self.standing.score[0] / NEGLIGIBLE).checked_shr(2 * round).unwrap_or(0);
+        let least = (self.progress.score[0] / NEGLIGIBLE).checked_shr(2 * round).unwrap_or(0);
         let (work, mut is_exhausted) = (FIRST_WORK << round.min(32), least == 0);
         let mut is_covered: SecondaryMap<Block, bool> = SecondaryMap::new();
-        for (block, _) in self.blocks(context).into_iter().filter(|&(_, burden)| burden > least) {
+        for (block, _) in self.blocks(context).into_iter().filter(|&(_, total)| total > least) {
             let around = Neighbourhood::around(problem, block, size)
                 .filter(|_| round > 0 && !is_covered[block]);
             if let Some(Neighbourhood::Blocks(blocks)) = &around {
@@ -204,13 +207,13 @@ impl<'a> Search<'a> {
         part: Neighbourhood,
         work: u64,
     ) -> Result<bool, Fault> {
-        let (problem, base) = (context.problem, self.standing.proved.allocation());
+        let (problem, base) = (context.problem, self.progress.proved.allocation());
         if self.budget.is_spent() {
             return Ok(false);
         }
-        let region = part.region(problem, &self.standing.proved);
-        let steps = |segment: &Segment| &base[segment.site][segment.steps.clone()];
-        let code: Vec<Step> = region.segments.iter().flat_map(steps).cloned().collect();
+        let region = part.region(problem, &self.progress.proved);
+        let steps = |fragment: &Fragment| &base[fragment.site][fragment.steps.clone()];
+        let code: Vec<Step> = region.fragments.iter().flat_map(steps).cloned().collect();
         let cutoff = present_objective(context, &region, base);
         self.budget.spend(1 + problem.insts.len() as u64 / 100);
         if cutoff == 0 || !region.is_tractable() || self.exhausted.get(&part) == Some(&code) {
@@ -228,18 +231,23 @@ impl<'a> Search<'a> {
     }
 
     fn whole<'c>(&self, context: &'c Context<'c>) -> Whole<'c> {
-        let Standing { proved, score: [cutoff, _], .. } = &self.standing;
+        let Progress { proved, score: [cutoff, _], .. } = &self.progress;
         let (region, base) = (Region::whole(context.problem, proved), proved.allocation().clone());
         let (model, decoder) = model::build(context, &region, &base, Some(*cutoff));
-        Whole { region, base, decoder, ascent: Ascent::new(&model, &self.budget) }
+        Whole { region, base, decoder, solver: CoreGuided::new(&model, &self.budget) }
     }
 
-    fn ascend(&mut self, context: &Context, whole: &mut Whole, work: u64) -> Result<(), Fault> {
+    fn solve_whole(
+        &mut self,
+        context: &Context,
+        whole: &mut Whole,
+        work: u64,
+    ) -> Result<(), Fault> {
         let budget = self.budget.share(work);
-        while let Some(solution) = whole.ascent.resume(self.standing.score[0], &budget) {
+        while let Some(solution) = whole.solver.resume(self.progress.score[0], &budget) {
             self.offer(context, whole.decoder.apply(&whole.region, &whole.base, &solution))?;
         }
-        self.raise(whole.ascent.bound);
+        self.raise(whole.solver.bound);
         Ok(())
     }
 }
@@ -257,21 +265,21 @@ fn present_objective(context: &Context, region: &Region, base: &Allocation) -> C
         let scale = if context.measure.pipeline.is_some() { TIE_BREAK } else { 1 };
         weight(context, site) * (scale * first + second)
     };
-    let of_segment = |segment: &Segment| {
-        let units = segment.exit.iter().map(|held| match held.place {
+    let of_fragment = |fragment: &Fragment| {
+        let units = fragment.exit.iter().map(|held| match held.place {
             Place::Pinned(Location::Register(reg)) => machine.units(reg),
             Place::Pinned(_) => UnitSet::EMPTY,
             Place::Open(_) => machine.allocatable_units(),
         });
-        let live_out = units.fold(segment.fixed_out, |all, units| all | units);
-        price(segment.site, &base[segment.site][segment.steps.clone()], live_out)
+        let live_out = units.fold(fragment.fixed_out, |all, units| all | units);
+        price(fragment.site, &base[fragment.site][fragment.steps.clone()], live_out)
     };
     let of_edge = |&edge| price(Site::Edge(edge), &base.edges[edge], machine.allocatable_units());
-    region.segments.iter().map(of_segment).chain(region.bare_edges.iter().map(of_edge)).sum()
+    region.fragments.iter().map(of_fragment).chain(region.bare_edges.iter().map(of_edge)).sum()
 }
 
 /// The cycles that it takes just to issue what no allocation can remove from `block`.
-fn issue_floor(context: &Context, block: Block) -> Cost {
+fn issue_cycles(context: &Context, block: Block) -> Cost {
     let (problem, Some(pipeline)) = (context.problem, &context.measure.pipeline) else { return 0 };
     let timing = pipeline.timing;
     let plain =

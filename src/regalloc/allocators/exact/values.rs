@@ -1,13 +1,13 @@
-//! A segment in single-assignment form, with the copies that only rename a value taken out.
+//! A fragment in single-assignment form, with the copies that only rename a value taken out.
 //!
-//! Its values are local: one that comes from another segment is defined by the entry.
+//! Its values are local: one that comes from another fragment is defined by the entry.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::region::{Held, Place, Segment};
+use super::region::{Fragment, Held, Place};
 use crate::regalloc::check::Content;
 use crate::regalloc::problem::{Class, Inst, InstKind, Location, Problem, Remat, Step, Var, index};
 
@@ -31,7 +31,7 @@ pub struct ValueData {
 /// An instruction that the model must place.
 pub struct Kept {
     pub inst: Inst,
-    /// In the segment.
+    /// In the fragment.
     pub place: usize,
     /// For each operand: the value that it reads, and the one that it writes.
     pub operands: SmallVec<[[Option<Value>; 2]; 3]>,
@@ -52,17 +52,17 @@ struct Numbering<'a> {
 }
 
 impl Values {
-    /// `steps` are the segment's at present. A copy that they do without is dead.
+    /// `steps` are the fragment's at present. A copy that they do without is dead.
     pub fn of(
         problem: &Problem,
         constants: &SecondaryMap<Var, Option<Remat>>,
-        segment: &Segment,
+        fragment: &Fragment,
         steps: &[Step],
     ) -> Self {
         let mut numbering =
             Numbering { problem, constants, data: PrimaryMap::new(), current: BTreeMap::new() };
         let mut entry = Vec::new();
-        for &Held { what: content, place } in &segment.entry {
+        for &Held { what: content, place } in &fragment.entry {
             let value = numbering.read(content);
             match place {
                 Place::Pinned(Location::Constant(remat)) => {
@@ -73,13 +73,13 @@ impl Values {
         }
         let present: BTreeSet<Inst> = steps.iter().filter_map(Step::inst).collect();
         let mut kept = Vec::new();
-        for (place, &inst) in segment.insts.iter().enumerate() {
+        for (place, &inst) in fragment.insts.iter().enumerate() {
             if !numbering.renames(inst) && present.contains(&inst) {
                 kept.push(Kept { inst, place, operands: numbering.operands(inst, kept.len()) });
             }
         }
         let mut exit = Vec::new();
-        for &Held { what: content, place } in &segment.exit {
+        for &Held { what: content, place } in &fragment.exit {
             if matches!(place, Place::Pinned(Location::Constant(_))) {
                 continue;
             }

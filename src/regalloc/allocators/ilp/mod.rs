@@ -15,7 +15,7 @@ use crate::regalloc::cost::Cost;
 use crate::regalloc::passes::assign::walk;
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::passes::spill::split_refining;
-use crate::regalloc::passes::{Draft, Plan};
+use crate::regalloc::passes::{PassOptions, VCode};
 use crate::regalloc::problem::Problem;
 use crate::regalloc::solvers::Budget;
 
@@ -58,16 +58,16 @@ pub fn allocate(
         bounds.push(Bound::new(measure, start, value, bound));
         bounds.last().inspect(|bound| parameters.limits.report(bound));
     };
-    let plan = Plan::default();
-    let mut draft = Draft::new(problem, &plan);
-    dump.add("input.txt", || draft.listing());
-    split_refining(&mut draft, &plan, |placement| {
+    let options = PassOptions::default();
+    let mut vcode = VCode::new(problem, &options);
+    dump.add("input.txt", || vcode.listing());
+    split_refining(&mut vcode, &options, |placement| {
         note("spill cost", spill::improve(placement, &limits()))
     });
-    dump.add("split.txt", || draft.listing());
+    dump.add("split.txt", || vcode.listing());
     let allocation =
-        walk::walk_recolouring(draft, true, &mut walk::by_preference, |stays, usable| {
-            note("move cost", coalesce::improve(&problem.machine, stays, usable, &limits()));
+        walk::walk_recolouring(vcode, true, &mut walk::by_preference, |segments, usable| {
+            note("move cost", coalesce::improve(&problem.machine, segments, usable, &limits()));
         });
-    Ok(Answer { bounds, ..finish_and_prove(problem, allocation?, &plan, dump)? })
+    Ok(Answer { bounds, ..finish_and_prove(problem, allocation?, &options, dump)? })
 }

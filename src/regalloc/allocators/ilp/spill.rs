@@ -8,13 +8,13 @@ use std::collections::BTreeMap;
 
 use super::{Limits, Outcome};
 use crate::regalloc::analysis::min_cut::{Charge, Choice, Network};
-use crate::regalloc::analysis::timeline::{Moment, Point};
+use crate::regalloc::analysis::slot_indexes::{ProgramPoint, SlotIndex};
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::spill::{Placement, Shape};
+use crate::regalloc::passes::spill::{Choices, Placement};
 use crate::regalloc::solvers::linear::{Column, Program};
 
-/// A stop has about four columns, but these programs solve far faster than those for coalescing.
-const STOPS_PER_COLUMN: usize = 2;
+/// A use has about four columns, but these programs solve far faster than those for coalescing.
+const USES_PER_COLUMN: usize = 2;
 
 pub fn improve(placement: &mut Placement, limits: &Limits) -> Outcome {
     let total = |placement: &Placement| {
@@ -24,10 +24,10 @@ pub fn improve(placement: &mut Placement, limits: &Limits) -> Outcome {
     let (mut next, mut excess) = (0, if count == 0 { Some(0.0) } else { None });
     // The heaviest come first.
     while next < count && !limits.budget.is_spent() {
-        let mut stops = 0;
+        let mut uses = 0;
         let fits = |&index: &usize| {
-            stops += placement.lives.stops_of(placement.temps[index]).count();
-            index == next || stops <= limits.columns * STOPS_PER_COLUMN
+            uses += placement.intervals.uses_of(placement.temps[index]).count();
+            index == next || uses <= limits.columns * USES_PER_COLUMN
         };
         let group: Vec<usize> = (next..count).take_while(fits).collect();
         next += group.len();
@@ -39,7 +39,7 @@ pub fn improve(placement: &mut Placement, limits: &Limits) -> Outcome {
 
 /// One value's part of the program.
 struct Part {
-    shape: Shape,
+    choices: Choices,
     columns: Vec<Column>,
 }
 
@@ -61,26 +61,28 @@ impl Sum {
 
 /// Places the values of `group` anew, around the others. Returns how far from optimal that may be.
 fn solve(placement: &mut Placement, group: &[usize], limits: &Limits) -> Option<f64> {
-    let (mut program, lives) = (Program::default(), placement.lives);
+    let (mut program, intervals) = (Program::default(), placement.intervals);
     let mut parts = Vec::new();
-    // By bank and point, what the group holds there and how much of the room it has now.
-    let mut pressures: BTreeMap<(usize, Point), (Sum, i32)> = BTreeMap::new();
-    let mut folds: BTreeMap<Moment, Sum> = BTreeMap::new();
+    // By bank and point, what the group holds there and how many registers it has now.
+    let mut pressures: BTreeMap<(usize, ProgramPoint), (Sum, i32)> = BTreeMap::new();
+    let mut folds: BTreeMap<SlotIndex, Sum> = BTreeMap::new();
     let temps: Vec<_> = group.iter().map(|&index| placement.temps[index]).collect();
     for &temp in &temps {
-        let (network, shape) = placement.formulate(temp, &temps);
-        let part = Part { columns: add_network(&mut program, network), shape };
-        let footprint = placement.draft.footprint(temp);
-        for (stop, [held, passage]) in lives.stops_of(temp).zip(part.shape.holdings()) {
-            for (points, choice) in [(lives.points(stop), held), (lives.gap_to(stop), passage)] {
+        let (network, choices) = placement.formulate(temp, &temps);
+        let part = Part { columns: add_network(&mut program, network), choices };
+        let footprint = placement.vcode.footprint(temp);
+        for (pos, [held, in_gap]) in intervals.uses_of(temp).zip(part.choices.holdings()) {
+            for (points, choice) in [(intervals.points(pos), held), (intervals.gap_to(pos), in_gap)]
+            {
                 for point in points.filter(|&point| placement.is_contended(footprint.bank, point)) {
                     let (sum, claimed) = pressures.entry((footprint.bank, point)).or_default();
                     sum.add(&part, choice, footprint.areas.into());
-                    *claimed += footprint.areas * i32::from(placement.room.is_claimed(stop, point));
+                    *claimed +=
+                        footprint.areas * i32::from(placement.pressure.is_claimed(pos, point));
                 }
             }
-            if !lives.stops[stop].kind.is_boundary() && held.index().is_some() {
-                let sum = folds.entry(lives.stops[stop].moment).or_default();
+            if !intervals.uses[pos].kind.is_boundary() && held.index().is_some() {
+                let sum = folds.entry(intervals.uses[pos].at).or_default();
                 sum.add(&part, Choice::YES, 1);
                 sum.add(&part, held, -1);
             }
@@ -88,8 +90,8 @@ fn solve(placement: &mut Placement, group: &[usize], limits: &Limits) -> Option<
         parts.push(part);
     }
     for ((bank, point), (sum, claimed)) in pressures {
-        // Where the shared passes could not make room either, it must just get no worse.
-        let capacity = placement.room.free(bank, point).max(0) + claimed;
+        // Where the shared passes could not free enough either, it must just get no worse.
+        let capacity = placement.pressure.free(bank, point).max(0) + claimed;
         program.at_most(sum.terms, (i64::from(capacity) - sum.constant).max(0));
     }
     // An instruction has one memory operand at most.
@@ -98,15 +100,16 @@ fn solve(placement: &mut Placement, group: &[usize], limits: &Limits) -> Option<
     let solution = program.solve(None, limits.gap, &limits.budget)?;
     let price =
         |placement: &Placement| group.iter().map(|&index| placement.price(index)).sum::<Cost>();
-    let (old_price, old) = (price(placement), (placement.room.clone(), placement.actions.clone()));
+    let (old_price, old) =
+        (price(placement), (placement.pressure.clone(), placement.actions.clone()));
     for (&index, part) in group.iter().zip(&parts) {
         let is_taken = |choice: Choice| {
             choice.index().map_or(choice == Choice::YES, |at| solution.is_taken(part.columns[at]))
         };
-        placement.adopt(index, &part.shape, is_taken);
+        placement.adopt(index, &part.choices, is_taken);
     }
     if solution.excess > 0.0 && price(placement) > old_price {
-        (placement.room, placement.actions) = old;
+        (placement.pressure, placement.actions) = old;
     }
     Some(solution.excess)
 }

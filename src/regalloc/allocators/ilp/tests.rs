@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::{Limits, coalesce};
 use crate::regalloc::allocators::{Parameters, by_name};
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::assign::recolour::{Link, Partner, Stay, StayData, Stays};
+use crate::regalloc::passes::assign::recolour::{Link, Partner, Segment, SegmentData, Segments};
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::problem::{Machine, Problem, RegMask};
 use crate::regalloc::solvers::Budget;
@@ -40,41 +40,41 @@ fn spilling_costs_what_brute_force_finds() {
     assert!(improved > 0);
 }
 
-/// A valid colouring of seven stays on three registers, with random links.
-fn stays(f: &Builder, rng: &mut Rng) -> Stays {
-    let (class, mut stays) = (f.class("wide"), Stays::new());
+/// A valid colouring of seven segments on three registers, with random links.
+fn segments(f: &Builder, rng: &mut Rng) -> Segments {
+    let (class, mut segments) = (f.class("wide"), Segments::new());
     let mut busy_until = [0; 3];
-    while stays.len() < 7 {
+    while segments.len() < 7 {
         let start = *busy_until.iter().min().unwrap();
         let position = busy_until.iter().position(|&until| until == start).unwrap();
         busy_until[position] = start + rng.u32(1..4);
         let allowed = if rng.u8(..4) == 0 { RegMask::only(position) } else { RegMask::first_n(3) };
         let (reg, time) = (f.problem.machine.member(class, position), start..busy_until[position]);
-        stays.push(StayData { class, reg, allowed, time, links: SmallVec::new() });
+        segments.push(SegmentData { class, reg, allowed, time, links: SmallVec::new() });
     }
     for _ in 0..8 {
-        let ([a, b], cost) = ([(); 2].map(|()| Stay::from_u32(rng.u32(..7))), rng.u64(1..9));
+        let ([a, b], cost) = ([(); 2].map(|()| Segment::from_u32(rng.u32(..7))), rng.u64(1..9));
         if a == b {
             let partner = Partner::Fixed(f.problem.machine.member(class, rng.usize(..3)));
-            stays[a].links.push(Link { partner, cost });
+            segments[a].links.push(Link { partner, cost });
         } else {
-            stays[a].links.push(Link { partner: Partner::Stay(b), cost });
-            stays[b].links.push(Link { partner: Partner::Stay(a), cost });
+            segments[a].links.push(Link { partner: Partner::Segment(b), cost });
+            segments[b].links.push(Link { partner: Partner::Segment(a), cost });
         }
     }
-    stays
+    segments
 }
 
 /// `None` if the colouring is not valid.
-fn cost(machine: &Machine, stays: &Stays) -> Option<Cost> {
+fn cost(machine: &Machine, segments: &Segments) -> Option<Cost> {
     let mut taken = BTreeSet::new();
     let mut twice = 0;
-    for data in stays.values() {
+    for data in segments.values() {
         let is_allowed = data.allowed.contains(machine.position(data.class, data.reg)?);
         (is_allowed && data.time.clone().all(|time| taken.insert((time, data.reg))))
             .then_some(())?;
         let price = |&Link { partner, cost }: &Link| match partner {
-            Partner::Stay(other) => cost * Cost::from(stays[other].reg != data.reg),
+            Partner::Segment(other) => cost * Cost::from(segments[other].reg != data.reg),
             Partner::Fixed(reg) => 2 * cost * Cost::from(reg != data.reg),
         };
         twice += data.links.iter().map(price).sum::<Cost>();
@@ -88,15 +88,15 @@ fn coalescing_costs_what_brute_force_finds() {
     let Problem { machine, .. } = &f.problem;
     let mut improved = 0;
     for seed in 0..300 {
-        let mut stays = stays(&f, &mut Rng::with_seed(seed));
+        let mut segments = segments(&f, &mut Rng::with_seed(seed));
         let limits = Limits { budget: Budget::new(u64::MAX, None), columns: 100, gap: 0.0 };
-        let outcome = coalesce::improve(machine, &mut stays, machine.areas.banks[0], &limits);
-        assert_eq!(cost(machine, &stays), Some(outcome.value), "seed {seed}");
+        let outcome = coalesce::improve(machine, &mut segments, machine.areas.banks[0], &limits);
+        assert_eq!(cost(machine, &segments), Some(outcome.value), "seed {seed}");
         let price = |mut digits: usize| {
-            for data in stays.values_mut() {
+            for data in segments.values_mut() {
                 (data.reg, digits) = (machine.member(data.class, digits % 3), digits / 3);
             }
-            cost(machine, &stays)
+            cost(machine, &segments)
         };
         let optimum = (0..3usize.pow(7)).filter_map(price).min().unwrap();
         assert_eq!((outcome.value, outcome.bound), (optimum, optimum), "seed {seed}");

@@ -6,7 +6,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::regalloc::analysis::dominators::BlockOrder;
 use crate::regalloc::analysis::liveness::{LiveSet, Liveness};
-use crate::regalloc::passes::{Draft, Temp};
+use crate::regalloc::passes::{Temp, VCode};
 use crate::regalloc::problem::{Access, Block, Site, Step};
 
 /// Half-open. A step has two positions: where it reads, and where it has written.
@@ -24,28 +24,28 @@ impl Interval {
     }
 }
 
-/// Sorted by their starts. The draft must have no code on edges.
-pub fn of(draft: &Draft, order: &BlockOrder, liveness: &Liveness<Temp>) -> Vec<Interval> {
-    let problem = draft.problem;
+/// Sorted by their starts. There must be no code on edges.
+pub fn of(vcode: &VCode, order: &BlockOrder, liveness: &Liveness<Temp>) -> Vec<Interval> {
+    let problem = vcode.problem;
     let mut line = Line {
-        draft,
-        intervals: Vec::with_capacity(draft.temps.len()),
-        places: SecondaryMap::with_capacity(draft.temps.len()),
+        vcode,
+        intervals: Vec::with_capacity(vcode.temps.len()),
+        places: SecondaryMap::with_capacity(vcode.temps.len()),
         now: 0,
     };
     let mut live = LiveSet::default();
     for &block in &order.blocks {
         let (live_in, live_out) =
             (liveness.live_in(Site::Block(block)), liveness.live_out(Site::Block(block)));
-        match Head::of(draft, liveness, block, &mut live) {
+        match Head::of(vcode, liveness, block, &mut live) {
             Some(head) => {
-                line.add(&head.live_out, &draft.code.blocks[block][head.length..], live_out)
+                line.add(&head.live_out, &vcode.code.blocks[block][head.length..], live_out)
             }
-            None => line.add(live_in, &draft.code.blocks[block], live_out),
+            None => line.add(live_in, &vcode.code.blocks[block], live_out),
         }
         for to in problem.blocks[block].successors.iter().map(|&edge| problem.edges[edge].to) {
-            if let Some(head) = Head::of(draft, liveness, to, &mut live) {
-                let steps = &draft.code.blocks[to][..head.length];
+            if let Some(head) = Head::of(vcode, liveness, to, &mut live) {
+                let steps = &vcode.code.blocks[to][..head.length];
                 line.add(liveness.live_in(Site::Block(to)), steps, &head.live_out);
             }
         }
@@ -63,19 +63,20 @@ struct Head {
 
 impl Head {
     fn of(
-        draft: &Draft,
+        vcode: &VCode,
         liveness: &Liveness<Temp>,
         block: Block,
         live: &mut LiveSet<Temp>,
     ) -> Option<Self> {
-        let (problem, site) = (draft.problem, Site::Block(block));
-        let is_short = |temp: &&Temp| draft.temps[**temp].is_short;
+        let (problem, site) = (vcode.problem, Site::Block(block));
+        let is_unspillable = |temp: &&Temp| vcode.temps[**temp].is_unspillable;
         let [edge] = problem.blocks[block].predecessors[..] else { return None };
         if problem.edges[edge].splittable {
             return None;
         }
-        let results: Vec<Temp> = liveness.live_in(site).iter().filter(is_short).copied().collect();
-        let steps = &draft.code[site];
+        let results: Vec<Temp> =
+            liveness.live_in(site).iter().filter(is_unspillable).copied().collect();
+        let steps = &vcode.code[site];
         let takes = |step: &Step<Temp>| step.names_register(problem, |t| results.contains(&t));
         let length = 1 + steps.iter().rposition(takes)?;
         live.reset(liveness.live_out(site));
@@ -88,7 +89,7 @@ impl Head {
 
 /// Code laid end to end.
 struct Line<'a> {
-    draft: &'a Draft<'a>,
+    vcode: &'a VCode<'a>,
     intervals: Vec<Interval>,
     places: SecondaryMap<Temp, Option<u32>>,
     now: u32,
@@ -96,7 +97,7 @@ struct Line<'a> {
 
 impl Line<'_> {
     fn add(&mut self, live_in: &[Temp], steps: &[Step<Temp>], live_out: &[Temp]) {
-        let problem = self.draft.problem;
+        let problem = self.vcode.problem;
         live_in.iter().for_each(|&temp| self.cover(temp, 0..1));
         for step in steps {
             let operands = step.inst().map(|inst| &problem.insts[inst].operands);

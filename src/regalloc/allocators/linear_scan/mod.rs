@@ -19,22 +19,22 @@ use crate::regalloc::cost::Cost;
 use crate::regalloc::passes::assign::graph::{Colours, Findings, Graph, coloured};
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::passes::spill::spill_everywhere;
-use crate::regalloc::passes::{AllocResult, Draft, OutOfRegisters, Plan, Temp};
+use crate::regalloc::passes::{AllocResult, OutOfRegisters, PassOptions, Temp, VCode};
 use crate::regalloc::problem::{Machine, Reg, RegMask};
 use intervals::Interval;
 
-pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> AllocResult {
-    let order = BlockOrder::of(draft.problem);
-    let mut liveness = Liveness::of_registers(draft.problem, &draft.code);
+pub fn assign(mut vcode: VCode, _: &PassOptions, dump: &mut Dump) -> AllocResult {
+    let order = BlockOrder::of(vcode.problem);
+    let mut liveness = Liveness::of_registers(vcode.problem, &vcode.code);
     // Only for what each temporary may have and would like: it has no edges.
-    let mut graph = Graph::with(&draft, &liveness, Findings::empty());
+    let mut graph = Graph::with(&vcode, &liveness, Findings::empty());
     loop {
-        let intervals = intervals::of(&draft, &order, &liveness);
+        let intervals = intervals::of(&vcode, &order, &liveness);
         let mut allowed = graph.nodes.values().map(|node| node.allowed).collect();
         let Scan { colours, spills, .. } = loop {
-            let mut scan = Scan::new(&draft.problem.machine, &graph, &mut allowed);
+            let mut scan = Scan::new(&vcode.problem.machine, &graph, &mut allowed);
             for &interval in &intervals {
-                let failure = || OutOfRegisters(draft.first_inst(interval.temp));
+                let failure = || OutOfRegisters(vcode.first_inst(interval.temp));
                 scan.admit(interval).ok_or_else(failure)?;
             }
             if !scan.must_repeat || !scan.spills.is_empty() {
@@ -42,14 +42,14 @@ pub fn assign(mut draft: Draft, _: &Plan, dump: &mut Dump) -> AllocResult {
             }
         };
         if spills.is_empty() {
-            return Ok(coloured(&draft, &graph, &colours));
+            return Ok(coloured(&vcode, &graph, &colours));
         }
-        let changed = spill_everywhere(&mut draft, &spills);
+        let changed = spill_everywhere(&mut vcode, &spills);
         let is_kept = |temp: Temp| colours[temp].is_some();
         liveness.retain(is_kept);
         graph.affinities.retain(|copy| copy.ends.into_iter().all(is_kept));
-        graph.visit(&draft, &liveness, Findings::empty(), &changed);
-        dump.add("spilled.txt", || draft.listing());
+        graph.visit(&vcode, &liveness, Findings::empty(), &changed);
+        dump.add("spilled.txt", || vcode.listing());
     }
 }
 
@@ -118,11 +118,11 @@ impl<'a> Scan<'a> {
         let node = &self.graph.nodes[temp];
         let partner =
             self.partners[temp].and_then(|(gain, from)| Some((self.colours[from]?, gain)));
-        let wishes = node.preferences.iter().copied().chain(partner);
-        let granted = wishes.filter_map(|(reg, gain)| {
+        let hints = node.preferences.iter().copied().chain(partner);
+        let possible = hints.filter_map(|(reg, gain)| {
             Some((gain, (self.machine.aliases(node.class, reg) & free).iter().next()?))
         });
-        granted.max().map(|(_, position)| position).or(free.iter().next())
+        possible.max().map(|(_, position)| position).or(free.iter().next())
     }
 
     /// The register whose holders end last, if they can be spilled and `new` should not be instead.
@@ -141,12 +141,18 @@ impl<'a> Scan<'a> {
         let left = |old: Interval, reg| {
             self.allowed[old.temp] - self.machine.aliases(self.graph.nodes[old.temp].class, reg)
         };
-        let is_short = |old: &Interval| !self.graph.nodes[old.temp].is_spillable();
-        let room = |reg| self.holders(reg).filter(is_short).map(|old| left(old, reg).len()).min();
-        let reg =
-            self.choices(new).max_by_key(|&reg| room(reg)).filter(|&reg| room(reg) > Some(0))?;
-        let narrowed: Vec<_> =
-            self.holders(reg).filter(is_short).map(|old| (old.temp, left(old, reg))).collect();
+        let is_unspillable = |old: &Interval| !self.graph.nodes[old.temp].is_spillable();
+        let choices_left =
+            |reg| self.holders(reg).filter(is_unspillable).map(|old| left(old, reg).len()).min();
+        let reg = self
+            .choices(new)
+            .max_by_key(|&reg| choices_left(reg))
+            .filter(|&reg| choices_left(reg) > Some(0))?;
+        let narrowed: Vec<_> = self
+            .holders(reg)
+            .filter(is_unspillable)
+            .map(|old| (old.temp, left(old, reg)))
+            .collect();
         for (temp, allowed) in narrowed {
             self.allowed[temp] = allowed;
         }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::regalloc::analysis::liveness::Liveness;
 use crate::regalloc::passes::assign::graph::{Builder, Findings, Graph};
-use crate::regalloc::passes::{Draft, Temp};
+use crate::regalloc::passes::{Temp, VCode};
 use crate::regalloc::problem::{Problem, Site, Step};
 
 /// What the first build leaves for the patches.
@@ -19,14 +19,14 @@ pub struct Memory {
     definition_edges: SecondaryMap<Temp, Vec<Temp>>,
 }
 
-pub fn build(draft: &Draft) -> (Graph, Memory) {
-    let liveness = Liveness::of_registers(draft.problem, &draft.code);
+pub fn build(vcode: &VCode) -> (Graph, Memory) {
+    let liveness = Liveness::of_registers(vcode.problem, &vcode.code);
     let mut definition_edges: SecondaryMap<Temp, Vec<Temp>> = SecondaryMap::new();
     let mut graph = Graph::default();
-    let mut builder = Builder::new(draft, &mut graph, Findings::all());
-    for site in draft.code.sites() {
+    let mut builder = Builder::new(vcode, &mut graph, Findings::all());
+    for site in vcode.code.sites() {
         builder.site(site, liveness.live_out(site), |step, live| {
-            for temp in written(draft.problem, step) {
+            for temp in written(vcode.problem, step) {
                 let edges = &mut definition_edges[temp];
                 // Only when it would grow, so that many writes cost no more than a few.
                 if edges.len() + live.len() > edges.capacity() {
@@ -42,56 +42,58 @@ pub fn build(draft: &Draft) -> (Graph, Memory) {
 }
 
 impl Memory {
-    /// Brings `graph` up to date with `draft`, in which `spills` have just been spilled.
-    pub fn patch(&self, draft: &Draft, graph: &mut Graph, spills: &[Vec<Temp>]) {
+    /// Brings `graph` up to date with `vcode`, in which `spills` have just been spilled.
+    pub fn patch(&self, vcode: &VCode, graph: &mut Graph, spills: &[Vec<Temp>]) {
         for &temp in spills.iter().flatten() {
             graph.nodes[temp].is_used = false;
             graph.nodes[temp].preferences.clear();
         }
         let first_new = Temp::new(graph.nodes.len());
-        let mut sites = draft.code.sites();
-        sites.retain(|&site| draft.code[site].iter().any(|s| names_from(draft, s, first_new)));
-        let mut builder = Builder::new(draft, graph, Findings::EDGES);
+        let mut sites = vcode.code.sites();
+        sites.retain(|&site| vcode.code[site].iter().any(|s| names_from(vcode, s, first_new)));
+        let mut builder = Builder::new(vcode, graph, Findings::EDGES);
         for &site in &sites {
-            self.add_local_facts(draft, &mut builder, site, first_new);
+            self.add_local_facts(vcode, &mut builder, site, first_new);
         }
         for &site in &sites {
-            self.add_guessed_edges(draft, graph, site, first_new);
+            self.add_guessed_edges(vcode, graph, site, first_new);
         }
     }
 
-    /// What the new temporaries' own steps demand, and their edges to other short ones. These must
-    /// be exact, since no spill could make up for a needless edge.
-    fn add_local_facts(&self, draft: &Draft, builder: &mut Builder, site: Site, first_new: Temp) {
-        let short = |temp: Temp| draft.temps[temp].is_short.then_some(temp);
+    /// What the new temporaries' own steps demand, and their edges to other unspillable ones. These
+    /// must be exact, since no spill could make up for a needless edge.
+    fn add_local_facts(&self, vcode: &VCode, builder: &mut Builder, site: Site, first_new: Temp) {
+        let spill_temp = |temp: Temp| vcode.temps[temp].is_unspillable.then_some(temp);
         let live_out: Vec<_> =
-            self.liveness.live_out(site).iter().flat_map(|&t| short(t)).collect();
+            self.liveness.live_out(site).iter().flat_map(|&t| spill_temp(t)).collect();
         builder.live.reset(&live_out);
-        let mut fixed_live = draft.fixed.live_out(site);
-        for step in draft.code[site].iter().rev() {
-            if names_from(draft, step, first_new)
+        let mut fixed_live = vcode.fixed.live_out(site);
+        for step in vcode.code[site].iter().rev() {
+            if names_from(vcode, step, first_new)
                 || builder.live.members().iter().any(|&temp| temp >= first_new)
             {
                 let step = step.map_registers(|temp| builder.graph().leader(temp));
-                builder.step(&step, fixed_live, site.frequency(draft.problem));
+                builder.step(&step, fixed_live, site.frequency(vcode.problem));
             }
-            builder.live.step_back(draft.problem, step, |location| short(location.register()?));
-            draft.fixed.step_back(step, &mut fixed_live);
+            builder
+                .live
+                .step_back(vcode.problem, step, |location| spill_temp(location.register()?));
+            vcode.fixed.step_back(step, &mut fixed_live);
         }
     }
 
-    fn add_guessed_edges(&self, draft: &Draft, graph: &mut Graph, site: Site, first_new: Temp) {
-        let is_long = |temp: &Temp| !draft.temps[*temp].is_short;
+    fn add_guessed_edges(&self, vcode: &VCode, graph: &mut Graph, site: Site, first_new: Temp) {
+        let is_spillable = |temp: &Temp| !vcode.temps[*temp].is_unspillable;
         let mut maybe_live = self.liveness.live_in(site);
-        for step in &draft.code[site] {
-            let written = written(draft.problem, step);
-            if let Some(temp) = written.iter().copied().find(is_long) {
+        for step in &vcode.code[site] {
+            let written = written(vcode.problem, step);
+            if let Some(temp) = written.iter().copied().find(is_spillable) {
                 maybe_live = &self.definition_edges[temp];
             }
             for new in written.into_iter().filter(|&temp| temp >= first_new) {
-                for other in maybe_live.iter().copied().filter(is_long) {
+                for other in maybe_live.iter().copied().filter(is_spillable) {
                     if graph.nodes[other].is_used {
-                        graph.separate(&draft.problem.machine, new, graph.leader(other));
+                        graph.separate(&vcode.problem.machine, new, graph.leader(other));
                     }
                 }
             }
@@ -108,14 +110,14 @@ fn written(problem: &Problem, step: &Step<Temp>) -> SmallVec<[Temp; 2]> {
 }
 
 /// Whether `step` names `first` or a later temporary.
-fn names_from(draft: &Draft, step: &Step<Temp>, first: Temp) -> bool {
-    step.names_register(draft.problem, |temp| temp >= first)
+fn names_from(vcode: &VCode, step: &Step<Temp>, first: Temp) -> bool {
+    step.names_register(vcode.problem, |temp| temp >= first)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::regalloc::passes::Plan;
+    use crate::regalloc::passes::PassOptions;
     use crate::regalloc::passes::spill::spill_everywhere;
     use crate::regalloc::testing::random;
 
@@ -124,14 +126,14 @@ mod tests {
         let mut needless_edges = 0;
         for seed in 0..300 {
             let problem = random::problem(seed);
-            let mut draft = Draft::new(&problem, &Plan::default());
-            let (mut patched, memory) = build(&draft);
+            let mut vcode = VCode::new(&problem, &PassOptions::default());
+            let (mut patched, memory) = build(&vcode);
             for stride in [3, 2] {
                 let spillable = patched.used().filter(|&temp| patched.nodes[temp].is_spillable());
                 let spills: Vec<_> = spillable.step_by(stride).map(|temp| vec![temp]).collect();
-                spill_everywhere(&mut draft, &spills);
-                memory.patch(&draft, &mut patched, &spills);
-                let rebuilt = Graph::of(&draft);
+                spill_everywhere(&mut vcode, &spills);
+                memory.patch(&vcode, &mut patched, &spills);
+                let rebuilt = Graph::of(&vcode);
                 for a in rebuilt.used() {
                     assert!((patched.nodes[a].allowed - rebuilt.nodes[a].allowed).is_empty());
                     for b in rebuilt.used() {

@@ -1,18 +1,18 @@
 //! A board as text: a column for each square, `####` where a fixed register fills it.
 
 use super::geometry::Geometry;
-use crate::regalloc::passes::assign::walk::{Board, Span};
+use crate::regalloc::passes::assign::walk::{LocalProblem, Span};
 use crate::regalloc::problem::UnitSet;
 
-pub fn draw(geometry: &Geometry, board: &Board, is_solved: bool) -> String {
+pub fn draw(geometry: &Geometry, board: &LocalProblem, is_solved: bool) -> String {
     let machine = board.machine;
-    let pieces =
-        board.pieces.iter().map(|piece| format!(" {}:{:?}", piece.temp, geometry.shape(piece)));
+    let ranges =
+        board.ranges.iter().map(|piece| format!(" {}:{:?}", piece.temp, geometry.shape(piece)));
     let verdict = if is_solved { "" } else { ", unsolvable" };
-    let heading = format!("{}{verdict}:{}", board.moment, pieces.collect::<String>());
+    let heading = format!("{}{verdict}:{}", board.at, ranges.collect::<String>());
 
     let is_in_play = |bank: usize| {
-        board.pieces.iter().any(|piece| machine.areas.of_class[piece.class].bank == bank)
+        board.ranges.iter().any(|piece| machine.areas.of_class[piece.class].bank == bank)
     };
     let mut lines = [String::new(), String::new(), String::new()];
     for bank in (0..machine.areas.banks.len()).filter(|&bank| is_in_play(bank)) {
@@ -30,15 +30,15 @@ pub fn draw(geometry: &Geometry, board: &Board, is_solved: bool) -> String {
 }
 
 /// The first allocatable register that covers just these units.
-fn name(board: &Board, units: UnitSet) -> String {
+fn name(board: &LocalProblem, units: UnitSet) -> String {
     let members = board.machine.classes.values().flat_map(|class| &class.order);
     let mut registers = members.map(|&reg| &board.machine.registers[reg]);
     registers.find(|reg| reg.units == units).map_or(String::new(), |reg| reg.name.clone())
 }
 
-fn cell(board: &Board, units: UnitSet, row: usize) -> String {
-    let mut pieces = board.pieces.iter().filter(|p| p.span.meets([Span::Before, Span::After][row]));
-    match pieces.find(|p| p.placed.is_some_and(|reg| board.machine.units(reg).overlaps(units))) {
+fn cell(board: &LocalProblem, units: UnitSet, row: usize) -> String {
+    let mut ranges = board.ranges.iter().filter(|p| p.span.meets([Span::Before, Span::After][row]));
+    match ranges.find(|p| p.placed.is_some_and(|reg| board.machine.units(reg).overlaps(units))) {
         Some(piece) => piece.temp.to_string(),
         None if board.fixed[row].overlaps(units) => "####".to_owned(),
         None => String::new(),

@@ -6,7 +6,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::rules::{self, BOTTOM, Counts, HIGH, LOW, Shape, Squares, TOP};
-use crate::regalloc::passes::assign::walk::{Board, Piece, Preferences, Span};
+use crate::regalloc::passes::assign::walk::{LocalProblem, LocalRange, Preferences, Span};
 use crate::regalloc::problem::{Class, Machine, RegMask, UnitSet};
 
 pub struct Geometry {
@@ -37,7 +37,7 @@ impl Geometry {
         self.is_narrow[class]
     }
 
-    pub fn shape(&self, piece: &Piece) -> Shape {
+    pub fn shape(&self, piece: &LocalRange) -> Shape {
         match (piece.span, self.is_narrow[piece.class]) {
             (Span::Before, true) => Shape::Xn,
             (Span::Before, false) => Shape::Xw,
@@ -51,7 +51,7 @@ impl Geometry {
     /// Fills type-0 areas first, taking `loose` in order, and gives the rest to the type-1 rules.
     pub fn solve_pairs(
         &self,
-        board: &mut Board,
+        board: &mut LocalProblem,
         loose: &[usize],
         preferences: &mut Preferences,
     ) -> bool {
@@ -59,20 +59,20 @@ impl Geometry {
         let paired =
             self.pairs.iter().fold(UnitSet::EMPTY, |units, [low, high]| units | *low | *high);
         let mut rest = loose.to_vec();
-        rest.sort_by_key(|&index| self.is_narrow[board.pieces[index].class]);
+        rest.sort_by_key(|&index| self.is_narrow[board.ranges[index].class]);
         rest.retain(|&index| {
             let single =
-                board.free_for(index) - machine.touching(board.pieces[index].class, paired);
+                board.free_for(index) - machine.touching(board.ranges[index].class, paired);
             !board.place(index, single, preferences)
         });
 
         let free: Vec<Squares> = self.pairs.iter().map(|&pair| free_squares(board, pair)).collect();
         let mut counts = Counts::default();
-        rest.iter().for_each(|&index| counts[self.shape(&board.pieces[index]) as usize] += 1);
+        rest.iter().for_each(|&index| counts[self.shape(&board.ranges[index]) as usize] += 1);
         let Some(spots) = rules::solve(&free, counts) else { return false };
         // Any piece may take any spot of its shape, so each chooses as it would among registers.
         rest.iter().all(|&index| {
-            let piece = &board.pieces[index];
+            let piece = &board.ranges[index];
             let own = spots.iter().filter(|spot| spot.shape == self.shape(piece));
             let registers = own.fold(RegMask::EMPTY, |mask, spot| {
                 let half = self.pairs[spot.area][usize::from(spot.squares & LOW == 0)];
@@ -83,12 +83,12 @@ impl Geometry {
     }
 }
 
-fn free_squares(board: &Board, [low, high]: [UnitSet; 2]) -> Squares {
+fn free_squares(board: &LocalProblem, [low, high]: [UnitSet; 2]) -> Squares {
     let columns = |units: UnitSet| {
         (if units.overlaps(low) { LOW } else { 0 }) | (if units.overlaps(high) { HIGH } else { 0 })
     };
     let mut filled = (columns(board.fixed[0]) & TOP) | (columns(board.fixed[1]) & BOTTOM);
-    for piece in &board.pieces {
+    for piece in &board.ranges {
         let rows = match piece.span {
             Span::Before => TOP,
             Span::After => BOTTOM,

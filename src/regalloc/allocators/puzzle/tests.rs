@@ -4,10 +4,10 @@ use fastrand::Rng;
 
 use super::geometry::Geometry;
 use super::rules::{self, Counts, Shape, Squares};
-use crate::regalloc::analysis::lives::Lives;
-use crate::regalloc::passes::assign::walk::{Board, Piece, Preferences, Span};
+use crate::regalloc::analysis::live_intervals::LiveIntervals;
+use crate::regalloc::passes::assign::walk::{LocalProblem, LocalRange, Preferences, Span};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{Draft, Plan};
+use crate::regalloc::passes::{PassOptions, VCode};
 use crate::regalloc::problem::Reg;
 use crate::regalloc::testing::Builder;
 
@@ -63,11 +63,11 @@ fn the_rules_agree_with_exhaustive_search_on_all_boards_of_four_areas() {
     assert!(solved > 500_000, "only {solved} boards");
 }
 
-fn is_solvable(board: &Board, placed: &mut Vec<Reg>) -> bool {
-    let Some(piece) = board.pieces.get(placed.len()) else { return true };
+fn is_solvable(board: &LocalProblem, placed: &mut Vec<Reg>) -> bool {
+    let Some(piece) = board.ranges.get(placed.len()) else { return true };
     piece.allowed.iter().any(|position| {
         let reg = board.machine.member(piece.class, position);
-        let mut others = board.pieces.iter().zip(&*placed);
+        let mut others = board.ranges.iter().zip(&*placed);
         if others
             .any(|(other, &held)| other.span.meets(piece.span) && board.machine.alias(held, reg))
         {
@@ -89,28 +89,29 @@ fn agrees_with_brute_force(integers: usize, classes: &[&str], may_search: bool) 
         for _ in 0..rng.usize(1..8) {
             f.var(rng.choice(classes).unwrap());
         }
-        let (machine, draft) = (&*f.problem.machine, Draft::new(&f.problem, &Plan::default()));
-        let lives = Lives::of(&f.problem, &draft.code, &draft.fixed);
-        let mut board = Board::new(machine);
+        let (machine, vcode) =
+            (&*f.problem.machine, VCode::new(&f.problem, &PassOptions::default()));
+        let intervals = LiveIntervals::of(&f.problem, &vcode.code, &vcode.fixed);
+        let mut board = LocalProblem::new(machine);
         for row in 0..2 {
             let class = &machine.classes[f.class(rng.choice(classes).unwrap())];
             let reg = rng.choice(&class.order).filter(|_| rng.bool());
             board.fixed[row] = reg.map(|&reg| machine.units(reg)).unwrap_or_default();
         }
-        for temp in draft.temps.keys() {
-            let (class, [top, bottom]) = (draft.class(temp), board.fixed);
+        for temp in vcode.temps.keys() {
+            let (class, [top, bottom]) = (vcode.class(temp), board.fixed);
             let spans = [(Span::Before, top), (Span::After, bottom), (Span::Both, top | bottom)];
             let (span, filled) = rng.choice(spans).unwrap();
             let allowed = machine.avoiding(class, filled);
-            board.pieces.push(Piece::new(temp, class, span, allowed));
+            board.ranges.push(LocalRange::new(temp, class, span, allowed));
         }
         let expected = is_solvable(&board, &mut Vec::new());
         let solve = if may_search { super::solve_guided } else { super::solve };
         let found =
-            solve(&Geometry::of(machine), &mut board, &mut Preferences::new(&draft, &lives));
-        assert_eq!(found, expected, "{:?}", board.pieces);
-        for index in (0..board.pieces.len()).filter(|_| found) {
-            let Piece { class, placed, .. } = board.pieces[index];
+            solve(&Geometry::of(machine), &mut board, &mut Preferences::new(&vcode, &intervals));
+        assert_eq!(found, expected, "{:?}", board.ranges);
+        for index in (0..board.ranges.len()).filter(|_| found) {
+            let LocalRange { class, placed, .. } = board.ranges[index];
             assert!(
                 board.free_for(index).contains(machine.position(class, placed.unwrap()).unwrap())
             );
@@ -142,8 +143,8 @@ fn a_dump_draws_each_board() {
     f.op(&[a], &[]);
     f.op(&[b], &[a]);
     let mut dump = Dump::enabled();
-    let plan = Plan::default();
-    super::assign(Draft::new(&f.problem, &plan), &plan, &mut dump).unwrap();
+    let options = PassOptions::default();
+    super::assign(VCode::new(&f.problem, &options), &options, &mut dump).unwrap();
     let (_, boards) = dump.into_files().into_iter().find(|file| file.0 == "boards.txt").unwrap();
     let second = "\
 moment2: t0:Xn t1:Zw

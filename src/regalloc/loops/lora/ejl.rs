@@ -2,7 +2,8 @@
 //!
 //! One scan over the interval hands each register that comes free to a lifetime that starts there.
 //! At its end the values that cross into the next iteration are in a permutation of the registers
-//! that they began in. The cycles of that permutation are the circuits, and its order the unrolling.
+//! that they began in. The cycles of that permutation are the circuits, and its order the
+//! unrolling.
 
 use super::meeting::{Circuit, MeetingGraph};
 

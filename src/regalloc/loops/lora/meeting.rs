@@ -1,8 +1,8 @@
 //! The meeting graph: a node for each lifetime, and an arc to each that starts as it ends.
 //!
 //! Idle stretches are added until the same number are live in every cycle. As many nodes then start
-//! at each point as end there, so the graph falls into *circuits*. A circuit that goes `w` times round
-//! the loop has weight `w`: it fills `w` registers, and repeats after `w` iterations.
+//! at each point as end there, so the graph falls into *circuits*. A circuit that goes `w` times
+//! round the loop has weight `w`: it fills `w` registers, and repeats after `w` iterations.
 
 use super::{Error, Loop};
 

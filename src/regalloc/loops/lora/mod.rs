@@ -1,8 +1,8 @@
 //! LoRA: Eisenbeis and Lelait's register allocation for pipelined loops.
 //!
 //! A value that outlives the initiation interval overlaps its own next instance. Unrolling the loop
-//! lets the instances take turns in several registers, with no moves. The heuristics trade the number
-//! of registers against the degree of unrolling.
+//! lets the instances take turns in several registers, with no moves. The heuristics trade the
+//! number of registers against the degree of unrolling.
 //!
 //! ```
 //! use regatta::lora::{self, Heuristic, Lifetime, Loop};

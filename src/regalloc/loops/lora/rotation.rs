@@ -42,7 +42,8 @@ impl Rotation {
         let mut this = Self::default();
         for circuit in occupied(graph, circuits) {
             let (count, first) = (stretch(graph.weight(circuit)), this.registers);
-            // The circuit's first register has the node at `time`; the next has it an iteration later.
+            // The circuit's first register has the node at `time`; the next has it an iteration
+            // later.
             let mut time = graph.nodes[circuit[0]].start % graph.ii;
             for node in circuit.iter().map(|&node| &graph.nodes[node]) {
                 let lead = node.start / graph.ii + count - time / graph.ii % count;

@@ -2,8 +2,8 @@
 //!
 //! A *cell* is a place for a value within one iteration. A copy only gives a cell another name, and
 //! an instruction that works in place keeps it. A cell that is live at the bottom goes on as one of
-//! the next iteration's, and so cells form *chains*: a value that is handed along a delay line is one
-//! lifetime of several iterations. Values that only trade places form a closed chain.
+//! the next iteration's, and so cells form *chains*: a value that is handed along a delay line is
+//! one lifetime of several iterations. Values that only trade places form a closed chain.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -18,7 +18,8 @@ use crate::regalloc::problem::{Access, Block, Inst, Problem, RegMask, Site, Var}
 pub struct Chain {
     /// Its first name.
     pub var: Var,
-    /// Instruction `i` of the first iteration reads in cycle `i`, and its result lives from `i + 1`.
+    /// Instruction `i` of the first iteration reads in cycle `i`, and its result lives from `i +
+    /// 1`.
     pub cycles: Range<u32>,
     pub is_closed: bool,
     /// What all its operands accept.
@@ -45,7 +46,8 @@ pub struct Chains {
 }
 
 impl Chains {
-    /// Deletes every copy that it can, except the `kept` ones, to which it adds those that it cannot.
+    /// Deletes every copy that it can, except the `kept` ones, to which it adds those that it
+    /// cannot.
     pub fn of(
         problem: &Problem,
         liveness: &Liveness<Temp>,

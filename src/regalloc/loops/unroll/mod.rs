@@ -20,13 +20,14 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use crate::regalloc::analysis::liveness::Liveness;
 use crate::regalloc::check;
 use crate::regalloc::loops::lora::{self, Heuristic, Lifetime, Loop, Solution};
-use crate::regalloc::passes::{Draft, Plan, Temp};
+use crate::regalloc::passes::{PassOptions, Temp, VCode};
 use crate::regalloc::problem::{Block, Goal, Inst, InstData, Invalid, Problem, Site, Var};
 use chains::{Chain, Chains};
 pub use rotate::Unrolled;
 
 pub const MAX_TIMES: u32 = 64;
-/// In instructions. A longer body is left alone, since planning is quadratic and the gain is slight.
+/// In instructions. A longer body is left alone, since planning is quadratic and the gain is
+/// slight.
 pub const MAX_BODY: usize = 1000;
 
 pub struct Unrolling {
@@ -109,7 +110,7 @@ fn is_plain_loop(problem: &Problem, block: Block) -> bool {
 }
 
 fn liveness(problem: &Problem) -> Liveness<Temp> {
-    Liveness::of_registers(problem, &Draft::new(problem, &Plan::default()).code)
+    Liveness::of_registers(problem, &VCode::new(problem, &PassOptions::default()).code)
 }
 
 impl Rotating {

@@ -1,7 +1,8 @@
 //! Renames the variables of a repeated loop as LoRA has chosen, and undoes that in an allocation.
 //!
 //! Values enter and leave under their old names, by copies in new blocks on the loop's edges. Those
-//! blocks and all that is in them come last, so that every other index means the same in both problems.
+//! blocks and all that is in them come last, so that every other index means the same in both
+//! problems.
 
 use std::collections::BTreeMap;
 
@@ -63,7 +64,7 @@ impl Unrolled {
         let edges = edges.collect();
         let blocks = repeated.blocks.keys().map(|block| allocation.blocks[block].clone()).collect();
         let mut allocation = Allocation { blocks, edges, ..allocation };
-        edges::settle(repeated, &mut allocation, &FixedLiveness::of(repeated));
+        edges::avoid_splits(repeated, &mut allocation, &FixedLiveness::of(repeated));
         check::check(repeated, allocation)
     }
 }

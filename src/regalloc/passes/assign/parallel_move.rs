@@ -17,7 +17,7 @@ pub struct Transfer {
 
 /// Registers that hold something else, which the transfers must leave alone.
 #[derive(Clone, Copy, Debug)]
-pub struct Surroundings {
+pub struct Unavailable {
     pub live: UnitSet,
     /// Free, but not worth using: a write would make the prologue save them.
     pub costly: UnitSet,
@@ -35,12 +35,12 @@ struct Move {
 pub fn sequence(
     machine: &Machine,
     transfers: &[Transfer],
-    surroundings: Surroundings,
+    unavailable: Unavailable,
     mut new_slot: impl FnMut(Class) -> Slot,
     out: &mut Vec<Step>,
 ) {
     let (mut pending, mut loads) = (SmallVec::new(), SmallVec::<[Step; 4]>::new());
-    let mut settled = surroundings.live;
+    let mut settled = unavailable.live;
     for &Transfer { class, to, from } in transfers {
         match (to, from) {
             (Location::Register(to), Location::Register(from)) if to == from => {
@@ -56,7 +56,7 @@ pub fn sequence(
     let mut moves = Moves { machine, pending, settled };
     while !moves.pending.is_empty() {
         let step = (moves.unblocked().or_else(|| moves.swap()))
-            .or_else(|| moves.step_aside(surroundings.costly));
+            .or_else(|| moves.move_to_scratch(unavailable.costly));
         out.push(step.unwrap_or_else(|| {
             let Move { class, to, from } = moves.pending.remove(0);
             let slot = new_slot(class);
@@ -118,7 +118,7 @@ impl Moves<'_> {
     }
 
     /// Moves a value that is in another's way to a register that no move names.
-    fn step_aside(&mut self, costly: UnitSet) -> Option<Step> {
+    fn move_to_scratch(&mut self, costly: UnitSet) -> Option<Step> {
         let machine = self.machine;
         let units = |end: fn(&Move) -> Reg| {
             self.pending
@@ -214,8 +214,8 @@ mod tests {
             // With every other register free, and with none.
             for live in [UnitSet::EMPTY, machine.allocatable_units() - named] {
                 let (mut steps, mut slots) = (Vec::new(), (0..).map(Slot::from_u32));
-                let surroundings = Surroundings { live, costly: UnitSet::EMPTY };
-                sequence(machine, &transfers, surroundings, |_| slots.next().unwrap(), &mut steps);
+                let unavailable = Unavailable { live, costly: UnitSet::EMPTY };
+                sequence(machine, &transfers, unavailable, |_| slots.next().unwrap(), &mut steps);
                 let units = run(machine, &steps);
                 let wanted = moves
                     .iter()

@@ -1,10 +1,10 @@
 //! Removes moves from a finished colouring, or shifts them to where they run less.
 //!
-//! The colouring is a set of *stays*, each one value's time in one register within a block, and of
-//! *links* between stays, which cost a move if their registers differ. A step takes two registers
-//! and exchanges them wherever that pays. Stays in the two that overlap form a *chain*, which must
-//! be exchanged whole, so no step can make the colouring invalid. Which chains to exchange is a
-//! minimum cut.
+//! The colouring is a set of live segments, each one value's time in one register within a block,
+//! and of *links* between segments, which cost a move if their registers differ. A step takes two
+//! registers and exchanges them wherever that pays. Segments in the two that overlap form a Kempe
+//! chain, which must be exchanged whole, so no step can make the colouring invalid. Which chains to
+//! exchange is a minimum cut.
 
 use std::ops::Range;
 
@@ -18,14 +18,14 @@ use crate::regalloc::problem::{AreaSet, Class, Machine, Reg, RegMask, index};
 
 index!(
     /// One value's time in one register.
-    Stay, "stay"
+    Segment, "segment"
 );
 
-pub struct StayData {
+pub struct SegmentData {
     pub class: Class,
     pub reg: Reg,
     pub allowed: RegMask,
-    /// Two stays conflict if these overlap.
+    /// Two segments conflict if these overlap.
     pub time: Range<u32>,
     pub links: SmallVec<[Link; 2]>,
 }
@@ -39,29 +39,29 @@ pub struct Link {
 
 #[derive(Clone, Copy)]
 pub enum Partner {
-    Stay(Stay),
+    Segment(Segment),
     Fixed(Reg),
 }
 
 /// In the order of their starts.
-pub type Stays = PrimaryMap<Stay, StayData>;
+pub type Segments = PrimaryMap<Segment, SegmentData>;
 
 /// The price of a link that no move can serve.
-pub const RIGID: Cost = 1 << 44;
+pub const INFINITE: Cost = 1 << 44;
 
 /// Successive sweeps try different ends of each move, so one that gains nothing is not the last.
 const MAX_IDLE_SWEEPS: u32 = 2;
 
 /// Tries each pair of `usable` areas up to `sweeps` times.
-pub fn recolour(machine: &Machine, stays: &mut Stays, usable: AreaSet, sweeps: u32) {
-    let mut search = Search::new(machine, stays);
+pub fn recolour(machine: &Machine, segments: &mut Segments, usable: AreaSet, sweeps: u32) {
+    let mut search = Search::new(machine, segments);
     let mut idle = 0;
     for sweep in 0..sweeps {
         let mut gain = 0;
         for bank in machine.areas.banks.iter().map(|&bank| bank & usable) {
-            let troubled = search.troubled(bank);
+            let with_moves = search.with_moves(bank);
             for (a, b) in bank.iter().flat_map(|a| bank.iter().map(move |b| (a, b))) {
-                if a < b && troubled.overlaps(AreaSet::only(a) | AreaSet::only(b)) {
+                if a < b && with_moves.overlaps(AreaSet::only(a) | AreaSet::only(b)) {
                     gain += search.exchange([a, b], sweep);
                 }
             }
@@ -75,14 +75,14 @@ pub fn recolour(machine: &Machine, stays: &mut Stays, usable: AreaSet, sweeps: u
 
 struct Search<'a> {
     machine: &'a Machine,
-    stays: &'a mut Stays,
-    /// By area: its stays, in order.
-    tenants: Vec<Vec<Stay>>,
+    segments: &'a mut Segments,
+    /// By area: its segments, in order.
+    by_area: Vec<Vec<Segment>>,
     network: Network,
-    /// These describe the step at hand: the stays in either area, and the chain of each.
-    members: Vec<Stay>,
-    chain_of: SecondaryMap<Stay, u32>,
-    /// By chain: whether all its stays are allowed in the other area.
+    /// These describe the step at hand: the segments in either area, and the chain of each.
+    members: Vec<Segment>,
+    chain_of: SecondaryMap<Segment, u32>,
+    /// By chain: whether all its segments are allowed in the other area.
     is_free: Vec<bool>,
     terms: Vec<Term>,
 }
@@ -99,16 +99,16 @@ enum Term {
 }
 
 impl<'a> Search<'a> {
-    fn new(machine: &'a Machine, stays: &'a mut Stays) -> Self {
-        let mut tenants = vec![Vec::new(); machine.areas.units.len()];
-        for (stay, data) in stays.iter() {
-            machine.areas.of_register[data.reg].iter().for_each(|area| tenants[area].push(stay));
+    fn new(machine: &'a Machine, segments: &'a mut Segments) -> Self {
+        let mut by_area = vec![Vec::new(); machine.areas.units.len()];
+        for (segment, data) in segments.iter() {
+            machine.areas.of_register[data.reg].iter().for_each(|area| by_area[area].push(segment));
         }
         Self {
             machine,
-            chain_of: SecondaryMap::with_capacity(stays.len()),
-            stays,
-            tenants,
+            chain_of: SecondaryMap::with_capacity(segments.len()),
+            segments,
+            by_area,
             network: Network::default(),
             members: Vec::new(),
             is_free: Vec::new(),
@@ -118,23 +118,23 @@ impl<'a> Search<'a> {
 
     fn areas(&self, partner: Partner) -> AreaSet {
         self.machine.areas.of_register[match partner {
-            Partner::Stay(stay) => self.stays[stay].reg,
+            Partner::Segment(segment) => self.segments[segment].reg,
             Partner::Fixed(reg) => reg,
         }]
     }
 
     /// The areas of `bank` at either end of a move.
-    fn troubled(&self, bank: AreaSet) -> AreaSet {
-        let mut troubled = AreaSet::EMPTY;
-        for &stay in bank.iter().flat_map(|area| &self.tenants[area]) {
-            let own = self.areas(Partner::Stay(stay));
-            for other in self.stays[stay].links.iter().map(|link| self.areas(link.partner)) {
+    fn with_moves(&self, bank: AreaSet) -> AreaSet {
+        let mut with_moves = AreaSet::EMPTY;
+        for &segment in bank.iter().flat_map(|area| &self.by_area[area]) {
+            let own = self.areas(Partner::Segment(segment));
+            for other in self.segments[segment].links.iter().map(|link| self.areas(link.partner)) {
                 if !own.overlaps(other) {
-                    troubled |= own | other;
+                    with_moves |= own | other;
                 }
             }
         }
-        troubled
+        with_moves
     }
 
     /// Returns what it saved.
@@ -145,23 +145,24 @@ impl<'a> Search<'a> {
         if !is_exchanged.contains(&true) {
             return 0;
         }
-        pair.iter().for_each(|&area| self.tenants[area].clear());
-        for &stay in &self.members {
-            if is_exchanged[self.chain_of[stay] as usize] {
-                let reg = self.counterpart(stay, pair);
-                self.stays[stay].reg = reg.expect("only a free chain is exchanged");
+        pair.iter().for_each(|&area| self.by_area[area].clear());
+        for &segment in &self.members {
+            if is_exchanged[self.chain_of[segment] as usize] {
+                let reg = self.counterpart(segment, pair);
+                self.segments[segment].reg = reg.expect("only a free chain is exchanged");
             }
-            let own = self.areas(Partner::Stay(stay));
+            let own = self.areas(Partner::Segment(segment));
             for area in pair.into_iter().filter(|&area| own.overlaps(AreaSet::only(area))) {
-                self.tenants[area].push(stay);
+                self.by_area[area].push(segment);
             }
         }
         gain
     }
 
-    /// The register that `stay` would have in the other area. A tuple has none.
-    fn counterpart(&self, stay: Stay, [a, b]: [usize; 2]) -> Option<Reg> {
-        let (machine, StayData { class, reg, allowed, .. }) = (self.machine, &self.stays[stay]);
+    /// The register that `segment` would have in the other area. A tuple has none.
+    fn counterpart(&self, segment: Segment, [a, b]: [usize; 2]) -> Option<Reg> {
+        let (machine, SegmentData { class, reg, allowed, .. }) =
+            (self.machine, &self.segments[segment]);
         let (from, to) = match machine.areas.of_register[*reg] {
             own if own == AreaSet::only(a) => (a, b),
             own if own == AreaSet::only(b) => (b, a),
@@ -176,39 +177,39 @@ impl<'a> Search<'a> {
 
     fn find_chains(&mut self, pair: [usize; 2]) {
         self.members.clear();
-        pair.iter().for_each(|&area| self.members.extend(&self.tenants[area]));
+        pair.iter().for_each(|&area| self.members.extend(&self.by_area[area]));
         // Two sorted runs, which a stable sort merges.
         self.members.sort();
         self.members.dedup();
         self.is_free.clear();
         let mut end = 0;
-        for &stay in &self.members {
-            let time = &self.stays[stay].time;
+        for &segment in &self.members {
+            let time = &self.segments[segment].time;
             if time.start >= end {
                 self.is_free.push(true);
             }
             end = end.max(time.end);
             let chain = self.is_free.len() - 1;
-            self.chain_of[stay] = chain as u32;
-            self.is_free[chain] = self.is_free[chain] && self.counterpart(stay, pair).is_some();
+            self.chain_of[segment] = chain as u32;
+            self.is_free[chain] = self.is_free[chain] && self.counterpart(segment, pair).is_some();
         }
     }
 
     fn find_terms(&mut self, [a, b]: [usize; 2]) {
         let both = AreaSet::only(a) | AreaSet::only(b);
         self.terms.clear();
-        for &stay in &self.members {
-            let (chain, own) = (self.chain_of[stay], self.areas(Partner::Stay(stay)));
+        for &segment in &self.members {
+            let (chain, own) = (self.chain_of[segment], self.areas(Partner::Segment(segment)));
             if !self.is_free[chain as usize] {
                 continue;
             }
-            for &Link { partner, cost } in &self.stays[stay].links {
+            for &Link { partner, cost } in &self.segments[segment].links {
                 let theirs = self.areas(partner);
                 if !theirs.overlaps(both) {
                     continue;
                 }
                 let other = match partner {
-                    Partner::Stay(other) => Some(self.chain_of[other]),
+                    Partner::Segment(other) => Some(self.chain_of[other]),
                     Partner::Fixed(_) => None,
                 };
                 let is_met = own.overlaps(theirs);

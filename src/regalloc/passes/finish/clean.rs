@@ -10,64 +10,62 @@ use crate::regalloc::problem::{Allocation, Block, Class, Location, Problem, Reg,
 
 /// A register that holds the same value as a slot.
 #[derive(Clone, Copy, PartialEq)]
-struct Mirror {
+struct Saved {
     reg: Reg,
     slot: Slot,
     class: Class,
 }
 
-type Mirrors = SmallVec<[Mirror; 4]>;
+type SavedSet = SmallVec<[Saved; 4]>;
 
 /// A block starts with what holds at the end of all its predecessors. A loop starts with nothing.
 pub fn drop_needless_transfers(problem: &Problem, allocation: &mut Allocation) {
-    let mut at_exit: SecondaryMap<Block, Mirrors> = SecondaryMap::new();
+    let mut at_exit: SecondaryMap<Block, SavedSet> = SecondaryMap::new();
     for block in BlockOrder::of(problem).blocks {
         let incoming = problem.blocks[block].predecessors.iter().map(|&edge| {
             let data = &problem.edges[edge];
-            let mut mirrors = at_exit[data.from].clone();
-            mirrors.retain(|_| data.clobbers.is_none());
-            allocation.edges[edge].retain_mut(|step| is_needed(problem, step, &mut mirrors));
-            mirrors
+            let mut saved = at_exit[data.from].clone();
+            saved.retain(|_| data.clobbers.is_none());
+            allocation.edges[edge].retain_mut(|step| is_needed(problem, step, &mut saved));
+            saved
         });
         let common = incoming.reduce(|mut all, one| {
-            all.retain(|mirror| one.contains(mirror));
+            all.retain(|entry| one.contains(entry));
             all
         });
-        let mut mirrors = common.filter(|_| block != problem.entry()).unwrap_or_default();
-        allocation.blocks[block].retain_mut(|step| is_needed(problem, step, &mut mirrors));
-        at_exit[block] = mirrors;
+        let mut saved = common.filter(|_| block != problem.entry()).unwrap_or_default();
+        allocation.blocks[block].retain_mut(|step| is_needed(problem, step, &mut saved));
+        at_exit[block] = saved;
     }
 }
 
-/// Moves `mirrors` past `step`, which may become a move on the way.
-fn is_needed(problem: &Problem, step: &mut Step, mirrors: &mut Mirrors) -> bool {
-    let mirror = match *step {
+/// Moves `saved` past `step`, which may become a move on the way.
+fn is_needed(problem: &Problem, step: &mut Step, saved: &mut SavedSet) -> bool {
+    let entry = match *step {
         Step::Spill { class, to: slot, from: reg }
-        | Step::Reload { class, to: reg, from: slot } => Some(Mirror { reg, slot, class }),
+        | Step::Reload { class, to: reg, from: slot } => Some(Saved { reg, slot, class }),
         _ => None,
     };
-    if mirror.is_some_and(|mirror| mirrors.contains(&mirror)) {
+    if entry.is_some_and(|entry| saved.contains(&entry)) {
         return false;
     }
     if let Step::Reload { class, to, from } = *step
-        && let Some(found) = mirrors.iter().find(|m| m.slot == from && m.class == class)
+        && let Some(found) = saved.iter().find(|m| m.slot == from && m.class == class)
     {
         *step = Step::Move { class, to, from: found.reg };
     }
-    if !mirrors.is_empty() {
-        forget_overwritten(problem, step, mirrors);
+    if !saved.is_empty() {
+        forget_overwritten(problem, step, saved);
     }
-    mirrors.extend(mirror);
+    saved.extend(entry);
     true
 }
 
-fn forget_overwritten(problem: &Problem, step: &Step, mirrors: &mut Mirrors) {
+fn forget_overwritten(problem: &Problem, step: &Step, saved: &mut SavedSet) {
     let machine = &*problem.machine;
     step.for_each_location(problem, |location, access| match location {
-        Location::Register(reg) if access.writes() => {
-            mirrors.retain(|m| !machine.alias(m.reg, reg))
-        }
-        Location::Slot(slot) if access.writes() => mirrors.retain(|m| m.slot != slot),
+        Location::Register(reg) if access.writes() => saved.retain(|m| !machine.alias(m.reg, reg)),
+        Location::Slot(slot) if access.writes() => saved.retain(|m| m.slot != slot),
         _ => {}
     });
     if let Some(data) = step.inst().map(|inst| &problem.insts[inst]) {
@@ -77,7 +75,7 @@ fn forget_overwritten(problem: &Problem, step: &Step, mirrors: &mut Mirrors) {
             let is_clobbered = |set| problem.clobber_sets[set].contains(reg);
             data.clobbers.is_some_and(|set| problem.frame.returns_twice || is_clobbered(set))
         };
-        mirrors.retain(|m| !machine.units(m.reg).overlaps(written) && !is_lost(m.reg));
+        saved.retain(|m| !machine.units(m.reg).overlaps(written) && !is_lost(m.reg));
     }
 }
 

@@ -7,7 +7,7 @@ use crate::regalloc::analysis::registers::LiveUnits;
 use crate::regalloc::cost::{self, Overhead};
 use crate::regalloc::problem::{Access, Allocation, Block, Edge, Location, Problem, Site};
 
-pub fn settle(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLiveness) {
+pub fn avoid_splits(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLiveness) {
     let mut live = None;
     // Liveness does not see hoisted code, so a block takes only one edge's.
     let mut has_taken: SecondaryMap<Block, bool> = SecondaryMap::new();

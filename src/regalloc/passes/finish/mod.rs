@@ -7,17 +7,21 @@ pub mod edges;
 mod exclusive;
 mod slots;
 
-use super::{AllocResult, Passes, Plan};
+use super::{AllocResult, PassOptions, Passes};
 use crate::regalloc::analysis::liveness::{FixedLiveness, Liveness};
 use crate::regalloc::problem::{Allocation, Problem, Step};
 
-pub fn finish(problem: &Problem, allocation: &mut Allocation, plan: &Plan) -> AllocResult<()> {
+pub fn finish(
+    problem: &Problem,
+    allocation: &mut Allocation,
+    options: &PassOptions,
+) -> AllocResult<()> {
     drop_identities(problem, allocation);
-    let fixed = FixedLiveness::of(problem).withholding(plan.withheld.clone());
-    edges::settle(problem, allocation, &fixed);
+    let fixed = FixedLiveness::of(problem).withholding(options.withheld.clone());
+    edges::avoid_splits(problem, allocation, &fixed);
     commute::save_moves(problem, allocation);
     exclusive::defer_stores(problem, allocation, &fixed)?;
-    tidy_with(problem, allocation, &fixed, plan.runs(Passes::CLEANING));
+    tidy_with(problem, allocation, &fixed, options.runs(Passes::CLEANING));
     Ok(())
 }
 
@@ -39,7 +43,7 @@ fn tidy_with(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLivene
         slots::share(problem, allocation, &liveness);
     }
     dead_transfers::drop_dead_transfers(problem, allocation);
-    spare_live_state(problem, allocation, fixed);
+    preserve_flags(problem, allocation, fixed);
 }
 
 /// An input copy stays even so, since it may say that a value has become wider.
@@ -50,7 +54,7 @@ fn drop_identities(problem: &Problem, allocation: &mut Allocation) {
 }
 
 /// Switches a recomputation to its quiet form where the usual one would destroy live flags.
-fn spare_live_state(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLiveness) {
+fn preserve_flags(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLiveness) {
     for site in allocation.sites() {
         if !allocation[site].iter().any(|step| matches!(step, Step::Recompute { .. })) {
             continue;

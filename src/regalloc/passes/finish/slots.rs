@@ -1,7 +1,7 @@
 //! Lets values that are never in memory at the same time share a stack slot.
 //!
-//! Steps are numbered through the function, each slot's life is a list of ranges, and a slot joins
-//! the first shared slot of its size in which those ranges are free.
+//! Steps are numbered through the function, each slot's live interval is a list of ranges, and a
+//! slot joins the first shared slot of its size in which those ranges are free.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -18,9 +18,10 @@ const MAX_PROBES: usize = 256;
 type Occupancy = BTreeMap<u32, u32>;
 
 pub fn share(problem: &Problem, allocation: &mut Allocation, liveness: &Liveness<Slot>) {
-    let lives = lives(problem, allocation, liveness);
-    let mut slots: Vec<Slot> = allocation.slots.keys().filter(|&s| !lives[s].is_empty()).collect();
-    slots.sort_by_key(|&slot| lives[slot][0].start);
+    let intervals = intervals(problem, allocation, liveness);
+    let mut slots: Vec<Slot> =
+        allocation.slots.keys().filter(|&s| !intervals[s].is_empty()).collect();
+    slots.sort_by_key(|&slot| intervals[slot][0].start);
 
     let mut shared: PrimaryMap<Slot, SlotData> = PrimaryMap::new();
     let mut occupancy: SecondaryMap<Slot, Occupancy> = SecondaryMap::new();
@@ -30,15 +31,15 @@ pub fn share(problem: &Problem, allocation: &mut Allocation, liveness: &Liveness
         let data = allocation.slots[slot];
         let fits = |&candidate: &Slot| {
             shared[candidate] == data
-                && lives[slot].iter().all(|r| is_free(&occupancy[candidate], r))
+                && intervals[slot].iter().all(|r| is_free(&occupancy[candidate], r))
         };
         let found = shared.keys().rev().take(probes).find(fits);
         let target = found.unwrap_or_else(|| shared.push(data));
-        occupancy[target].extend(lives[slot].iter().map(|range| (range.start, range.end)));
+        occupancy[target].extend(intervals[slot].iter().map(|range| (range.start, range.end)));
         renamed[slot] = Some(target);
     }
     for step in allocation.steps_mut() {
-        step.rename_slots(|slot| renamed[slot].expect("a slot that a step names has a life"));
+        step.rename_slots(|slot| renamed[slot].expect("a slot that a step names has an interval"));
     }
     allocation.slots = shared;
 }
@@ -48,15 +49,15 @@ fn is_free(occupancy: &Occupancy, range: &Range<u32>) -> bool {
 }
 
 /// Each slot's ranges, ascending and disjoint. Positions count backwards through the code.
-fn lives(
+fn intervals(
     problem: &Problem,
     allocation: &Allocation,
     liveness: &Liveness<Slot>,
 ) -> SecondaryMap<Slot, Vec<Range<u32>>> {
-    let mut lives: SecondaryMap<Slot, Vec<Range<u32>>> = SecondaryMap::new();
-    let mut cover = |slot: Slot, range: Range<u32>| match lives[slot].last_mut() {
+    let mut intervals: SecondaryMap<Slot, Vec<Range<u32>>> = SecondaryMap::new();
+    let mut cover = |slot: Slot, range: Range<u32>| match intervals[slot].last_mut() {
         Some(last) if last.end >= range.start => last.end = range.end,
-        _ => lives[slot].push(range),
+        _ => intervals[slot].push(range),
     };
     let mut live = LiveSet::default();
     let mut live_since: SecondaryMap<Slot, u32> = SecondaryMap::new();
@@ -82,5 +83,5 @@ fn lives(
             cover(slot, live_since[slot]..position);
         }
     }
-    lives
+    intervals
 }

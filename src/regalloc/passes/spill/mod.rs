@@ -7,76 +7,83 @@
 //! No register is chosen here. There are three steps:
 //!
 //! 1. [`evict`] walks forwards and, wherever too much is live, gives up the value whose next read
-//!    is furthest. That shares out the [`Room`]. A [`Plan`] may ask for an [`auction`] instead.
-//! 2. [`place`] takes each value that was evicted anywhere, and finds the cheapest loads, stores and
-//!    memory operands for it within the room that the others leave. This is what moves spill code
-//!    out of loops, and to the cold side of a branch that has a call.
-//! 3. [`rewrite`] inserts that code. Each stay in a register becomes a temporary of its own.
+//!    is furthest. That shares out the registers. [`PassOptions`] may ask for [`pricing`] instead.
+//! 2. [`place`] takes each value that was evicted anywhere, and finds the cheapest loads, stores
+//!    and memory operands for it within the registers that the others leave. This is what moves
+//!    spill code out of loops, and to the cold side of a branch that has a call.
+//! 3. [`rewrite`] inserts that code. Each piece that is in a register becomes a temporary of its
+//!    own.
 
-mod auction;
 mod everywhere;
 mod evict;
 pub(super) mod fold;
 mod place;
 #[cfg(feature = "ilp")]
 mod placement;
+mod pressure;
+mod pricing;
 mod rewrite;
-mod room;
 mod share_constants;
 
 use std::cmp::Reverse;
 
-use super::{Draft, Plan, Temp};
-use crate::regalloc::analysis::lives::Lives;
+use super::{PassOptions, Temp, VCode};
+use crate::regalloc::analysis::live_intervals::LiveIntervals;
 pub use everywhere::{spill_everywhere, spill_prices};
 use place::Placer;
-use room::Room;
+use pressure::Pressure;
 #[cfg(feature = "ilp")]
 pub use {
-    place::Shape,
+    place::Choices,
     placement::{Placement, split_refining},
 };
 
-/// How often each value is placed. Later rounds use the room that earlier ones gave back.
+/// How often each value is placed. Later rounds use the registers that earlier ones gave back.
 const ROUNDS: usize = 2;
 
-pub fn split(draft: &mut Draft, plan: &Plan) {
-    let shared = share_constants::share(draft, &plan.shared_constants);
-    let lives = Lives::of(draft.problem, &draft.code, &draft.fixed);
-    let mut room = Room::with_everything_resident(draft, &lives);
-    let contended = room.contended();
+pub fn split(vcode: &mut VCode, options: &PassOptions) {
+    let shared = share_constants::share(vcode, &options.shared_constants);
+    let intervals = LiveIntervals::of(vcode.problem, &vcode.code, &vcode.fixed);
+    let mut pressure = Pressure::with_everything_resident(vcode, &intervals);
+    let contended = pressure.contended();
     if contended.is_empty() && shared.is_empty() {
         return;
     }
-    let mut evicted = match plan.auction_rounds {
-        0 => evict::evict(draft, &lives, &mut room, &contended),
+    let mut evicted = match options.pricing_rounds {
+        0 => evict::evict(vcode, &intervals, &mut pressure, &contended),
         _ => contended,
     };
     let resident: Vec<Temp> = shared.into_iter().filter(|temp| !evicted.contains(temp)).collect();
     evicted.extend(resident);
-    heaviest_first(&lives, &mut evicted);
+    heaviest_first(&intervals, &mut evicted);
 
-    let mut placer = Placer::new(draft, &lives, plan);
+    let mut placer = Placer::new(vcode, &intervals, options);
     let mut actions = vec![Vec::new(); evicted.len()];
-    if plan.auction_rounds > 0 {
-        auction::auction(&mut placer, &mut room, &evicted, &mut actions, plan.auction_rounds);
+    if options.pricing_rounds > 0 {
+        pricing::share_out(
+            &mut placer,
+            &mut pressure,
+            &evicted,
+            &mut actions,
+            options.pricing_rounds,
+        );
     }
     for _ in 0..ROUNDS {
         for (&temp, actions) in evicted.iter().zip(&mut actions) {
-            placer.place(temp, &mut room, actions);
+            placer.place(temp, &mut pressure, actions);
         }
     }
-    rewrite::rewrite(draft, &lives.timeline, actions.concat());
-    draft.separate_webs();
+    rewrite::rewrite(vcode, &intervals.indexes, actions.concat());
+    vcode.separate_webs();
 }
 
-fn heaviest_first(lives: &Lives<Temp>, temps: &mut [Temp]) {
-    temps.sort_by_cached_key(|&temp| Reverse(weight(lives, temp)));
+fn heaviest_first(intervals: &LiveIntervals<Temp>, temps: &mut [Temp]) {
+    temps.sort_by_cached_key(|&temp| Reverse(weight(intervals, temp)));
 }
 
 /// How often `temp` is read or written.
-fn weight(lives: &Lives<Temp>, temp: Temp) -> u64 {
-    let stops = lives.stops_of(temp).map(|stop| &lives.stops[stop]);
-    let mentions = stops.filter(|stop| !stop.kind.is_boundary());
-    mentions.map(|stop| lives.timeline.moments[stop.moment].frequency).sum()
+fn weight(intervals: &LiveIntervals<Temp>, temp: Temp) -> u64 {
+    let uses = intervals.uses_of(temp).map(|pos| &intervals.uses[pos]);
+    let mentions = uses.filter(|pos| !pos.kind.is_boundary());
+    mentions.map(|pos| intervals.indexes.all[pos.at].frequency).sum()
 }

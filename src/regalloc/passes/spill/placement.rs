@@ -1,78 +1,83 @@
 //! A finished placement of every contended value, opened for a solver to change.
 
-use super::place::{Placer, Shape, fold_price};
+use super::place::{Choices, Placer, fold_price};
+use super::pressure::Pressure;
 use super::rewrite::{Action, Effect, Place, rewrite};
-use super::room::Room;
 use super::{ROUNDS, evict, fold, heaviest_first};
-use crate::regalloc::analysis::lives::Lives;
+use crate::regalloc::analysis::live_intervals::LiveIntervals;
 use crate::regalloc::analysis::min_cut::{Choice, Network};
-use crate::regalloc::analysis::timeline::Point;
+use crate::regalloc::analysis::slot_indexes::ProgramPoint;
 use crate::regalloc::cost::{Cost, Overhead};
-use crate::regalloc::passes::{Draft, Plan, Temp};
+use crate::regalloc::passes::{PassOptions, Temp, VCode};
 
 pub struct Placement<'a> {
-    pub draft: &'a Draft<'a>,
-    pub lives: &'a Lives<Temp>,
+    pub vcode: &'a VCode<'a>,
+    pub intervals: &'a LiveIntervals<Temp>,
     /// The heaviest first.
     pub temps: Vec<Temp>,
-    pub room: Room<'a>,
+    pub pressure: Pressure<'a>,
     /// For each of `temps`.
     pub actions: Vec<Vec<Action>>,
     placer: Placer<'a>,
     /// As it would be with nothing spilled.
-    full: Room<'a>,
+    full: Pressure<'a>,
 }
 
 /// Like [`split`](super::split), but lets `refine` change what was decided.
-pub fn split_refining(draft: &mut Draft, plan: &Plan, refine: impl FnOnce(&mut Placement)) {
-    let lives = Lives::of(draft.problem, &draft.code, &draft.fixed);
-    let full = Room::with_everything_resident(draft, &lives);
-    let (mut room, mut temps) = (full.clone(), full.contended());
-    evict::evict(draft, &lives, &mut room, &temps);
-    heaviest_first(&lives, &mut temps);
+pub fn split_refining(
+    vcode: &mut VCode,
+    options: &PassOptions,
+    refine: impl FnOnce(&mut Placement),
+) {
+    let intervals = LiveIntervals::of(vcode.problem, &vcode.code, &vcode.fixed);
+    let full = Pressure::with_everything_resident(vcode, &intervals);
+    let (mut pressure, mut temps) = (full.clone(), full.contended());
+    evict::evict(vcode, &intervals, &mut pressure, &temps);
+    heaviest_first(&intervals, &mut temps);
     let (mut placer, mut actions) =
-        (Placer::new(draft, &lives, plan), vec![Vec::new(); temps.len()]);
+        (Placer::new(vcode, &intervals, options), vec![Vec::new(); temps.len()]);
     for index in (0..ROUNDS).flat_map(|_| 0..temps.len()) {
-        placer.place(temps[index], &mut room, &mut actions[index]);
+        placer.place(temps[index], &mut pressure, &mut actions[index]);
     }
-    let mut placement = Placement { draft, lives: &lives, temps, room, actions, placer, full };
+    let mut placement =
+        Placement { vcode, intervals: &intervals, temps, pressure, actions, placer, full };
     refine(&mut placement);
     let actions = placement.actions.concat();
-    rewrite(draft, &lives.timeline, actions);
-    draft.separate_webs();
+    rewrite(vcode, &intervals.indexes, actions);
+    vcode.separate_webs();
 }
 
 impl Placement<'_> {
-    pub fn is_contended(&self, bank: usize, point: Point) -> bool {
+    pub fn is_contended(&self, bank: usize, point: ProgramPoint) -> bool {
         self.full.free(bank, point) < 0
     }
 
-    /// The choices of `temp` as if it had all the room, where `group` is being placed with it.
-    pub fn formulate(&mut self, temp: Temp, group: &[Temp]) -> (&Network, Shape) {
-        self.placer.formulate_freely(temp, &self.room, &self.full, group)
+    /// The choices of `temp` as if it had every register, where `group` is being placed with it.
+    pub fn formulate(&mut self, temp: Temp, group: &[Temp]) -> (&Network, Choices) {
+        self.placer.formulate_freely(temp, &self.pressure, &self.full, group)
     }
 
-    pub fn adopt(&mut self, index: usize, shape: &Shape, is_taken: impl Fn(Choice) -> bool) {
+    pub fn adopt(&mut self, index: usize, choices: &Choices, is_taken: impl Fn(Choice) -> bool) {
         self.actions[index] =
-            self.placer.read_answer(self.temps[index], shape, &mut self.room, is_taken);
+            self.placer.read_answer(self.temps[index], choices, &mut self.pressure, is_taken);
     }
 
     /// Of the loads, stores and memory operands of the value at `index`.
     pub fn price(&self, index: usize) -> Cost {
-        let (draft, lives, temp) = (self.draft, self.lives, self.temps[index]);
+        let (vcode, intervals, temp) = (self.vcode, self.intervals, self.temps[index]);
         let price = |&Action { place, effect, .. }: &Action| {
-            let (frequency, moment) = match place {
-                Place::Moment(moment) => (lives.timeline.moments[moment].frequency, Some(moment)),
-                Place::Edge(edge) => (draft.problem.edges[edge].frequency, None),
+            let (frequency, at) = match place {
+                Place::SlotIndex(at) => (intervals.indexes.all[at].frequency, Some(at)),
+                Place::Edge(edge) => (vcode.problem.edges[edge].frequency, None),
             };
-            let mut stops = moment.into_iter().flat_map(|moment| lives.mentions(moment));
+            let mut uses = at.into_iter().flat_map(|at| intervals.mentions(at));
             frequency
                 * match effect {
-                    Effect::Load => fold::load_price(draft, temp),
+                    Effect::Load => fold::load_price(vcode, temp),
                     Effect::StoreBefore | Effect::StoreAfter => Overhead::Spill.price(),
-                    Effect::Fold => stops
-                        .find(|&&stop| lives.stops[stop].name == temp)
-                        .and_then(|&stop| fold_price(draft, lives, stop))
+                    Effect::Fold => uses
+                        .find(|&&pos| intervals.uses[pos].name == temp)
+                        .and_then(|&pos| fold_price(vcode, intervals, pos))
                         .unwrap_or(0),
                     Effect::Delete => 0,
                 }

@@ -1,8 +1,8 @@
-//! Puts the loads, stores and memory operands that were decided on into the draft.
+//! Puts the loads, stores and memory operands that were decided on into the code.
 
 use super::fold;
-use crate::regalloc::analysis::timeline::{Moment, Timeline};
-use crate::regalloc::passes::{Draft, Temp};
+use crate::regalloc::analysis::slot_indexes::{SlotIndex, SlotIndexes};
+use crate::regalloc::passes::{Temp, VCode};
 use crate::regalloc::problem::{Block, Edge, Location, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,11 +14,11 @@ pub struct Action {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
-    Moment(Moment),
+    SlotIndex(SlotIndex),
     Edge(Edge),
 }
 
-/// In the order in which they happen at a moment.
+/// In the order in which they happen at an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
     Load,
@@ -28,65 +28,66 @@ pub enum Effect {
     StoreAfter,
 }
 
-pub fn rewrite(draft: &mut Draft, timeline: &Timeline, mut actions: Vec<Action>) {
+pub fn rewrite(vcode: &mut VCode, indexes: &SlotIndexes, mut actions: Vec<Action>) {
     actions.sort_unstable();
     let mut rest = &actions[..];
-    for block in draft.problem.blocks.keys() {
-        let exit = timeline.exit(block);
+    for block in vcode.problem.blocks.keys() {
+        let exit = indexes.exit(block);
         let own;
-        (own, rest) = rest.split_at(rest.partition_point(|a| a.place <= Place::Moment(exit)));
+        (own, rest) = rest.split_at(rest.partition_point(|a| a.place <= Place::SlotIndex(exit)));
         if !own.is_empty() {
-            rewrite_block(draft, timeline, block, own);
+            rewrite_block(vcode, indexes, block, own);
         }
     }
     // On an edge the stores come first, to free registers for the loads.
     for effect in [Effect::StoreBefore, Effect::Load] {
         for action in rest.iter().filter(|action| action.effect == effect) {
             if let Place::Edge(edge) = action.place {
-                let step = transfer(draft, action);
-                draft.code.edges[edge].extend(step);
+                let step = transfer(vcode, action);
+                vcode.code.edges[edge].extend(step);
             }
         }
     }
 }
 
-fn rewrite_block(draft: &mut Draft, timeline: &Timeline, block: Block, mut actions: &[Action]) {
-    let mut out = Vec::with_capacity(draft.code.blocks[block].len() + actions.len());
-    for moment in timeline.moments_of(block) {
-        let here = actions.iter().take_while(|a| a.place == Place::Moment(moment)).count();
+fn rewrite_block(vcode: &mut VCode, indexes: &SlotIndexes, block: Block, mut actions: &[Action]) {
+    let mut out = Vec::with_capacity(vcode.code.blocks[block].len() + actions.len());
+    for at in indexes.of_block(block) {
+        let here = actions.iter().take_while(|a| a.place == Place::SlotIndex(at)).count();
         let own;
         (own, actions) = actions.split_at(here);
         let with = |effect| own.iter().filter(move |action| action.effect == effect);
 
-        let loads: Vec<_> = with(Effect::Load).filter_map(|load| transfer(draft, load)).collect();
+        let loads: Vec<_> = with(Effect::Load).filter_map(|load| transfer(vcode, load)).collect();
         // On the edge, a load can go straight to the register that the successor wants.
-        let is_exit = moment == timeline.exit(block) && !loads.is_empty();
-        match draft.problem.tail_edge(block).filter(|_| is_exit) {
-            Some(edge) => draft.code.edges[edge] = loads,
+        let is_exit = at == indexes.exit(block) && !loads.is_empty();
+        match vcode.problem.tail_edge(block).filter(|_| is_exit) {
+            Some(edge) => vcode.code.edges[edge] = loads,
             None => out.extend(loads),
         }
-        out.extend(with(Effect::StoreBefore).filter_map(|store| transfer(draft, store)));
+        out.extend(with(Effect::StoreBefore).filter_map(|store| transfer(vcode, store)));
         if with(Effect::Delete).next().is_none() {
-            out.extend_from_slice(timeline.steps(&draft.code, moment));
-            with(Effect::Fold).for_each(|action| fold_last(draft, action, &mut out));
+            out.extend_from_slice(indexes.steps(&vcode.code, at));
+            with(Effect::Fold).for_each(|action| fold_last(vcode, action, &mut out));
         }
-        out.extend(with(Effect::StoreAfter).filter_map(|store| transfer(draft, store)));
+        out.extend(with(Effect::StoreAfter).filter_map(|store| transfer(vcode, store)));
     }
-    draft.code.blocks[block] = out;
+    vcode.code.blocks[block] = out;
 }
 
-fn fold_last(draft: &mut Draft, action: &Action, out: &mut Vec<Step<Temp>>) {
-    let (last, home) = (out.len() - 1, draft.home(action.temp));
+fn fold_last(vcode: &mut VCode, action: &Action, out: &mut Vec<Step<Temp>>) {
+    let (last, memory) = (out.len() - 1, vcode.spill_location(action.temp));
     // A copy has no memory form. It vanishes instead, if the load can go to its destination.
-    if !fold::apply(draft.problem, &mut out[last], action.temp, home) {
-        out.splice(last..last, transfer(draft, &Action { effect: Effect::Load, ..*action }));
+    if !fold::apply(vcode.problem, &mut out[last], action.temp, memory) {
+        out.splice(last..last, transfer(vcode, &Action { effect: Effect::Load, ..*action }));
     }
 }
 
-fn transfer(draft: &mut Draft, &Action { effect, temp, .. }: &Action) -> Option<Step<Temp>> {
-    let (class, home, register) = (draft.class(temp), draft.home(temp), Location::Register(temp));
+fn transfer(vcode: &mut VCode, &Action { effect, temp, .. }: &Action) -> Option<Step<Temp>> {
+    let (class, memory, register) =
+        (vcode.class(temp), vcode.spill_location(temp), Location::Register(temp));
     match effect {
-        Effect::Load => Step::transfer(class, register, home),
-        _ => Step::transfer(class, home, register),
+        Effect::Load => Step::transfer(class, register, memory),
+        _ => Step::transfer(class, memory, register),
     }
 }

@@ -1,6 +1,6 @@
 //! A constraint model as plain data, which Huub solves and MiniZinc can be given.
 
-mod ascent;
+mod core_guided;
 mod minizinc;
 mod session;
 
@@ -8,7 +8,7 @@ use std::ops::{Not, RangeInclusive};
 
 use smallvec::SmallVec;
 
-pub use ascent::Ascent;
+pub use core_guided::CoreGuided;
 pub use session::{Assignment, descend};
 
 /// A Boolean variable or its negation.

@@ -1,4 +1,4 @@
-//! Optional copies, the reads that choose among their temporaries, and a segment's borders.
+//! Optional copies, the reads that choose among their temporaries, and a fragment's borders.
 //!
 //! A value may be stored once. It may be moved once if its first register is not a free choice.
 //! And for each of its reads it may be moved, reloaded or recomputed.
@@ -8,7 +8,7 @@ use cranelift_entity::EntityRef;
 use super::super::region::{Held, Place, Scope};
 use super::super::values::Value;
 use super::schedule::Flow;
-use super::{Builder, ENTRY, End, Op, OpData, Reading, Registers, Source, Temp, op_at};
+use super::{Builder, ENTRY, End, Op, OpData, Registers, Source, Temp, Use, op_at};
 use crate::regalloc::cost::cycles::Reader;
 use crate::regalloc::problem::{Reg, Slot, Step, Var};
 use crate::regalloc::solvers::constraints::{Hint, Lit};
@@ -39,8 +39,8 @@ impl<'a> Builder<'a, '_> {
                     (data.registers, data.slot) = (registers.unwrap_or_default(), location.slot());
                     data.is_pinned = true;
                 }
-                Place::Open(joint) => {
-                    let state = &self.shared.joints[joint];
+                Place::Open(congruence) => {
+                    let state = &self.shared.congruences[congruence];
                     let (registers, memory) = (state.registers.clone(), state.memory);
                     let temp = self.temp(value, ENTRY, state.in_register);
                     self.temps[temp].registers = registers;
@@ -49,7 +49,7 @@ impl<'a> Builder<'a, '_> {
             }
         }
         for value in self.values.data.keys() {
-            if !self.temps_of[value].is_empty() && !self.is_bystander(value) {
+            if !self.temps_of[value].is_empty() && !self.is_live_through(value) {
                 self.offer_copies(value, true);
             }
         }
@@ -63,8 +63,8 @@ impl<'a> Builder<'a, '_> {
                     location.register().map(|reg| (self.only(value, reg), Lit::TRUE)),
                     location.slot().map(|slot| (slot, Lit::TRUE)),
                 ),
-                Place::Open(joint) => {
-                    let state = &self.shared.joints[joint];
+                Place::Open(congruence) => {
+                    let state = &self.shared.congruences[congruence];
                     (Some((state.registers.clone(), state.in_register)), state.memory)
                 }
             };
@@ -85,7 +85,7 @@ impl<'a> Builder<'a, '_> {
         let in_slot = |this: &Self| this.candidates(value, |held| held == Some(slot));
         let is_stored = in_slot(self).iter().any(|&temp| {
             let data = &self.temps[temp];
-            data.is_pinned || data.life.writer > self.exit_op()
+            data.is_pinned || data.range.writer > self.exit_op()
         });
         if !is_stored {
             self.fetch(value, self.exit_op());
@@ -95,7 +95,7 @@ impl<'a> Builder<'a, '_> {
     }
 
     /// Whether `value` only passes through a part of a function, and is best left where it is.
-    fn is_bystander(&self, value: Value) -> bool {
+    fn is_live_through(&self, value: Value) -> bool {
         let places = |border: &[Held<Value>]| -> Vec<Place> {
             border.iter().filter(|held| held.what == value).map(|held| held.place).collect()
         };
@@ -133,7 +133,7 @@ impl<'a> Builder<'a, '_> {
             self.ops[op].modes =
                 vec![self.mode(active, step, vec![End::Temp(to), End::Read(from)])];
         }
-        if let Some(slot) = owner.map(|var| self.shared.home(var))
+        if let Some(slot) = owner.map(|var| self.shared.spill_slot(var))
             && !self.temps_of[value]
                 .iter()
                 .any(|&t| self.temps[t].slot == Some(slot) && self.temps[t].is_pinned)
@@ -208,7 +208,7 @@ impl<'a> Builder<'a, '_> {
         how: Port<'a>,
     ) -> Vec<Source> {
         let earlier = self.candidates(value, |slot| slot.is_none());
-        let own = if self.is_bystander(value) { None } else { self.fetch(value, op) };
+        let own = if self.is_live_through(value) { None } else { self.fetch(value, op) };
         let instead = own.map(|temp| self.temps[temp].active);
         let mut sources = self.read(op, active, &earlier, instead, how);
         if let Some((chosen, temp)) = instead.zip(own) {
@@ -242,15 +242,15 @@ impl<'a> Builder<'a, '_> {
 
     fn note_read(&mut self, temp: Temp, op: Op, chosen: Lit, how: Port<'a>) {
         self.shared.model.clause([!chosen, self.temps[temp].active]);
-        self.temps[temp].life.readers.push(Reading { op, chosen, var: how.var });
+        self.temps[temp].range.readers.push(Use { op, chosen, var: how.var });
         self.flows.push(Flow { temp, op, chosen, reader: how.reader });
     }
 
     pub(super) fn forbid_idle_copies(&mut self) {
         for data in
-            self.temps.values().filter(|data| data.life.writer > op_at(self.values.kept.len()))
+            self.temps.values().filter(|data| data.range.writer > op_at(self.values.kept.len()))
         {
-            let reads = data.life.readers.iter().map(|reading| reading.chosen);
+            let reads = data.range.readers.iter().map(|read| read.chosen);
             self.shared.model.clause(reads.chain([!data.active]));
         }
     }

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 
-use super::super::region::{Region, Segment};
+use super::super::region::{Fragment, Region};
 use super::super::values::Values;
 use super::{End, Mode, Op, OpData, Source, Temp, TempData};
 use crate::regalloc::analysis::dependences::Dependences;
@@ -11,11 +11,11 @@ use crate::regalloc::solvers::constraints::{Assignment, Int};
 
 pub struct Decoder<'a> {
     pub(super) problem: &'a Problem,
-    pub(super) segments: Vec<Parts<'a>>,
+    pub(super) fragments: Vec<Parts<'a>>,
     pub(super) slots: PrimaryMap<Slot, SlotData>,
 }
 
-/// What is kept of one segment's model.
+/// What is kept of one fragment's model.
 pub(super) struct Parts<'a> {
     pub ops: PrimaryMap<Op, OpData<'a>>,
     pub temps: PrimaryMap<Temp, TempData>,
@@ -30,7 +30,7 @@ impl Decoder<'_> {
         let problem = self.problem;
         let mut allocation = Allocation { slots: self.slots.clone(), ..base.clone() };
         region.bare_edges.iter().for_each(|&edge| allocation.edges[edge].clear());
-        for (segment, parts) in region.segments.iter().zip(&self.segments) {
+        for (fragment, parts) in region.fragments.iter().zip(&self.fragments) {
             let mut chosen: Vec<(Op, &Mode)> = (parts.ops.iter())
                 .filter_map(|(op, data)| {
                     Some((op, data.modes.iter().find(|mode| solution.holds(mode.chosen))?))
@@ -38,13 +38,13 @@ impl Decoder<'_> {
                 .collect();
             chosen.sort_by_key(|(op, _)| solution.value(parts.times[op.index()]));
             let steps = chosen.iter().map(|(_, mode)| parts.step(problem, mode, solution));
-            allocation[segment.site].splice(segment.steps.clone(), steps);
-            if let Site::Block(block) = segment.site {
+            allocation[fragment.site].splice(fragment.steps.clone(), steps);
+            if let Site::Block(block) = fragment.site {
                 let kept =
                     chosen.iter().filter_map(|(op, _)| parts.values.kept.get(op.index() - 1));
                 let mut order: Vec<Inst> = base.insts(problem, block).collect();
                 let places = kept.map(|kept| kept.place);
-                order.splice(segment.span.clone(), parts.order(segment, places));
+                order.splice(fragment.span.clone(), parts.order(fragment, places));
                 allocation.order[block] = if order.is_sorted() { Vec::new() } else { order };
             }
         }
@@ -54,15 +54,15 @@ impl Decoder<'_> {
 
 impl Parts<'_> {
     /// Puts each deleted instruction just before the first that depends on it.
-    fn order(&self, segment: &Segment, kept: impl Iterator<Item = usize>) -> Vec<Inst> {
-        let mut waiting: Vec<usize> = (0..segment.insts.len()).collect();
+    fn order(&self, fragment: &Fragment, kept: impl Iterator<Item = usize>) -> Vec<Inst> {
+        let mut waiting: Vec<usize> = (0..fragment.insts.len()).collect();
         let mut order = Vec::new();
         for next in kept {
             order.extend(waiting.extract_if(.., |&mut place| {
                 place == next || self.dependences.precedes(place, next)
             }));
         }
-        order.into_iter().chain(waiting).map(|place| segment.insts[place]).collect()
+        order.into_iter().chain(waiting).map(|place| fragment.insts[place]).collect()
     }
 
     fn step(&self, problem: &Problem, mode: &Mode, solution: &Assignment) -> Step {

@@ -2,7 +2,7 @@
 
 use super::super::values::Kept;
 use super::copies::{Port, blank};
-use super::packing::{Holder, Twins};
+use super::packing::{Coalescing, Holder};
 use super::{Builder, End, Mode, Op, Source, Temp, op_at};
 use crate::regalloc::cost::cycles::Run;
 use crate::regalloc::problem::{self, Access, InstData, Location, OperandSet, Problem, Reg, Step};
@@ -123,14 +123,14 @@ impl<'a> Builder<'a, '_> {
                 ends.read_in_memory = self.read(op, in_memory, &slots, instead, how);
             }
             if let Some(value) = written {
-                let twin = (0..index).find(|&other| kept.operands[other][1] == written);
-                let temp = twin
+                let earlier = (0..index).find(|&other| kept.operands[other][1] == written);
+                let temp = earlier
                     .and_then(|other| all[other].written)
                     .unwrap_or_else(|| self.register_temp(value, op, !in_memory, operand.allowed));
                 self.confine(Lit::TRUE, temp, operand.allowed);
                 self.temps[temp].operand = index;
                 if operand.early {
-                    self.temps[temp].life.early = Some(Some(operand.var));
+                    self.temps[temp].range.early = Some(Some(operand.var));
                 }
                 ends.written = Some(temp);
                 let is_shared =
@@ -140,7 +140,7 @@ impl<'a> Builder<'a, '_> {
                     .filter(|_| !is_shared && in_memory != Lit::FALSE)
                 {
                     Some(var) => {
-                        let slot = self.shared.home(var);
+                        let slot = self.shared.spill_slot(var);
                         ends.written_in_memory = Some(self.slot_temp(value, op, in_memory, slot));
                     }
                     None => self.shared.model.clause([!in_memory]),
@@ -238,7 +238,8 @@ impl<'a> Builder<'a, '_> {
                     model.clause(same.chain([!condition, !lit]));
                 }
             }
-            self.twins.push(Twins { holders: [target.holder, source.holder], condition });
+            self.coalescings
+                .push(Coalescing { holders: [target.holder, source.holder], condition });
         }
         let modes = &mut self.ops[op].modes;
         modes[0].chosen = !vanishes;

@@ -1,10 +1,11 @@
 //! One constraint model of a region's allocation and scheduling, after Unison.
 //!
-//! Each segment is a set of *operations*: its entry and exit, its instructions, and optional
-//! [`copies`]. A value may be in several *temporaries*, each one register or slot from one operation
-//! on, and each read chooses among them. [`packing`] keeps temporaries that overlap in time out of
-//! each other's registers, [`schedule`] gives operations their times, and [`prologue`] prices the
-//! callee-saved registers. Segments meet at joints, where they agree on each value's place.
+//! Each fragment is a set of *operations*: its entry and exit, its instructions, and optional
+//! [`copies`]. A value may be in several *temporaries*, each one register or slot from one
+//! operation on, and each read chooses among them. [`packing`] keeps temporaries that overlap in
+//! time out of each other's registers, [`schedule`] gives operations their times, and [`prologue`]
+//! prices the callee-saved registers. Fragments meet at congruences, where they agree on each
+//! value's place.
 
 mod copies;
 mod decode;
@@ -19,7 +20,7 @@ use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::measure::Measure;
-use super::region::{Held, Joint, Place, Region, Scope, Segment};
+use super::region::{Congruence, Fragment, Held, Place, Region, Scope};
 use super::values::{Value, Values};
 use crate::regalloc::analysis::dependences::Dependences;
 use crate::regalloc::check::Content;
@@ -41,7 +42,7 @@ index!(
     Op, "op"
 );
 index!(
-    /// A value's stay in one register or slot.
+    /// A value's time in one register or slot.
     Temp, "temp"
 );
 
@@ -51,7 +52,7 @@ pub struct Context<'a> {
     pub measure: Measure<'a>,
     pub constants: SecondaryMap<Var, Option<Remat>>,
     /// What each block takes for each run, at the least.
-    pub floors: SecondaryMap<Block, Cost>,
+    pub least_costs: SecondaryMap<Block, Cost>,
 }
 
 /// By position in a class: whether something is in that register.
@@ -102,49 +103,49 @@ struct TempData {
     /// Which of its operation's locations it is.
     operand: usize,
     is_pinned: bool,
-    life: Life,
+    range: LiveRange,
 }
 
 /// When a temporary or a fixed register is in use.
 #[derive(Clone)]
-struct Life {
+struct LiveRange {
     writer: Op,
     /// If it is written before its operation reads: the variable whose reads need not avoid it.
     early: Option<Option<Var>>,
-    readers: Vec<Reading>,
+    readers: Vec<Use>,
 }
 
 #[derive(Clone, Copy)]
-struct Reading {
+struct Use {
     op: Op,
     chosen: Lit,
     var: Option<Var>,
 }
 
-struct JointState {
+struct Placement {
     in_register: Lit,
     registers: Registers,
     /// The slot, and whether the value is in it.
     memory: Option<(Slot, Lit)>,
 }
 
-/// What the segments of a region share.
+/// What the fragments of a region share.
 struct Shared<'a> {
     context: &'a Context<'a>,
     model: Model,
     scope: Scope,
-    joints: PrimaryMap<Joint, JointState>,
+    congruences: PrimaryMap<Congruence, Placement>,
     slots: PrimaryMap<Slot, SlotData>,
-    homes: BTreeMap<Var, Slot>,
+    spill_slots: BTreeMap<Var, Slot>,
     /// Callee-saved units that the region may not start to use.
     withheld: UnitSet,
 }
 
-/// The model of one segment, as it is built.
+/// The model of one fragment, as it is built.
 struct Builder<'a, 's> {
     shared: &'s mut Shared<'a>,
     problem: &'a Problem,
-    segment: &'s Segment,
+    fragment: &'s Fragment,
     values: &'s Values,
     dependences: &'s Dependences,
     /// The entry, then the kept instructions, then the exit, then the copies.
@@ -152,7 +153,7 @@ struct Builder<'a, 's> {
     temps: PrimaryMap<Temp, TempData>,
     temps_of: SecondaryMap<Value, Vec<Temp>>,
     /// Pairs that may share a register if a copy between them vanishes.
-    twins: Vec<packing::Twins>,
+    coalescings: Vec<packing::Coalescing>,
     /// Every copy lies between these.
     copy_bounds: [Op; 2],
     times: Vec<Int>,
@@ -180,25 +181,25 @@ pub fn build<'a>(
         context,
         model: Model::default(),
         scope: region.scope,
-        joints: PrimaryMap::new(),
+        congruences: PrimaryMap::new(),
         slots: present.slots.clone(),
-        homes: pinned_homes(region),
+        spill_slots: pinned_slots(region),
         withheld: frame
             .as_ref()
             .map_or(UnitSet::EMPTY, |frame| problem.callee_saved_units() - frame.saved),
     };
-    for data in region.joints.values() {
-        let state = shared.joint(data.content, &data.lost);
-        shared.joints.push(state);
+    for data in region.congruences.values() {
+        let state = shared.congruence(data.content, &data.lost);
+        shared.congruences.push(state);
     }
-    let (mut segments, mut usage) = (Vec::new(), prologue::Users::default());
-    for segment in &region.segments {
-        let steps = &present[segment.site][segment.steps.clone()];
-        let values = Values::of(problem, &context.constants, segment, steps);
-        let dependences = Dependences::of(problem, &segment.insts, segment.fixed_out);
-        let block = segment.site.block(problem);
+    let (mut fragments, mut usage) = (Vec::new(), prologue::Users::default());
+    for fragment in &region.fragments {
+        let steps = &present[fragment.site][fragment.steps.clone()];
+        let values = Values::of(problem, &context.constants, fragment, steps);
+        let dependences = Dependences::of(problem, &fragment.insts, fragment.fixed_out);
+        let block = fragment.site.block(problem);
         let is_frameless = frame.as_ref().is_some_and(|frame| frame.is_frameless(block));
-        let mut builder = Builder::new(&mut shared, segment, &values, &dependences, is_frameless);
+        let mut builder = Builder::new(&mut shared, fragment, &values, &dependences, is_frameless);
         builder.entry();
         (0..values.kept.len()).for_each(|place| builder.instruction(place));
         builder.exit();
@@ -209,31 +210,31 @@ pub fn build<'a>(
             usage.note(block, &builder);
         }
         let Builder { ops, temps, times, .. } = builder;
-        segments.push(decode::Parts { ops, temps, times, values, dependences });
+        fragments.push(decode::Parts { ops, temps, times, values, dependences });
     }
     if region.scope == Scope::Whole {
         usage.charge(&mut shared);
     }
-    (shared.model, Decoder { problem, segments, slots: shared.slots })
+    (shared.model, Decoder { problem, fragments, slots: shared.slots })
 }
 
 /// A variable's slot is where the code outside expects it, or else where that has left it.
-fn pinned_homes(region: &Region) -> BTreeMap<Var, Slot> {
-    let entries = region.segments.iter().flat_map(|segment| &segment.entry);
-    let borders = entries.chain(region.segments.iter().flat_map(|segment| &segment.exit));
-    let home = |held: &Held<Content>| match (held.what, held.place) {
+fn pinned_slots(region: &Region) -> BTreeMap<Var, Slot> {
+    let entries = region.fragments.iter().flat_map(|fragment| &fragment.entry);
+    let borders = entries.chain(region.fragments.iter().flat_map(|fragment| &fragment.exit));
+    let spill_slot = |held: &Held<Content>| match (held.what, held.place) {
         (Content::Var(var), Place::Pinned(Location::Slot(slot))) => Some((var, slot)),
         _ => None,
     };
-    borders.filter_map(home).collect()
+    borders.filter_map(spill_slot).collect()
 }
 
 impl Shared<'_> {
-    fn home(&mut self, var: Var) -> Slot {
+    fn spill_slot(&mut self, var: Var) -> Slot {
         let problem = self.context.problem;
         let class = &problem.machine.classes[problem.vars[var].class];
         let data = SlotData { size: class.size, alignment: class.alignment };
-        *self.homes.entry(var).or_insert_with(|| self.slots.push(data))
+        *self.spill_slots.entry(var).or_insert_with(|| self.slots.push(data))
     }
 
     /// One of `allowed` if `active`, and otherwise none.
@@ -247,7 +248,7 @@ impl Shared<'_> {
         registers
     }
 
-    fn joint(&mut self, content: Content, lost: &[Reg]) -> JointState {
+    fn congruence(&mut self, content: Content, lost: &[Reg]) -> Placement {
         let (problem, constants) = (self.context.problem, &self.context.constants);
         let (class, var) = match content {
             Content::Var(var) => {
@@ -255,18 +256,18 @@ impl Shared<'_> {
             }
             Content::Constant(remat) => (problem.remats[remat].class, None),
         };
-        let memory = var.map(|var| (self.home(var), self.model.bool(Hint::Avoid)));
+        let memory = var.map(|var| (self.spill_slot(var), self.model.bool(Hint::Avoid)));
         let in_register = self.model.bool(Hint::Prefer);
         memory.inspect(|&(_, in_slot)| self.model.clause([in_register, in_slot]));
         let allowed = problem.machine.select(class, |reg| !lost.contains(&reg));
-        JointState { in_register, registers: self.registers(class, allowed, in_register), memory }
+        Placement { in_register, registers: self.registers(class, allowed, in_register), memory }
     }
 }
 
 impl<'a, 's> Builder<'a, 's> {
     fn new(
         shared: &'s mut Shared<'a>,
-        segment: &'s Segment,
+        fragment: &'s Fragment,
         values: &'s Values,
         dependences: &'s Dependences,
         is_frameless: bool,
@@ -280,13 +281,13 @@ impl<'a, 's> Builder<'a, 's> {
         Self {
             shared,
             problem,
-            segment,
+            fragment,
             values,
             dependences,
             ops: (0..values.kept.len() + 2).map(fixed).collect(),
             temps: PrimaryMap::new(),
             temps_of: SecondaryMap::new(),
-            twins: Vec::new(),
+            coalescings: Vec::new(),
             copy_bounds: [Op::new(leading), Op::new(before_terminators + 1)],
             times: Vec::new(),
             cycles: Vec::new(),
@@ -312,10 +313,10 @@ impl<'a, 's> Builder<'a, 's> {
 
     /// A temporary that has no place yet.
     fn temp(&mut self, value: Value, writer: Op, active: Lit) -> Temp {
-        let life = Life { writer, early: None, readers: Vec::new() };
+        let range = LiveRange { writer, early: None, readers: Vec::new() };
         let (registers, slot, operand, is_pinned) = (Vec::new(), None, 0, false);
         let temp =
-            self.temps.push(TempData { value, active, registers, slot, operand, is_pinned, life });
+            self.temps.push(TempData { value, active, registers, slot, operand, is_pinned, range });
         self.temps_of[value].push(temp);
         temp
     }

@@ -20,7 +20,7 @@ impl Users {
         let (problem, framing) = (builder.problem, self.framing.entry(block).or_default());
         for (temp, data) in &builder.temps {
             // A value that is never written may be said to be in its slot from the start.
-            let is_stored = data.life.writer != ENTRY || block != problem.entry();
+            let is_stored = data.range.writer != ENTRY || block != problem.entry();
             framing.extend(data.slot.filter(|_| is_stored).map(|_| data.active));
             let members = problem.machine.classes[builder.class_of(temp)].order.iter();
             for (&reg, &lit) in members.zip(&data.registers).filter(|(_, lit)| **lit != Lit::FALSE)

@@ -1,4 +1,4 @@
-//! When operations happen, and what the segment then costs.
+//! When operations happen, and what the fragment then costs.
 //!
 //! A *time* orders operations, and where cycles count, each cycle has a fixed number of times.
 
@@ -61,7 +61,7 @@ impl<'a> Builder<'a, '_> {
         let measure = &self.shared.context.measure;
         let weight = match self.shared.scope {
             Scope::Relaxed => 1,
-            _ => measure.weight(self.segment.site.frequency(self.problem)),
+            _ => measure.weight(self.fragment.site.frequency(self.problem)),
         };
         let mut weights = [weight, weight];
         if let Some(pipeline) = &measure.pipeline {
@@ -86,7 +86,7 @@ impl<'a> Builder<'a, '_> {
                 .model
                 .charge(weights[1] * measure.overhead(&mode.step), Term::Lit(mode.chosen));
         }
-        if let Site::Edge(_) = self.segment.site {
+        if let Site::Edge(_) = self.fragment.site {
             let is_split = self.shared.model.any(self.ops.values().skip(2).map(|copy| copy.active));
             let weight = weights[0] + if measure.pipeline.is_some() { weights[1] } else { 0 };
             self.shared.model.charge(weight * measure.price(Overhead::Jump), Term::Lit(is_split));
@@ -113,12 +113,12 @@ impl<'a> Builder<'a, '_> {
             self.shared.model.apart(condition, first, 1, second);
         }
         for Flow { temp, op, chosen, .. } in self.flows.clone() {
-            let in_order = self.order(self.temps[temp].life.writer, op);
+            let in_order = self.order(self.temps[temp].range.writer, op);
             self.shared.model.clause([!chosen, in_order]);
         }
     }
 
-    /// Returns the segment's length in cycles, which is at most `most`.
+    /// Returns the fragment's length in cycles, which is at most `most`.
     fn lay_out_cycles(&mut self, pipeline: &Pipeline, most: Cost) -> Int {
         let duration = |run: &Run| {
             run.occupies.iter().map(|held| held.1).fold(run.output(None).latency.max(1), u32::max)
@@ -132,14 +132,14 @@ impl<'a> Builder<'a, '_> {
         let per_cycle = i64::from(pipeline.timing.issue_width)
             + self.ops.values().filter(may_be_free).count() as i64;
         let context = self.shared.context;
-        let floor = match (self.segment.site, self.shared.scope) {
+        let least = match (self.fragment.site, self.shared.scope) {
             (Site::Block(block), Scope::Whole) if context.measure.per_overhead == 0 => {
-                context.floors[block]
+                context.least_costs[block]
             }
             _ => 0,
         };
         let model = &mut self.shared.model;
-        let length = model.int(floor as i64..=horizon);
+        let length = model.int(least as i64..=horizon);
         for (op, data) in &self.ops {
             let last = if op == ENTRY { 0 } else { horizon };
             let (cycle, time) = (model.int(0..=last), model.int(0..=(last + 1) * per_cycle - 1));
@@ -165,15 +165,16 @@ impl<'a> Builder<'a, '_> {
         for Flow { temp, op, chosen, reader } in self.flows.clone() {
             let data = &self.temps[temp];
             if data.slot.is_none() {
-                let result = Produced { writer: data.life.writer, operand: Some(data.operand) };
+                let result = Produced { writer: data.range.writer, operand: Some(data.operand) };
                 self.wait(pipeline, chosen, result, op, reader);
             }
         }
-        // Whichever temporaries carry a value, it is no sooner than this. Saying so aids the bounds.
+        // Whichever temporaries carry a value, it is no sooner than this. Saying so aids the
+        // bounds.
         for (value, data) in &self.values.data {
             let Some(writer) = data.writer.map(op_at) else { continue };
             let own = || {
-                self.temps_of[value].iter().filter(|&&temp| self.temps[temp].life.writer == writer)
+                self.temps_of[value].iter().filter(|&&temp| self.temps[temp].range.writer == writer)
             };
             if let (Some(&temp), 1) = (own().next(), own().count()) {
                 let result = Produced { writer, operand: Some(self.temps[temp].operand) };
@@ -202,7 +203,7 @@ impl<'a> Builder<'a, '_> {
             in_units.extend(data.fixed_writes(machine).iter().map(|unit| (unit, op)));
             in_state.extend(state(StateAccess::Write).map(|piece| (piece, op)));
         }
-        let live_out = self.segment.fixed_out.iter().filter_map(|unit| in_units.get(&unit));
+        let live_out = self.fragment.fixed_out.iter().filter_map(|unit| in_units.get(&unit));
         waits.extend(live_out.map(|&writer| (writer, self.exit_op(), Reader::Eager)));
         waits.dedup();
         for (writer, op, reader) in waits {

@@ -1,14 +1,14 @@
-//! Walks a draft backwards, and enters in a graph what each step demands.
+//! Walks the code backwards, and enters in a graph what each step demands.
 
 use bitflags::bitflags;
 use smallvec::SmallVec;
 
 use super::{Affinity, Graph, Node};
 use crate::regalloc::analysis::liveness::LiveSet;
-use crate::regalloc::analysis::survivors::Survivors;
+use crate::regalloc::analysis::preserved::PreservedRegs;
 use crate::regalloc::cost::{Cost, Overhead};
 use crate::regalloc::passes::spill::spill_prices;
-use crate::regalloc::passes::{Draft, Temp};
+use crate::regalloc::passes::{Temp, VCode};
 use crate::regalloc::problem::{End, Frequency, InstData, Location, Machine, Site, Step, UnitSet};
 
 bitflags! {
@@ -21,9 +21,9 @@ bitflags! {
 }
 
 pub struct Builder<'a> {
-    draft: &'a Draft<'a>,
+    vcode: &'a VCode<'a>,
     machine: &'a Machine,
-    survivors: Survivors<'a>,
+    preserved: PreservedRegs<'a>,
     graph: &'a mut Graph,
     findings: Findings,
     /// What is live after the step at hand.
@@ -32,21 +32,21 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     /// Gives `graph` a node for each temporary that has none yet.
-    pub fn new(draft: &'a Draft, graph: &'a mut Graph, findings: Findings) -> Self {
-        let (machine, known) = (&*draft.problem.machine, graph.nodes.len());
-        graph.nodes.reserve(draft.temps.len() - known);
-        for (temp, data) in draft.temps.iter().skip(known) {
+    pub fn new(vcode: &'a VCode, graph: &'a mut Graph, findings: Findings) -> Self {
+        let (machine, known) = (&*vcode.problem.machine, graph.nodes.len());
+        graph.nodes.reserve(vcode.temps.len() - known);
+        for (temp, data) in vcode.temps.iter().skip(known) {
             graph.nodes.push(Node {
-                class: draft.class(temp),
-                allowed: machine.all(draft.class(temp)),
+                class: vcode.class(temp),
+                allowed: machine.all(vcode.class(temp)),
                 neighbours: Vec::new(),
-                spill_cost: if data.is_short { Node::UNSPILLABLE } else { 0 },
+                spill_cost: if data.is_unspillable { Node::UNSPILLABLE } else { 0 },
                 preferences: SmallVec::new(),
                 is_used: false,
             });
         }
-        let survivors = Survivors::of(draft.problem);
-        Self { draft, machine, survivors, graph, findings, live: LiveSet::default() }
+        let preserved = PreservedRegs::of(vcode.problem);
+        Self { vcode, machine, preserved, graph, findings, live: LiveSet::default() }
     }
 
     pub fn graph(&self) -> &Graph {
@@ -60,11 +60,11 @@ impl<'a> Builder<'a> {
         live_out: &[Temp],
         mut observe: impl FnMut(&Step<Temp>, &[Temp]),
     ) {
-        let (problem, fixed) = (self.draft.problem, &self.draft.fixed);
+        let (problem, fixed) = (self.vcode.problem, &self.vcode.fixed);
         let frequency = site.frequency(problem);
         let mut fixed_live = fixed.live_out(site);
         self.live.reset(live_out);
-        for step in self.draft.code[site].iter().rev() {
+        for step in self.vcode.code[site].iter().rev() {
             observe(step, self.live.members());
             self.step(step, fixed_live, frequency);
             self.live.step_back(problem, step, Location::register);
@@ -75,14 +75,14 @@ impl<'a> Builder<'a> {
         for clobbers in incoming.filter_map(|&edge| problem.edges[edge].clobbers) {
             for &temp in self.live.members() {
                 let node = &mut self.graph.nodes[temp];
-                node.allowed &= self.survivors.of_clobbers(Some(clobbers), node.class);
+                node.allowed &= self.preserved.of_clobbers(Some(clobbers), node.class);
             }
         }
     }
 
     /// `fixed_live` is what fixed registers hold after `step`.
     pub fn step(&mut self, step: &Step<Temp>, fixed_live: UnitSet, frequency: Frequency) {
-        let problem = self.draft.problem;
+        let problem = self.vcode.problem;
         let mut written: SmallVec<[Temp; 4]> = SmallVec::new();
         step.for_each_location(problem, |location, access| {
             if let Location::Register(temp) = location {
@@ -91,7 +91,7 @@ impl<'a> Builder<'a> {
             }
         });
         if self.findings.contains(Findings::SPILL_COSTS) {
-            spill_prices(self.draft, step, |temp, price| {
+            spill_prices(self.vcode, step, |temp, price| {
                 let cost = &mut self.graph.nodes[temp].spill_cost;
                 if *cost != Node::UNSPILLABLE {
                     *cost = cost.saturating_add(price * frequency).min(Node::UNSPILLABLE - 1);
@@ -160,7 +160,7 @@ impl<'a> Builder<'a> {
         for &temp in self.live.members().iter().filter(|temp| !written.contains(temp)) {
             let (node, is_source) =
                 (&mut self.graph.nodes[temp], locations == [Location::Register(temp)]);
-            node.allowed &= self.survivors.of_operand(data, node.class, is_source);
+            node.allowed &= self.preserved.of_operand(data, node.class, is_source);
         }
     }
 

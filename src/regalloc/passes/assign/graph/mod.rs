@@ -1,12 +1,12 @@
-//! The interference graph of a draft, with what colouring needs to know about each node.
+//! The interference graph, with what colouring needs to know about each node.
 //!
 //! Fixed registers are not nodes. A conflict with one takes a register out of the node's
 //! [`allowed`](Node::allowed) set, and a copy to or from one becomes a preference.
 
 mod build;
+mod colourability;
 mod reduce;
 mod select;
-mod squeeze;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashSet;
@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use crate::regalloc::analysis::liveness::Liveness;
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::{Draft, Temp};
+use crate::regalloc::passes::{Temp, VCode};
 use crate::regalloc::problem::{Class, Machine, Reg, RegMask, Site};
 pub use build::{Builder, Findings};
 pub use reduce::{Coalescing, Reducer};
@@ -59,25 +59,25 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn of(draft: &Draft) -> Self {
-        Self::with(draft, &Liveness::of_registers(draft.problem, &draft.code), Findings::all())
+    pub fn of(vcode: &VCode) -> Self {
+        Self::with(vcode, &Liveness::of_registers(vcode.problem, &vcode.code), Findings::all())
     }
 
-    pub fn with(draft: &Draft, liveness: &Liveness<Temp>, findings: Findings) -> Self {
+    pub fn with(vcode: &VCode, liveness: &Liveness<Temp>, findings: Findings) -> Self {
         let mut graph = Self::default();
-        graph.visit(draft, liveness, findings, &draft.code.sites());
+        graph.visit(vcode, liveness, findings, &vcode.code.sites());
         graph
     }
 
     /// Adds what `sites` demand to what is known.
     pub fn visit(
         &mut self,
-        draft: &Draft,
+        vcode: &VCode,
         liveness: &Liveness<Temp>,
         findings: Findings,
         sites: &[Site],
     ) {
-        let mut builder = Builder::new(draft, self, findings);
+        let mut builder = Builder::new(vcode, self, findings);
         for &site in sites {
             builder.site(site, liveness.live_out(site), |_, _| {});
         }
@@ -146,10 +146,10 @@ impl Graph {
     }
 
     /// For Graphviz. Copies are dotted.
-    pub fn dot(&self, draft: &Draft) -> String {
+    pub fn dot(&self, vcode: &VCode) -> String {
         let mut text = String::from("graph interference {\n");
         for temp in self.used() {
-            let (node, var) = (&self.nodes[temp], draft.problem.var_name(draft.temps[temp].var));
+            let (node, var) = (&self.nodes[temp], vcode.problem.var_name(vcode.temps[temp].var));
             text +=
                 &format!("  {temp} [label=\"{temp}: {var}\\n{} allowed\"]\n", node.allowed.len());
             let later = node.neighbours.iter().filter(|&&other| other > temp);

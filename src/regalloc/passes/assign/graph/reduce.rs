@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, BinaryHeap};
 use cranelift_entity::SecondaryMap;
 
 use super::Graph;
-use super::squeeze::{Degrees, Squeeze};
+use super::colourability::{Colourability, Degrees};
 use crate::regalloc::cost::Cost;
 use crate::regalloc::passes::Temp;
 use crate::regalloc::problem::{Machine, RegMask};
@@ -51,7 +51,7 @@ struct Move {
 
 pub struct Reducer<'a> {
     graph: &'a mut Graph,
-    squeeze: Squeeze,
+    colourability: Colourability,
     states: SecondaryMap<Temp, State>,
     /// The most frequent first.
     moves: Vec<Move>,
@@ -67,7 +67,8 @@ pub struct Reducer<'a> {
 
 impl<'a> Reducer<'a> {
     pub fn new(machine: &Machine, graph: &'a mut Graph) -> Self {
-        // A short temporary stays out of moves: merged, it would make its partner unspillable.
+        // An unspillable temporary stays out of moves: merged, it would make its partner
+        // unspillable.
         let spillable = |temp: &Temp| graph.nodes[*temp].is_spillable();
         let mut copies: Vec<_> =
             graph.affinities.iter().filter(|a| a.is_move && a.ends.iter().all(spillable)).collect();
@@ -82,7 +83,7 @@ impl<'a> Reducer<'a> {
     }
 
     fn with_moves(machine: &Machine, graph: &'a mut Graph, moves: Vec<Move>) -> Self {
-        let squeeze = Squeeze::new(machine, graph);
+        let colourability = Colourability::new(machine, graph);
         let mut states: SecondaryMap<Temp, State> = SecondaryMap::with_capacity(graph.nodes.len());
         for (index, copy) in moves.iter().enumerate() {
             for temp in copy.ends {
@@ -93,15 +94,15 @@ impl<'a> Reducer<'a> {
         let is_present = |temp: &Temp| graph.nodes[*temp].is_used && graph.is_leader(*temp);
         let used: Vec<Temp> = graph.nodes.keys().filter(is_present).collect();
         for &temp in &used {
-            let mut degrees = squeeze.no_neighbours();
+            let mut degrees = colourability.no_neighbours();
             for other in graph.nodes[temp].neighbours.iter().copied().filter(is_present) {
-                *squeeze.count(&mut degrees, graph.nodes[other].class) += 1;
+                *colourability.count(&mut degrees, graph.nodes[other].class) += 1;
             }
             states[temp].degrees = degrees;
         }
         let mut this = Self {
             graph,
-            squeeze,
+            colourability,
             states,
             ready_moves: (0..moves.len()).collect(),
             moves,
@@ -165,11 +166,12 @@ impl<'a> Reducer<'a> {
     /// Puts `temp` on the worklist where it now belongs.
     fn classify(&mut self, temp: Temp) {
         let (node, state) = (&self.graph.nodes[temp], &self.states[temp]);
-        let status = match self.squeeze.is_colourable(node.class, node.allowed, &state.degrees) {
-            false => Status::Significant,
-            true if state.open_moves > 0 => Status::Freezable,
-            true => Status::Simplifiable,
-        };
+        let status =
+            match self.colourability.is_colourable(node.class, node.allowed, &state.degrees) {
+                false => Status::Significant,
+                true if state.open_moves > 0 => Status::Freezable,
+                true => Status::Simplifiable,
+            };
         self.set_status(temp, status);
     }
 
@@ -201,7 +203,8 @@ impl<'a> Reducer<'a> {
     }
 
     fn lose_neighbour(&mut self, temp: Temp, lost: Temp) {
-        *self.squeeze.count(&mut self.states[temp].degrees, self.graph.nodes[lost].class) -= 1;
+        *self.colourability.count(&mut self.states[temp].degrees, self.graph.nodes[lost].class) -=
+            1;
         if self.states[temp].status != Status::Significant {
             return;
         }
@@ -255,12 +258,12 @@ impl<'a> Reducer<'a> {
         let only_small =
             self.neighbours(small).filter(|&other| !self.graph.interfere(other, large));
         let class = self.graph.nodes[large].class;
-        let mut degrees = self.squeeze.no_neighbours();
+        let mut degrees = self.colourability.no_neighbours();
         (only_small.chain(self.neighbours(large)))
             .filter(|&other| self.states[other].status == Status::Significant)
             .all(|other| {
-                *self.squeeze.count(&mut degrees, self.graph.nodes[other].class) += 1;
-                self.squeeze.is_colourable(class, allowed, &degrees)
+                *self.colourability.count(&mut degrees, self.graph.nodes[other].class) += 1;
+                self.colourability.is_colourable(class, allowed, &degrees)
             })
     }
 
@@ -281,7 +284,7 @@ impl<'a> Reducer<'a> {
             }
             if is_new {
                 let other_class = self.graph.nodes[other].class;
-                *self.squeeze.count(&mut self.states[into].degrees, other_class) += 1;
+                *self.colourability.count(&mut self.states[into].degrees, other_class) += 1;
             } else {
                 shared.push(other);
             }
@@ -311,7 +314,7 @@ impl<'a> Reducer<'a> {
         }
     }
 
-    /// Cost per neighbour relieved. Short temporaries come last, the least constrained first.
+    /// Cost per neighbour relieved. Unspillable ones come last, the least constrained first.
     fn spill_rank(&self, temp: Temp) -> Cost {
         let node = &self.graph.nodes[temp];
         if !node.is_spillable() {

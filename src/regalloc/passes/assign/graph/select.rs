@@ -10,7 +10,7 @@ use crate::regalloc::cost::{Cost, Overhead};
 use crate::regalloc::frame;
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::passes::spill::spill_everywhere;
-use crate::regalloc::passes::{AllocResult, Draft, OutOfRegisters, Temp};
+use crate::regalloc::passes::{AllocResult, OutOfRegisters, Temp, VCode};
 use crate::regalloc::problem::{Allocation, Machine, Problem, Reg, RegMask, UnitSet};
 
 pub type Colours = SecondaryMap<Temp, Option<Reg>>;
@@ -21,31 +21,31 @@ type Spills = Vec<Vec<Temp>>;
 /// Chaitin's outer loop: build the graph, try to colour it, spill what failed, and start afresh.
 /// `colour` either gives every leader of the graph a register, or returns something to spill.
 pub fn until_coloured(
-    mut draft: Draft,
+    mut vcode: VCode,
     dump: &mut Dump,
-    colour: impl Fn(&Draft, &mut Graph, &mut Colours) -> AllocResult<Spills>,
+    colour: impl Fn(&VCode, &mut Graph, &mut Colours) -> AllocResult<Spills>,
 ) -> AllocResult {
     loop {
-        let (mut graph, mut colours) = (Graph::of(&draft), Colours::new());
-        dump.add("interference.dot", || graph.dot(&draft));
-        let spills = colour(&draft, &mut graph, &mut colours)?;
+        let (mut graph, mut colours) = (Graph::of(&vcode), Colours::new());
+        dump.add("interference.dot", || graph.dot(&vcode));
+        let spills = colour(&vcode, &mut graph, &mut colours)?;
         if spills.is_empty() {
-            return Ok(coloured(&draft, &graph, &colours));
+            return Ok(coloured(&vcode, &graph, &colours));
         }
-        spill_everywhere(&mut draft, &spills);
-        dump.add("spilled.txt", || draft.listing());
+        spill_everywhere(&mut vcode, &spills);
+        dump.add("spilled.txt", || vcode.listing());
     }
 }
 
 /// Adds the leaders in `order` to `colours`. Returns the groups of coalesced temporaries that found
 /// no register, or lost theirs, and must be spilled.
 pub fn select(
-    draft: &Draft,
+    vcode: &VCode,
     graph: &Graph,
     order: impl IntoIterator<Item = Temp>,
     colours: &mut Colours,
 ) -> AllocResult<Spills> {
-    let mut selector = Selector::new(draft, graph, colours);
+    let mut selector = Selector::new(vcode, graph, colours);
     let mut spilled = Vec::new();
     for temp in order {
         spilled.extend(selector.colour_or_spill(temp)?);
@@ -53,13 +53,13 @@ pub fn select(
     Ok(graph.groups(spilled))
 }
 
-/// The draft's code with each temporary in its leader's register.
-pub fn coloured(draft: &Draft, graph: &Graph, colours: &Colours) -> Allocation {
-    draft.code.map_registers(|temp| colours[graph.leader(temp)].expect("every node is coloured"))
+/// The code with each temporary in its leader's register.
+pub fn coloured(vcode: &VCode, graph: &Graph, colours: &Colours) -> Allocation {
+    vcode.code.map_registers(|temp| colours[graph.leader(temp)].expect("every node is coloured"))
 }
 
 pub struct Selector<'a> {
-    draft: &'a Draft<'a>,
+    vcode: &'a VCode<'a>,
     problem: &'a Problem,
     machine: &'a Machine,
     graph: &'a Graph,
@@ -67,22 +67,22 @@ pub struct Selector<'a> {
     /// By leader: the leaders that it is copied to or from, and what each copy costs.
     partners: SecondaryMap<Temp, Vec<(Temp, Cost)>>,
     /// By leader: the register that it would gain most from, and how much.
-    favourite: SecondaryMap<Temp, Option<(Reg, Cost)>>,
+    hint: SecondaryMap<Temp, Option<(Reg, Cost)>>,
     /// The callee-saved units that nothing uses yet.
     unsaved: UnitSet,
 }
 
 impl<'a> Selector<'a> {
-    pub fn new(draft: &'a Draft, graph: &'a Graph, colours: &'a mut Colours) -> Self {
-        let problem = draft.problem;
+    pub fn new(vcode: &'a VCode, graph: &'a Graph, colours: &'a mut Colours) -> Self {
+        let problem = vcode.problem;
         let mut this = Self {
-            draft,
+            vcode,
             problem,
             machine: &problem.machine,
             graph,
             colours,
             partners: SecondaryMap::new(),
-            favourite: SecondaryMap::new(),
+            hint: SecondaryMap::new(),
             unsaved: problem.callee_saved_units(),
         };
         for reg in graph.used().filter_map(|temp| this.colours[temp]).collect::<Vec<_>>() {
@@ -106,8 +106,8 @@ impl<'a> Selector<'a> {
     fn suggest(&mut self, temp: Temp, reg: Reg, saving: Cost) {
         let node = &self.graph.nodes[temp];
         let possible = !(self.machine.aliases(node.class, reg) & node.allowed).is_empty();
-        if possible && self.favourite[temp].is_none_or(|(_, best)| saving > best) {
-            self.favourite[temp] = Some((reg, saving));
+        if possible && self.hint[temp].is_none_or(|(_, best)| saving > best) {
+            self.hint[temp] = Some((reg, saving));
         }
     }
 
@@ -149,12 +149,12 @@ impl<'a> Selector<'a> {
     }
 
     /// Returns what must be spilled: nothing if a register is free, and otherwise `temp`, or
-    /// neighbours that make room for it.
+    /// neighbours that free one for it.
     pub fn colour_or_spill(&mut self, temp: Temp) -> AllocResult<Vec<Temp>> {
         if self.colour(&[temp]) {
             return Ok(Vec::new());
         }
-        self.make_room(temp).ok_or_else(|| OutOfRegisters(self.draft.first_inst(temp)))
+        self.choose_spills(temp).ok_or_else(|| OutOfRegisters(self.vcode.first_inst(temp)))
     }
 
     fn note_use(&mut self, reg: Reg) {
@@ -179,7 +179,7 @@ impl<'a> Selector<'a> {
         }
         // What may yet happen counts half.
         for &(partner, saving) in &self.partners[temp] {
-            match (self.colours[partner], self.favourite[partner]) {
+            match (self.colours[partner], self.hint[partner]) {
                 (Some(reg), _) => credit(sharing(reg), 2 * saving as i64),
                 (None, Some((reg, gain))) => credit(sharing(reg), saving.min(gain) as i64),
                 (None, None) => {}
@@ -187,7 +187,7 @@ impl<'a> Selector<'a> {
         }
         for &other in &node.neighbours {
             if let (true, None, Some((reg, saving))) =
-                (self.graph.is_leader(other), self.colours[other], self.favourite[other])
+                (self.graph.is_leader(other), self.colours[other], self.hint[other])
             {
                 credit(sharing(reg), -(saving as i64));
             }
@@ -196,7 +196,7 @@ impl<'a> Selector<'a> {
 
     /// Decides what to spill now that `temp` has no register: itself, or if it cannot be spilled,
     /// the cheapest neighbours that hold one of its registers.
-    fn make_room(&mut self, temp: Temp) -> Option<Vec<Temp>> {
+    fn choose_spills(&mut self, temp: Temp) -> Option<Vec<Temp>> {
         let (machine, nodes) = (self.machine, &self.graph.nodes);
         let node = &nodes[temp];
         if node.is_spillable() {

@@ -1,17 +1,17 @@
 //! Which register each temporary would like, after Braun, Mallon and Hack.
 //!
-//! A register attracts a temporary that is copied to or from it, or to or from something that has
-//! it. It repels one that would have to leave it again: for a call, a fixed register, an operand
+//! A temporary prefers a register that it is copied to or from, or that the other end of a copy
+//! has. It avoids one that it would have to leave again: for a call, a fixed register, an operand
 //! class, or a temporary that has the register elsewhere and will be back for it.
 
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::Piece;
-use crate::regalloc::analysis::lives::{Lives, StopKind};
-use crate::regalloc::analysis::timeline::Moment;
+use super::LocalRange;
+use crate::regalloc::analysis::live_intervals::{LiveIntervals, UseKind};
+use crate::regalloc::analysis::slot_indexes::SlotIndex;
 use crate::regalloc::cost::{Cost, Overhead};
-use crate::regalloc::passes::{Draft, Temp};
+use crate::regalloc::passes::{Temp, VCode};
 use crate::regalloc::problem::{
     AreaSet, Class, End, Frequency, Location, Machine, Problem, Reg, RegMask, Step,
 };
@@ -23,14 +23,14 @@ const MAX_LOOKAHEAD: usize = 8;
 
 /// A register, and what a value would gain from being in it.
 #[derive(Clone, Copy)]
-pub struct Wish {
+pub struct Hint {
     pub reg: Reg,
     pub gain: Cost,
 }
 
 /// Some registers, and what being in one of them saves.
 #[derive(Clone, Copy)]
-struct Attraction {
+struct Preference {
     mask: RegMask,
     saving: Cost,
 }
@@ -38,7 +38,7 @@ struct Attraction {
 #[derive(Clone, Default)]
 struct Profile {
     class: Option<Class>,
-    attractions: SmallVec<[Attraction; 1]>,
+    preferred: SmallVec<[Preference; 1]>,
     partners: SmallVec<[(Temp, Cost); 1]>,
     /// The register that it has, or will go back to.
     usual: Option<Reg>,
@@ -48,11 +48,11 @@ struct Profile {
 
 pub struct Preferences<'a> {
     machine: &'a Machine,
-    lives: &'a Lives<Temp>,
+    intervals: &'a LiveIntervals<Temp>,
     profiles: SecondaryMap<Temp, Profile>,
     /// By point: the areas that are reserved, or are usual for something live there.
     taken: Vec<AreaSet>,
-    /// By point: the areas that something live there is attracted to.
+    /// By point: the areas that something live there prefers.
     wanted: Vec<AreaSet>,
     /// For each temporary in turn, what each register of its class would cost it.
     prices: Vec<i64>,
@@ -62,51 +62,53 @@ pub struct Preferences<'a> {
 }
 
 impl<'a> Preferences<'a> {
-    pub fn new<'p: 'a>(draft: &Draft<'p>, lives: &'a Lives<Temp>) -> Self {
-        let problem = draft.problem;
+    pub fn new<'p: 'a>(vcode: &VCode<'p>, intervals: &'a LiveIntervals<Temp>) -> Self {
+        let problem = vcode.problem;
         let machine = &*problem.machine;
         let mut this = Self {
             machine,
-            lives,
-            profiles: SecondaryMap::with_capacity(draft.temps.len()),
-            taken: lives.timeline.reserved.clone(),
-            wanted: vec![AreaSet::EMPTY; lives.timeline.reserved.len()],
+            intervals,
+            profiles: SecondaryMap::with_capacity(vcode.temps.len()),
+            taken: intervals.indexes.reserved.clone(),
+            wanted: vec![AreaSet::EMPTY; intervals.indexes.reserved.len()],
             prices: Vec::new(),
             unsaved: machine.areas.of_units(problem.callee_saved_units()),
             // A quarter, since a later value is likely to need the register anyway.
             saving: Overhead::CalleeSave.at(problem.entry_frequency()) / 4,
         };
-        for temp in draft.temps.keys() {
-            this.profiles[temp].class = Some(draft.class(temp));
+        for temp in vcode.temps.keys() {
+            this.profiles[temp].class = Some(vcode.class(temp));
         }
-        for (block, steps) in &draft.code.blocks {
-            steps.iter().for_each(|step| this.study(draft, step, problem.blocks[block].frequency));
+        for (block, steps) in &vcode.code.blocks {
+            steps
+                .iter()
+                .for_each(|step| this.collect_hints(vcode, step, problem.blocks[block].frequency));
         }
-        for temp in draft.temps.keys() {
-            let single = this.profiles[temp].attractions.iter().filter(|a| a.mask.len() == 1);
+        for temp in vcode.temps.keys() {
+            let single = this.profiles[temp].preferred.iter().filter(|a| a.mask.len() == 1);
             if let Some(position) =
                 single.max_by_key(|a| a.saving).and_then(|a| a.mask.iter().next())
             {
-                this.want(temp, machine.member(draft.class(temp), position));
+                this.want(temp, machine.member(vcode.class(temp), position));
             }
         }
         this
     }
 
-    fn study(&mut self, draft: &Draft, step: &Step<Temp>, frequency: Frequency) {
+    fn collect_hints(&mut self, vcode: &VCode, step: &Step<Temp>, frequency: Frequency) {
         let (machine, saving) = (self.machine, move_price(frequency));
         let mut pair = None;
         match step {
             Step::Move { to, from, .. } => pair = Some((*to, *from)),
             Step::Inst { inst, locations, .. } => {
-                let data = &draft.problem.insts[*inst];
+                let data = &vcode.problem.insts[*inst];
                 for (operand, location) in data.operands.iter().zip(locations) {
                     if let Location::Register(temp) = *location
-                        && operand.allowed != machine.all(draft.class(temp))
+                        && operand.allowed != machine.all(vcode.class(temp))
                     {
                         self.profiles[temp]
-                            .attractions
-                            .push(Attraction { mask: operand.allowed, saving });
+                            .preferred
+                            .push(Preference { mask: operand.allowed, saving });
                     }
                 }
                 match data.copy_ends() {
@@ -117,8 +119,8 @@ impl<'a> Preferences<'a> {
                         (End::Operand(at), End::Fixed(reg)) | (End::Fixed(reg), End::Operand(at)),
                     ) => {
                         if let Location::Register(temp) = locations[at] {
-                            let mask = machine.aliases(draft.class(temp), reg);
-                            self.profiles[temp].attractions.push(Attraction { mask, saving });
+                            let mask = machine.aliases(vcode.class(temp), reg);
+                            self.profiles[temp].preferred.push(Preference { mask, saving });
                         }
                     }
                     _ => {}
@@ -149,7 +151,7 @@ impl<'a> Preferences<'a> {
         }
         self.prices_of(temp);
         self.profiles[temp].usual = Some(reg);
-        mark(self.lives, &mut self.taken, temp, areas);
+        mark(self.intervals, &mut self.taken, temp, areas);
         for index in 0..self.profiles[temp].partners.len() {
             let (partner, _) = self.profiles[temp].partners[index];
             if self.profiles[partner].usual.is_none() && index < MAX_LOOKAHEAD {
@@ -159,30 +161,35 @@ impl<'a> Preferences<'a> {
     }
 
     fn want(&mut self, temp: Temp, reg: Reg) {
-        mark(self.lives, &mut self.wanted, temp, self.machine.areas.of_register[reg]);
+        mark(self.intervals, &mut self.wanted, temp, self.machine.areas.of_register[reg]);
     }
 
-    /// The best position in `among` for `piece`, which is placed at `moment`.
-    pub fn choose_at(&mut self, piece: &Piece, moment: Moment, among: RegMask) -> Option<usize> {
-        let gain = move_price(self.lives.timeline.moments[moment].frequency);
-        let wishes = [
-            piece.hint.map(|reg| Wish { reg, gain }),
-            self.usual(piece.temp).map(|reg| Wish { reg, gain: RETURN_WEIGHT * gain }),
+    /// The best position in `among` for `range`, which is placed at `at`.
+    pub fn choose_at(
+        &mut self,
+        range: &LocalRange,
+        at: SlotIndex,
+        among: RegMask,
+    ) -> Option<usize> {
+        let gain = move_price(self.intervals.indexes.all[at].frequency);
+        let hints = [
+            range.hint.map(|reg| Hint { reg, gain }),
+            self.usual(range.temp).map(|reg| Hint { reg, gain: RETURN_WEIGHT * gain }),
         ];
-        self.choose(piece.temp, among, &wishes.into_iter().flatten().collect::<SmallVec<[_; 2]>>())
+        self.choose(range.temp, among, &hints.into_iter().flatten().collect::<SmallVec<[_; 2]>>())
     }
 
-    /// The best position in `among` for `temp`, which would also gain from sharing each of `wishes`.
-    pub fn choose(&mut self, temp: Temp, among: RegMask, wishes: &[Wish]) -> Option<usize> {
+    /// The best position in `among` for `temp`, which would also gain from sharing each of `hints`.
+    pub fn choose(&mut self, temp: Temp, among: RegMask, hints: &[Hint]) -> Option<usize> {
         let (machine, class, start) = (self.machine, self.class(temp), self.prices_of(temp));
         let unsaved = (self.unsaved.iter())
             .fold(RegMask::EMPTY, |mask, area| mask | machine.in_area(class, area));
         among.iter().min_by_key(|&position| {
             let saving = if unsaved.contains(position) { self.saving } else { 0 };
             let met =
-                wishes.iter().filter(|wish| machine.aliases(class, wish.reg).contains(position));
+                hints.iter().filter(|hint| machine.aliases(class, hint.reg).contains(position));
             self.prices[start + position] + saving as i64
-                - met.map(|wish| wish.gain as i64).sum::<i64>()
+                - met.map(|hint| hint.gain as i64).sum::<i64>()
         })
     }
 
@@ -195,18 +202,17 @@ impl<'a> Preferences<'a> {
         self.profiles[temp].prices = Some(start as u32);
         self.prices.resize(start + machine.classes[class].order.len(), 0);
         let prices = &mut self.prices[start..];
-        let mut charge = |mask: RegMask, price: i64| mask.iter().for_each(|at| prices[at] += price);
+        let mut charge = |mask: RegMask, price: i64| mask.iter().for_each(|i| prices[i] += price);
 
         let profile = &self.profiles[temp];
-        profile.attractions.iter().for_each(|a| charge(a.mask, -(a.saving as i64)));
+        profile.preferred.iter().for_each(|a| charge(a.mask, -(a.saving as i64)));
         for &(partner, saving) in &profile.partners {
             let other = &self.profiles[partner];
             if let Some(reg) = other.usual {
                 charge(machine.aliases(class, reg), -(saving as i64));
             } else if other.class == Some(class) {
                 // What may yet happen counts half.
-                for &Attraction { mask, saving: gain } in
-                    other.attractions.iter().take(MAX_LOOKAHEAD)
+                for &Preference { mask, saving: gain } in other.preferred.iter().take(MAX_LOOKAHEAD)
                 {
                     charge(mask, -(saving.min(gain) as i64) / 2);
                 }
@@ -215,22 +221,22 @@ impl<'a> Preferences<'a> {
 
         let bank = machine.areas.banks[machine.areas.of_class[class].bank];
         let (mut was_taken, mut was_wanted) = (AreaSet::EMPTY, AreaSet::EMPTY);
-        for stop in self.lives.stops_of(temp) {
-            let moment = self.lives.stops[stop].moment;
-            let price = move_price(self.lives.timeline.moments[moment].frequency) as i64;
+        for pos in self.intervals.uses_of(temp) {
+            let at = self.intervals.uses[pos].at;
+            let price = move_price(self.intervals.indexes.all[at].frequency) as i64;
             let (mut taken, mut wanted) = (AreaSet::EMPTY, AreaSet::EMPTY);
-            let reach = self.lives.reach(stop);
-            for point in reach.start as usize..reach.end as usize {
+            let segment = self.intervals.segment(pos);
+            for point in segment.start as usize..segment.end as usize {
                 taken |= self.taken[point];
                 wanted |= self.wanted[point];
             }
             // A conflict is paid for once, where it starts.
-            match self.lives.stops[stop].kind {
-                StopKind::Entry => (was_taken, was_wanted) = (taken, wanted),
+            match self.intervals.uses[pos].kind {
+                UseKind::Entry => (was_taken, was_wanted) = (taken, wanted),
                 kind if kind.arrives() => {}
                 _ => (was_taken, was_wanted) = (AreaSet::EMPTY, AreaSet::EMPTY),
             }
-            // Making way takes a move out and a move back. A mere wish may never be granted.
+            // Making way takes a move out and a move back. A mere preference may never be met.
             for (areas, price) in [(taken - was_taken, 2 * price), (wanted - was_wanted, price / 4)]
             {
                 (areas & bank).iter().for_each(|area| charge(machine.in_area(class, area), price));
@@ -247,9 +253,9 @@ pub(super) fn move_price(frequency: Frequency) -> Cost {
 }
 
 /// Adds `areas` to `points` wherever `temp` is live.
-fn mark(lives: &Lives<Temp>, points: &mut [AreaSet], temp: Temp, areas: AreaSet) {
-    for reach in lives.stops_of(temp).map(|stop| lives.reach(stop)) {
-        points[reach.start as usize..reach.end as usize]
+fn mark(intervals: &LiveIntervals<Temp>, points: &mut [AreaSet], temp: Temp, areas: AreaSet) {
+    for segment in intervals.uses_of(temp).map(|pos| intervals.segment(pos)) {
+        points[segment.start as usize..segment.end as usize]
             .iter_mut()
             .for_each(|point| *point |= areas);
     }

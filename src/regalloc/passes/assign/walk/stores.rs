@@ -1,8 +1,8 @@
-//! A value can be in a register and in its slot at once, and then parking it takes no store.
+//! A value can be in a register and in its slot at once, and then spilling it takes no store.
 //!
-//! A slot is *stale* from a write of its variable until the next store. Whether that is so as a block
-//! starts depends on blocks that are walked later, so the walk stores every time and this takes out
-//! the stores that no path reaches with the slot stale.
+//! A slot is *stale* from a write of its variable until the next store. Whether that is so as a
+//! block starts depends on blocks that are walked later, so the walk stores every time and this
+//! takes out the stores that no path reaches with the slot stale.
 
 use std::collections::BTreeSet;
 
@@ -24,7 +24,7 @@ pub type Writes = SecondaryMap<Block, Vec<Write>>;
 
 impl Walker<'_, '_> {
     pub(super) fn drop_needless_stores(&mut self, writes: &Writes) {
-        let problem = self.draft.problem;
+        let problem = self.vcode.problem;
         let mut at_entry: SecondaryMap<Block, Vec<Slot>> = SecondaryMap::new();
         let mut stale = LiveSet::default();
         let mut pending: BTreeSet<Block> = problem.blocks.keys().collect();
@@ -46,8 +46,8 @@ impl Walker<'_, '_> {
                 needed_on_edges.extend(stores.filter(|&s| stale.contains(s)).map(|s| (edge, s)));
                 let to = problem.edges[edge].to;
                 let held =
-                    self.lives.entries(to).iter().filter(|&&s| self.at_boundary[s].is_some());
-                for slot in held.filter_map(|&stop| self.slot_of(self.lives.stops[stop].name)) {
+                    self.intervals.entries(to).iter().filter(|&&s| self.at_boundary[s].is_some());
+                for slot in held.filter_map(|&pos| self.slot_of(self.intervals.uses[pos].name)) {
                     if stale.contains(slot) && !at_entry[to].contains(&slot) {
                         at_entry[to].push(slot);
                         pending.insert(to);
@@ -56,23 +56,24 @@ impl Walker<'_, '_> {
             }
         }
         // The other slots are those through which cycles of moves are broken.
-        let homes: BTreeSet<Slot> =
-            self.draft.temps.keys().filter_map(|t| self.slot_of(t)).collect();
-        let home = |step: &Step| stored(step).filter(|slot| homes.contains(slot));
+        let slots: BTreeSet<Slot> =
+            self.vcode.temps.keys().filter_map(|t| self.slot_of(t)).collect();
+        let own_slot = |step: &Step| stored(step).filter(|slot| slots.contains(slot));
         for (block, steps) in &mut self.out.blocks {
             let mut indices = 0..;
             steps.retain(|step| {
                 let is_needed = indices.next().is_some_and(|at| is_needed.contains(&(block, at)));
-                is_needed || home(step).is_none()
+                is_needed || own_slot(step).is_none()
             });
         }
         for (edge, steps) in &mut self.out.edges {
-            steps.retain(|step| home(step).is_none_or(|s| needed_on_edges.contains(&(edge, s))));
+            steps
+                .retain(|step| own_slot(step).is_none_or(|s| needed_on_edges.contains(&(edge, s))));
         }
     }
 
     fn slot_of(&self, temp: Temp) -> Option<Slot> {
-        self.draft.known_home(temp).and_then(Location::<Temp>::slot)
+        self.vcode.known_spill_location(temp).and_then(Location::<Temp>::slot)
     }
 }
 

@@ -19,17 +19,17 @@ struct Charge {
     paid: Atom,
     weight: u64,
     /// What is charged next, and at what weight, once this may be paid.
-    sequel: Option<(Sequel, u64)>,
+    next: Option<(Successor, u64)>,
 }
 
-enum Sequel {
+enum Successor {
     /// That a term reaches this value.
     Reaches(Term, i64),
     /// That two of a core are paid, and so on.
     Counts(VecDeque<Atom>),
 }
 
-pub struct Ascent {
+pub struct CoreGuided {
     session: Session,
     charges: Vec<Charge>,
     /// Lighter charges are not yet assumed.
@@ -40,7 +40,7 @@ pub struct Ascent {
     pub is_finished: bool,
 }
 
-impl Ascent {
+impl CoreGuided {
     pub fn new(model: &Model, budget: &Budget) -> Self {
         let heaviest = model.objective.iter().map(|&(weight, _)| weight).max().unwrap_or(0);
         let mut this = Self {
@@ -51,7 +51,7 @@ impl Ascent {
             is_finished: false,
         };
         for &(weight, term) in &model.objective {
-            this.charge(Sequel::Reaches(term, model.range(term).start() + 1), weight);
+            this.charge(Successor::Reaches(term, model.range(term).start() + 1), weight);
         }
         this
     }
@@ -83,15 +83,15 @@ impl Ascent {
         None
     }
 
-    fn charge(&mut self, sequel: Sequel, weight: u64) {
-        let (paid, rest) = match sequel {
-            Sequel::Reaches(term, value) => {
-                (Some(self.session.at_least(term, value)), Sequel::Reaches(term, value + 1))
+    fn charge(&mut self, next: Successor, weight: u64) {
+        let (paid, rest) = match next {
+            Successor::Reaches(term, value) => {
+                (Some(self.session.at_least(term, value)), Successor::Reaches(term, value + 1))
             }
-            Sequel::Counts(mut atoms) => (atoms.pop_front(), Sequel::Counts(atoms)),
+            Successor::Counts(mut atoms) => (atoms.pop_front(), Successor::Counts(atoms)),
         };
         let paid = paid.filter(|&paid| paid != Atom::from(false));
-        self.charges.extend(paid.map(|paid| Charge { paid, weight, sequel: Some((rest, weight)) }));
+        self.charges.extend(paid.map(|paid| Charge { paid, weight, next: Some((rest, weight)) }));
     }
 
     fn relax(&mut self, core: &[usize]) {
@@ -100,13 +100,13 @@ impl Ascent {
         let atoms: Vec<Atom> = core.iter().map(|&place| self.charges[place].paid).collect();
         for &place in core {
             self.charges[place].weight -= least;
-            if let Some((sequel, weight)) = self.charges[place].sequel.take() {
-                self.charge(sequel, weight);
+            if let Some((next, weight)) = self.charges[place].next.take() {
+                self.charge(next, weight);
             }
         }
         self.charges.retain(|charge| charge.weight > 0);
         let counts = self.count(&atoms);
-        self.charge(Sequel::Counts(counts.into_iter().skip(1).collect()), least);
+        self.charge(Successor::Counts(counts.into_iter().skip(1).collect()), least);
         self.session.clause(atoms);
     }
 

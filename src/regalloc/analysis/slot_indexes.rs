@@ -1,8 +1,9 @@
-//! A function's blocks laid end to end, as a row of *moments* between which code may be inserted.
+//! Numbers a function's steps, with its blocks laid end to end, as LLVM's `SlotIndexes` does.
 //!
-//! A moment is one step, or a run of steps that must stay together. Each block also has an entry
-//! moment and an exit moment, which holds its terminators; either may be empty. A moment has three
-//! *points*: where it reads, across it, and where it has written.
+//! An index is one step, or a run of steps that must stay together, so code may be inserted between
+//! any two. Each block also has an entry index and an exit index, which holds its terminators;
+//! either may be empty. An index has three program points: where it reads, across it, and where it
+//! has written.
 
 use std::ops::Range;
 
@@ -14,77 +15,77 @@ use crate::regalloc::problem::{
 };
 
 index!(
-    /// Steps with no room for code between them.
-    Moment, "moment"
+    /// Steps between which no code may go.
+    SlotIndex, "moment"
 );
 
-pub type Point = u32;
+pub type ProgramPoint = u32;
 
-impl Moment {
-    pub fn before(self) -> Point {
+impl SlotIndex {
+    pub fn before(self) -> ProgramPoint {
         3 * self.as_u32()
     }
 
-    pub fn across(self) -> Point {
+    pub fn across(self) -> ProgramPoint {
         self.before() + 1
     }
 
-    pub fn after(self) -> Point {
+    pub fn after(self) -> ProgramPoint {
         self.before() + 2
     }
 }
 
-pub struct MomentData {
+pub struct IndexData {
     pub block: Block,
     pub frequency: Frequency,
     steps: Range<u32>,
 }
 
-pub struct Timeline {
-    pub moments: PrimaryMap<Moment, MomentData>,
+pub struct SlotIndexes {
+    pub all: PrimaryMap<SlotIndex, IndexData>,
     /// By point: the areas that fixed registers and clobbers deny to variables.
     pub reserved: Vec<AreaSet>,
     /// The points at which a set of clobbers strikes.
-    pub clobbers: Vec<(Point, Clobbers)>,
-    /// By block: its entry moment. The last is one past the end.
+    pub clobbers: Vec<(ProgramPoint, Clobbers)>,
+    /// By block: its entry index. The last is one past the end.
     entries: Vec<u32>,
 }
 
-impl Timeline {
+impl SlotIndexes {
     /// Steps on edges have no place in it.
     pub fn of<R: Copy>(problem: &Problem, code: &Code<R>, fixed: &FixedLiveness) -> Self {
         let mut this = Self {
-            moments: PrimaryMap::new(),
+            all: PrimaryMap::new(),
             reserved: Vec::new(),
             clobbers: Vec::new(),
             entries: vec![0],
         };
         let destroyed = destroyed_areas(problem);
         for (block, steps) in &code.blocks {
-            this.add_moments(problem, block, steps);
+            this.add_block(problem, block, steps);
             this.reserve(problem, code, block, fixed, &destroyed);
         }
         this
     }
 
-    pub fn entry(&self, block: Block) -> Moment {
-        Moment::from_u32(self.entries[block.index()])
+    pub fn entry(&self, block: Block) -> SlotIndex {
+        SlotIndex::from_u32(self.entries[block.index()])
     }
 
-    pub fn exit(&self, block: Block) -> Moment {
-        Moment::from_u32(self.entries[block.index() + 1] - 1)
+    pub fn exit(&self, block: Block) -> SlotIndex {
+        SlotIndex::from_u32(self.entries[block.index() + 1] - 1)
     }
 
-    pub fn moments_of(&self, block: Block) -> impl DoubleEndedIterator<Item = Moment> + use<> {
-        (self.entries[block.index()]..self.entries[block.index() + 1]).map(Moment::from_u32)
+    pub fn of_block(&self, block: Block) -> impl DoubleEndedIterator<Item = SlotIndex> + use<> {
+        (self.entries[block.index()]..self.entries[block.index() + 1]).map(SlotIndex::from_u32)
     }
 
-    pub fn steps<'c, R>(&self, code: &'c Code<R>, moment: Moment) -> &'c [Step<R>] {
-        let MomentData { block, steps, .. } = &self.moments[moment];
+    pub fn steps<'c, R>(&self, code: &'c Code<R>, at: SlotIndex) -> &'c [Step<R>] {
+        let IndexData { block, steps, .. } = &self.all[at];
         &code.blocks[*block][steps.start as usize..steps.end as usize]
     }
 
-    fn add_moments<R: Copy>(&mut self, problem: &Problem, block: Block, steps: &[Step<R>]) {
+    fn add_block<R: Copy>(&mut self, problem: &Problem, block: Block, steps: &[Step<R>]) {
         let is_label = |step: &&Step<R>| {
             let data = step.inst().map(|inst| &problem.insts[inst]);
             data.is_some_and(|data| {
@@ -98,10 +99,10 @@ impl Timeline {
         for length in [labels].into_iter().chain(runs.map(<[_]>::len)).chain(falls_out.then_some(0))
         {
             let end = start + length as u32;
-            self.moments.push(MomentData { block, frequency, steps: start..end });
+            self.all.push(IndexData { block, frequency, steps: start..end });
             start = end;
         }
-        self.entries.push(self.moments.len() as u32);
+        self.entries.push(self.all.len() as u32);
     }
 
     fn reserve<R: Copy>(
@@ -115,20 +116,20 @@ impl Timeline {
         let machine = &*problem.machine;
         let areas = |units: UnitSet| machine.areas.of_units(units & machine.allocatable_units());
         let lost = |clobbers: Option<Clobbers>| clobbers.map_or(AreaSet::EMPTY, |c| destroyed[c]);
-        self.reserved.resize(3 * self.moments.len(), AreaSet::EMPTY);
+        self.reserved.resize(3 * self.all.len(), AreaSet::EMPTY);
         let mut live = fixed.live_out(Site::Block(block));
-        for moment in self.moments_of(block).rev() {
+        for at in self.of_block(block).rev() {
             let (mut after, mut early, mut clobbered) = (live, UnitSet::EMPTY, AreaSet::EMPTY);
-            for inst in self.steps(code, moment).iter().rev().filter_map(Step::inst) {
+            for inst in self.steps(code, at).iter().rev().filter_map(Step::inst) {
                 let data: &InstData = &problem.insts[inst];
                 after |= data.fixed_writes(machine);
                 early |= data.fixed_units(machine, |operand| operand.early);
                 clobbered |= lost(data.clobbers);
-                self.clobbers.extend(data.clobbers.map(|set| (moment.across(), set)));
+                self.clobbers.extend(data.clobbers.map(|set| (at.across(), set)));
                 live = fixed.before(inst, live);
             }
             let (before, after) = (areas(live | early), areas(after));
-            let first = moment.before() as usize;
+            let first = at.before() as usize;
             self.reserved[first..first + 3].copy_from_slice(&[
                 before,
                 before | clobbered | after,
@@ -138,8 +139,9 @@ impl Timeline {
         let across_entry = self.entry(block).across() as usize;
         for &edge in &problem.blocks[block].predecessors {
             self.reserved[across_entry] |= lost(problem.edges[edge].clobbers);
-            self.clobbers
-                .extend(problem.edges[edge].clobbers.map(|set| (across_entry as Point, set)));
+            self.clobbers.extend(
+                problem.edges[edge].clobbers.map(|set| (across_entry as ProgramPoint, set)),
+            );
         }
     }
 }

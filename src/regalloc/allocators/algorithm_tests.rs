@@ -151,16 +151,16 @@ fn linear_scan_spills_what_ends_last_however_much_it_is_used() {
 #[test]
 fn binpack_packs_into_a_hole_that_linear_scan_cannot_see() {
     let mut f = Builder::new(2);
-    let [holed, steady, parameters] = [(); 3].map(|()| f.var("wide"));
+    let [holed, steady, short_lived] = [(); 3].map(|()| f.var("wide"));
     f.op(&[holed, steady], &[]);
-    for var in [holed, parameters, holed] {
+    for var in [holed, short_lived, holed] {
         f.op(&[var], &[]);
         f.op(&[], &[var, steady]);
     }
     let packed = bare("binpack", &f.problem);
     assert!(packed.slots.is_empty() && !bare("linear-scan", &f.problem).slots.is_empty());
     assert_eq!(
-        registers(&f.problem, &packed, parameters)[0],
+        registers(&f.problem, &packed, short_lived)[0],
         registers(&f.problem, &packed, holed)[0]
     );
 }
@@ -168,16 +168,16 @@ fn binpack_packs_into_a_hole_that_linear_scan_cannot_see() {
 #[test]
 fn binpack_takes_the_smallest_hole_that_is_large_enough() {
     let mut f = Builder::new(3);
-    let [late, early, parameters] = [(); 3].map(|()| f.var("wide"));
+    let [late, early, short_lived] = [(); 3].map(|()| f.var("wide"));
     f.op(&[late, early], &[]);
     f.op(&[], &[late, early]);
-    for var in [parameters, early, late] {
+    for var in [short_lived, early, late] {
         f.op(&[var], &[]);
         f.op(&[], &[var]);
     }
     let packed = bare("binpack", &f.problem);
     assert_eq!(
-        registers(&f.problem, &packed, parameters)[0],
+        registers(&f.problem, &packed, short_lived)[0],
         registers(&f.problem, &packed, early)[0]
     );
 }
@@ -239,10 +239,10 @@ fn little_keeps_a_value_in_a_register_and_a_slot_at_once() {
 #[test]
 fn little_saves_what_is_read_furthest_ahead() {
     let mut f = Builder::new(2);
-    let [far, near, parameters] = [(); 3].map(|()| f.var("wide"));
+    let [far, near, short_lived] = [(); 3].map(|()| f.var("wide"));
     f.op(&[far, near], &[]);
-    f.op(&[parameters], &[]);
-    for var in [parameters, near, far, near] {
+    f.op(&[short_lived], &[]);
+    for var in [short_lived, near, far, near] {
         f.op(&[], &[var]);
     }
     let allocation = bare("little", &f.problem);

@@ -19,7 +19,7 @@ bitflags! {
 }
 
 #[derive(Clone, Default)]
-pub struct Plan {
+pub struct PassOptions {
     pub without: Passes,
     /// By block: registers that no variable may have there, since that would mean saving them.
     pub withheld: SecondaryMap<Block, UnitSet>,
@@ -27,13 +27,13 @@ pub struct Plan {
     pub is_frameless: SecondaryMap<Block, bool>,
     /// The constants that are kept in registers wherever that pays, and not just where defined.
     pub shared_constants: Vec<Remat>,
-    /// How long registers are auctioned. With none, they are shared out by next use.
-    pub auction_rounds: u32,
+    /// For how many rounds registers are priced. With none, they are shared out by next use.
+    pub pricing_rounds: u32,
     /// How long the colours that a walk has chosen are improved.
     pub recolour_sweeps: u32,
 }
 
-impl Plan {
+impl PassOptions {
     pub fn runs(&self, pass: Passes) -> bool {
         !self.without.contains(pass)
     }

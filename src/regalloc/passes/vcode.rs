@@ -1,11 +1,12 @@
-//! Code over temporaries, which stand for registers that are yet to be chosen.
+//! Code over virtual registers. They are called temporaries, to tell them from the input's
+//! variables.
 //!
-//! An allocator starts from one temporary per variable, rewrites the draft until it can be
+//! An allocator starts from one temporary per variable, rewrites the code until it can be
 //! coloured, and then replaces each temporary by a register.
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
-use super::Plan;
+use super::PassOptions;
 use crate::regalloc::analysis::constants::constant_variables;
 use crate::regalloc::analysis::liveness::FixedLiveness;
 use crate::regalloc::analysis::ssa::Ssa;
@@ -25,12 +26,12 @@ pub struct TempData {
     /// The variable's, kept at hand.
     class: Class,
     footprint: Footprint,
-    /// It only ferries a value to or from one step, and is never spilled.
-    pub is_short: bool,
+    /// It only carries a value to or from one step, and is never spilled.
+    pub is_unspillable: bool,
 }
 
 #[derive(Clone)]
-pub struct Draft<'a> {
+pub struct VCode<'a> {
     pub problem: &'a Problem,
     pub code: Code<Temp>,
     pub temps: PrimaryMap<Temp, TempData>,
@@ -40,9 +41,9 @@ pub struct Draft<'a> {
     slots: SecondaryMap<Var, Option<Slot>>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> VCode<'a> {
     /// The input as it stands, with each renaming copy replaced by a move.
-    pub fn new(problem: &'a Problem, plan: &Plan) -> Self {
+    pub fn new(problem: &'a Problem, options: &PassOptions) -> Self {
         let mut code = Code::empty(problem);
         for (block, data) in &problem.blocks {
             code.blocks[block] = data.insts().map(|inst| first_step(problem, inst)).collect();
@@ -53,10 +54,10 @@ impl<'a> Draft<'a> {
             var,
             class,
             footprint: problem.machine.areas.of_class[class],
-            is_short: false,
+            is_unspillable: false,
         });
         let temps = temps.collect();
-        let fixed = FixedLiveness::of(problem).withholding(plan.withheld.clone());
+        let fixed = FixedLiveness::of(problem).withholding(options.withheld.clone());
         let constants = constant_variables(problem);
         let mut this = Self { problem, code, temps, fixed, constants, slots: SecondaryMap::new() };
         problem.blocks.keys().for_each(|block| this.isolate_terminator_results(block));
@@ -64,7 +65,7 @@ impl<'a> Draft<'a> {
     }
 
     /// No store can follow a terminator, so what one writes (as `asm goto` does) cannot be spilled.
-    /// Each such result gets a short temporary, from which the successors take it.
+    /// Each such result gets an unspillable temporary, from which the successors take it.
     fn isolate_terminator_results(&mut self, block: Block) {
         let problem = self.problem;
         let mut start = first_terminator(problem, &self.code.blocks[block]);
@@ -79,31 +80,31 @@ impl<'a> Draft<'a> {
         let successors = || problem.blocks[block].successors.iter().map(|&e| problem.edges[e].to);
         for result in results {
             if successors().any(|to| problem.blocks[to].predecessors.len() > 1) {
-                self.temps[result].is_short = true;
+                self.temps[result].is_unspillable = true;
                 continue;
             }
-            let short = self.short_temp(result);
+            let spill_temp = self.spill_temp(result);
             let (class, mut is_read) = (self.class(result), false);
             for step in &mut self.code.blocks[block][start..] {
                 is_read |=
                     step.names(problem, |at, how| at == Location::Register(result) && how.reads());
-                *step = step.map_registers(|temp| if temp == result { short } else { temp });
+                *step = step.map_registers(|temp| if temp == result { spill_temp } else { temp });
             }
             if is_read {
                 self.code.blocks[block]
-                    .insert(start, Step::Move { class, to: short, from: result });
+                    .insert(start, Step::Move { class, to: spill_temp, from: result });
                 start += 1;
             }
             for to in successors() {
-                let take = Step::Move { class, to: result, from: short };
+                let take = Step::Move { class, to: result, from: spill_temp };
                 self.code.blocks[to].insert(problem.block_prologue_len(to), take);
             }
         }
     }
 
-    /// A new temporary to ferry the value of `temp`.
-    pub fn short_temp(&mut self, temp: Temp) -> Temp {
-        self.temps.push(TempData { is_short: true, ..self.temps[temp] })
+    /// A new, unspillable temporary to carry the value of `temp` to or from one step.
+    pub fn spill_temp(&mut self, temp: Temp) -> Temp {
+        self.temps.push(TempData { is_unspillable: true, ..self.temps[temp] })
     }
 
     pub fn class(&self, temp: Temp) -> Class {
@@ -120,20 +121,21 @@ impl<'a> Draft<'a> {
     }
 
     /// Where the value of `temp` waits when it has no register, if that has been settled.
-    pub fn known_home<R>(&self, temp: Temp) -> Option<Location<R>> {
+    pub fn known_spill_location<R>(&self, temp: Temp) -> Option<Location<R>> {
         let slot = self.slots[self.temps[temp].var];
         self.constant(temp).map(Location::Constant).or(slot.map(Location::Slot))
     }
 
-    pub fn home<R>(&mut self, temp: Temp) -> Location<R> {
-        self.known_home(temp).unwrap_or_else(|| {
+    pub fn spill_location<R>(&mut self, temp: Temp) -> Location<R> {
+        self.known_spill_location(temp).unwrap_or_else(|| {
             let slot = self.code.add_slot(self.problem, self.class(temp));
             self.slots[self.temps[temp].var] = Some(slot);
             Location::Slot(slot)
         })
     }
 
-    /// Gives each web a temporary of its own, so that the pieces of a split range are coloured apart.
+    /// Gives each web a temporary of its own, so that the pieces of a split range are coloured
+    /// apart.
     pub fn separate_webs(&mut self) {
         let ssa = Ssa::of(self.problem, &self.code);
         let mut temps = PrimaryMap::new();

@@ -1,4 +1,5 @@
-//! Block boundaries that must agree on where values are, because the edges between them take no code.
+//! Block boundaries that must agree on where values are, because the edges between them take no
+//! code.
 
 use cranelift_entity::EntityRef;
 
@@ -7,15 +8,15 @@ use crate::regalloc::problem::{Block, EdgeData, Problem, index};
 
 index!(
     /// Some block entries and exits that are joined by edges.
-    Junction, "junction"
+    EdgeBundle, "bundle"
 );
 
-pub struct Junctions {
-    /// By block: the junction of its entry, then of its exit.
-    of_boundary: Vec<Junction>,
+pub struct EdgeBundles {
+    /// By block: the bundle of its entry, then of its exit.
+    of_boundary: Vec<EdgeBundle>,
 }
 
-impl Junctions {
+impl EdgeBundles {
     /// Joins the two ends of each edge that passes `joins`.
     pub fn of(problem: &Problem, joins: impl Fn(&EdgeData) -> bool) -> Self {
         let count = 2 * problem.blocks.len();
@@ -24,15 +25,15 @@ impl Junctions {
             sets.unite(2 * edge.from.index() + 1, 2 * edge.to.index());
         }
         Self {
-            of_boundary: (0..count).map(|boundary| Junction::new(sets.find(boundary))).collect(),
+            of_boundary: (0..count).map(|boundary| EdgeBundle::new(sets.find(boundary))).collect(),
         }
     }
 
-    pub fn entry(&self, block: Block) -> Junction {
+    pub fn entry(&self, block: Block) -> EdgeBundle {
         self.of_boundary[2 * block.index()]
     }
 
-    pub fn exit(&self, block: Block) -> Junction {
+    pub fn exit(&self, block: Block) -> EdgeBundle {
         self.of_boundary[2 * block.index() + 1]
     }
 }

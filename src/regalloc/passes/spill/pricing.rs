@@ -6,29 +6,29 @@
 //! the one to leave is whichever has the cheapest way round, wherever its loads and stores then go.
 
 use super::place::Placer;
+use super::pressure::Pressure;
 use super::rewrite::Action;
-use super::room::Room;
 use crate::regalloc::passes::Temp;
 
-/// `bidders` are in falling order of weight, and `actions` has an entry for each.
-pub fn auction(
+/// `temps` are in falling order of weight, and `actions` has an entry for each.
+pub fn share_out(
     placer: &mut Placer,
-    room: &mut Room,
-    bidders: &[Temp],
+    pressure: &mut Pressure,
+    temps: &[Temp],
     actions: &mut [Vec<Action>],
     rounds: u32,
 ) {
     for _ in 0..rounds {
-        if !room.raise_prices(rounds) {
+        if !pressure.raise_prices(rounds) {
             break;
         }
-        for (&temp, actions) in bidders.iter().zip(&mut *actions).rev() {
-            placer.place(temp, room, actions);
+        for (&temp, actions) in temps.iter().zip(&mut *actions).rev() {
+            placer.place(temp, pressure, actions);
         }
     }
     // Where a point is still overfull, the lightest must now go.
-    room.close_auction();
-    for (&temp, actions) in bidders.iter().zip(actions).rev() {
-        placer.place(temp, room, actions);
+    pressure.drop_prices();
+    for (&temp, actions) in temps.iter().zip(actions).rev() {
+        placer.place(temp, pressure, actions);
     }
 }

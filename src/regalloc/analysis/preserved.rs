@@ -4,12 +4,12 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 
 use crate::regalloc::problem::{Class, Clobbers, End, InstData, Problem, RegMask};
 
-pub struct Survivors<'a> {
+pub struct PreservedRegs<'a> {
     problem: &'a Problem,
     by_class: PrimaryMap<Clobbers, Vec<RegMask>>,
 }
 
-impl<'a> Survivors<'a> {
+impl<'a> PreservedRegs<'a> {
     pub fn of(problem: &'a Problem) -> Self {
         let machine = &problem.machine;
         let by_class = problem.clobber_sets.values().map(|set| {
@@ -25,8 +25,8 @@ impl<'a> Survivors<'a> {
         }
     }
 
-    /// Like [`Self::of_inst`]. If `inst` is a copy to a fixed register and the value `is_source`, that
-    /// register will do too.
+    /// Like [`Self::of_inst`]. If `inst` is a copy to a fixed register and the value `is_source`,
+    /// that register will do too.
     pub fn of_operand(&self, inst: &InstData, class: Class, is_source: bool) -> RegMask {
         let (machine, safe) = (&self.problem.machine, self.of_inst(inst, class));
         let Some((End::Fixed(to), End::Operand(from))) = inst.copy_ends().filter(|_| is_source)

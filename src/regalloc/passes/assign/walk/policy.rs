@@ -1,0 +1,52 @@
+//! The choices in which the allocators that walk differ.
+
+use cranelift_entity::EntityRef;
+
+use super::{LocalProblem, Preferences};
+use crate::regalloc::analysis::dominators::BlockOrder;
+use crate::regalloc::analysis::live_intervals::LiveIntervals;
+use crate::regalloc::analysis::slot_indexes::SlotIndex;
+use crate::regalloc::passes::Temp;
+use crate::regalloc::problem::{Block, Problem, Reg};
+
+/// A value that is live into a block.
+pub struct LiveIn {
+    pub temp: Temp,
+    /// None if it is in memory.
+    pub reg: Option<Reg>,
+}
+
+pub trait Policy {
+    /// Places every range, or returns false.
+    fn solve(&mut self, local: &mut LocalProblem, preferences: &mut Preferences) -> bool;
+
+    fn order(&self, problem: &Problem) -> Vec<Block> {
+        BlockOrder::of(problem).blocks
+    }
+
+    /// Of the values that could give up a register, the one with the highest is spilled. By
+    /// default: when it is next named in this block, or else the block's exit.
+    fn eviction_priority(
+        &self,
+        intervals: &LiveIntervals<Temp>,
+        temp: Temp,
+        now: SlotIndex,
+    ) -> f64 {
+        intervals.first_after(temp, now).map_or(-1.0, |pos| intervals.uses[pos].at.index() as f64)
+    }
+
+    /// How a block starts, where that is a free choice. `inherited` gives the state at the end of
+    /// the likeliest predecessor that has been walked. By default, with `None`, preferences decide.
+    fn entry_state(&mut self, _inherited: &dyn Fn() -> Vec<LiveIn>) -> Option<Vec<LiveIn>> {
+        None
+    }
+}
+
+/// A policy with nothing of its own but a way to solve local problems.
+pub struct SolverOnly<F>(pub F);
+
+impl<F: FnMut(&mut LocalProblem, &mut Preferences) -> bool> Policy for SolverOnly<F> {
+    fn solve(&mut self, local: &mut LocalProblem, preferences: &mut Preferences) -> bool {
+        (self.0)(local, preferences)
+    }
+}

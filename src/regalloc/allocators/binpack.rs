@@ -12,18 +12,17 @@ use crate::regalloc::analysis::live_intervals::{LiveIntervals, UsePos};
 use crate::regalloc::analysis::slot_indexes::{ProgramPoint, SlotIndex};
 use crate::regalloc::passes::assign::walk::{LiveIn, LocalProblem, Policy, Preferences, walk_with};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{AllocResult, PassOptions, Temp, VCode};
-use crate::regalloc::problem::{Block, Machine, Problem, Reg, RegMask};
+use crate::regalloc::passes::{AllocResult, PassOptions, VCode};
+use crate::regalloc::problem::{Block, Machine, Problem, Reg, RegMask, Temp};
 
 pub fn assign(mut vcode: VCode, options: &PassOptions, _: &mut Dump) -> AllocResult {
-    let (problem, intervals) =
-        (vcode.problem, LiveIntervals::of(vcode.problem, &vcode.code, &vcode.fixed));
+    let (problem, intervals) = (vcode.problem, vcode.intervals());
     walk_with(&mut vcode, &intervals, options, &mut Bins::new(&problem.machine, &intervals))
 }
 
 struct Bins<'a> {
     machine: &'a Machine,
-    intervals: &'a LiveIntervals<Temp>,
+    intervals: &'a LiveIntervals,
     /// Where the scan last left each temporary, unless that was in memory.
     bin: SecondaryMap<Temp, Option<Reg>>,
     /// By area: the temporaries that have been packed there, and may come back.
@@ -35,7 +34,7 @@ struct Bins<'a> {
 }
 
 impl<'a> Bins<'a> {
-    fn new(machine: &'a Machine, intervals: &'a LiveIntervals<Temp>) -> Self {
+    fn new(machine: &'a Machine, intervals: &'a LiveIntervals) -> Self {
         let count = machine.areas.units.len();
         let mut reserved = vec![Vec::new(); count];
         for (point, areas) in (0..).zip(&intervals.indexes.reserved) {
@@ -43,7 +42,7 @@ impl<'a> Bins<'a> {
         }
         let (mut next_mention, mut later) = (SecondaryMap::new(), None);
         for (pos, data) in intervals.uses.iter().rev() {
-            later = later.filter(|&later: &UsePos| intervals.uses[later].name == data.name);
+            later = later.filter(|&later: &UsePos| intervals[later].temp == data.temp);
             later = if data.kind.is_boundary() { later } else { Some(pos) };
             next_mention[pos] = later;
         }
@@ -121,26 +120,17 @@ impl Policy for Bins<'_> {
     }
 
     /// The distance to its next mention in the scan, over how often that runs.
-    fn eviction_priority(
-        &self,
-        intervals: &LiveIntervals<Temp>,
-        temp: Temp,
-        now: SlotIndex,
-    ) -> f64 {
+    fn eviction_priority(&self, intervals: &LiveIntervals, temp: Temp, now: SlotIndex) -> f64 {
         let mention = intervals.first_after(temp, now).and_then(|pos| self.next_mention[pos]);
         mention.map_or(f64::INFINITY, |pos| {
-            let at = intervals.uses[pos].at;
-            let frequency = intervals.indexes.all[at].frequency.max(1);
+            let at = intervals[pos].at;
+            let frequency = intervals.frequency(at).max(1);
             f64::from(at.as_u32() - now.as_u32()) / frequency as f64
         })
     }
 
     fn entry_state(&mut self, inherited: &dyn Fn() -> Vec<LiveIn>) -> Option<Vec<LiveIn>> {
-        Some(
-            inherited()
-                .into_iter()
-                .map(|LiveIn { temp, .. }| LiveIn { temp, reg: self.bin[temp] })
-                .collect(),
-        )
+        let in_bin = |live: &LiveIn| LiveIn { reg: self.bin[live.temp], ..*live };
+        Some(inherited().iter().map(in_bin).collect())
     }
 }

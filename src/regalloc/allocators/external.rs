@@ -7,8 +7,8 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 
 use crate::regalloc::passes::assign::graph::{Graph, Node, select, until_coloured};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{AllocResult, Temp, VCode};
-use crate::regalloc::problem::{Machine, Reg};
+use crate::regalloc::passes::{AllocResult, VCode};
+use crate::regalloc::problem::{Machine, Reg, Temp};
 
 /// Returns a register, or none, for each range. It must give the same answer for the same ranges.
 ///

@@ -12,19 +12,19 @@ use crate::regalloc::analysis::next_use::NextUses;
 use crate::regalloc::analysis::slot_indexes::SlotIndex;
 use crate::regalloc::passes::assign::walk::{LiveIn, LocalProblem, Policy, Preferences, walk_with};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{AllocResult, PassOptions, Temp, VCode};
-use crate::regalloc::problem::RegMask;
+use crate::regalloc::passes::{AllocResult, PassOptions, VCode};
+use crate::regalloc::problem::{RegMask, Temp};
 
 pub fn assign(mut vcode: VCode, options: &PassOptions, _: &mut Dump) -> AllocResult {
     let problem = vcode.problem;
-    let intervals = LiveIntervals::of(problem, &vcode.code, &vcode.fixed);
+    let intervals = vcode.intervals();
     let names: Vec<Temp> = vcode.temps.keys().collect();
     let next_uses = NextUses::of(problem, &intervals, &BlockOrder::of(problem), &names);
     walk_with(&mut vcode, &intervals, options, &mut Little { intervals: &intervals, next_uses })
 }
 
 struct Little<'a> {
-    intervals: &'a LiveIntervals<Temp>,
+    intervals: &'a LiveIntervals,
     next_uses: NextUses,
 }
 
@@ -43,12 +43,7 @@ impl Policy for Little<'_> {
         true
     }
 
-    fn eviction_priority(
-        &self,
-        intervals: &LiveIntervals<Temp>,
-        temp: Temp,
-        now: SlotIndex,
-    ) -> f64 {
+    fn eviction_priority(&self, intervals: &LiveIntervals, temp: Temp, now: SlotIndex) -> f64 {
         f64::from(self.next_uses.from(intervals, temp, now))
     }
 

@@ -100,6 +100,8 @@ pub struct Answer {
     pub model: Option<String>,
 }
 
+pub type AnswerResult = Result<Answer, Error>;
+
 impl From<Proved> for Answer {
     fn from(proved: Proved) -> Self {
         Self { proved, contest: None, bounds: Vec::new(), model: None }
@@ -165,20 +167,13 @@ impl Allocator {
         matches!(self.method, Method::Best | Method::Exact)
     }
 
-    #[cfg(test)]
-    pub fn allocate(&self, problem: &Problem) -> Result<Proved, Error> {
-        let effort = if self.runs_a_solver() { 1 } else { DEFAULT_EFFORT };
-        let parameters = Parameters { effort, ..Parameters::default() };
-        Ok(self.answer(problem, parameters, &mut Dump::default())?.proved)
-    }
-
     /// `dump` keeps the phases that ran, even if one then fails.
     pub fn answer(
         &self,
         problem: &Problem,
         parameters: Parameters,
         dump: &mut Dump,
-    ) -> Result<Answer, Error> {
+    ) -> AnswerResult {
         problem.validate()?;
         let (mut stricter, mut retries) = (None, 0);
         loop {
@@ -198,12 +193,7 @@ impl Allocator {
         }
     }
 
-    fn attempt(
-        &self,
-        problem: &Problem,
-        parameters: Parameters,
-        dump: &mut Dump,
-    ) -> Result<Answer, Error> {
+    fn attempt(&self, problem: &Problem, parameters: Parameters, dump: &mut Dump) -> AnswerResult {
         let options = PassOptions { without: parameters.without, ..PassOptions::default() };
         match self.method {
             Method::Assign(assign) => run(problem, &options, dump, assign),
@@ -229,7 +219,7 @@ fn run(
     options: &PassOptions,
     dump: &mut Dump,
     assign: impl FnOnce(VCode, &PassOptions, &mut Dump) -> AllocResult,
-) -> Result<Answer, Error> {
+) -> AnswerResult {
     let allocation = assign(prepare(&options.view(problem), options, dump), options, dump)?;
     dump.add("assigned.txt", || problem.allocated_listing(&allocation));
     finish_and_prove(problem, allocation, options, dump)
@@ -240,7 +230,7 @@ fn finish_and_prove(
     mut allocation: Allocation,
     options: &PassOptions,
     dump: &mut Dump,
-) -> Result<Answer, Error> {
+) -> AnswerResult {
     finish::finish(problem, &mut allocation, options)?;
     dump.add("finished.txt", || problem.allocated_listing(&allocation));
     Ok(check::check(problem, allocation)?.into())

@@ -10,8 +10,8 @@ use crate::regalloc::passes::assign::graph::{
     Coalescing, Graph, Reducer, Selector, until_coloured,
 };
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{AllocResult, PassOptions, Temp, VCode};
-use crate::regalloc::problem::RegMask;
+use crate::regalloc::passes::{AllocResult, PassOptions, VCode};
+use crate::regalloc::problem::{RegMask, Temp};
 
 pub fn assign(vcode: VCode, _: &PassOptions, dump: &mut Dump) -> AllocResult {
     until_coloured(vcode, dump, |vcode, graph, colours| {

@@ -25,10 +25,7 @@ impl Dependences {
         let mut this =
             Self { ancestors: vec![FixedBitSet::with_capacity(insts.len()); insts.len()] };
         let Some(timing) = &problem.timing else {
-            this.ancestors
-                .iter_mut()
-                .enumerate()
-                .for_each(|(place, all)| all.insert_range(..place));
+            (0..insts.len()).for_each(|place| this.ancestors[place].insert_range(..place));
             return this;
         };
         let mut history: FxHashMap<Store, Vec<(usize, StateAccess)>> = FxHashMap::default();

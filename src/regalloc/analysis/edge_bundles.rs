@@ -24,9 +24,7 @@ impl EdgeBundles {
         for edge in problem.edges.values().filter(|edge| joins(edge)) {
             sets.unite(2 * edge.from.index() + 1, 2 * edge.to.index());
         }
-        Self {
-            of_boundary: (0..count).map(|boundary| EdgeBundle::new(sets.find(boundary))).collect(),
-        }
+        Self { of_boundary: (0..count).map(|end| EdgeBundle::new(sets.find(end))).collect() }
     }
 
     pub fn entry(&self, block: Block) -> EdgeBundle {

@@ -2,13 +2,15 @@
 //! block boundaries that it crosses. Between two uses nothing happens to the value, so it can leave
 //! its register for that whole gap, or keep it. A segment is a use with the gap that leads to it.
 
-use std::ops::Range;
+use std::ops::{Index, Range};
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
 use super::liveness::{FixedLiveness, Liveness};
 use super::slot_indexes::{ProgramPoint, SlotIndex, SlotIndexes};
-use crate::regalloc::problem::{Access, Block, Code, Location, Problem, Site, Step, index};
+use crate::regalloc::problem::{
+    Access, Block, Code, Frequency, Location, Problem, Site, Step, Temp, index,
+};
 
 index!(
     /// A read, a write or a block boundary in one live interval.
@@ -42,8 +44,8 @@ impl UseKind {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct UseData<R> {
-    pub name: R,
+pub struct UseData {
+    pub temp: Temp,
     pub at: SlotIndex,
     pub kind: UseKind,
     /// Whether a gap follows, which ends at the next use.
@@ -53,9 +55,9 @@ pub struct UseData<R> {
     segment_start: ProgramPoint,
 }
 
-impl<R> UseData<R> {
-    fn new(name: R, at: SlotIndex, kind: UseKind) -> Self {
-        Self { name, at, kind, continues: false, first_point: 0, segment_start: 0 }
+impl UseData {
+    fn new(temp: Temp, at: SlotIndex, kind: UseKind) -> Self {
+        Self { temp, at, kind, continues: false, first_point: 0, segment_start: 0 }
     }
 
     fn end_point(&self) -> ProgramPoint {
@@ -73,33 +75,33 @@ impl UsePos {
     }
 }
 
-pub struct LiveIntervals<R: EntityRef> {
+pub struct LiveIntervals {
     pub indexes: SlotIndexes,
-    /// Sorted by name, then by time.
-    pub uses: PrimaryMap<UsePos, UseData<R>>,
-    of_name: SecondaryMap<R, Range<u32>>,
-    /// Sorted by time. Those at one boundary are sorted by name.
+    /// Sorted by temporary, then by time.
+    pub uses: PrimaryMap<UsePos, UseData>,
+    of_temp: SecondaryMap<Temp, Range<u32>>,
+    /// Sorted by time. Those at one boundary are sorted by temporary.
     in_time: Vec<UsePos>,
     /// By index: where its uses start in `in_time`.
     starts: Vec<u32>,
 }
 
-impl<R: EntityRef> LiveIntervals<R> {
-    pub fn of(problem: &Problem, code: &Code<R>, fixed: &FixedLiveness) -> Self {
+impl LiveIntervals {
+    pub fn of(problem: &Problem, code: &Code<Temp>, fixed: &FixedLiveness) -> Self {
         let indexes = SlotIndexes::of(problem, code, fixed);
         let (found, starts) = uses_in_order(problem, code, &indexes);
 
-        let mut of_name: SecondaryMap<R, Range<u32>> = SecondaryMap::new();
-        found.iter().for_each(|pos| of_name[pos.name].end += 1);
+        let mut of_temp: SecondaryMap<Temp, Range<u32>> = SecondaryMap::new();
+        found.iter().for_each(|pos| of_temp[pos.temp].end += 1);
         let mut next = 0;
-        for range in of_name.values_mut() {
+        for range in of_temp.values_mut() {
             let start = next;
             next += range.end;
             *range = start..start;
         }
-        let mut uses: PrimaryMap<UsePos, UseData<R>> = found.iter().copied().collect();
-        let sort = |data: &UseData<R>| {
-            let range = &mut of_name[data.name];
+        let mut uses: PrimaryMap<UsePos, UseData> = found.iter().copied().collect();
+        let sort = |data: &UseData| {
+            let range = &mut of_temp[data.temp];
             let pos = UsePos::from_u32(range.end);
             range.end += 1;
             let is_late = data.kind == UseKind::Write;
@@ -114,11 +116,11 @@ impl<R: EntityRef> LiveIntervals<R> {
             pos
         };
         let in_time = found.iter().map(sort).collect();
-        Self { indexes, uses, of_name, in_time, starts }
+        Self { indexes, uses, of_temp, in_time, starts }
     }
 
-    pub fn uses_of(&self, name: R) -> impl DoubleEndedIterator<Item = UsePos> + Clone + use<R> {
-        self.of_name[name].clone().map(UsePos::from_u32)
+    pub fn uses_of(&self, temp: Temp) -> impl DoubleEndedIterator<Item = UsePos> + Clone + use<> {
+        self.of_temp[temp].clone().map(UsePos::from_u32)
     }
 
     fn at(&self, at: SlotIndex) -> &[UsePos] {
@@ -132,30 +134,34 @@ impl<R: EntityRef> LiveIntervals<R> {
         &uses[..uses.iter().take_while(|&&pos| !self.uses[pos].kind.is_boundary()).count()]
     }
 
-    /// The uses of what is live into `block`, sorted by name.
+    /// The uses of what is live into `block`, sorted by temporary.
     pub fn entries(&self, block: Block) -> &[UsePos] {
         self.at(self.indexes.entry(block))
     }
 
-    /// The uses of what is live out of `block`, sorted by name.
+    /// The uses of what is live out of `block`, sorted by temporary.
     pub fn exits(&self, block: Block) -> &[UsePos] {
         let exit = self.indexes.exit(block);
         &self.at(exit)[self.mentions(exit).len()..]
     }
 
-    /// The use of `name` among those at a boundary.
-    pub fn find(&self, boundary: &[UsePos], name: R) -> Option<UsePos> {
-        let own = &self.of_name[name];
+    /// The use of `temp` among those at a boundary.
+    pub fn find(&self, boundary: &[UsePos], temp: Temp) -> Option<UsePos> {
+        let own = &self.of_temp[temp];
         let first = boundary.get(boundary.partition_point(|pos| pos.as_u32() < own.start));
         first.copied().filter(|pos| pos.as_u32() < own.end)
     }
 
-    /// The first use of `name` that is later than `at`.
-    pub fn first_after(&self, name: R, at: SlotIndex) -> Option<UsePos> {
-        let Range { start, end } = self.of_name[name];
+    /// The first use of `temp` that is later than `at`.
+    pub fn first_after(&self, temp: Temp, at: SlotIndex) -> Option<UsePos> {
+        let Range { start, end } = self.of_temp[temp];
         let own = &self.uses.values().as_slice()[start as usize..end as usize];
         let found = start + own.partition_point(|pos| pos.at <= at) as u32;
         (found < end).then(|| UsePos::from_u32(found))
+    }
+
+    pub fn frequency(&self, at: SlotIndex) -> Frequency {
+        self.indexes.all[at].frequency
     }
 
     pub fn block(&self, pos: UsePos) -> Block {
@@ -178,15 +184,23 @@ impl<R: EntityRef> LiveIntervals<R> {
     }
 }
 
-fn uses_in_order<R: EntityRef>(
+impl Index<UsePos> for LiveIntervals {
+    type Output = UseData;
+
+    fn index(&self, pos: UsePos) -> &UseData {
+        &self.uses[pos]
+    }
+}
+
+fn uses_in_order(
     problem: &Problem,
-    code: &Code<R>,
+    code: &Code<Temp>,
     indexes: &SlotIndexes,
-) -> (Vec<UseData<R>>, Vec<u32>) {
+) -> (Vec<UseData>, Vec<u32>) {
     let liveness = Liveness::of_registers(problem, code);
     let (mut uses, mut starts) = (Vec::with_capacity(2 * indexes.all.len()), vec![0]);
     for (at, data) in &indexes.all {
-        let boundary = |kind| move |&name: &R| UseData::new(name, at, kind);
+        let boundary = |kind| move |&temp: &Temp| UseData::new(temp, at, kind);
         let site = Site::Block(data.block);
         if at == indexes.entry(data.block) {
             uses.extend(liveness.live_in(site).iter().map(boundary(UseKind::Entry)));
@@ -200,30 +214,25 @@ fn uses_in_order<R: EntityRef>(
     (uses, starts)
 }
 
-/// Adds one use for each name in `steps`.
-fn add_mentions<R: EntityRef>(
-    problem: &Problem,
-    steps: &[Step<R>],
-    at: SlotIndex,
-    uses: &mut Vec<UseData<R>>,
-) {
+/// Adds one use for each temporary in `steps`.
+fn add_mentions(problem: &Problem, steps: &[Step<Temp>], at: SlotIndex, uses: &mut Vec<UseData>) {
     let first = uses.len();
-    let mut note = |name: R, kind: UseKind| match uses[first..].iter_mut().find(|s| s.name == name)
-    {
-        None => uses.push(UseData::new(name, at, kind)),
-        Some(pos) if pos.kind == UseKind::Read && kind.writes() => {
-            pos.kind = UseKind::ReadWrite;
-        }
-        Some(pos) if pos.kind == UseKind::Write && kind == UseKind::EarlyWrite => {
-            pos.kind = kind;
-        }
-        Some(_) => {}
-    };
+    let mut note =
+        |temp: Temp, kind: UseKind| match uses[first..].iter_mut().find(|s| s.temp == temp) {
+            None => uses.push(UseData::new(temp, at, kind)),
+            Some(pos) if pos.kind == UseKind::Read && kind.writes() => {
+                pos.kind = UseKind::ReadWrite;
+            }
+            Some(pos) if pos.kind == UseKind::Write && kind == UseKind::EarlyWrite => {
+                pos.kind = kind;
+            }
+            Some(_) => {}
+        };
     for step in steps {
         let mut each = |test: fn(Access) -> bool, kind| {
             step.for_each_location(problem, |location, access| {
-                if let (Location::Register(name), true) = (location, test(access)) {
-                    note(name, kind);
+                if let (Location::Register(temp), true) = (location, test(access)) {
+                    note(temp, kind);
                 }
             });
         };
@@ -233,8 +242,8 @@ fn add_mentions<R: EntityRef>(
         if let Step::Inst { inst, locations, .. } = step {
             let operands = problem.insts[*inst].operands.iter().zip(locations);
             let early = operands.filter(|(operand, _)| operand.early && operand.access.writes());
-            for name in early.filter_map(|(_, location)| location.register()) {
-                note(name, UseKind::EarlyWrite);
+            for temp in early.filter_map(|(_, location)| location.register()) {
+                note(temp, UseKind::EarlyWrite);
             }
         }
     }

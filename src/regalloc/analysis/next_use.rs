@@ -11,7 +11,7 @@ use super::dominators::BlockOrder;
 use super::live_intervals::{LiveIntervals, UseKind, UsePos};
 use super::loops::Loops;
 use super::slot_indexes::SlotIndex;
-use crate::regalloc::problem::Problem;
+use crate::regalloc::problem::{Problem, Temp};
 
 const LOOP_EXIT: f32 = 1000.0;
 /// Each sweep carries distances once more round every loop.
@@ -23,22 +23,21 @@ pub struct NextUses {
 }
 
 impl NextUses {
-    /// Only for `names`.
-    pub fn of<R: EntityRef>(
+    /// Only for `temps`.
+    pub fn of(
         problem: &Problem,
-        intervals: &LiveIntervals<R>,
+        intervals: &LiveIntervals,
         order: &BlockOrder,
-        names: &[R],
+        temps: &[Temp],
     ) -> Self {
         let mut this = Self { distances: SecondaryMap::with_default(f32::INFINITY) };
         this.distances.resize(intervals.uses.len());
         // Reads within a block are known at once. Only what passes through has to be iterated.
-        names
-            .iter()
-            .flat_map(|&name| intervals.uses_of(name))
-            .for_each(|pos| this.measure(intervals, pos));
+        for pos in temps.iter().flat_map(|&temp| intervals.uses_of(temp)) {
+            this.measure(intervals, pos);
+        }
         let loops = Loops::of(problem, order);
-        let mut nearness: SecondaryMap<R, f32> = SecondaryMap::new();
+        let mut nearness: SecondaryMap<Temp, f32> = SecondaryMap::new();
         let has_loops = problem.blocks.keys().any(|block| loops.depth(block) > 0);
         for _ in 0..if has_loops { SWEEPS } else { 1 } {
             for &block in order.blocks.iter().rev() {
@@ -48,13 +47,12 @@ impl NextUses {
                     let exits = loops.depth(block).saturating_sub(loops.depth(edge.to));
                     let length = LOOP_EXIT * exits as f32;
                     for &entry in intervals.entries(edge.to) {
-                        nearness[intervals.uses[entry].name] +=
-                            share / (length + this.after(entry));
+                        nearness[intervals[entry].temp] += share / (length + this.after(entry));
                     }
                 }
                 for &exit in intervals.exits(block) {
                     this.distances[exit] =
-                        1.0 / std::mem::take(&mut nearness[intervals.uses[exit].name]);
+                        1.0 / std::mem::take(&mut nearness[intervals[exit].temp]);
                     this.measure(intervals, exit.previous());
                 }
             }
@@ -66,27 +64,22 @@ impl NextUses {
         self.distances[pos]
     }
 
-    /// From just after `now`, at which `name` must be live.
-    pub fn from<R: EntityRef>(&self, intervals: &LiveIntervals<R>, name: R, now: SlotIndex) -> f32 {
+    /// From just after `now`, at which `temp` must be live.
+    pub fn from(&self, intervals: &LiveIntervals, temp: Temp, now: SlotIndex) -> f32 {
         let block = intervals.indexes.all[now].block;
-        let next = intervals.first_after(name, now).filter(|&pos| intervals.block(pos) == block);
-        let next = next.or_else(|| intervals.find(intervals.exits(block), name));
+        let next = intervals.first_after(temp, now).filter(|&pos| intervals.block(pos) == block);
+        let next = next.or_else(|| intervals.find(intervals.exits(block), temp));
         next.map_or(f32::INFINITY, |pos| self.until(intervals, now, pos))
     }
 
-    fn until<R: EntityRef>(
-        &self,
-        intervals: &LiveIntervals<R>,
-        now: SlotIndex,
-        pos: UsePos,
-    ) -> f32 {
-        let next = &intervals.uses[pos];
+    fn until(&self, intervals: &LiveIntervals, now: SlotIndex, pos: UsePos) -> f32 {
+        let next = &intervals[pos];
         let beyond = if next.kind == UseKind::Exit { self.after(pos) } else { 0.0 };
         (next.at.index() - now.index()) as f32 + beyond
     }
 
-    fn measure<R: EntityRef>(&mut self, intervals: &LiveIntervals<R>, pos: UsePos) {
-        let data = &intervals.uses[pos];
+    fn measure(&mut self, intervals: &LiveIntervals, pos: UsePos) {
+        let data = &intervals[pos];
         if data.continues {
             self.distances[pos] = self.until(intervals, data.at, pos.next());
         }

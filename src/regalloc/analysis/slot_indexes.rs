@@ -136,12 +136,11 @@ impl SlotIndexes {
                 after,
             ]);
         }
-        let across_entry = self.entry(block).across() as usize;
-        for &edge in &problem.blocks[block].predecessors {
-            self.reserved[across_entry] |= lost(problem.edges[edge].clobbers);
-            self.clobbers.extend(
-                problem.edges[edge].clobbers.map(|set| (across_entry as ProgramPoint, set)),
-            );
+        let point = self.entry(block).across();
+        let incoming = problem.blocks[block].predecessors.iter();
+        for set in incoming.filter_map(|&edge| problem.edges[edge].clobbers) {
+            self.reserved[point as usize] |= destroyed[set];
+            self.clobbers.push((point, set));
         }
     }
 }

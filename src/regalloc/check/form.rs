@@ -1,12 +1,12 @@
 //! What can be checked one step at a time: order, operand constraints, ties and early clobbers.
 
-use super::{Fault, FaultKind, Finding, order};
+use super::{Checked, Fault, FaultKind, order};
 use crate::regalloc::problem::{
     Allocation, Class, InstData, Location, OperandSet, Problem, Reg, RegMask, Site, Slot, Step,
     UnitSet,
 };
 
-fn require(condition: bool, kind: FaultKind, reason: &str) -> Result<(), Finding> {
+fn require(condition: bool, kind: FaultKind, reason: &str) -> Checked {
     if condition { Ok(()) } else { Err(kind.because(reason)) }
 }
 
@@ -96,7 +96,7 @@ impl Form<'_> {
         })
     }
 
-    fn step(&self, step: &Step) -> Result<(), Finding> {
+    fn step(&self, step: &Step) -> Checked {
         let machine = &*self.problem.machine;
         let member = |class, reg| {
             require(machine.classes.is_valid(class), FaultKind::Constraint, "unknown class")?;
@@ -126,7 +126,7 @@ impl Form<'_> {
         }
     }
 
-    fn register(&self, class: Class, allowed: RegMask, reg: Reg) -> Result<(), Finding> {
+    fn register(&self, class: Class, allowed: RegMask, reg: Reg) -> Checked {
         let machine = &*self.problem.machine;
         if machine.is_among(class, allowed, reg) {
             return Ok(());
@@ -137,19 +137,14 @@ impl Form<'_> {
             .because(format!("{name} is not an allowed {class} register here")))
     }
 
-    fn slot(&self, class: Class, slot: Slot) -> Result<(), Finding> {
+    fn slot(&self, class: Class, slot: Slot) -> Checked {
         let class = &self.problem.machine.classes[class];
         let fits = (self.allocation.slots.get(slot))
             .is_some_and(|slot| slot.size >= class.size && slot.alignment >= class.alignment);
         require(fits, FaultKind::Constraint, "the slot is unknown, too small or under-aligned")
     }
 
-    fn locations(
-        &self,
-        data: &InstData,
-        locations: &[Location],
-        commuted: bool,
-    ) -> Result<(), Finding> {
+    fn locations(&self, data: &InstData, locations: &[Location], commuted: bool) -> Checked {
         let allowed = |condition, reason| require(condition, FaultKind::Constraint, reason);
         allowed(locations.len() == data.operands.len(), "the locations do not match the operands")?;
         allowed(!commuted || data.commutes.is_some(), "the instruction does not commute")?;
@@ -176,12 +171,7 @@ impl Form<'_> {
         allowed(folded == 0 || data.folds.contains(&folded), "these operands cannot be in memory")
     }
 
-    fn overlaps(
-        &self,
-        data: &InstData,
-        locations: &[Location],
-        commuted: bool,
-    ) -> Result<(), Finding> {
+    fn overlaps(&self, data: &InstData, locations: &[Location], commuted: bool) -> Checked {
         let machine = &*self.problem.machine;
         let apart = |condition, reason| require(condition, FaultKind::Tie, reason);
         let units = |index: usize| {

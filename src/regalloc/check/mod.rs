@@ -72,6 +72,8 @@ struct Finding {
     reason: String,
 }
 
+type Checked<T = ()> = Result<T, Finding>;
+
 impl FaultKind {
     fn because(self, reason: impl Into<String>) -> Finding {
         Finding { kind: self, reason: reason.into() }

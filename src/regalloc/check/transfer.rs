@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use cranelift_entity::SecondaryMap;
 
 use super::needs::{Content, Need, Needs, Summary, Taken};
-use super::{Fault, FaultKind, Finding};
+use super::{Checked, Fault, FaultKind, Finding};
 use crate::regalloc::problem::{
     Allocation, Block, Class, Clobbers, Edge, Inst, InstKind, Location, Problem, Reg, Site, Slot,
     Step, UnitSet, Var,
@@ -103,7 +103,7 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn step(&mut self, step: &Step, needs: &mut Needs) -> Result<(), Finding> {
+    fn step(&mut self, step: &Step, needs: &mut Needs) -> Checked {
         match *step {
             Step::Inst { inst, ref locations, .. } => {
                 self.writes(inst, locations, step.is_identity(self.problem), needs)?;
@@ -140,7 +140,7 @@ impl<'a> Interpreter<'a> {
         locations: &[Location],
         identity: bool,
         needs: &mut Needs,
-    ) -> Result<(), Finding> {
+    ) -> Checked {
         let problem = self.problem;
         let (machine, data) = (&*problem.machine, &problem.insts[inst]);
         let class = |index: usize| problem.vars[data.operands[index].var].class;
@@ -171,7 +171,7 @@ impl<'a> Interpreter<'a> {
         data.clobbers.map_or(Ok(()), |clobbers| self.clobber(clobbers, needs))
     }
 
-    fn deleted(&mut self, inst: Inst, needs: &mut Needs) -> Result<(), Finding> {
+    fn deleted(&mut self, inst: Inst, needs: &mut Needs) -> Checked {
         let data = &self.problem.insts[inst];
         let lost = |what| {
             Err(FaultKind::Stale.because(format!("{inst} is deleted, but {what} is needed")))
@@ -191,7 +191,7 @@ impl<'a> Interpreter<'a> {
     }
 
     /// If `inst` sets a variable to another or to a constant, needs that instead, and says so.
-    fn rename(&mut self, inst: Inst, needs: &mut Needs) -> Result<bool, Finding> {
+    fn rename(&mut self, inst: Inst, needs: &mut Needs) -> Checked<bool> {
         let data = &self.problem.insts[inst];
         let (written, source) = match (self.problem.renaming(inst), data.kind) {
             (Some((to, from)), _) => (to, Content::Var(data.operands[from].var)),
@@ -210,7 +210,7 @@ impl<'a> Interpreter<'a> {
         to: Location,
         from: Location,
         needs: &mut Needs,
-    ) -> Result<(), Finding> {
+    ) -> Checked {
         if to == from {
             return Ok(());
         }
@@ -224,7 +224,7 @@ impl<'a> Interpreter<'a> {
         to: Location,
         from: Location,
         needs: &mut Needs,
-    ) -> Result<Taken<Need>, Finding> {
+    ) -> Checked<Taken<Need>> {
         let machine = &*self.problem.machine;
         let size = |class| machine.classes[class].size;
         let mut carried = self.overwrite(to, needs)?;
@@ -248,7 +248,7 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Removes and returns the needs that a write to `location` bears on.
-    fn overwrite(&self, location: Location, needs: &mut Needs) -> Result<Taken<Need>, Finding> {
+    fn overwrite(&self, location: Location, needs: &mut Needs) -> Checked<Taken<Need>> {
         let machine = &*self.problem.machine;
         if let Location::Register(reg) = location {
             self.spare_fixed(machine.units(reg), needs)?;
@@ -256,7 +256,7 @@ impl<'a> Interpreter<'a> {
         Ok(needs.take_overlapping(machine, location))
     }
 
-    fn need(&mut self, need: Need, needs: &mut Needs) -> Result<(), Finding> {
+    fn need(&mut self, need: Need, needs: &mut Needs) -> Checked {
         match (need.location, need.content) {
             (_, Content::Constant(remat)) if self.problem.remats[remat].undefined => {
                 return Ok(());
@@ -279,22 +279,18 @@ impl<'a> Interpreter<'a> {
         Ok(())
     }
 
-    fn clobber(&self, clobbers: Clobbers, needs: &Needs) -> Result<(), Finding> {
+    fn clobber(&self, clobbers: Clobbers, needs: &Needs) -> Checked {
         self.spare_registers(needs, |reg| self.problem.clobber_sets[clobbers].contains(reg))
     }
 
-    fn spare_registers(
-        &self,
-        needs: &Needs,
-        destroyed: impl Fn(Reg) -> bool,
-    ) -> Result<(), Finding> {
+    fn spare_registers(&self, needs: &Needs, destroyed: impl Fn(Reg) -> bool) -> Checked {
         match needs.in_registers().iter().find(|&&(reg, _)| destroyed(reg)) {
             Some(&(reg, content)) => Err(self.overwritten(Need::in_register(reg, content))),
             None => Ok(()),
         }
     }
 
-    fn spare_fixed(&self, destroyed: UnitSet, needs: &Needs) -> Result<(), Finding> {
+    fn spare_fixed(&self, destroyed: UnitSet, needs: &Needs) -> Checked {
         let lost = destroyed & needs.fixed;
         if lost.is_empty() {
             return Ok(());

@@ -99,7 +99,7 @@ impl<'a> ShrinkWrap<'a> {
         let problem = self.problem;
         let mut ways: Vec<(Block, Option<Block>)> = Vec::new();
         for (block, data) in problem.blocks.iter().filter(|&(block, _)| region.contains[block]) {
-            let targets = data.successors.iter().map(|&edge| problem.edges[edge].to);
+            let targets = problem.successors(block);
             ways.extend(targets.filter(|&to| !region.contains[to]).map(|to| (block, Some(to))));
             ways.extend(data.successors.is_empty().then_some((block, None)));
         }

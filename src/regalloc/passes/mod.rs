@@ -16,7 +16,7 @@ mod vcode;
 use crate::regalloc::problem::{Allocation, Inst, Problem};
 use dump::Dump;
 pub use options::{PassOptions, Passes};
-pub use vcode::{Temp, VCode};
+pub use vcode::{CopyEnd, VCode};
 
 /// An instruction that needs more registers at once than the machine has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

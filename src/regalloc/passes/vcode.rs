@@ -8,16 +8,13 @@ use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
 use super::PassOptions;
 use crate::regalloc::analysis::constants::constant_variables;
+use crate::regalloc::analysis::live_intervals::LiveIntervals;
 use crate::regalloc::analysis::liveness::FixedLiveness;
 use crate::regalloc::analysis::ssa::Ssa;
 use crate::regalloc::problem::{
-    Block, Class, Code, Footprint, Inst, Location, Problem, Remat, Slot, Step, Var, VarData, index,
+    Block, Class, Code, End, Footprint, Inst, Location, Problem, Reg, Remat, Slot, Step, Temp, Var,
+    VarData,
 };
-
-index!(
-    /// A live range that is coloured as one.
-    Temp, "t"
-);
 
 #[derive(Clone, Copy, Debug)]
 pub struct TempData {
@@ -28,6 +25,13 @@ pub struct TempData {
     footprint: Footprint,
     /// It only carries a value to or from one step, and is never spilled.
     pub is_unspillable: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum CopyEnd {
+    Virtual(Temp),
+    Fixed(Reg),
+    Memory,
 }
 
 #[derive(Clone)]
@@ -72,14 +76,12 @@ impl<'a> VCode<'a> {
         let mut results = Vec::new();
         for step in &self.code.blocks[block][start..] {
             step.for_each_location(problem, |location, access| {
-                results.extend(
-                    location.register().filter(|t| access.writes() && !results.contains(t)),
-                );
+                let result = location.register().filter(|_| access.writes());
+                results.extend(result.filter(|temp| !results.contains(temp)));
             });
         }
-        let successors = || problem.blocks[block].successors.iter().map(|&e| problem.edges[e].to);
         for result in results {
-            if successors().any(|to| problem.blocks[to].predecessors.len() > 1) {
+            if problem.successors(block).any(|to| problem.blocks[to].predecessors.len() > 1) {
                 self.temps[result].is_unspillable = true;
                 continue;
             }
@@ -95,7 +97,7 @@ impl<'a> VCode<'a> {
                     .insert(start, Step::Move { class, to: spill_temp, from: result });
                 start += 1;
             }
-            for to in successors() {
+            for to in problem.successors(block) {
                 let take = Step::Move { class, to: result, from: spill_temp };
                 self.code.blocks[to].insert(problem.block_prologue_len(to), take);
             }
@@ -146,6 +148,24 @@ impl<'a> VCode<'a> {
         }
         self.code = ssa.code.map_registers(|value| temp_of[value.index()]);
         self.temps = temps;
+    }
+
+    pub fn intervals(&self) -> LiveIntervals {
+        LiveIntervals::of(self.problem, &self.code, &self.fixed)
+    }
+
+    /// If `step` is a move or one of the input's copies: its destination and its source.
+    pub fn copy_ends(&self, step: &Step<Temp>) -> Option<[CopyEnd; 2]> {
+        let (inst, locations) = match step {
+            Step::Move { to, from, .. } => return Some([*to, *from].map(CopyEnd::Virtual)),
+            Step::Inst { inst, locations, .. } => (*inst, locations),
+            _ => return None,
+        };
+        let (to, from) = self.problem.insts[inst].copy_ends()?;
+        Some([to, from].map(|end| match end {
+            End::Operand(i) => locations[i].register().map_or(CopyEnd::Memory, CopyEnd::Virtual),
+            End::Fixed(reg) => CopyEnd::Fixed(reg),
+        }))
     }
 
     pub fn listing(&self) -> String {

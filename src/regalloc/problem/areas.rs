@@ -42,10 +42,8 @@ impl Areas {
                 inside.fold(UnitSet::EMPTY, |covered, &part| covered | part) == whole
             })
         };
-        let (tuples, plain): (Vec<_>, Vec<_>) = classes
-            .iter()
-            .cloned()
-            .partition(|members| members.iter().all(|&whole| is_tuple(whole)));
+        let are_tuples = |members: &Vec<UnitSet>| members.iter().all(|&whole| is_tuple(whole));
+        let (tuples, plain): (Vec<_>, Vec<_>) = classes.iter().cloned().partition(are_tuples);
         let tuple_units = tuples.iter().flatten().flat_map(|units| units.iter());
         let singles = tuple_units.map(|unit| UnitSet::from_iter([unit]));
         let units = merge(plain.into_iter().flatten().chain(singles));
@@ -85,7 +83,7 @@ impl Areas {
 
     /// The whole of every area of which `units` has a part.
     pub fn widen(&self, units: UnitSet) -> UnitSet {
-        self.of_units(units).iter().fold(UnitSet::EMPTY, |whole, area| whole | self.units[area])
+        self.of_units(units).iter().map(|area| self.units[area]).sum()
     }
 
     pub fn of_registers(&self, registers: impl Iterator<Item = Reg>) -> AreaSet {

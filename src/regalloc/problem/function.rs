@@ -161,6 +161,10 @@ impl Problem {
         self.blocks[block].predecessors.iter().map(|&edge| self.edges[edge].from)
     }
 
+    pub fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
+        self.blocks[block].successors.iter().map(|&edge| self.edges[edge].to)
+    }
+
     /// Every block, then every edge.
     pub fn sites(&self) -> impl Iterator<Item = Site> + use<> {
         self.blocks.keys().map(Site::Block).chain(self.edges.keys().map(Site::Edge))
@@ -225,8 +229,7 @@ impl Problem {
 
     /// The units that the input names and writes itself.
     pub fn fixed_writes(&self) -> UnitSet {
-        let writes = self.insts.values().map(|data| data.fixed_writes(&self.machine));
-        writes.fold(UnitSet::EMPTY, |all, units| all | units)
+        self.insts.values().map(|data| data.fixed_writes(&self.machine)).sum()
     }
 
     pub fn scratch_units(&self) -> UnitSet {

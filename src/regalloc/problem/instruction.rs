@@ -131,8 +131,7 @@ impl InstData {
 
     /// The units of the fixed operands that pass `test`.
     pub fn fixed_units(&self, machine: &Machine, test: impl Fn(&FixedOperand) -> bool) -> UnitSet {
-        let operands = self.fixed.iter().filter(|operand| test(operand));
-        operands.fold(UnitSet::EMPTY, |units, operand| units | machine.units(operand.reg))
+        self.fixed.iter().filter(|f| test(f)).map(|f| machine.units(f.reg)).sum()
     }
 
     /// Whether it clobbers, or writes a fixed register that a variable could have.

@@ -74,7 +74,7 @@ impl Machine {
     }
 
     pub fn units_of(&self, registers: &[Reg]) -> UnitSet {
-        registers.iter().fold(UnitSet::EMPTY, |units, &reg| units | self.units(reg))
+        registers.iter().map(|&reg| self.units(reg)).sum()
     }
 
     pub fn alias(&self, a: Reg, b: Reg) -> bool {
@@ -172,7 +172,7 @@ impl TryFrom<MachineData> for Machine {
         let areas = Areas::of(&data)?;
         let tables: PrimaryMap<Class, ClassTable> =
             data.classes.values().map(|class| ClassTable::new(&data, &areas, class)).collect();
-        let allocatable = tables.values().fold(UnitSet::EMPTY, |units, table| units | table.units);
+        let allocatable = tables.values().map(|table| table.units).sum();
         Ok(Self { data, tables, allocatable, areas })
     }
 }

@@ -61,6 +61,10 @@ index!(
     Var, "var"
 );
 index!(
+    /// A temporary: a virtual register of an allocator's own, which is coloured as one.
+    Temp, "t"
+);
+index!(
     /// A basic block. The first is the entry.
     Block, "block"
 );

@@ -79,8 +79,7 @@ impl Restriction {
         }
         // Some operand takes only other registers, or a tuple that the usual choice breaks up.
         let needed = constraints.iter().fold(UnitSet::EMPTY, |needed, each| {
-            let registers = each.fit(problem, withheld, needed).unwrap_or_default();
-            registers.into_iter().fold(needed, |needed, reg| needed | machine.units(reg))
+            needed | machine.units_of(&each.fit(problem, withheld, needed).unwrap_or_default())
         });
         Ok(beyond(problem, most, withheld, needed))
     }

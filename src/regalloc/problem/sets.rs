@@ -1,5 +1,6 @@
 //! Small bit sets of registers and register units, cheap enough to pass by value.
 
+use std::iter::Sum;
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Sub, SubAssign};
 
 use serde::{Deserialize, Serialize};
@@ -83,6 +84,13 @@ impl FromIterator<usize> for UnitSet {
             set.0[unit / 64] |= 1 << (unit % 64);
         }
         set
+    }
+}
+
+/// The union.
+impl Sum for UnitSet {
+    fn sum<I: Iterator<Item = Self>>(sets: I) -> Self {
+        sets.fold(Self::EMPTY, BitOr::bitor)
     }
 }
 

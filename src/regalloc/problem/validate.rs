@@ -60,17 +60,15 @@ impl Problem {
         for (inst, data) in &self.insts {
             self.validate_inst(data).map_err(|error| Invalid { inst: Some(inst), ..error })?;
         }
-        self.blocks.keys().try_for_each(|block| self.validate_seals(block))?;
+        self.blocks.keys().try_for_each(|block| self.validate_block_prologue(block))?;
         self.timing.iter().try_for_each(|timing| self.validate_timing(timing))
     }
 
     fn validate_timing(&self, timing: &Timing) -> Result<(), Invalid> {
         let most = Timing::MAX_COUNT;
         let mut counts = timing.resources.iter().chain([&timing.issue_width]);
-        require!(
-            counts.all(|count| (1..=most).contains(count)),
-            "a width or a count of units is not from 1 to {most}"
-        );
+        let in_range = counts.all(|count| (1..=most).contains(count));
+        require!(in_range, "a width or a count of units is not from 1 to {most}");
         for (operation, data) in &timing.operations {
             let known = data.occupies.iter().all(|held| held.0 < timing.resources.len());
             require!(known, "{operation} holds an unknown resource");
@@ -81,10 +79,8 @@ impl Problem {
                 data.occupies.len() <= most as usize && cycles.all(|count| count <= most);
             require!(is_short, "{operation} takes more than {most} cycles or resources");
         }
-        require!(
-            timing.effects.len() == self.insts.len(),
-            "the effects do not match the instructions"
-        );
+        let is_complete = timing.effects.len() == self.insts.len();
+        require!(is_complete, "the effects do not match the instructions");
         let transfers = timing.transfers.iter().flat_map(|pair| [pair.spill, pair.reload]);
         for operation in timing.effects.values().map(|effects| effects.operation).chain(transfers) {
             require!(timing.operations.is_valid(operation), "{operation} is unknown");
@@ -92,10 +88,8 @@ impl Problem {
         let classes = self.vars.values().map(|var| var.class);
         for class in classes.chain(self.remats.values().map(|remat| remat.class)) {
             let name = &self.machine.classes[class].name;
-            require!(
-                timing.transfers_of(class).is_some(),
-                "class {name} has no timing for its spills"
-            );
+            let is_timed = timing.transfers_of(class).is_some();
+            require!(is_timed, "class {name} has no timing for its spills");
         }
         Ok(())
     }
@@ -135,11 +129,9 @@ impl Problem {
             let label = data.label;
             require!(terminators.is_sorted(), "bb.{label} has an instruction after a terminator");
             let ends_reservation = |inst| self.insts[inst].terminator && self.insts[inst].exclusive;
-            let is_cut_short = data.insts().any(ends_reservation)
-                && !data
-                    .successors
-                    .iter()
-                    .any(|&edge| self.edges.get(edge).is_some_and(|e| e.exclusive));
+            let is_exclusive = |&edge: &Edge| self.edges.get(edge).is_some_and(|e| e.exclusive);
+            let is_cut_short =
+                data.insts().any(ends_reservation) && !data.successors.iter().any(is_exclusive);
             require!(!is_cut_short, "bb.{label} has an exclusive branch, but no such edge");
             let lists = |edges: &[Edge], end: fn(&super::EdgeData) -> Block| {
                 edges.is_sorted_by(|a, b| a < b)
@@ -158,10 +150,8 @@ impl Problem {
             let known = data.clobbers.is_none_or(|set| self.clobber_sets.is_valid(set));
             require!(known, "{edge} has unknown clobbers");
             require!(data.clobbers.is_none() || !data.splittable, "{edge} clobbers and splits");
-            require!(
-                data.clobbers.is_none() || !data.exclusive,
-                "{edge} clobbers and is exclusive"
-            );
+            let keeps_reservation = data.clobbers.is_none() || !data.exclusive;
+            require!(keeps_reservation, "{edge} clobbers and is exclusive");
             let insts = self.blocks[data.from].insts().rev().map(|inst| &self.insts[inst]);
             let agrees = insts.take_while(|inst| inst.terminator).all(|inst| inst.exclusive);
             require!(agrees || !data.exclusive, "{edge} is exclusive, but its branch is not");
@@ -169,20 +159,16 @@ impl Problem {
         Ok(())
     }
 
-    /// Sealed instructions are a landing pad's label and what precedes it. Nothing could be loaded
-    /// or saved for one, so none may name a variable or destroy a register that could hold one.
-    fn validate_seals(&self, block: Block) -> Result<(), Invalid> {
+    /// A block's prologue is a landing pad's label and what precedes it. Nothing could be loaded
+    /// or saved there, so it may not name a variable or destroy a register that could hold one.
+    fn validate_block_prologue(&self, block: Block) -> Result<(), Invalid> {
         let mut is_leading = true;
         for inst in self.blocks[block].insts() {
             let data = &self.insts[inst];
             is_leading &= data.in_block_prologue;
-            let is_inert = || {
-                let written = data.fixed_writes(&self.machine);
-                let destroys = written.overlaps(self.machine.allocatable_units());
-                data.operands.is_empty() && data.clobbers.is_none() && !destroys
-            };
+            let is_inert = || data.operands.is_empty() && !data.destroys_registers(&self.machine);
             if data.in_block_prologue && !(is_leading && is_inert() && !data.terminator) {
-                let reason = "a in_block_prologue instruction must lead its block, not end it, and neither \
+                let reason = "a sealed instruction must lead its block, not end it, and neither \
                               name nor destroy a variable";
                 return Err(Invalid { inst: Some(inst), reason: reason.to_owned() });
             }
@@ -203,11 +189,9 @@ impl Problem {
             let class = self.vars[operand.var].class;
             let name = || self.var_name(operand.var);
             require!(!operand.allowed.is_empty(), "no register can hold {} here", name());
+            let has_part = |reg| machine.part(reg, operand.sub).is_some();
             let fits = (operand.allowed - machine.all(class)).is_empty()
-                && (operand.sub.is_none()
-                    || operand.allowed.iter().all(|position| {
-                        machine.part(machine.member(class, position), operand.sub).is_some()
-                    }));
+                && (operand.sub.is_none() || machine.members(class, operand.allowed).all(has_part));
             require!(fits, "{} allows a register outside its class or without that part", name());
             if let Some(write) = operand.tied_to {
                 let write = data.operands.get(usize::from(write)).filter(|w| w.access.writes());
@@ -226,10 +210,8 @@ impl Problem {
     fn validate_options(&self, data: &InstData) -> Result<(), Invalid> {
         let count = data.operands.len();
         let is_simple = data.folds.is_empty() && data.clobbers.is_none() && !data.in_block_prologue;
-        require!(
-            is_simple || !data.exclusive,
-            "an exclusive instruction cannot fold, clobber or be sealed"
-        );
+        let is_allowed = is_simple || !data.exclusive;
+        require!(is_allowed, "an exclusive instruction cannot fold, clobber or be sealed");
         for &fold in &data.folds {
             let known = (OperandSet::BITS - fold.leading_zeros()) as usize <= count;
             require!(fold != 0 && known, "a fold names no operand, or an unknown one");
@@ -250,10 +232,8 @@ impl Problem {
             InstKind::Plain => return Ok(()),
             InstKind::Copy => {
                 let shaped = count + data.fixed.len() == 2 && data.copy_ends().is_some();
-                require!(
-                    shaped && data.folds.is_empty(),
-                    "a copy has one write, one read, no fold"
-                );
+                let is_copy = shaped && data.folds.is_empty();
+                require!(is_copy, "a copy has one write, one read, no fold");
             }
             InstKind::Constant(remat) => {
                 let class = self.remats.get(remat).map(|remat| remat.class);

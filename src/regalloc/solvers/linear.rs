@@ -71,19 +71,15 @@ impl Program {
             |&(price, is_whole)| problem.add_column_with_integrality(price as f64, 0..=1, is_whole);
         let columns: Vec<_> = self.columns.iter().map(column).collect();
         for (terms, least) in &self.rows {
-            problem.add_row(
-                *least as f64..,
-                terms.iter().map(|&(column, factor)| (columns[column.0], factor as f64)),
-            );
+            let terms = terms.iter().map(|&(column, factor)| (columns[column.0], factor as f64));
+            problem.add_row(*least as f64.., terms);
         }
         let mut model = problem.try_optimise(Sense::Minimise).ok()?;
         model.make_quiet();
         model.set_threads(NonZeroU32::MIN);
         model.set_option("mip_rel_gap", gap);
-        model.set_option(
-            "mip_max_nodes",
-            (budget.work_left() / WORK_PER_NODE).clamp(1, i32::MAX as u64) as i32,
-        );
+        let nodes = (budget.work_left() / WORK_PER_NODE).clamp(1, i32::MAX as u64);
+        model.set_option("mip_max_nodes", nodes as i32);
         budget.time_left().inspect(|time| model.set_option("time_limit", time.as_secs_f64()));
         if let Some(start) = start {
             let mut values = vec![0.0; columns.len()];

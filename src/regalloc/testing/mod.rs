@@ -3,6 +3,7 @@
 mod builder;
 pub mod exhaustive;
 pub mod random;
+mod run;
 pub mod simulate;
 mod toy;
 

@@ -10,7 +10,7 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Error, Parameters};
+use super::{Answer, AnswerResult, Parameters};
 use crate::regalloc::check;
 use crate::regalloc::cost::{self, Tally};
 use crate::regalloc::passes::dump::Dump;
@@ -50,11 +50,7 @@ impl Contest {
     }
 }
 
-pub fn allocate(
-    problem: &Problem,
-    parameters: Parameters,
-    dump: &mut Dump,
-) -> Result<Answer, Error> {
+pub fn allocate(problem: &Problem, parameters: Parameters, dump: &mut Dump) -> AnswerResult {
     let entries = search::entries(problem, parameters.effort)?;
     let mut entrants: Vec<_> = (entries.iter())
         .map(|entry| (entry.name.to_owned(), goal::figure(problem, &entry.tally)))

@@ -5,9 +5,8 @@ use std::collections::BinaryHeap;
 
 use cranelift_entity::SecondaryMap;
 
-use crate::regalloc::passes::Temp;
 use crate::regalloc::passes::assign::graph::{Graph, Node};
-use crate::regalloc::problem::Machine;
+use crate::regalloc::problem::{Machine, Temp};
 
 struct Clique {
     members: Vec<Temp>,

@@ -5,9 +5,8 @@ use std::cmp::Reverse;
 
 use cranelift_entity::SecondaryMap;
 
-use crate::regalloc::passes::Temp;
 use crate::regalloc::passes::assign::graph::{Colours, Graph};
-use crate::regalloc::problem::{Machine, RegMask};
+use crate::regalloc::problem::{Machine, RegMask, Temp};
 
 /// These keep the pass linear: the largest group that may grow, and how many times over the
 /// neighbours of all nodes may be looked at. The most frequent copies come first.
@@ -65,11 +64,8 @@ fn recolour(
         }
     }
     let met = |temp: Temp, reg| -> u64 {
-        let preferences = graph.nodes[temp].preferences.iter();
-        preferences
-            .filter(|&&(fixed, _)| machine.alias(fixed, reg))
-            .map(|&(_, saving)| saving)
-            .sum()
+        let gain = |&(fixed, saving)| if machine.alias(fixed, reg) { saving } else { 0 };
+        graph.nodes[temp].preferences.iter().map(gain).sum()
     };
     let before: u64 = group.iter().filter_map(|&temp| Some(met(temp, colours[temp]?))).sum();
     let ranked = machine.members(class, free).map(|reg| {

@@ -16,7 +16,7 @@ mod values;
 use cranelift_entity::SecondaryMap;
 
 use super::limits::Bound;
-use super::{Answer, Error, Parameters, best};
+use super::{Answer, AnswerResult, Parameters, best};
 use crate::regalloc::analysis::constants::constant_variables;
 use crate::regalloc::check::Proved;
 use crate::regalloc::passes::dump::Dump;
@@ -29,11 +29,7 @@ use search::{Progress, Search};
 /// The work that an effort of 1 buys. Each level has four times the last one's.
 const FIRST_WORK: u64 = 4_000;
 
-pub fn allocate(
-    problem: &Problem,
-    parameters: Parameters,
-    dump: &mut Dump,
-) -> Result<Answer, Error> {
+pub fn allocate(problem: &Problem, parameters: Parameters, dump: &mut Dump) -> AnswerResult {
     let proved = best::allocate(problem, parameters, &mut Dump::default())?.proved;
     let measure = Measure::of(problem);
     let (score, constants) = (measure.score(proved.allocation()), constant_variables(problem));

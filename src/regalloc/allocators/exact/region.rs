@@ -6,7 +6,7 @@ use std::ops::Range;
 use cranelift_entity::{EntityRef, PrimaryMap};
 
 use crate::regalloc::analysis::union_find::UnionFind;
-use crate::regalloc::check::{Content, Proved, Summary};
+use crate::regalloc::check::{Content, Need, Proved, Summary};
 use crate::regalloc::problem::{Block, Edge, Inst, Location, Problem, Reg, Site, UnitSet, index};
 
 const MAX_PAIRS: usize = 40_000;
@@ -71,10 +71,8 @@ pub struct Region {
 }
 
 fn pinned(summary: &Summary) -> impl Iterator<Item = Held<Content>> {
-    summary
-        .needs
-        .iter()
-        .map(|need| Held { what: need.content, place: Place::Pinned(need.location) })
+    let held = |need: &Need| Held { what: need.content, place: Place::Pinned(need.location) };
+    summary.needs.iter().map(held)
 }
 
 fn contents(summary: &Summary) -> BTreeSet<Content> {

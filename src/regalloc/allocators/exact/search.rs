@@ -34,12 +34,14 @@ pub struct Progress {
     pub bound: Cost,
 }
 
+type Report<'a> = &'a dyn Fn(&Progress);
+
 pub struct Search<'a> {
     pub progress: Progress,
     budget: Budget,
     /// The share of the score that is close enough to the bound.
     gap: f64,
-    report: &'a dyn Fn(&Progress),
+    report: Report<'a>,
     /// Parts that cannot be improved, with the code that they had then.
     exhausted: FxHashMap<Neighbourhood, Vec<Step>>,
 }
@@ -53,25 +55,18 @@ struct Whole<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(
-        progress: Progress,
-        budget: Budget,
-        gap: f64,
-        report: &'a dyn Fn(&Progress),
-    ) -> Self {
+    pub fn new(progress: Progress, budget: Budget, gap: f64, report: Report<'a>) -> Self {
         Self { progress, budget, gap, report, exhausted: FxHashMap::default() }
     }
 
     pub fn run(&mut self, mut context: Context) -> Result<(), Fault> {
         context.least_costs = self.least_costs(&context);
         let (context, problem) = (&context, context.problem);
-        let weighted = context
-            .least_costs
-            .iter()
-            .map(|(block, least)| least * weight(context, Site::Block(block)));
+        let weigh = |(block, least): (Block, &Cost)| least * weight(context, Site::Block(block));
+        let blocks: Cost = context.least_costs.iter().map(weigh).sum();
         // The input may write a callee-saved register itself, such as a link register.
         let bare = cost::tally(problem, &Allocation::empty(problem));
-        self.raise(weighted.sum::<Cost>() + context.measure.of_prologue(&bare));
+        self.raise(blocks + context.measure.of_prologue(&bare));
         let is_small = Region::whole(problem, &self.progress.proved).is_tractable();
         let (mut whole, mut is_from_whole) = (None, false);
         for round in 0..u32::MAX {
@@ -81,7 +76,7 @@ impl<'a> Search<'a> {
                 let whole = whole.get_or_insert_with(|| self.whole(context));
                 let work = (self.budget.spent() - start).max(FIRST_WORK << round.min(32));
                 let before = self.progress.score;
-                self.solve_whole(context, whole, 2 * work)?;
+                self.search_all(context, whole, 2 * work)?;
                 is_from_whole |= self.progress.score < before;
             }
             let is_stuck = is_exhausted
@@ -237,12 +232,7 @@ impl<'a> Search<'a> {
         Whole { region, base, decoder, solver: CoreGuided::new(&model, &self.budget) }
     }
 
-    fn solve_whole(
-        &mut self,
-        context: &Context,
-        whole: &mut Whole,
-        work: u64,
-    ) -> Result<(), Fault> {
+    fn search_all(&mut self, context: &Context, whole: &mut Whole, work: u64) -> Result<(), Fault> {
         let budget = self.budget.share(work);
         while let Some(solution) = whole.solver.resume(self.progress.score[0], &budget) {
             self.offer(context, whole.decoder.apply(&whole.region, &whole.base, &solution))?;
@@ -271,7 +261,7 @@ fn present_objective(context: &Context, region: &Region, base: &Allocation) -> C
             Place::Pinned(_) => UnitSet::EMPTY,
             Place::Open(_) => machine.allocatable_units(),
         });
-        let live_out = units.fold(fragment.fixed_out, |all, units| all | units);
+        let live_out = fragment.fixed_out | units.sum();
         price(fragment.site, &base[fragment.site][fragment.steps.clone()], live_out)
     };
     let of_edge = |&edge| price(Site::Edge(edge), &base.edges[edge], machine.allocatable_units());

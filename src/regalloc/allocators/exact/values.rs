@@ -101,15 +101,8 @@ impl Numbering<'_> {
             Content::Var(var) => (self.problem.vars[var].class, self.constants[var], Some(var)),
             Content::Constant(remat) => (self.problem.remats[remat].class, Some(remat), None),
         };
-        let readers = Vec::new();
-        let value = self.data.push(ValueData {
-            class,
-            remat,
-            owner,
-            writer: None,
-            readers,
-            is_live_out: false,
-        });
+        let (writer, readers, is_live_out) = (None, Vec::new(), false);
+        let value = self.data.push(ValueData { class, remat, owner, writer, readers, is_live_out });
         self.current.insert(content, value);
         value
     }

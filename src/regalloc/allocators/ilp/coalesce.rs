@@ -90,23 +90,14 @@ impl<'a> Graph<'a> {
         self.machine.areas.of_register[reg]
     }
 
-    fn register(&self, partner: Partner) -> Reg {
-        match partner {
-            Partner::Segment(segment) => self.segments[segment].reg,
-            Partner::Fixed(reg) => reg,
-        }
-    }
-
     fn is_met(&self, segment: Segment, partner: Partner) -> bool {
-        self.areas(self.segments[segment].reg).overlaps(self.areas(self.register(partner)))
+        self.areas(self.segments[segment].reg).overlaps(self.areas(partner.register(self.segments)))
     }
 
     /// A link between segments is listed at both ends, and counted at the later.
     fn own_links(&self, segment: Segment) -> impl Iterator<Item = Link> {
         let links = self.segments[segment].links.iter().copied();
-        links.filter(
-            move |link| !matches!(link.partner, Partner::Segment(other) if other >= segment),
-        )
+        links.filter(move |link| link.partner.segment().is_none_or(|other| other < segment))
     }
 
     fn cost_at(&self, segment: Segment) -> Cost {
@@ -140,10 +131,7 @@ impl<'a> Graph<'a> {
     }
 
     fn partners(&self, segment: Segment) -> impl Iterator<Item = Segment> {
-        self.segments[segment].links.iter().filter_map(|link| match link.partner {
-            Partner::Segment(other) => Some(other),
-            Partner::Fixed(_) => None,
-        })
+        self.segments[segment].links.iter().filter_map(|link| link.partner.segment())
     }
 
     /// What is linked to `seed`, and what holds the registers that those would like.
@@ -196,14 +184,13 @@ impl<'a> Graph<'a> {
         let removed = self.reduce(&mut free);
         let (mut program, mut start, mut nodes) = (Program::default(), Vec::new(), Nodes::new());
         for &segment in &free {
-            let is_fixed =
-                |partner| !matches!(partner, Partner::Segment(other) if free.contains(&other));
+            let is_fixed = |partner: Partner| partner.segment().is_none_or(|s| !free.contains(&s));
             let mut colours = Vec::new();
             for reg in self.colours_left(segment, |other| !piece.contains(&other)) {
                 let links =
                     self.segments[segment].links.iter().filter(|link| is_fixed(link.partner));
                 let broken = links.filter(|link| {
-                    !self.areas(reg).overlaps(self.areas(self.register(link.partner)))
+                    !self.areas(reg).overlaps(self.areas(link.partner.register(self.segments)))
                 });
                 if !broken.clone().any(|l| l.cost >= INFINITE && self.is_met(segment, l.partner)) {
                     let price: Cost =
@@ -301,11 +288,8 @@ impl<'a> Graph<'a> {
                     if paths.contains_key(&next) {
                         continue;
                     }
-                    let path: Vec<Column> = paths[&segment]
-                        .iter()
-                        .copied()
-                        .chain(link(segment, next).flatten())
-                        .collect();
+                    let mut path: Vec<Column> = paths[&segment].clone();
+                    path.extend(link(segment, next).flatten());
                     match self.neighbours[source].contains(&next) {
                         true => program.at_least(path.iter().map(|&column| (column, 1)), 1),
                         false => queue.push_back(next),

@@ -10,7 +10,7 @@ mod spill;
 mod tests;
 
 use super::limits::Bound;
-use super::{Answer, Error, Parameters, finish_and_prove};
+use super::{Answer, AnswerResult, Parameters, finish_and_prove};
 use crate::regalloc::cost::Cost;
 use crate::regalloc::passes::assign::walk;
 use crate::regalloc::passes::dump::Dump;
@@ -37,11 +37,7 @@ struct Outcome {
     bound: Cost,
 }
 
-pub fn allocate(
-    problem: &Problem,
-    parameters: Parameters,
-    dump: &mut Dump,
-) -> Result<Answer, Error> {
+pub fn allocate(problem: &Problem, parameters: Parameters, dump: &mut Dump) -> AnswerResult {
     let limits = || {
         let mut parameters = parameters;
         parameters.limits.time_limit = parameters.limits.time_limit.map(|time| time / 2);

@@ -81,8 +81,8 @@ fn solve(placement: &mut Placement, group: &[usize], limits: &Limits) -> Option<
                         footprint.areas * i32::from(placement.pressure.is_claimed(pos, point));
                 }
             }
-            if !intervals.uses[pos].kind.is_boundary() && held.index().is_some() {
-                let sum = folds.entry(intervals.uses[pos].at).or_default();
+            if !intervals[pos].kind.is_boundary() && held.index().is_some() {
+                let sum = folds.entry(intervals[pos].at).or_default();
                 sum.add(&part, Choice::YES, 1);
                 sum.add(&part, held, -1);
             }

@@ -6,8 +6,8 @@ use cranelift_entity::SecondaryMap;
 
 use crate::regalloc::analysis::dominators::BlockOrder;
 use crate::regalloc::analysis::liveness::{LiveSet, Liveness};
-use crate::regalloc::passes::{Temp, VCode};
-use crate::regalloc::problem::{Access, Block, Site, Step};
+use crate::regalloc::passes::VCode;
+use crate::regalloc::problem::{Access, Block, Site, Step, Temp};
 
 /// Half-open. A step has two positions: where it reads, and where it has written.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ pub fn of(vcode: &VCode, order: &BlockOrder, liveness: &Liveness<Temp>) -> Vec<I
             }
             None => line.add(live_in, &vcode.code.blocks[block], live_out),
         }
-        for to in problem.blocks[block].successors.iter().map(|&edge| problem.edges[edge].to) {
+        for to in problem.successors(block) {
             if let Some(head) = Head::of(vcode, liveness, to, &mut live) {
                 let steps = &vcode.code.blocks[to][..head.length];
                 line.add(liveness.live_in(Site::Block(to)), steps, &head.live_out);

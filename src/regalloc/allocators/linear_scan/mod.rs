@@ -19,8 +19,8 @@ use crate::regalloc::cost::Cost;
 use crate::regalloc::passes::assign::graph::{Colours, Findings, Graph, coloured};
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::passes::spill::spill_everywhere;
-use crate::regalloc::passes::{AllocResult, OutOfRegisters, PassOptions, Temp, VCode};
-use crate::regalloc::problem::{Machine, Reg, RegMask};
+use crate::regalloc::passes::{AllocResult, OutOfRegisters, PassOptions, VCode};
+use crate::regalloc::problem::{Machine, Reg, RegMask, Temp};
 use intervals::Interval;
 
 pub fn assign(mut vcode: VCode, _: &PassOptions, dump: &mut Dump) -> AllocResult {
@@ -144,16 +144,10 @@ impl<'a> Scan<'a> {
         let is_unspillable = |old: &Interval| !self.graph.nodes[old.temp].is_spillable();
         let choices_left =
             |reg| self.holders(reg).filter(is_unspillable).map(|old| left(old, reg).len()).min();
-        let reg = self
-            .choices(new)
-            .max_by_key(|&reg| choices_left(reg))
-            .filter(|&reg| choices_left(reg) > Some(0))?;
-        let narrowed: Vec<_> = self
-            .holders(reg)
-            .filter(is_unspillable)
-            .map(|old| (old.temp, left(old, reg)))
-            .collect();
-        for (temp, allowed) in narrowed {
+        let reg = self.choices(new).max_by_key(|&reg| choices_left(reg));
+        let reg = reg.filter(|&reg| choices_left(reg) > Some(0))?;
+        let holders = self.holders(reg).filter(is_unspillable);
+        for (temp, allowed) in Vec::from_iter(holders.map(|old| (old.temp, left(old, reg)))) {
             self.allowed[temp] = allowed;
         }
         self.must_repeat = true;
@@ -166,9 +160,7 @@ impl<'a> Scan<'a> {
     }
 
     fn holders(&self, reg: Reg) -> impl Iterator<Item = Interval> {
-        self.active
-            .iter()
-            .filter(move |(_, held)| self.machine.alias(*held, reg))
-            .map(|(old, _)| *old)
+        let holding = self.active.iter().filter(move |(_, held)| self.machine.alias(*held, reg));
+        holding.map(|(old, _)| *old)
     }
 }

@@ -9,9 +9,9 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
 use crate::regalloc::analysis::liveness::Liveness;
+use crate::regalloc::passes::VCode;
 use crate::regalloc::passes::assign::graph::{Builder, Findings, Graph};
-use crate::regalloc::passes::{Temp, VCode};
-use crate::regalloc::problem::{Problem, Site, Step};
+use crate::regalloc::problem::{Problem, Site, Step, Temp};
 
 /// What the first build leaves for the patches.
 pub struct Memory {

@@ -56,8 +56,7 @@ impl Geometry {
         preferences: &mut Preferences,
     ) -> bool {
         let machine = board.machine;
-        let paired =
-            self.pairs.iter().fold(UnitSet::EMPTY, |units, [low, high]| units | *low | *high);
+        let paired = self.pairs.iter().flatten().copied().sum();
         let mut rest = loose.to_vec();
         rest.sort_by_key(|&index| self.is_narrow[board.ranges[index].class]);
         rest.retain(|&index| {

@@ -18,7 +18,7 @@ use geometry::Geometry;
 
 pub fn assign(vcode: VCode, options: &PassOptions, dump: &mut Dump) -> AllocResult {
     let geometry = Geometry::of(&vcode.problem.machine);
-    walk(vcode, options, &mut |board, preferences| {
+    walk(vcode, options, &mut |board: &mut LocalProblem, preferences: &mut Preferences| {
         let is_solved = solve_guided(&geometry, board, preferences);
         dump.append("boards.txt", || draw::draw(&geometry, board, is_solved));
         is_solved

@@ -4,7 +4,6 @@ use fastrand::Rng;
 
 use super::geometry::Geometry;
 use super::rules::{self, Counts, Shape, Squares};
-use crate::regalloc::analysis::live_intervals::LiveIntervals;
 use crate::regalloc::passes::assign::walk::{LocalProblem, LocalRange, Preferences, Span};
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::passes::{PassOptions, VCode};
@@ -91,7 +90,7 @@ fn agrees_with_brute_force(integers: usize, classes: &[&str], may_search: bool) 
         }
         let (machine, vcode) =
             (&*f.problem.machine, VCode::new(&f.problem, &PassOptions::default()));
-        let intervals = LiveIntervals::of(&f.problem, &vcode.code, &vcode.fixed);
+        let intervals = vcode.intervals();
         let mut board = LocalProblem::new(machine);
         for row in 0..2 {
             let class = &machine.classes[f.class(rng.choice(classes).unwrap())];

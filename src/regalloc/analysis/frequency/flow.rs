@@ -111,10 +111,8 @@ impl Network {
 
     /// Routes all flow around the node of `equation`, and returns that node as it was.
     fn eliminate(&mut self, equation: &Equation) -> Node {
-        let removed = std::mem::replace(
-            &mut self.nodes[equation.node],
-            Node { eliminated: true, ..Node::default() },
-        );
+        let eliminated = Node { eliminated: true, ..Node::default() };
+        let removed = std::mem::replace(&mut self.nodes[equation.node], eliminated);
         for &(from, arrival) in &equation.incoming {
             self.nodes[from].successors.remove(&equation.node);
             self.add_exit(from, arrival * removed.exit / equation.departure);

@@ -40,10 +40,8 @@ pub fn block_frequencies(successors: &[Vec<(usize, u32)>]) -> Vec<f64> {
             node_of[block] = Some(node);
         }
         let mut network = Network::new(blocks.iter().map(|&block| inflow[block]));
-        let is_endless = blocks
-            .iter()
-            .flat_map(|&block| &successors[block])
-            .all(|&(to, _)| node_of[to].is_some());
+        let mut edges = blocks.iter().flat_map(|&block| &successors[block]);
+        let is_endless = edges.all(|&(to, _)| node_of[to].is_some());
         for (from, &block) in blocks.iter().enumerate() {
             if successors[block].is_empty() {
                 network.add_exit(from, Magnitude::ONE);
@@ -53,15 +51,9 @@ pub fn block_frequencies(successors: &[Vec<(usize, u32)>]) -> Vec<f64> {
                     None => network.add_exit(from, probability),
                     // Pretend that each return to the header may end the loop instead.
                     Some(0) if is_endless => {
-                        network.add_exit(
-                            from,
-                            probability * Magnitude::from(1.0 / ENDLESS_LOOP_TRIPS),
-                        );
-                        network.add_edge(
-                            from,
-                            0,
-                            probability * Magnitude::from(1.0 - 1.0 / ENDLESS_LOOP_TRIPS),
-                        );
+                        let leaving = 1.0 / ENDLESS_LOOP_TRIPS;
+                        network.add_exit(from, probability * Magnitude::from(leaving));
+                        network.add_edge(from, 0, probability * Magnitude::from(1.0 - leaving));
                     }
                     Some(to) => network.add_edge(from, to, probability),
                 }

@@ -13,10 +13,8 @@ use super::rotation::Rotation;
 
 /// The least unrolling with which no lifetime overlaps itself.
 pub fn lam_unrolling(body: &Loop) -> u64 {
-    body.lifetimes
-        .iter()
-        .map(|lifetime| lifetime.length().div_ceil(body.ii.into()))
-        .fold(1, u64::max)
+    let lengths = body.lifetimes.iter().map(|lifetime| lifetime.length());
+    lengths.map(|length| length.div_ceil(body.ii.into())).fold(1, u64::max)
 }
 
 /// A lifetime in one iteration, between two points of the unrolled body.

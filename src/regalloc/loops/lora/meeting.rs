@@ -37,10 +37,8 @@ impl MeetingGraph {
     /// Of the lifetimes at the places `members`.
     pub fn of(body: &Loop, members: &[usize]) -> Result<Self, Error> {
         let (mut graph, live) = Self::without_idle_stretches(body, members);
-        let count = live
-            .iter()
-            .map(|live| graph.width - live)
-            .fold(members.len() as u64, u64::saturating_add);
+        let idle = live.iter().map(|live| graph.width - live);
+        let count = idle.fold(members.len() as u64, u64::saturating_add);
         let cause = if graph.width > MAX_WIDTH {
             format!("{} values are live at once, and the limit is {MAX_WIDTH}", graph.width)
         } else if count > MAX_NODES {

@@ -12,8 +12,7 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use crate::regalloc::analysis::liveness::Liveness;
-use crate::regalloc::passes::Temp;
-use crate::regalloc::problem::{Access, Block, Inst, Problem, RegMask, Site, Var};
+use crate::regalloc::problem::{Access, Block, Inst, Problem, RegMask, Site, Temp, Var};
 
 pub struct Chain {
     /// Its first name.
@@ -122,10 +121,7 @@ impl Tracer {
             chains,
             operands: operands.iter().map(|cells| cells.iter().map(link).collect()).collect(),
             at_top: live_in.iter().copied().zip(links.iter().copied().flatten()).collect(),
-            at_bottom: at_bottom
-                .into_iter()
-                .filter_map(|(var, cell)| Some((var, links[cell]?)))
-                .collect(),
+            at_bottom: at_bottom.into_iter().filter_map(|(v, c)| Some((v, links[c]?))).collect(),
         })
     }
 
@@ -181,14 +177,8 @@ impl Tracer {
     fn start(&mut self, problem: &Problem, var: Var, cycles: Range<u32>) {
         let allowed = problem.machine.all(problem.vars[var].class);
         self.names.insert(var, Name { cell: self.cells.len(), ..Name::default() });
-        self.cells.push(Chain {
-            var,
-            cycles,
-            is_closed: false,
-            allowed,
-            copies: Vec::new(),
-            mentions: 0,
-        });
+        let copies = Vec::new();
+        self.cells.push(Chain { var, cycles, is_closed: false, allowed, copies, mentions: 0 });
     }
 
     fn read(&mut self, var: Var, cycle: u32) -> Result<usize, Inst> {

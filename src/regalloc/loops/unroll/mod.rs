@@ -20,8 +20,8 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use crate::regalloc::analysis::liveness::Liveness;
 use crate::regalloc::check;
 use crate::regalloc::loops::lora::{self, Heuristic, Lifetime, Loop, Solution};
-use crate::regalloc::passes::{PassOptions, Temp, VCode};
-use crate::regalloc::problem::{Block, Goal, Inst, InstData, Invalid, Problem, Site, Var};
+use crate::regalloc::passes::{PassOptions, VCode};
+use crate::regalloc::problem::{Block, Goal, Inst, InstData, Invalid, Problem, Site, Temp, Var};
 use chains::{Chain, Chains};
 pub use rotate::Unrolled;
 
@@ -58,10 +58,8 @@ impl Unrolling {
             return None;
         }
         let liveness = liveness(problem);
-        let loops: Vec<_> = candidates
-            .into_iter()
-            .filter_map(|block| Rotating::plan(problem, &liveness, block, most))
-            .collect();
+        let plan = |block| Rotating::plan(problem, &liveness, block, most);
+        let loops: Vec<_> = candidates.into_iter().filter_map(plan).collect();
         (!loops.is_empty()).then(|| Self { original: problem.clone(), loops })
     }
 
@@ -130,28 +128,19 @@ impl Rotating {
                 rotating().map(|chain| lifetime(problem, chain, ii, kind(chain))).collect(),
             );
             let mut heuristics = [Heuristic::MtgMinr, Heuristic::MtgMinu].into_iter();
-            match heuristics.find_map(|heuristic| lora::allocate(&body, heuristic, most).ok()) {
-                Some(solution) => {
-                    let files = body.lifetimes.into_iter().map(|lifetime| lifetime.file).collect();
-                    let exits =
-                        problem.blocks[block].successors.iter().map(|&e| problem.edges[e].to);
-                    let live = exits
-                        .filter(|&to| to != block)
-                        .flat_map(|to| liveness.live_in(Site::Block(to)));
-                    let read_afterwards = live.map(|temp| Var::new(temp.index())).collect();
-                    let first_inst = problem.blocks[block].insts.start;
-                    return Some(Self {
-                        block,
-                        first_inst,
-                        chains,
-                        solution,
-                        files,
-                        read_afterwards,
-                    });
-                }
+            let found =
+                heuristics.find_map(|heuristic| lora::allocate(&body, heuristic, most).ok());
+            let Some(solution) = found else {
                 // One move in the middle of a chain halves it.
-                None => kept.insert(longest.copies[longest.copies.len() / 2]),
+                kept.insert(longest.copies[longest.copies.len() / 2]);
+                continue;
             };
+            let files = body.lifetimes.into_iter().map(|lifetime| lifetime.file).collect();
+            let exits = problem.successors(block).filter(|&to| to != block);
+            let live = exits.flat_map(|to| liveness.live_in(Site::Block(to)));
+            let read_afterwards = live.map(|temp| Var::new(temp.index())).collect();
+            let first_inst = problem.blocks[block].insts.start;
+            return Some(Self { block, first_inst, chains, solution, files, read_afterwards });
         }
     }
 }

@@ -15,14 +15,6 @@ pub struct Transfer {
     pub from: Location,
 }
 
-/// Registers that hold something else, which the transfers must leave alone.
-#[derive(Clone, Copy, Debug)]
-pub struct Unavailable {
-    pub live: UnitSet,
-    /// Free, but not worth using: a write would make the prologue save them.
-    pub costly: UnitSet,
-}
-
 #[derive(Clone, Copy)]
 struct Move {
     class: Class,
@@ -31,16 +23,17 @@ struct Move {
 }
 
 /// Appends the steps to `out`. No two destinations may alias. A value that stays where it is must
-/// be listed too.
+/// be listed too. `live` holds something else, and `costly` is free but would have to be saved.
 pub fn sequence(
     machine: &Machine,
     transfers: &[Transfer],
-    unavailable: Unavailable,
+    live: UnitSet,
+    costly: UnitSet,
     mut new_slot: impl FnMut(Class) -> Slot,
     out: &mut Vec<Step>,
 ) {
     let (mut pending, mut loads) = (SmallVec::new(), SmallVec::<[Step; 4]>::new());
-    let mut settled = unavailable.live;
+    let mut settled = live;
     for &Transfer { class, to, from } in transfers {
         match (to, from) {
             (Location::Register(to), Location::Register(from)) if to == from => {
@@ -55,8 +48,8 @@ pub fn sequence(
     }
     let mut moves = Moves { machine, pending, settled };
     while !moves.pending.is_empty() {
-        let step = (moves.unblocked().or_else(|| moves.swap()))
-            .or_else(|| moves.move_to_scratch(unavailable.costly));
+        let step =
+            (moves.unblocked().or_else(|| moves.swap())).or_else(|| moves.move_to_scratch(costly));
         out.push(step.unwrap_or_else(|| {
             let Move { class, to, from } = moves.pending.remove(0);
             let slot = new_slot(class);
@@ -120,10 +113,8 @@ impl Moves<'_> {
     /// Moves a value that is in another's way to a register that no move names.
     fn move_to_scratch(&mut self, costly: UnitSet) -> Option<Step> {
         let machine = self.machine;
-        let units = |end: fn(&Move) -> Reg| {
-            self.pending
-                .iter()
-                .fold(UnitSet::EMPTY, |units, other| units | machine.units(end(other)))
+        let units = |end: fn(&Move) -> Reg| -> UnitSet {
+            self.pending.iter().map(|other| machine.units(end(other))).sum()
         };
         let wanted = units(|other| other.to);
         let busy = self.settled | costly | wanted | units(|other| other.from);
@@ -214,8 +205,8 @@ mod tests {
             // With every other register free, and with none.
             for live in [UnitSet::EMPTY, machine.allocatable_units() - named] {
                 let (mut steps, mut slots) = (Vec::new(), (0..).map(Slot::from_u32));
-                let unavailable = Unavailable { live, costly: UnitSet::EMPTY };
-                sequence(machine, &transfers, unavailable, |_| slots.next().unwrap(), &mut steps);
+                let new_slot = |_| slots.next().unwrap();
+                sequence(machine, &transfers, live, UnitSet::EMPTY, new_slot, &mut steps);
                 let units = run(machine, &steps);
                 let wanted = moves
                     .iter()

@@ -43,6 +43,19 @@ pub enum Partner {
     Fixed(Reg),
 }
 
+impl Partner {
+    pub fn segment(self) -> Option<Segment> {
+        if let Self::Segment(segment) = self { Some(segment) } else { None }
+    }
+
+    pub fn register(self, segments: &Segments) -> Reg {
+        match self {
+            Self::Segment(segment) => segments[segment].reg,
+            Self::Fixed(reg) => reg,
+        }
+    }
+}
+
 /// In the order of their starts.
 pub type Segments = PrimaryMap<Segment, SegmentData>;
 
@@ -117,10 +130,7 @@ impl<'a> Search<'a> {
     }
 
     fn areas(&self, partner: Partner) -> AreaSet {
-        self.machine.areas.of_register[match partner {
-            Partner::Segment(segment) => self.segments[segment].reg,
-            Partner::Fixed(reg) => reg,
-        }]
+        self.machine.areas.of_register[partner.register(self.segments)]
     }
 
     /// The areas of `bank` at either end of a move.
@@ -208,10 +218,7 @@ impl<'a> Search<'a> {
                 if !theirs.overlaps(both) {
                     continue;
                 }
-                let other = match partner {
-                    Partner::Segment(other) => Some(self.chain_of[other]),
-                    Partner::Fixed(_) => None,
-                };
+                let other = partner.segment().map(|other| self.chain_of[other]);
                 let is_met = own.overlaps(theirs);
                 self.terms.push(match other.filter(|&other| self.is_free[other as usize]) {
                     // A link is listed at both ends.

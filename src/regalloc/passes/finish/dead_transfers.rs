@@ -18,14 +18,13 @@ pub fn drop_dead_transfers(problem: &Problem, allocation: &mut Allocation) {
     while let Some(block) = pending.pop_last() {
         has_dead[block] = false;
         let mut before = |steps: &[Step], mut live| {
-            steps
-                .iter()
-                .rev()
-                .for_each(|step| has_dead[block] |= !step_back(problem, step, &mut live));
+            for step in steps.iter().rev() {
+                has_dead[block] |= !step_back(problem, step, &mut live);
+            }
             live
         };
         let along = |&edge: &Edge| before(&allocation.edges[edge], live_in[problem.edges[edge].to]);
-        let live_out = union(problem.blocks[block].successors.iter().map(along));
+        let live_out = problem.blocks[block].successors.iter().map(along).sum();
         let live = before(&allocation.blocks[block], live_out);
         if std::mem::replace(&mut live_in[block], live) != live {
             pending.extend(problem.predecessors(block));
@@ -35,7 +34,7 @@ pub fn drop_dead_transfers(problem: &Problem, allocation: &mut Allocation) {
         let along = |&edge: &Edge| {
             prune(problem, &mut allocation.edges[edge], live_in[problem.edges[edge].to])
         };
-        let live_out = union(problem.blocks[block].successors.iter().map(along));
+        let live_out = problem.blocks[block].successors.iter().map(along).sum();
         prune(problem, &mut allocation.blocks[block], live_out);
     }
 }
@@ -58,8 +57,4 @@ fn step_back(problem: &Problem, step: &Step, live: &mut UnitSet) -> bool {
     }
     *live = read | if step.is_identity(problem) { *live } else { *live - written };
     true
-}
-
-fn union(sets: impl Iterator<Item = UnitSet>) -> UnitSet {
-    sets.fold(UnitSet::EMPTY, |all, units| all | units)
 }

@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 
 use super::fold;
 use crate::regalloc::cost::{Cost, Overhead};
-use crate::regalloc::passes::{Temp, VCode};
-use crate::regalloc::problem::{InstKind, Location, Problem, Site, Step};
+use crate::regalloc::passes::VCode;
+use crate::regalloc::problem::{InstKind, Location, Problem, Site, Step, Temp};
 
 /// Spills each group. The members of a group are never live together with different values, and
 /// share a slot so that moves between them vanish. Returns the sites that have changed.

@@ -11,13 +11,13 @@ use crate::regalloc::analysis::live_intervals::{LiveIntervals, UseKind, UsePos};
 use crate::regalloc::analysis::next_use::NextUses;
 use crate::regalloc::analysis::slot_indexes::{ProgramPoint, SlotIndex};
 use crate::regalloc::cost::Overhead;
-use crate::regalloc::passes::{Temp, VCode};
-use crate::regalloc::problem::Block;
+use crate::regalloc::passes::VCode;
+use crate::regalloc::problem::{Block, Temp};
 
 /// Cuts the claims of `contended` down to what fits, and returns those that lost any.
 pub fn evict(
     vcode: &VCode,
-    intervals: &LiveIntervals<Temp>,
+    intervals: &LiveIntervals,
     pressure: &mut Pressure,
     contended: &[Temp],
 ) -> Vec<Temp> {
@@ -67,7 +67,7 @@ struct Resident {
 
 struct Evictor<'a, 'r> {
     vcode: &'a VCode<'a>,
-    intervals: &'a LiveIntervals<Temp>,
+    intervals: &'a LiveIntervals,
     next_uses: NextUses,
     order: &'a BlockOrder,
     /// What the uncontended temporaries leave.
@@ -84,12 +84,12 @@ struct Evictor<'a, 'r> {
 
 impl<'a> Evictor<'a, '_> {
     fn own(&self, uses: &[UsePos]) -> smallvec::SmallVec<[UsePos; 8]> {
-        let is_own = |pos: &UsePos| self.bank_of[self.intervals.uses[*pos].name] == Some(self.bank);
+        let is_own = |pos: &UsePos| self.bank_of[self.intervals[*pos].temp] == Some(self.bank);
         uses.iter().copied().filter(is_own).collect()
     }
 
     fn resident(&self, pos: UsePos) -> Resident {
-        let temp = self.intervals.uses[pos].name;
+        let temp = self.intervals[pos].temp;
         Resident { temp, pos, areas: self.vcode.footprint(temp).areas }
     }
 
@@ -104,19 +104,19 @@ impl<'a> Evictor<'a, '_> {
                 continue;
             }
             let of_kind = |test: fn(UseKind) -> bool| {
-                uses.iter().copied().filter(move |&pos| test(intervals.uses[pos].kind))
+                uses.iter().copied().filter(move |&pos| test(intervals[pos].kind))
             };
             of_kind(|kind| kind != UseKind::Write).for_each(|pos| self.admit(pos));
             self.limit(at, at.before());
             self.residents.retain(|resident| {
-                let pos = &intervals.uses[resident.pos];
+                let pos = &intervals[resident.pos];
                 let is_barred = || self.pressure.is_barred(resident.temp, at.across()..at.after());
                 (pos.continues || pos.kind != UseKind::Read) && !is_barred()
             });
             self.limit(at, at.across());
             of_kind(|kind| kind == UseKind::Write).for_each(|pos| self.admit(pos));
             self.limit(at, at.after());
-            self.residents.retain(|resident| intervals.uses[resident.pos].continues);
+            self.residents.retain(|resident| intervals[resident.pos].continues);
         }
         for resident in self.residents.drain(..) {
             self.claims[resident.pos.next()] = Claim::Segment;
@@ -131,17 +131,17 @@ impl<'a> Evictor<'a, '_> {
         let is_header = edges.clone().any(|e| self.order.rank(e.from) >= self.order.rank(block));
         let mut entries = self.own(intervals.entries(block));
         if !is_header {
-            entries.iter().for_each(|&pos| self.votes[intervals.uses[pos].name] = 0);
+            entries.iter().for_each(|&pos| self.votes[intervals[pos].temp] = 0);
             let mut total = 0;
             for edge in edges {
                 total += edge.frequency;
                 for &exit in intervals.exits(edge.from) {
                     if self.claims[exit] == Claim::Segment {
-                        self.votes[intervals.uses[exit].name] += edge.frequency;
+                        self.votes[intervals[exit].temp] += edge.frequency;
                     }
                 }
             }
-            entries.retain(|pos| 3 * self.votes[intervals.uses[*pos].name] >= 2 * total);
+            entries.retain(|pos| 3 * self.votes[intervals[*pos].temp] >= 2 * total);
         }
         let entry = intervals.indexes.entry(block);
         let mut residents = std::mem::take(&mut self.residents);
@@ -165,13 +165,13 @@ impl<'a> Evictor<'a, '_> {
 
     /// Gives the temporary of `pos` a register there, unless it is better read from memory.
     fn admit(&mut self, pos: UsePos) {
-        let data = self.intervals.uses[pos];
+        let data = self.intervals[pos];
         let resident = self.resident(pos);
-        if let Some(known) = self.residents.iter_mut().find(|known| known.temp == data.name) {
+        if let Some(known) = self.residents.iter_mut().find(|known| known.temp == data.temp) {
             *known = resident;
             self.claims[pos] = Claim::Segment;
         } else if data.kind.arrives() && self.is_better_folded(&resident, data.at) {
-            self.pressure.folded[data.at] = Some(data.name);
+            self.pressure.folded[data.at] = Some(data.temp);
         } else {
             self.claims[pos] = if data.kind.arrives() { Claim::AtUse } else { Claim::Segment };
             self.residents.push(resident);
@@ -181,13 +181,10 @@ impl<'a> Evictor<'a, '_> {
     /// Loading it would evict something that is read sooner.
     fn is_better_folded(&self, newcomer: &Resident, at: SlotIndex) -> bool {
         let is_full = self.taken() >= self.pressure.free(self.bank, at.before());
-        let eviction_priority = self.eviction_priority(newcomer, at);
+        let own = self.eviction_priority(newcomer, at);
         is_full
             && self.pressure.folded[at].is_none()
-            && self
-                .residents
-                .iter()
-                .all(|other| self.eviction_priority(other, at) <= eviction_priority)
+            && self.residents.iter().all(|other| self.eviction_priority(other, at) <= own)
             && super::place::fold_price(self.vcode, self.intervals, newcomer.pos).is_some()
     }
 
@@ -199,7 +196,7 @@ impl<'a> Evictor<'a, '_> {
     fn limit(&mut self, at: SlotIndex, point: ProgramPoint) {
         while self.taken() > self.pressure.free(self.bank, point) {
             let is_operand = |resident: &Resident| {
-                !self.intervals.uses[resident.pos].kind.is_boundary()
+                !self.intervals[resident.pos].kind.is_boundary()
                     && self.intervals.points(resident.pos).contains(&point)
             };
             let candidates = self.residents.iter().enumerate().filter(|(_, r)| !is_operand(r));
@@ -212,7 +209,7 @@ impl<'a> Evictor<'a, '_> {
     /// The distance to the next read, for each unit that eviction would cost. A store counts half,
     /// since there may be one already.
     fn eviction_priority(&self, resident: &Resident, now: SlotIndex) -> f32 {
-        let elapsed = now.index() - self.intervals.uses[resident.pos].at.index();
+        let elapsed = now.index() - self.intervals[resident.pos].at.index();
         let distance = self.next_uses.after(resident.pos) - elapsed as f32;
         let price = match self.vcode.constant(resident.temp) {
             Some(_) => fold::load_price(self.vcode, resident.temp),
@@ -232,9 +229,7 @@ impl<'a> Evictor<'a, '_> {
             return;
         }
         for &exit in intervals.exits(block) {
-            if let Some(entry) =
-                intervals.find(intervals.entries(usual.to), intervals.uses[exit].name)
-            {
+            if let Some(entry) = intervals.find(intervals.entries(usual.to), intervals[exit].temp) {
                 self.claims[exit] = match self.claims[entry] {
                     Claim::Nothing => Claim::Nothing,
                     _ => self.claims[exit].max(Claim::AtUse),

@@ -1,8 +1,8 @@
 //! Giving a step a memory operand in place of a register.
 
 use crate::regalloc::cost::{self, Cost, Overhead};
-use crate::regalloc::passes::{Temp, VCode};
-use crate::regalloc::problem::{Access, InstKind, Location, OperandSet, Problem, Step};
+use crate::regalloc::passes::VCode;
+use crate::regalloc::problem::{Access, InstKind, Location, OperandSet, Problem, Step, Temp};
 
 /// What it adds to `step`, each time it runs, to have `temp` in memory with no load or store around
 /// it. `None` if the step has no such form.

@@ -27,8 +27,9 @@ mod share_constants;
 
 use std::cmp::Reverse;
 
-use super::{PassOptions, Temp, VCode};
+use super::{PassOptions, VCode};
 use crate::regalloc::analysis::live_intervals::LiveIntervals;
+use crate::regalloc::problem::Temp;
 pub use everywhere::{spill_everywhere, spill_prices};
 use place::Placer;
 use pressure::Pressure;
@@ -38,13 +39,10 @@ pub use {
     placement::{Placement, split_refining},
 };
 
-/// How often each value is placed. Later rounds use the registers that earlier ones gave back.
-const ROUNDS: usize = 2;
-
 pub fn split(vcode: &mut VCode, options: &PassOptions) {
     let shared = share_constants::share(vcode, &options.shared_constants);
-    let intervals = LiveIntervals::of(vcode.problem, &vcode.code, &vcode.fixed);
-    let mut pressure = Pressure::with_everything_resident(vcode, &intervals);
+    let intervals = vcode.intervals();
+    let mut pressure = Pressure::unspilled(vcode, &intervals);
     let contended = pressure.contended();
     if contended.is_empty() && shared.is_empty() {
         return;
@@ -59,31 +57,21 @@ pub fn split(vcode: &mut VCode, options: &PassOptions) {
 
     let mut placer = Placer::new(vcode, &intervals, options);
     let mut actions = vec![Vec::new(); evicted.len()];
-    if options.pricing_rounds > 0 {
-        pricing::share_out(
-            &mut placer,
-            &mut pressure,
-            &evicted,
-            &mut actions,
-            options.pricing_rounds,
-        );
+    if let rounds @ 1.. = options.pricing_rounds {
+        pricing::share_out(&mut placer, &mut pressure, &evicted, &mut actions, rounds);
     }
-    for _ in 0..ROUNDS {
-        for (&temp, actions) in evicted.iter().zip(&mut actions) {
-            placer.place(temp, &mut pressure, actions);
-        }
-    }
+    placer.place_all(&evicted, &mut pressure, &mut actions);
     rewrite::rewrite(vcode, &intervals.indexes, actions.concat());
     vcode.separate_webs();
 }
 
-fn heaviest_first(intervals: &LiveIntervals<Temp>, temps: &mut [Temp]) {
+fn heaviest_first(intervals: &LiveIntervals, temps: &mut [Temp]) {
     temps.sort_by_cached_key(|&temp| Reverse(weight(intervals, temp)));
 }
 
 /// How often `temp` is read or written.
-fn weight(intervals: &LiveIntervals<Temp>, temp: Temp) -> u64 {
-    let uses = intervals.uses_of(temp).map(|pos| &intervals.uses[pos]);
+fn weight(intervals: &LiveIntervals, temp: Temp) -> u64 {
+    let uses = intervals.uses_of(temp).map(|pos| &intervals[pos]);
     let mentions = uses.filter(|pos| !pos.kind.is_boundary());
-    mentions.map(|pos| intervals.indexes.all[pos.at].frequency).sum()
+    mentions.map(|pos| intervals.frequency(pos.at)).sum()
 }

@@ -13,8 +13,8 @@ use crate::regalloc::analysis::edge_bundles::{EdgeBundle, EdgeBundles};
 use crate::regalloc::analysis::live_intervals::{LiveIntervals, UseKind, UsePos};
 use crate::regalloc::analysis::min_cut::{Choice, Network};
 use crate::regalloc::cost::{Cost, Overhead};
-use crate::regalloc::passes::{PassOptions, Temp, VCode};
-use crate::regalloc::problem::{Block, Edge, Frequency, InstKind, Problem, Step};
+use crate::regalloc::passes::{PassOptions, VCode};
+use crate::regalloc::problem::{Block, Edge, Frequency, InstKind, Problem, Step, Temp};
 
 /// Added to the frequency of each load and store, so that of two equal ways the shorter wins.
 const SIZE_WEIGHT: Frequency = 2;
@@ -82,7 +82,7 @@ impl Choices {
 
 pub struct Placer<'a> {
     vcode: &'a VCode<'a>,
-    intervals: &'a LiveIntervals<Temp>,
+    intervals: &'a LiveIntervals,
     bundles: EdgeBundles,
     /// By source: the edges that are within no bundle, and so can have code of their own.
     critical: SecondaryMap<Block, Vec<Edge>>,
@@ -101,7 +101,7 @@ pub struct Placer<'a> {
 impl<'a> Placer<'a> {
     pub fn new(
         vcode: &'a VCode<'a>,
-        intervals: &'a LiveIntervals<Temp>,
+        intervals: &'a LiveIntervals,
         options: &'a PassOptions,
     ) -> Self {
         let problem = vcode.problem;
@@ -139,6 +139,13 @@ impl<'a> Placer<'a> {
         }
     }
 
+    /// Places each of `temps` twice, the second time with the registers that the others gave back.
+    pub fn place_all(&mut self, temps: &[Temp], pressure: &mut Pressure, code: &mut [Vec<Action>]) {
+        for index in (0..2).flat_map(|_| 0..temps.len()) {
+            self.place(temps[index], pressure, &mut code[index]);
+        }
+    }
+
     /// Replaces the claims of `temp` by the best that fit, and `actions` by the code for those.
     pub fn place(&mut self, temp: Temp, pressure: &mut Pressure, actions: &mut Vec<Action>) {
         if self.refresh(temp, pressure) {
@@ -160,7 +167,7 @@ impl<'a> Placer<'a> {
         group: &[Temp],
     ) -> (&Network, Choices) {
         for pos in self.intervals.uses_of(temp) {
-            let (data, gap) = (&self.intervals.uses[pos], self.intervals.gap_to(pos));
+            let (data, gap) = (&self.intervals[pos], self.intervals.gap_to(pos));
             self.available[pos] = Availability {
                 is_known: false,
                 at_use: (!pressure.is_barred(temp, self.intervals.points(pos))).then_some(0),
@@ -180,8 +187,7 @@ impl<'a> Placer<'a> {
         self.choices.states.clear();
         self.choices.gaps.clear();
         self.choices.crossings.clear();
-        let boundaries =
-            intervals.uses_of(temp).filter(|&pos| intervals.uses[pos].kind.is_boundary());
+        let boundaries = intervals.uses_of(temp).filter(|&pos| intervals[pos].kind.is_boundary());
         for pos in boundaries.clone().filter(|&pos| self.available[pos].at_use.is_none()) {
             let bundle = self.bundle(pos);
             self.at_bundle[bundle] = Some(State::IN_MEMORY);
@@ -189,7 +195,7 @@ impl<'a> Placer<'a> {
         for pos in intervals.uses_of(temp) {
             self.visit(pos);
         }
-        for pos in boundaries.clone().filter(|&pos| intervals.uses[pos].kind == UseKind::Exit) {
+        for pos in boundaries.clone().filter(|&pos| intervals[pos].kind == UseKind::Exit) {
             self.cross_critical_edges(pos);
         }
         for pos in boundaries {
@@ -203,7 +209,7 @@ impl<'a> Placer<'a> {
     fn refresh(&mut self, temp: Temp, pressure: &Pressure) -> bool {
         let mut has_changed = false;
         for pos in self.intervals.uses_of(temp) {
-            let data = &self.intervals.uses[pos];
+            let data = &self.intervals[pos];
             let new = Availability {
                 is_known: true,
                 at_use: pressure.price_at(pos),
@@ -228,14 +234,14 @@ impl<'a> Placer<'a> {
     }
 
     fn bundle(&self, pos: UsePos) -> EdgeBundle {
-        match self.intervals.uses[pos].kind {
+        match self.intervals[pos].kind {
             UseKind::Entry => self.bundles.entry(self.intervals.block(pos)),
             _ => self.bundles.exit(self.intervals.block(pos)),
         }
     }
 
     fn visit(&mut self, pos: UsePos) {
-        let data = self.intervals.uses[pos];
+        let data = self.intervals[pos];
         let state = self.state_at(pos);
         let Availability { at_use, gap, is_gap_open, .. } = self.available[pos];
         self.network.charge(state.held, Choice::NO, at_use.unwrap_or(0));
@@ -247,14 +253,14 @@ impl<'a> Placer<'a> {
             if let Some(price) = gap.filter(|&price| price > 0 || is_gap_open) {
                 let held = self.network.choice();
                 self.network.charge(held, Choice::NO, price);
-                between = self.state(data.name, held);
+                between = self.state(data.temp, held);
             }
             if gap == Some(0) && !is_gap_open {
                 between = left;
             } else {
-                self.charge(data.name, left, between, place);
+                self.charge(data.temp, left, between, place);
             }
-            self.charge(data.name, between, state, place);
+            self.charge(data.temp, between, state, place);
         }
         self.choices.states.push(state);
         self.choices.gaps.push(between.held);
@@ -268,12 +274,12 @@ impl<'a> Placer<'a> {
     }
 
     fn state_at(&mut self, pos: UsePos) -> State {
-        let data = self.intervals.uses[pos];
+        let data = self.intervals[pos];
         if data.kind.is_boundary() {
             let bundle = self.bundle(pos);
             let state = self.at_bundle[bundle].unwrap_or_else(|| {
                 let held = self.network.choice();
-                self.state(data.name, held)
+                self.state(data.temp, held)
             });
             self.at_bundle[bundle] = Some(state);
             return state;
@@ -293,7 +299,7 @@ impl<'a> Placer<'a> {
             }
         };
         match data.kind {
-            UseKind::Read => self.state(data.name, held),
+            UseKind::Read => self.state(data.temp, held),
             _ if self.is_undefined(pos) => State { held, dirty: Choice::NO },
             _ => State { held, dirty: held },
         }
@@ -308,14 +314,14 @@ impl<'a> Placer<'a> {
 
     /// A constant's own definitions go, and recomputations are placed like any other load.
     fn is_recomputed(&self, pos: UsePos) -> bool {
-        let data = &self.intervals.uses[pos];
-        data.kind.writes() && self.vcode.constant(data.name).is_some()
+        let data = &self.intervals[pos];
+        data.kind.writes() && self.vcode.constant(data.temp).is_some()
     }
 
     /// A value that may be any bits needs no store.
     fn is_undefined(&self, pos: UsePos) -> bool {
         let problem = self.vcode.problem;
-        let steps = self.intervals.indexes.steps(&self.vcode.code, self.intervals.uses[pos].at);
+        let steps = self.intervals.indexes.steps(&self.vcode.code, self.intervals[pos].at);
         matches!(steps, [Step::Inst { inst, .. }] if matches!(problem.insts[*inst].kind,
             InstKind::Constant(remat) if problem.remats[remat].undefined))
     }
@@ -336,7 +342,7 @@ impl<'a> Placer<'a> {
     }
 
     fn cross_critical_edges(&mut self, exit: UsePos) {
-        let (intervals, temp) = (self.intervals, self.intervals.uses[exit].name);
+        let (intervals, temp) = (self.intervals, self.intervals[exit].temp);
         let block = intervals.block(exit);
         for index in 0..self.critical[block].len() {
             let edge = self.critical[block][index];
@@ -364,11 +370,10 @@ impl<'a> Placer<'a> {
         let mut actions = Vec::new();
         let mut act = |place, effect| actions.push(Action { place, effect, temp });
         for (index, (pos, state)) in self.intervals.uses_of(temp).zip(&choices.states).enumerate() {
-            let data = &self.intervals.uses[pos];
+            let data = &self.intervals[pos];
             let mut claim = if is(state.held) { Claim::AtUse } else { Claim::Nothing };
             if data.kind.arrives() {
-                let (left, last) =
-                    (choices.states[index - 1], &self.intervals.uses[pos.previous()]);
+                let (left, last) = (choices.states[index - 1], &self.intervals[pos.previous()]);
                 if claim == Claim::AtUse && is(choices.gaps[index]) && is(left.held) {
                     claim = Claim::Segment;
                 } else if claim == Claim::AtUse {
@@ -405,12 +410,12 @@ impl<'a> Placer<'a> {
 }
 
 /// What it would add for `pos` to use memory, if it can.
-pub fn fold_price(vcode: &VCode, intervals: &LiveIntervals<Temp>, pos: UsePos) -> Option<Cost> {
-    let data = &intervals.uses[pos];
+pub fn fold_price(vcode: &VCode, intervals: &LiveIntervals, pos: UsePos) -> Option<Cost> {
+    let data = &intervals[pos];
     // A load for what follows a terminator would have to precede it.
     let is_last = data.at == intervals.indexes.exit(intervals.block(pos));
     match intervals.indexes.steps(&vcode.code, data.at) {
-        [step] if !(is_last && data.continues) => fold::price(vcode, step, data.name),
+        [step] if !(is_last && data.continues) => fold::price(vcode, step, data.temp),
         _ => None,
     }
 }

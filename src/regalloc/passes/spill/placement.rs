@@ -3,16 +3,17 @@
 use super::place::{Choices, Placer, fold_price};
 use super::pressure::Pressure;
 use super::rewrite::{Action, Effect, Place, rewrite};
-use super::{ROUNDS, evict, fold, heaviest_first};
+use super::{evict, fold, heaviest_first};
 use crate::regalloc::analysis::live_intervals::LiveIntervals;
 use crate::regalloc::analysis::min_cut::{Choice, Network};
 use crate::regalloc::analysis::slot_indexes::ProgramPoint;
 use crate::regalloc::cost::{Cost, Overhead};
-use crate::regalloc::passes::{PassOptions, Temp, VCode};
+use crate::regalloc::passes::{PassOptions, VCode};
+use crate::regalloc::problem::Temp;
 
 pub struct Placement<'a> {
     pub vcode: &'a VCode<'a>,
-    pub intervals: &'a LiveIntervals<Temp>,
+    pub intervals: &'a LiveIntervals,
     /// The heaviest first.
     pub temps: Vec<Temp>,
     pub pressure: Pressure<'a>,
@@ -29,16 +30,14 @@ pub fn split_refining(
     options: &PassOptions,
     refine: impl FnOnce(&mut Placement),
 ) {
-    let intervals = LiveIntervals::of(vcode.problem, &vcode.code, &vcode.fixed);
-    let full = Pressure::with_everything_resident(vcode, &intervals);
+    let intervals = vcode.intervals();
+    let full = Pressure::unspilled(vcode, &intervals);
     let (mut pressure, mut temps) = (full.clone(), full.contended());
     evict::evict(vcode, &intervals, &mut pressure, &temps);
     heaviest_first(&intervals, &mut temps);
-    let (mut placer, mut actions) =
-        (Placer::new(vcode, &intervals, options), vec![Vec::new(); temps.len()]);
-    for index in (0..ROUNDS).flat_map(|_| 0..temps.len()) {
-        placer.place(temps[index], &mut pressure, &mut actions[index]);
-    }
+    let mut placer = Placer::new(vcode, &intervals, options);
+    let mut actions = vec![Vec::new(); temps.len()];
+    placer.place_all(&temps, &mut pressure, &mut actions);
     let mut placement =
         Placement { vcode, intervals: &intervals, temps, pressure, actions, placer, full };
     refine(&mut placement);
@@ -67,20 +66,18 @@ impl Placement<'_> {
         let (vcode, intervals, temp) = (self.vcode, self.intervals, self.temps[index]);
         let price = |&Action { place, effect, .. }: &Action| {
             let (frequency, at) = match place {
-                Place::SlotIndex(at) => (intervals.indexes.all[at].frequency, Some(at)),
+                Place::SlotIndex(at) => (intervals.frequency(at), Some(at)),
                 Place::Edge(edge) => (vcode.problem.edges[edge].frequency, None),
             };
             let mut uses = at.into_iter().flat_map(|at| intervals.mentions(at));
-            frequency
-                * match effect {
-                    Effect::Load => fold::load_price(vcode, temp),
-                    Effect::StoreBefore | Effect::StoreAfter => Overhead::Spill.price(),
-                    Effect::Fold => uses
-                        .find(|&&pos| intervals.uses[pos].name == temp)
-                        .and_then(|&pos| fold_price(vcode, intervals, pos))
-                        .unwrap_or(0),
-                    Effect::Delete => 0,
-                }
+            let own = uses.find(|&&pos| intervals[pos].temp == temp);
+            let each = match effect {
+                Effect::Load => fold::load_price(vcode, temp),
+                Effect::StoreBefore | Effect::StoreAfter => Overhead::Spill.price(),
+                Effect::Fold => own.and_then(|&pos| fold_price(vcode, intervals, pos)).unwrap_or(0),
+                Effect::Delete => 0,
+            };
+            frequency * each
         };
         self.actions[index].iter().map(price).sum()
     }

@@ -8,8 +8,8 @@ use crate::regalloc::analysis::live_intervals::{LiveIntervals, UsePos};
 use crate::regalloc::analysis::preserved::PreservedRegs;
 use crate::regalloc::analysis::slot_indexes::{ProgramPoint, SlotIndex};
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::{Temp, VCode};
-use crate::regalloc::problem::{Class, Footprint};
+use crate::regalloc::passes::VCode;
+use crate::regalloc::problem::{Class, Footprint, Temp};
 
 /// Under pricing, a point's price starts at one part in `FIRST_PRICE` of its frequency, which is
 /// less than spilling outside a loop would cost. It stops at a multiple that any value would shun.
@@ -32,7 +32,7 @@ pub enum Claim {
 #[derive(Clone)]
 pub struct Pressure<'a> {
     vcode: &'a VCode<'a>,
-    intervals: &'a LiveIntervals<Temp>,
+    intervals: &'a LiveIntervals,
     /// By bank, then by point. Negative where too much is claimed. Empty for an unused bank.
     free: Vec<Vec<i32>>,
     /// By class, sorted: the calls that keep some of its bank, but not at the width of this class.
@@ -46,16 +46,13 @@ pub struct Pressure<'a> {
 }
 
 impl<'a> Pressure<'a> {
-    pub fn with_everything_resident(
-        vcode: &'a VCode<'a>,
-        intervals: &'a LiveIntervals<Temp>,
-    ) -> Self {
+    pub fn unspilled(vcode: &'a VCode<'a>, intervals: &'a LiveIntervals) -> Self {
         let (banks, reserved) = (&vcode.problem.machine.areas.banks, &intervals.indexes.reserved);
         // At first each entry is the change in what is claimed.
         let mut free = vec![Vec::new(); banks.len()];
         for (pos, data) in &intervals.uses {
             let (Footprint { bank, areas, .. }, segment) =
-                (vcode.footprint(data.name), intervals.segment(pos));
+                (vcode.footprint(data.temp), intervals.segment(pos));
             if free[bank].is_empty() {
                 free[bank] = vec![0; reserved.len() + 1];
             }
@@ -134,7 +131,7 @@ impl<'a> Pressure<'a> {
     }
 
     fn price(&self, pos: UsePos, points: Range<ProgramPoint>, is_claimed: bool) -> Option<Cost> {
-        let temp = self.intervals.uses[pos].name;
+        let temp = self.intervals[pos].temp;
         let Footprint { bank, areas, .. } = self.vcode.footprint(temp);
         let needed = if is_claimed { 0 } else { areas };
         let range = points.start as usize..points.end as usize;
@@ -212,7 +209,7 @@ impl<'a> Pressure<'a> {
         if old == claim {
             return;
         }
-        let Footprint { bank, areas, .. } = self.vcode.footprint(self.intervals.uses[pos].name);
+        let Footprint { bank, areas, .. } = self.vcode.footprint(self.intervals[pos].temp);
         for (claim, change) in [(old, areas), (claim, -areas)] {
             let points = self.points(pos, claim);
             self.free[bank][points].iter_mut().for_each(|free| *free += change);
@@ -229,10 +226,7 @@ impl<'a> Pressure<'a> {
     }
 }
 
-fn barriers(
-    vcode: &VCode,
-    intervals: &LiveIntervals<Temp>,
-) -> SecondaryMap<Class, Vec<ProgramPoint>> {
+fn barriers(vcode: &VCode, intervals: &LiveIntervals) -> SecondaryMap<Class, Vec<ProgramPoint>> {
     let (areas, indexes) = (&vcode.problem.machine.areas, &intervals.indexes);
     let mut classes: Vec<Class> = vcode.problem.vars.values().map(|var| var.class).collect();
     classes.sort_unstable();

@@ -8,7 +8,7 @@
 use super::place::Placer;
 use super::pressure::Pressure;
 use super::rewrite::Action;
-use crate::regalloc::passes::Temp;
+use crate::regalloc::problem::Temp;
 
 /// `temps` are in falling order of weight, and `actions` has an entry for each.
 pub fn share_out(

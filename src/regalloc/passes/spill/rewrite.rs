@@ -2,8 +2,8 @@
 
 use super::fold;
 use crate::regalloc::analysis::slot_indexes::{SlotIndex, SlotIndexes};
-use crate::regalloc::passes::{Temp, VCode};
-use crate::regalloc::problem::{Block, Edge, Location, Step};
+use crate::regalloc::passes::VCode;
+use crate::regalloc::problem::{Block, Edge, Location, Step, Temp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Action {

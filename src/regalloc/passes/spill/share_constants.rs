@@ -6,8 +6,8 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::regalloc::passes::{Temp, VCode};
-use crate::regalloc::problem::{Access, Location, Remat, Step};
+use crate::regalloc::passes::VCode;
+use crate::regalloc::problem::{Access, Location, Remat, Step, Temp};
 
 /// Returns the joined temporaries, each of which must then be placed.
 pub fn share(vcode: &mut VCode, remats: &[Remat]) -> Vec<Temp> {

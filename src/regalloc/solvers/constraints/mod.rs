@@ -203,10 +203,8 @@ impl Model {
     /// The objective's, going only by the ranges of its terms.
     fn objective_range(&self) -> RangeInclusive<u64> {
         let sum = |end: fn(&RangeInclusive<i64>) -> &i64| {
-            self.objective
-                .iter()
-                .map(|&(weight, term)| weight * *end(&self.range(term)) as u64)
-                .sum()
+            let terms = self.objective.iter();
+            terms.map(|&(weight, term)| weight * *end(&self.range(term)) as u64).sum()
         };
         sum(RangeInclusive::start)..=sum(RangeInclusive::end)
     }

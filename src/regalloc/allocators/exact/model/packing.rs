@@ -131,10 +131,8 @@ impl Builder<'_, '_> {
         }
         clashes.retain(|pair| !pair.contains(&Lit::FALSE));
         if !clashes.is_empty() {
-            let (ranges, coalescings) = (
-                ranges.map(LiveRange::clone),
-                self.coalescings_of(a, |holder| holder == Holder::Temp(b)),
-            );
+            let ranges = ranges.map(LiveRange::clone);
+            let coalescings = self.coalescings_of(a, |holder| holder == Holder::Temp(b));
             let apart = self.apart(&ranges[0], &ranges[1], coalescings);
             clashes
                 .into_iter()

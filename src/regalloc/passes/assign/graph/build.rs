@@ -8,8 +8,8 @@ use crate::regalloc::analysis::liveness::LiveSet;
 use crate::regalloc::analysis::preserved::PreservedRegs;
 use crate::regalloc::cost::{Cost, Overhead};
 use crate::regalloc::passes::spill::spill_prices;
-use crate::regalloc::passes::{Temp, VCode};
-use crate::regalloc::problem::{End, Frequency, InstData, Location, Machine, Site, Step, UnitSet};
+use crate::regalloc::passes::{CopyEnd, VCode};
+use crate::regalloc::problem::{Frequency, InstData, Location, Machine, Site, Step, Temp, UnitSet};
 
 bitflags! {
     /// What to find out besides each node's allowed registers and its copies.
@@ -102,11 +102,7 @@ impl<'a> Builder<'a> {
         // Chaitin's exception: a move's ends hold one value, so the move does not set them apart.
         let mut source = None;
         match *step {
-            Step::Move { to, from, .. } => {
-                source = Some(from);
-                let saving = Overhead::Move.at(frequency);
-                self.graph.affinities.push(Affinity { ends: [to, from], saving, is_move: true });
-            }
+            Step::Move { from, .. } => source = Some(from),
             Step::Recompute { remat, to, .. } => {
                 self.graph.nodes[to].allowed &= problem.remats[remat].allowed;
             }
@@ -114,10 +110,10 @@ impl<'a> Builder<'a> {
                 let data = &problem.insts[inst];
                 self.operands(data, locations);
                 self.crossing(data, locations, &written);
-                self.copy(data, locations, Overhead::Move.at(frequency));
             }
             Step::Spill { .. } | Step::Reload { .. } | Step::Swap { .. } => {}
         }
+        self.copy(step, Overhead::Move.at(frequency));
         for &temp in &written {
             self.forbid(temp, fixed_live);
             if self.findings.contains(Findings::EDGES) {
@@ -164,24 +160,15 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn copy(&mut self, data: &InstData, locations: &[Location<Temp>], saving: Cost) {
-        let temp = |index: usize| locations[index].register();
-        match data.copy_ends() {
-            Some((End::Operand(to), End::Operand(from))) => {
-                if let Some((to, from)) = temp(to).zip(temp(from)) {
-                    self.graph.affinities.push(Affinity {
-                        ends: [to, from],
-                        saving,
-                        is_move: false,
-                    });
-                }
+    fn copy(&mut self, step: &Step<Temp>, saving: Cost) {
+        use CopyEnd::{Fixed, Virtual};
+        match self.vcode.copy_ends(step) {
+            Some([Virtual(to), Virtual(from)]) => {
+                let is_move = step.inst().is_none();
+                self.graph.affinities.push(Affinity { ends: [to, from], saving, is_move });
             }
-            Some(
-                (End::Operand(index), End::Fixed(reg)) | (End::Fixed(reg), End::Operand(index)),
-            ) => {
-                if let Some(temp) = temp(index) {
-                    self.graph.nodes[temp].preferences.push((reg, saving));
-                }
+            Some([Virtual(temp), Fixed(reg)] | [Fixed(reg), Virtual(temp)]) => {
+                self.graph.nodes[temp].preferences.push((reg, saving));
             }
             _ => {}
         }

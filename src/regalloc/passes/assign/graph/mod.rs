@@ -14,8 +14,8 @@ use smallvec::SmallVec;
 
 use crate::regalloc::analysis::liveness::Liveness;
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::{Temp, VCode};
-use crate::regalloc::problem::{Class, Machine, Reg, RegMask, Site};
+use crate::regalloc::passes::VCode;
+use crate::regalloc::problem::{Class, Machine, Reg, RegMask, Site, Temp};
 pub use build::{Builder, Findings};
 pub use reduce::{Coalescing, Reducer};
 pub use select::{Colours, Selector, coloured, select, until_coloured};

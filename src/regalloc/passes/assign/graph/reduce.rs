@@ -9,8 +9,7 @@ use cranelift_entity::SecondaryMap;
 use super::Graph;
 use super::colourability::{Colourability, Degrees};
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::Temp;
-use crate::regalloc::problem::{Machine, RegMask};
+use crate::regalloc::problem::{Machine, RegMask, Temp};
 
 /// When the ends of a move may be merged, given that they could share a register.
 #[derive(Clone, Copy)]

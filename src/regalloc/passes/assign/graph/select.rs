@@ -10,8 +10,8 @@ use crate::regalloc::cost::{Cost, Overhead};
 use crate::regalloc::frame;
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::passes::spill::spill_everywhere;
-use crate::regalloc::passes::{AllocResult, OutOfRegisters, Temp, VCode};
-use crate::regalloc::problem::{Allocation, Machine, Problem, Reg, RegMask, UnitSet};
+use crate::regalloc::passes::{AllocResult, OutOfRegisters, VCode};
+use crate::regalloc::problem::{Allocation, Machine, Problem, Reg, RegMask, Temp, UnitSet};
 
 pub type Colours = SecondaryMap<Temp, Option<Reg>>;
 

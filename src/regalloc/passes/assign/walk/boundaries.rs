@@ -16,10 +16,9 @@ use super::{Held, LiveIn, LocalRange, Policy, Span, Walker, transfer};
 use crate::regalloc::analysis::edge_bundles::{EdgeBundle, EdgeBundles};
 use crate::regalloc::analysis::live_intervals::UseKind;
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::Temp;
 use crate::regalloc::passes::assign::recolour::INFINITE;
 use crate::regalloc::problem::{
-    Block, Class, Clobbers, Edge, EdgeData, Location, Problem, Reg, RegMask, Site, UnitSet,
+    Block, Class, Clobbers, Edge, EdgeData, Location, Problem, Reg, RegMask, Site, Temp, UnitSet,
 };
 
 type Hints = SmallVec<[Hint; 4]>;
@@ -64,7 +63,7 @@ impl RigidBundles {
 impl Walker<'_, '_> {
     pub(super) fn enter(&mut self, block: Block, policy: &mut dyn Policy) {
         let (problem, intervals) = (self.vcode.problem, self.intervals);
-        let temps = intervals.entries(block).iter().map(|&pos| intervals.uses[pos].name);
+        let temps = intervals.entries(block).iter().map(|&pos| intervals[pos].temp);
         let bundle = self.bundles.all.entry(block);
         let edges = &problem.blocks[block].predecessors;
         if edges.iter().all(|&edge| problem.edges[edge].splittable)
@@ -107,10 +106,9 @@ impl Walker<'_, '_> {
         let edges = problem.blocks[block].predecessors.iter().copied();
         let walked = edges.filter(|&edge| self.is_walked[problem.edges[edge].from]);
         let likeliest = walked.max_by_key(|&edge| problem.edges[edge].frequency);
-        let temps = intervals.entries(block).iter().map(|&pos| intervals.uses[pos].name);
-        temps
-            .map(|temp| LiveIn { temp, reg: likeliest.and_then(|e| self.leaving(e, temp)) })
-            .collect()
+        let temps = intervals.entries(block).iter().map(|&pos| intervals[pos].temp);
+        let live_in = |temp| LiveIn { temp, reg: likeliest.and_then(|e| self.leaving(e, temp)) };
+        temps.map(live_in).collect()
     }
 
     /// Whether the target of `edge` has places of its own, or withholds registers that its source
@@ -131,7 +129,7 @@ impl Walker<'_, '_> {
     /// usual register.
     fn hints_on_entry(&self, block: Block, temp: Temp) -> Hints {
         let problem = self.vcode.problem;
-        if let Some(reg) = self.recorded().and_then(|recorded| recorded.on_entry(block, temp)) {
+        if let Some(reg) = self.recorded().and_then(|trace| trace.on_entry(block, temp)) {
             return Hints::from_slice(&[Hint { reg, gain: INFINITE }]);
         }
         let mut hints = Hints::new();
@@ -167,9 +165,7 @@ impl Walker<'_, '_> {
             let is_free = |&reg: &Reg| {
                 machine.is_among(class, allowed(class), reg) && !machine.units(reg).overlaps(taken)
             };
-            let Some(reg) = hints.first().map(|hint| hint.reg).filter(is_free) else {
-                return true;
-            };
+            let Some(reg) = hints.first().map(|h| h.reg).filter(is_free) else { return true };
             taken |= machine.units(reg);
             assigned.push(Held { temp: *temp, reg });
             false
@@ -207,9 +203,9 @@ impl Walker<'_, '_> {
         let mut hints: BTreeMap<Temp, Hints> = BTreeMap::new();
         for &block in &targets {
             for &pos in intervals.entries(block) {
-                let (temp, gain) = (intervals.uses[pos].name, problem.blocks[block].frequency);
-                let guided = self.recorded().and_then(|recorded| recorded.on_entry(block, temp));
-                let reg = guided.or(self.preferences.usual(temp)).or(self.register_of(temp));
+                let (temp, gain) = (intervals[pos].temp, problem.blocks[block].frequency);
+                let recorded = self.recorded().and_then(|trace| trace.on_entry(block, temp));
+                let reg = recorded.or(self.preferences.usual(temp)).or(self.register_of(temp));
                 let first = || Hints::from_iter(reg.map(|reg| Hint { reg, gain: 0 }));
                 let hints = hints.entry(temp).or_insert_with(first);
                 hints.iter_mut().for_each(|hint| hint.gain += gain);
@@ -222,25 +218,22 @@ impl Walker<'_, '_> {
         // No store can follow a terminator, so what one writes is served first.
         for &block in &sources {
             let exit = intervals.indexes.exit(block);
-            for pos in intervals.mentions(exit).iter().map(|&pos| &intervals.uses[pos]) {
-                if pos.kind.writes()
-                    && let Some(hints) = hints.remove(&pos.name)
+            for data in intervals.mentions(exit).iter().map(|&pos| &intervals[pos]) {
+                if data.kind.writes()
+                    && let Some(hints) = hints.remove(&data.temp)
                 {
-                    let (class, constraint) =
-                        (self.vcode.class(pos.name), self.constraint(exit, pos.name));
-                    let free = constraint.reading
-                        & constraint.writing
-                        & self.left_by(class, taken, &clobbers);
-                    let position = self.preferences.choose(pos.name, free, &hints);
+                    let (class, own) =
+                        (self.vcode.class(data.temp), self.constraint(exit, data.temp));
+                    let free = own.reading & own.writing & self.left_by(class, taken, &clobbers);
+                    let position = self.preferences.choose(data.temp, free, &hints);
                     let reg = position.map(|position| problem.machine.member(class, position));
                     taken |= reg.map_or(UnitSet::EMPTY, |reg| problem.machine.units(reg));
-                    places.insert(pos.name, reg);
+                    places.insert(data.temp, reg);
                 }
             }
         }
         for &block in &sources {
-            let insts = problem.blocks[block].insts().rev().map(|inst| &problem.insts[inst]);
-            clobbers.extend(insts.take(self.run_length(block)).filter_map(|data| data.clobbers));
+            clobbers.extend(self.insts(intervals.indexes.exit(block)).filter_map(|i| i.clobbers));
         }
         let classes = problem.machine.classes.keys();
         let allowed: PrimaryMap<Class, RegMask> =
@@ -256,30 +249,21 @@ impl Walker<'_, '_> {
         kept.fold(self.local.machine.avoiding(class, taken), |free, kept| free & kept)
     }
 
-    fn run_length(&self, block: Block) -> usize {
-        self.intervals.indexes.steps(&self.vcode.code, self.intervals.indexes.exit(block)).len()
-    }
-
     /// Units that, if no value of the bundle is in them, are enough for each source's terminators.
     fn terminator_units(&self, sources: &[Block]) -> UnitSet {
         let (machine, intervals) = (self.local.machine, self.intervals);
-        let in_use =
-            self.held.iter().fold(UnitSet::EMPTY, |units, held| units | machine.units(held.reg));
+        let in_use: UnitSet = self.held.iter().map(|held| machine.units(held.reg)).sum();
         let mut units_kept = UnitSet::EMPTY;
         for &block in sources {
             let exit = intervals.indexes.exit(block);
             let mut own = self.vcode.fixed.live_out(Site::Block(block));
-            for step in intervals.indexes.steps(&self.vcode.code, exit).iter().rev() {
-                let data = step.inst().map(|inst| &self.vcode.problem.insts[inst]);
-                own |= data.map_or(UnitSet::EMPTY, |data| data.fixed_units(machine, |_| true));
-            }
-            let uses = intervals.mentions(exit).iter().map(|&pos| &intervals.uses[pos]);
-            for pos in uses.filter(|pos| pos.kind == UseKind::Read) {
-                let class = self.vcode.class(pos.name);
+            self.insts(exit).for_each(|data| own |= data.fixed_units(machine, |_| true));
+            let uses = intervals.mentions(exit).iter().map(|&pos| &intervals[pos]);
+            for data in uses.filter(|data| data.kind == UseKind::Read) {
+                let class = self.vcode.class(data.temp);
                 let mut free =
-                    self.constraint(exit, pos.name).reading - machine.touching(class, own);
-                if let Some(reg) =
-                    self.recorded().and_then(|recorded| recorded.dying_at(exit, pos.name))
+                    self.constraint(exit, data.temp).reading - machine.touching(class, own);
+                if let Some(reg) = self.recorded().and_then(|trace| trace.dying_at(exit, data.temp))
                 {
                     let wanted = free & machine.select(class, |member| member == reg);
                     free = if wanted.is_empty() { free } else { wanted };
@@ -299,7 +283,7 @@ impl Walker<'_, '_> {
     pub(super) fn bind_ranges(&mut self, block: Block) {
         let (machine, bundle) = (self.local.machine, self.bundles.all.exit(block));
         for &pos in self.intervals.exits(block) {
-            let temp = self.intervals.uses[pos].name;
+            let temp = self.intervals[pos].temp;
             let Some(place) = self.bundles.place(bundle, temp) else { continue };
             let (class, previous) = (self.vcode.class(temp), self.register_of(temp));
             let only = machine.select(class, |reg| Some(reg) == place);
@@ -335,7 +319,7 @@ impl Walker<'_, '_> {
         }
         let (entries, steps) =
             (intervals.entries(problem.edges[edge].to), self.vcode.code.edges[edge].clone());
-        let agrees = |&pos| self.at_boundary[pos] == self.leaving(edge, intervals.uses[pos].name);
+        let agrees = |&pos| self.at_boundary[pos] == self.leaving(edge, intervals[pos].temp);
         if steps.is_empty() && entries.iter().all(agrees) {
             return;
         }
@@ -350,7 +334,7 @@ impl Walker<'_, '_> {
             }
         }
         for &pos in entries {
-            let temp = intervals.uses[pos].name;
+            let temp = intervals[pos].temp;
             let from = self.leaving(edge, temp).filter(|_| !loaded.contains(&temp));
             transfers.push(transfer(self.vcode, temp, self.at_boundary[pos], from));
         }

@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 use super::{Held, LocalRange, Span, Walker};
 use crate::regalloc::analysis::live_intervals::{UseData, UseKind};
 use crate::regalloc::analysis::slot_indexes::SlotIndex;
-use crate::regalloc::passes::Temp;
+use crate::regalloc::passes::CopyEnd;
 use crate::regalloc::problem::{
-    Access, Class, End, InstData, Location, Reg, RegMask, Step, UnitSet,
+    Access, Class, InstData, Location, Reg, RegMask, Step, Temp, UnitSet,
 };
 
 /// What an instruction's operands ask of one temporary.
@@ -36,10 +36,10 @@ impl Walker<'_, '_> {
         self.local.spilled.clear();
 
         let mentions: SmallVec<[_; 4]> =
-            intervals.mentions(at).iter().map(|&pos| &intervals.uses[pos]).collect();
+            intervals.mentions(at).iter().map(|&pos| &intervals[pos]).collect();
         for index in 0..self.held.len() {
             let Held { temp, reg } = self.held[index];
-            if mentions.iter().all(|pos| pos.name != temp) {
+            if mentions.iter().all(|data| data.temp != temp) {
                 let class = self.vcode.class(temp);
                 let allowed = match is_unconstrained {
                     true => machine.all(class),
@@ -54,12 +54,15 @@ impl Walker<'_, '_> {
         }
     }
 
-    pub(super) fn insts(&self, at: SlotIndex) -> impl Iterator<Item = &InstData> {
-        let steps = self.intervals.indexes.steps(&self.vcode.code, at);
-        steps.iter().filter_map(Step::inst).map(|inst| &self.vcode.problem.insts[inst])
+    pub(super) fn steps(&self, at: SlotIndex) -> &[Step<Temp>] {
+        self.intervals.indexes.steps(&self.vcode.code, at)
     }
 
-    fn add_operand(&mut self, &UseData { name: temp, at, kind, continues, .. }: &UseData<Temp>) {
+    pub(super) fn insts(&self, at: SlotIndex) -> impl Iterator<Item = &InstData> {
+        self.steps(at).iter().filter_map(Step::inst).map(|inst| &self.vcode.problem.insts[inst])
+    }
+
+    fn add_operand(&mut self, &UseData { temp, at, kind, continues, .. }: &UseData) {
         let (machine, class) = (self.local.machine, self.vcode.class(temp));
         let previous = self.register_of(temp).filter(|_| kind.arrives());
         let constraint = self.constraint(at, temp);
@@ -101,7 +104,7 @@ impl Walker<'_, '_> {
         let (problem, class) = (self.vcode.problem, self.vcode.class(temp));
         let (machine, all) = (&*problem.machine, problem.machine.all(class));
         let mut constraint = Constraint { reading: all, writing: all, is_tied: false };
-        let steps = self.intervals.indexes.steps(&self.vcode.code, at);
+        let steps = self.steps(at);
         // In a run, an input must outlast the steps before its own, and a result those after.
         let (mut intact, mut is_written) = (all, false);
         for step in steps {
@@ -151,7 +154,7 @@ impl Walker<'_, '_> {
     fn preserved_across(&self, at: SlotIndex, temp: Temp, previous: Option<Reg>) -> RegMask {
         let (problem, class) = (self.vcode.problem, self.vcode.class(temp));
         let mut allowed = self.reachable(class, previous);
-        for step in self.intervals.indexes.steps(&self.vcode.code, at) {
+        for step in self.steps(at) {
             let Step::Inst { inst, locations, .. } = step else { continue };
             let is_source = locations[..] == [Location::Register(temp)];
             allowed &= self.preserved.of_operand(&problem.insts[*inst], class, is_source);
@@ -161,15 +164,12 @@ impl Walker<'_, '_> {
 
     /// The register at the other end of the instruction's copy, if `temp` is at one end.
     fn hint(&self, at: SlotIndex, temp: Temp) -> Option<Reg> {
-        match self.intervals.indexes.steps(&self.vcode.code, at) {
-            [Step::Move { to, from, .. }] if *to == temp => self.register_of(*from),
-            [Step::Inst { inst, locations, .. }] => {
-                match self.vcode.problem.insts[*inst].copy_ends()? {
-                    (End::Fixed(reg), _) | (_, End::Fixed(reg)) => Some(reg),
-                    (_, End::Operand(from)) => self.register_of(locations[from].register()?),
-                }
-            }
-            _ => None,
+        let [step] = self.steps(at) else { return None };
+        match self.vcode.copy_ends(step)? {
+            [CopyEnd::Virtual(to), _] if to != temp && step.inst().is_none() => None,
+            [CopyEnd::Fixed(reg), _] | [_, CopyEnd::Fixed(reg)] => Some(reg),
+            [_, CopyEnd::Virtual(from)] => self.register_of(from),
+            [_, CopyEnd::Memory] => None,
         }
     }
 }

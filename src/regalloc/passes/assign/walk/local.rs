@@ -3,8 +3,7 @@
 
 use super::{Held, Preferences};
 use crate::regalloc::analysis::slot_indexes::SlotIndex;
-use crate::regalloc::passes::Temp;
-use crate::regalloc::problem::{Class, Machine, Reg, RegMask, UnitSet};
+use crate::regalloc::problem::{Class, Machine, Reg, RegMask, Temp, UnitSet};
 
 /// The placements that a search may try. Past it the problem counts as unsolvable.
 const SEARCH_BUDGET: u32 = 2000;
@@ -107,16 +106,13 @@ impl<'a> LocalProblem<'a> {
         is_complete
     }
 
-    /// Leaves the ranges where they were, and puts each of the others where `choose` says, out of
+    /// Leaves the ranges where they were, and puts each of the others where `pick` says, out of
     /// the positions that are free for it.
-    pub fn colour(
-        &mut self,
-        mut choose: impl FnMut(&Self, usize, RegMask) -> Option<usize>,
-    ) -> bool {
+    pub fn colour(&mut self, mut pick: impl FnMut(&Self, usize, RegMask) -> Option<usize>) -> bool {
         self.keep_in_place()
             || (0..self.ranges.len()).all(|index| {
                 let LocalRange { class, placed, .. } = self.ranges[index];
-                let mut chosen = || choose(self, index, self.free_for(index));
+                let mut chosen = || pick(self, index, self.free_for(index));
                 let placed = placed.or_else(|| Some(self.machine.member(class, chosen()?)));
                 self.ranges[index].placed = placed;
                 placed.is_some()
@@ -215,9 +211,8 @@ impl<'a> LocalProblem<'a> {
     /// The registers of some mask that more ranges are confined to than it has members.
     pub(super) fn crowded_units(&self) -> UnitSet {
         let machine = self.machine;
-        let units = |range: &LocalRange| {
-            let members = machine.members(range.class, range.allowed);
-            members.fold(UnitSet::EMPTY, |units, reg| units | machine.units(reg))
+        let units = |range: &LocalRange| -> UnitSet {
+            machine.members(range.class, range.allowed).map(|reg| machine.units(reg)).sum()
         };
         let unit_sets: Vec<UnitSet> = self.ranges.iter().map(units).collect();
         for (range, &own) in self.ranges.iter().zip(&unit_sets) {

@@ -21,49 +21,45 @@ mod trace;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::parallel_move::{self, Transfer, Unavailable};
+use super::parallel_move::{self, Transfer};
 use super::recolour::{Segments, recolour};
 use crate::regalloc::analysis::live_intervals::{LiveIntervals, UsePos};
 use crate::regalloc::analysis::preserved::PreservedRegs;
 use crate::regalloc::analysis::slot_indexes::SlotIndex;
 use crate::regalloc::passes::spill::fold;
-use crate::regalloc::passes::{AllocResult, OutOfRegisters, PassOptions, Passes, Temp, VCode};
+use crate::regalloc::passes::{AllocResult, OutOfRegisters, PassOptions, Passes, VCode};
 use crate::regalloc::problem::{
-    Access, Allocation, AreaSet, Block, Location, Reg, Site, Step, UnitSet,
+    Access, Allocation, AreaSet, Block, Location, Reg, Site, Step, Temp, UnitSet,
 };
 use boundaries::RigidBundles;
 pub use local::{LocalProblem, LocalRange, Span};
-use policy::SolverOnly;
 pub use policy::{LiveIn, Policy};
 pub use preferences::Preferences;
 use stores::{Write, Writes};
 use trace::Trace;
 
-/// Places every range, or returns false.
-pub type Solver<'s> = &'s mut dyn FnMut(&mut LocalProblem, &mut Preferences) -> bool;
-
-/// The [`Solver`] that gives each new value the free register that it prefers, and moves live
+/// The [`Policy`] that gives each new value the free register that it prefers, and moves live
 /// values only if that fails.
 pub fn by_preference(local: &mut LocalProblem, preferences: &mut Preferences) -> bool {
     local.colour(|local, index, free| local.preferred(index, free, preferences))
         || local.permute(preferences)
 }
 
-pub fn walk(mut vcode: VCode, options: &PassOptions, solve: Solver) -> AllocResult {
+pub fn walk(mut vcode: VCode, options: &PassOptions, policy: &mut dyn Policy) -> AllocResult {
     let (machine, sweeps) = (&vcode.problem.machine, options.recolour_sweeps);
     if sweeps > 0 {
-        return walk_recolouring(vcode, false, solve, |segments, usable| {
+        return walk_recolouring(vcode, false, policy, |segments, usable| {
             recolour(machine, segments, usable, sweeps)
         });
     }
-    let intervals = LiveIntervals::of(vcode.problem, &vcode.code, &vcode.fixed);
-    walk_with(&mut vcode, &intervals, options, &mut SolverOnly(solve))
+    let intervals = vcode.intervals();
+    walk_with(&mut vcode, &intervals, options, policy)
 }
 
 /// `intervals` must be those of `vcode`.
 pub fn walk_with(
     vcode: &mut VCode,
-    intervals: &LiveIntervals<Temp>,
+    intervals: &LiveIntervals,
     options: &PassOptions,
     policy: &mut dyn Policy,
 ) -> AllocResult {
@@ -78,19 +74,18 @@ pub fn walk_with(
 pub fn walk_recolouring(
     mut vcode: VCode,
     splits_freely: bool,
-    solve: Solver,
+    policy: &mut dyn Policy,
     recolour: impl FnOnce(&mut Segments, AreaSet),
 ) -> AllocResult {
-    let problem = vcode.problem;
-    let intervals = LiveIntervals::of(problem, &vcode.code, &vcode.fixed);
-    let (mut trace, mut policy) = (Trace::default(), SolverOnly(solve));
+    let (problem, intervals) = (vcode.problem, vcode.intervals());
+    let mut trace = Trace::default();
     trace.splits_freely = splits_freely;
-    walk_once(&mut vcode, &intervals, Role::Recording(&mut trace), &mut policy)?;
+    walk_once(&mut vcode, &intervals, Role::Recording(&mut trace), policy)?;
     let areas = &problem.machine.areas;
     let used = areas.of_registers(trace.segments.values().map(|segment| segment.reg));
     let free = areas.of_units(problem.machine.allocatable_units() - problem.callee_saved_units());
     recolour(&mut trace.segments, used | free);
-    walk_once(&mut vcode, &intervals, Role::Replaying(&trace), &mut policy)
+    walk_once(&mut vcode, &intervals, Role::Replaying(&trace), policy)
 }
 
 /// A value in a register.
@@ -102,7 +97,7 @@ pub struct Held {
 
 enum Role<'a> {
     Alone,
-    /// Alone, on code that has no spill code.
+    /// Alone, where nothing has been spilled yet.
     Spilling(Writes),
     Recording(&'a mut Trace),
     Replaying(&'a Trace),
@@ -110,7 +105,7 @@ enum Role<'a> {
 
 fn walk_once<'a>(
     vcode: &'a mut VCode,
-    intervals: &'a LiveIntervals<Temp>,
+    intervals: &'a LiveIntervals,
     role: Role<'a>,
     policy: &mut dyn Policy,
 ) -> AllocResult {
@@ -146,7 +141,7 @@ fn walk_once<'a>(
 
 struct Walker<'a, 'p> {
     vcode: &'a mut VCode<'p>,
-    intervals: &'a LiveIntervals<Temp>,
+    intervals: &'a LiveIntervals,
     role: Role<'a>,
     preferences: Preferences<'a>,
     bundles: RigidBundles,
@@ -175,8 +170,7 @@ impl Walker<'_, '_> {
         for (at, fixed) in indexes.of_block(block).zip(fixed.windows(2)) {
             let is_bound = at == indexes.exit(block) && self.bind_exit(block);
             if !is_bound && self.is_transparent(at) {
-                let steps = indexes.steps(&self.vcode.code, at);
-                out.extend(steps.iter().map(|step| self.with_registers(step)));
+                out.extend(self.steps(at).iter().map(|step| self.with_registers(step)));
                 continue;
             }
             self.lay_out(at, [fixed[0], fixed[1]], is_bound);
@@ -200,9 +194,9 @@ impl Walker<'_, '_> {
 
     fn trace(&mut self, at: SlotIndex, may_move: bool) {
         let Role::Recording(trace) = &mut self.role else { return };
-        let frequency = self.intervals.indexes.all[at].frequency;
+        let frequency = self.intervals.frequency(at);
         let is_constrained = !(self.local.fixed[1] - self.local.fixed[0]).is_empty();
-        trace.local(&self.local, frequency, may_move || (trace.splits_freely && is_constrained));
+        trace.note(&self.local, frequency, may_move || (trace.splits_freely && is_constrained));
         if let [step] = self.intervals.indexes.steps(&self.vcode.code, at) {
             trace.copy(self.vcode, step, at, frequency);
         }
@@ -221,13 +215,10 @@ impl Walker<'_, '_> {
 
     /// The live fixed units before each instruction of `block`, and after the last.
     fn fixed_live(&self, block: Block) -> Vec<UnitSet> {
-        let (indexes, vcode) = (&self.intervals.indexes, &*self.vcode);
-        let mut live = vcode.fixed.live_out(Site::Block(block));
+        let mut live = self.vcode.fixed.live_out(Site::Block(block));
         let mut all = vec![live];
-        for at in indexes.of_block(block).rev() {
-            for step in indexes.steps(&vcode.code, at).iter().rev() {
-                vcode.fixed.step_back(step, &mut live);
-            }
+        for at in self.intervals.indexes.of_block(block).rev() {
+            self.steps(at).iter().rev().for_each(|s| self.vcode.fixed.step_back(s, &mut live));
             all.push(live);
         }
         all.reverse();
@@ -240,7 +231,7 @@ impl Walker<'_, '_> {
 
     fn record(&mut self, boundary: &[UsePos]) {
         for &pos in boundary {
-            self.at_boundary[pos] = self.register_of(self.intervals.uses[pos].name);
+            self.at_boundary[pos] = self.register_of(self.intervals[pos].temp);
         }
     }
 
@@ -261,7 +252,7 @@ impl Walker<'_, '_> {
             let ranked = spillable.map(|index| (rank(index), index));
             let victim =
                 ranked.reduce(|a, b| if b.0 >= a.0 { b } else { a }).map(|(_, index)| index);
-            let steps = self.intervals.indexes.steps(&self.vcode.code, at);
+            let steps = self.steps(at);
             self.local.spill(victim.ok_or(OutOfRegisters(steps.iter().find_map(Step::inst)))?);
         }
         Ok(())
@@ -270,9 +261,7 @@ impl Walker<'_, '_> {
     /// Lets the instruction's one step read a spilled value from memory, if it can and no later one
     /// wants it in a register. Returns that step.
     fn fold_a_read(&mut self, at: SlotIndex) -> Option<Step<Temp>> {
-        let (Role::Spilling(_), [step]) =
-            (&self.role, self.intervals.indexes.steps(&self.vcode.code, at))
-        else {
+        let (Role::Spilling(_), [step]) = (&self.role, self.steps(at)) else {
             return None;
         };
         let ranges = &self.local.ranges;
@@ -302,8 +291,7 @@ impl Walker<'_, '_> {
             self.local.spilled.iter().for_each(|held| add(held.temp, None, Some(held.reg)));
             self.sequence(&transfers, fixed, out);
         }
-        let steps = self.intervals.indexes.steps(&self.vcode.code, at);
-        let steps = folded.as_ref().map_or(steps, std::slice::from_ref);
+        let steps = folded.as_ref().map_or(self.steps(at), std::slice::from_ref);
         out.extend(steps.iter().map(|step| self.with_registers(step)));
         self.held.clear();
         for range in &self.local.ranges {
@@ -318,8 +306,7 @@ impl Walker<'_, '_> {
     fn with_registers(&self, step: &Step<Temp>) -> Step {
         let problem = self.vcode.problem;
         let serving = |temp: Temp, writes: bool| {
-            let serves =
-                |range: &&LocalRange| if writes { range.is_written } else { range.is_read };
+            let serves = |r: &&LocalRange| if writes { r.is_written } else { r.is_read };
             self.local.ranges.iter().filter(serves).find(|range| range.temp == temp)?.placed
         };
         let mut registers: SmallVec<[Reg; 4]> = SmallVec::new();
@@ -344,9 +331,9 @@ impl Walker<'_, '_> {
 
     fn sequence(&mut self, transfers: &[Transfer], fixed: UnitSet, out: &mut Vec<Step>) {
         let problem = self.vcode.problem;
-        let unavailable = Unavailable { live: fixed, costly: problem.callee_saved_units() };
+        let costly = problem.callee_saved_units();
         let new_slot = |class| self.vcode.code.add_slot(problem, class);
-        parallel_move::sequence(&problem.machine, transfers, unavailable, new_slot, out);
+        parallel_move::sequence(&problem.machine, transfers, fixed, costly, new_slot, out);
     }
 }
 

@@ -6,8 +6,7 @@ use super::{LocalProblem, Preferences};
 use crate::regalloc::analysis::dominators::BlockOrder;
 use crate::regalloc::analysis::live_intervals::LiveIntervals;
 use crate::regalloc::analysis::slot_indexes::SlotIndex;
-use crate::regalloc::passes::Temp;
-use crate::regalloc::problem::{Block, Problem, Reg};
+use crate::regalloc::problem::{Block, Problem, Reg, Temp};
 
 /// A value that is live into a block.
 pub struct LiveIn {
@@ -26,13 +25,8 @@ pub trait Policy {
 
     /// Of the values that could give up a register, the one with the highest is spilled. By
     /// default: when it is next named in this block, or else the block's exit.
-    fn eviction_priority(
-        &self,
-        intervals: &LiveIntervals<Temp>,
-        temp: Temp,
-        now: SlotIndex,
-    ) -> f64 {
-        intervals.first_after(temp, now).map_or(-1.0, |pos| intervals.uses[pos].at.index() as f64)
+    fn eviction_priority(&self, intervals: &LiveIntervals, temp: Temp, now: SlotIndex) -> f64 {
+        intervals.first_after(temp, now).map_or(-1.0, |pos| intervals[pos].at.index() as f64)
     }
 
     /// How a block starts, where that is a free choice. `inherited` gives the state at the end of
@@ -42,11 +36,9 @@ pub trait Policy {
     }
 }
 
-/// A policy with nothing of its own but a way to solve local problems.
-pub struct SolverOnly<F>(pub F);
-
-impl<F: FnMut(&mut LocalProblem, &mut Preferences) -> bool> Policy for SolverOnly<F> {
+/// A function is a policy with nothing of its own but a way to solve.
+impl<F: FnMut(&mut LocalProblem, &mut Preferences) -> bool> Policy for F {
     fn solve(&mut self, local: &mut LocalProblem, preferences: &mut Preferences) -> bool {
-        (self.0)(local, preferences)
+        self(local, preferences)
     }
 }

@@ -11,9 +11,9 @@ use super::LocalRange;
 use crate::regalloc::analysis::live_intervals::{LiveIntervals, UseKind};
 use crate::regalloc::analysis::slot_indexes::SlotIndex;
 use crate::regalloc::cost::{Cost, Overhead};
-use crate::regalloc::passes::{Temp, VCode};
+use crate::regalloc::passes::{CopyEnd, VCode};
 use crate::regalloc::problem::{
-    AreaSet, Class, End, Frequency, Location, Machine, Problem, Reg, RegMask, Step,
+    AreaSet, Class, Frequency, Location, Machine, Problem, Reg, RegMask, Step, Temp,
 };
 
 /// How many moves it is worth, at the place at hand, to bring a value back to its usual register.
@@ -48,7 +48,7 @@ struct Profile {
 
 pub struct Preferences<'a> {
     machine: &'a Machine,
-    intervals: &'a LiveIntervals<Temp>,
+    intervals: &'a LiveIntervals,
     profiles: SecondaryMap<Temp, Profile>,
     /// By point: the areas that are reserved, or are usual for something live there.
     taken: Vec<AreaSet>,
@@ -62,7 +62,7 @@ pub struct Preferences<'a> {
 }
 
 impl<'a> Preferences<'a> {
-    pub fn new<'p: 'a>(vcode: &VCode<'p>, intervals: &'a LiveIntervals<Temp>) -> Self {
+    pub fn new<'p: 'a>(vcode: &VCode<'p>, intervals: &'a LiveIntervals) -> Self {
         let problem = vcode.problem;
         let machine = &*problem.machine;
         let mut this = Self {
@@ -96,41 +96,29 @@ impl<'a> Preferences<'a> {
     }
 
     fn collect_hints(&mut self, vcode: &VCode, step: &Step<Temp>, frequency: Frequency) {
+        use CopyEnd::{Fixed, Virtual};
         let (machine, saving) = (self.machine, move_price(frequency));
-        let mut pair = None;
-        match step {
-            Step::Move { to, from, .. } => pair = Some((*to, *from)),
-            Step::Inst { inst, locations, .. } => {
-                let data = &vcode.problem.insts[*inst];
-                for (operand, location) in data.operands.iter().zip(locations) {
-                    if let Location::Register(temp) = *location
-                        && operand.allowed != machine.all(vcode.class(temp))
-                    {
-                        self.profiles[temp]
-                            .preferred
-                            .push(Preference { mask: operand.allowed, saving });
-                    }
-                }
-                match data.copy_ends() {
-                    Some((End::Operand(to), End::Operand(from))) => {
-                        pair = locations[to].register().zip(locations[from].register());
-                    }
-                    Some(
-                        (End::Operand(at), End::Fixed(reg)) | (End::Fixed(reg), End::Operand(at)),
-                    ) => {
-                        if let Location::Register(temp) = locations[at] {
-                            let mask = machine.aliases(vcode.class(temp), reg);
-                            self.profiles[temp].preferred.push(Preference { mask, saving });
-                        }
-                    }
-                    _ => {}
+        if let Step::Inst { inst, locations, .. } = step {
+            for (operand, location) in vcode.problem.insts[*inst].operands.iter().zip(locations) {
+                if let Location::Register(temp) = *location
+                    && operand.allowed != machine.all(vcode.class(temp))
+                {
+                    self.profiles[temp]
+                        .preferred
+                        .push(Preference { mask: operand.allowed, saving });
                 }
             }
-            _ => {}
         }
-        if let Some((a, b)) = pair.filter(|(a, b)| a != b) {
-            self.profiles[a].partners.push((b, saving));
-            self.profiles[b].partners.push((a, saving));
+        match vcode.copy_ends(step) {
+            Some([Virtual(a), Virtual(b)]) if a != b => {
+                self.profiles[a].partners.push((b, saving));
+                self.profiles[b].partners.push((a, saving));
+            }
+            Some([Virtual(temp), Fixed(reg)] | [Fixed(reg), Virtual(temp)]) => {
+                let mask = machine.aliases(vcode.class(temp), reg);
+                self.profiles[temp].preferred.push(Preference { mask, saving });
+            }
+            _ => {}
         }
     }
 
@@ -171,7 +159,7 @@ impl<'a> Preferences<'a> {
         at: SlotIndex,
         among: RegMask,
     ) -> Option<usize> {
-        let gain = move_price(self.intervals.indexes.all[at].frequency);
+        let gain = move_price(self.intervals.frequency(at));
         let hints = [
             range.hint.map(|reg| Hint { reg, gain }),
             self.usual(range.temp).map(|reg| Hint { reg, gain: RETURN_WEIGHT * gain }),
@@ -222,8 +210,8 @@ impl<'a> Preferences<'a> {
         let bank = machine.areas.banks[machine.areas.of_class[class].bank];
         let (mut was_taken, mut was_wanted) = (AreaSet::EMPTY, AreaSet::EMPTY);
         for pos in self.intervals.uses_of(temp) {
-            let at = self.intervals.uses[pos].at;
-            let price = move_price(self.intervals.indexes.all[at].frequency) as i64;
+            let at = self.intervals[pos].at;
+            let price = move_price(self.intervals.frequency(at)) as i64;
             let (mut taken, mut wanted) = (AreaSet::EMPTY, AreaSet::EMPTY);
             let segment = self.intervals.segment(pos);
             for point in segment.start as usize..segment.end as usize {
@@ -231,7 +219,7 @@ impl<'a> Preferences<'a> {
                 wanted |= self.wanted[point];
             }
             // A conflict is paid for once, where it starts.
-            match self.intervals.uses[pos].kind {
+            match self.intervals[pos].kind {
                 UseKind::Entry => (was_taken, was_wanted) = (taken, wanted),
                 kind if kind.arrives() => {}
                 _ => (was_taken, was_wanted) = (AreaSet::EMPTY, AreaSet::EMPTY),
@@ -253,7 +241,7 @@ pub(super) fn move_price(frequency: Frequency) -> Cost {
 }
 
 /// Adds `areas` to `points` wherever `temp` is live.
-fn mark(intervals: &LiveIntervals<Temp>, points: &mut [AreaSet], temp: Temp, areas: AreaSet) {
+fn mark(intervals: &LiveIntervals, points: &mut [AreaSet], temp: Temp, areas: AreaSet) {
     for segment in intervals.uses_of(temp).map(|pos| intervals.segment(pos)) {
         points[segment.start as usize..segment.end as usize]
             .iter_mut()

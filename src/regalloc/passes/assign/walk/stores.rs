@@ -10,8 +10,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::Walker;
 use crate::regalloc::analysis::liveness::LiveSet;
-use crate::regalloc::passes::Temp;
-use crate::regalloc::problem::{Block, Edge, Location, Slot, Step};
+use crate::regalloc::problem::{Block, Edge, Location, Slot, Step, Temp};
 
 #[derive(Clone, Copy)]
 pub struct Write {
@@ -47,7 +46,7 @@ impl Walker<'_, '_> {
                 let to = problem.edges[edge].to;
                 let held =
                     self.intervals.entries(to).iter().filter(|&&s| self.at_boundary[s].is_some());
-                for slot in held.filter_map(|&pos| self.slot_of(self.intervals.uses[pos].name)) {
+                for slot in held.filter_map(|&pos| self.slot_of(self.intervals[pos].temp)) {
                     if stale.contains(slot) && !at_entry[to].contains(&slot) {
                         at_entry[to].push(slot);
                         pending.insert(to);

@@ -18,9 +18,9 @@ use crate::regalloc::cost::Cost;
 use crate::regalloc::passes::assign::recolour::{
     INFINITE, Link, Partner, Segment, SegmentData, Segments,
 };
-use crate::regalloc::passes::{Temp, VCode};
+use crate::regalloc::passes::{CopyEnd, VCode};
 use crate::regalloc::problem::{
-    Block, Class, End, Frequency, Location, Reg, RegMask, Step, UnitSet,
+    Block, Class, Frequency, Location, Reg, RegMask, Step, Temp, UnitSet,
 };
 
 /// The segment that holds a value, and which part of an instruction that is for.
@@ -70,7 +70,7 @@ impl Trace {
     }
 
     /// Notes a solved local problem. With `may_move`, even values that stayed put get new segments.
-    pub fn local(&mut self, local: &LocalProblem, frequency: Frequency, may_move: bool) {
+    pub fn note(&mut self, local: &LocalProblem, frequency: Frequency, may_move: bool) {
         let first = self.ranges.len();
         let mut open = Boundary::with_capacity(local.ranges.len());
         // Segments are kept in the order of their starts.
@@ -107,26 +107,17 @@ impl Trace {
 
     /// Links the two ends of `step`, if it is a copy at the index just noted.
     pub fn copy(&mut self, vcode: &VCode, step: &Step<Temp>, at: SlotIndex, frequency: Frequency) {
-        let segment = |temp: Temp, absent: Span| {
-            let mut ranges = self.records_at(at).iter();
-            ranges
-                .rfind(|r| r.temp == temp && r.span != absent)
-                .map(|r| Partner::Segment(r.segment))
-        };
-        let (to, from) = match step {
-            Step::Move { to, from, .. } => {
-                (segment(*to, Span::Before), segment(*from, Span::After))
+        let Some([to, from]) = vcode.copy_ends(step) else { return };
+        let partner = |end, absent: Span| match end {
+            CopyEnd::Virtual(temp) => {
+                let mut records = self.records_at(at).iter();
+                let found = records.rfind(|r| r.temp == temp && r.span != absent)?;
+                Some(Partner::Segment(found.segment))
             }
-            Step::Inst { inst, locations, .. } => {
-                let Some((to, from)) = vcode.problem.insts[*inst].copy_ends() else { return };
-                let end = |end, absent| match end {
-                    End::Fixed(reg) => Some(Partner::Fixed(reg)),
-                    End::Operand(index) => segment(locations[index].register()?, absent),
-                };
-                (end(to, Span::Before), end(from, Span::After))
-            }
-            _ => return,
+            CopyEnd::Fixed(reg) => Some(Partner::Fixed(reg)),
+            CopyEnd::Memory => None,
         };
+        let (to, from) = (partner(to, Span::Before), partner(from, Span::After));
         if let (Some(Partner::Segment(segment)), Some(other))
         | (Some(other), Some(Partner::Segment(segment))) = (to, from)
         {

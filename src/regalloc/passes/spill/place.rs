@@ -99,11 +99,7 @@ pub struct Placer<'a> {
 }
 
 impl<'a> Placer<'a> {
-    pub fn new(
-        vcode: &'a VCode<'a>,
-        intervals: &'a LiveIntervals,
-        options: &'a PassOptions,
-    ) -> Self {
+    pub fn new(vcode: &'a VCode, intervals: &'a LiveIntervals, options: &'a PassOptions) -> Self {
         let problem = vcode.problem;
         // Code for an edge that is not critical goes as well at one of its ends.
         let bundles = EdgeBundles::of(problem, |edge| {
@@ -151,8 +147,8 @@ impl<'a> Placer<'a> {
         if self.refresh(temp, pressure) {
             self.formulate(temp);
             self.network.solve();
-            *actions = self
-                .read_answer(temp, &self.choices, pressure, |choice| self.network.is_taken(choice));
+            let is_taken = |choice| self.network.is_taken(choice);
+            *actions = self.read_answer(temp, &self.choices, pressure, is_taken);
         }
     }
 
@@ -268,9 +264,8 @@ impl<'a> Placer<'a> {
 
     /// A slot in a block that was to have no frame would cost every call a prologue.
     fn frequency(&self, block: Block) -> Frequency {
-        let problem = self.vcode.problem;
         let penalty = if self.options.is_frameless[block] { FRAME_WEIGHT } else { 0 };
-        problem.blocks[block].frequency + penalty
+        self.vcode.problem.blocks[block].frequency + penalty
     }
 
     fn state_at(&mut self, pos: UsePos) -> State {
@@ -327,13 +322,8 @@ impl<'a> Placer<'a> {
     }
 
     /// Prices going `from` one state `to` another.
-    fn charge(
-        &mut self,
-        temp: Temp,
-        from: State,
-        to: State,
-        InsertPoint { frequency, jumps, is_exclusive }: InsertPoint,
-    ) {
+    fn charge(&mut self, temp: Temp, from: State, to: State, place: InsertPoint) {
+        let InsertPoint { frequency, jumps, is_exclusive } = place;
         let jump = if jumps { Overhead::Jump.price() } else { 0 };
         let total = |price: Cost| (price + jump) * (frequency + SIZE_WEIGHT);
         self.network.charge(to.held, from.held, total(fold::load_price(self.vcode, temp)));
@@ -349,9 +339,8 @@ impl<'a> Placer<'a> {
             let data = &self.vcode.problem.edges[edge];
             let from = self.at_bundle[self.bundles.exit(block)];
             let to = self.at_bundle[self.bundles.entry(data.to)];
-            if let (Some(from), Some(to), Some(_)) =
-                (from, to, intervals.find(intervals.entries(data.to), temp))
-            {
+            let is_live = intervals.find(intervals.entries(data.to), temp).is_some();
+            if let Some((from, to)) = from.zip(to).filter(|_| is_live) {
                 let (frequency, is_exclusive) = (data.frequency, data.exclusive);
                 self.charge(temp, from, to, InsertPoint { frequency, jumps: true, is_exclusive });
                 self.choices.crossings.push(Crossing { edge, from, to });
@@ -377,23 +366,23 @@ impl<'a> Placer<'a> {
                 if claim == Claim::AtUse && is(choices.gaps[index]) && is(left.held) {
                     claim = Claim::Segment;
                 } else if claim == Claim::AtUse {
-                    act(Place::SlotIndex(data.at), Effect::Load);
+                    act(Place::At(data.at), Effect::Load);
                 }
                 if is(left.dirty) && !(claim == Claim::Segment && is(state.dirty)) {
                     // After a mere read, the register may already be someone else's.
                     let is_read = last.kind == UseKind::Read;
                     let effect = if is_read { Effect::StoreBefore } else { Effect::StoreAfter };
-                    act(Place::SlotIndex(last.at), effect);
+                    act(Place::At(last.at), effect);
                 }
             }
             if !data.kind.is_boundary() {
                 pressure.folded[data.at].take_if(|folded| *folded == temp);
             }
             if self.is_recomputed(pos) {
-                act(Place::SlotIndex(data.at), Effect::Delete);
+                act(Place::At(data.at), Effect::Delete);
             } else if claim == Claim::Nothing && !data.kind.is_boundary() {
                 pressure.folded[data.at] = Some(temp);
-                act(Place::SlotIndex(data.at), Effect::Fold);
+                act(Place::At(data.at), Effect::Fold);
             }
             pressure.claim(pos, claim);
         }

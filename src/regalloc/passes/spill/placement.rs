@@ -66,7 +66,7 @@ impl Placement<'_> {
         let (vcode, intervals, temp) = (self.vcode, self.intervals, self.temps[index]);
         let price = |&Action { place, effect, .. }: &Action| {
             let (frequency, at) = match place {
-                Place::SlotIndex(at) => (intervals.frequency(at), Some(at)),
+                Place::At(at) => (intervals.frequency(at), Some(at)),
                 Place::Edge(edge) => (vcode.problem.edges[edge].frequency, None),
             };
             let mut uses = at.into_iter().flat_map(|at| intervals.mentions(at));

@@ -51,8 +51,8 @@ impl<'a> Pressure<'a> {
         // At first each entry is the change in what is claimed.
         let mut free = vec![Vec::new(); banks.len()];
         for (pos, data) in &intervals.uses {
-            let (Footprint { bank, areas, .. }, segment) =
-                (vcode.footprint(data.temp), intervals.segment(pos));
+            let Footprint { bank, areas, .. } = vcode.footprint(data.temp);
+            let segment = intervals.segment(pos);
             if free[bank].is_empty() {
                 free[bank] = vec![0; reserved.len() + 1];
             }
@@ -104,9 +104,8 @@ impl<'a> Pressure<'a> {
             return false;
         }
         let barriers = &self.barriers[self.vcode.class(temp)];
-        barriers
-            .get(barriers.partition_point(|&point| point < points.start))
-            .is_some_and(|&point| point < points.end)
+        let next = barriers.get(barriers.partition_point(|&point| point < points.start));
+        next.is_some_and(|&point| point < points.end)
     }
 
     /// Whether `areas` more can certainly stay in `bank` all through `at`.
@@ -119,8 +118,7 @@ impl<'a> Pressure<'a> {
         self.free[bank][point as usize]
     }
 
-    /// What `pos` itself must pay for a register, counting what it has already. `None` if there is
-    /// none.
+    /// What `pos` itself must pay for a register, beyond its claim. `None` if none is to be had.
     pub fn price_at(&self, pos: UsePos) -> Option<Cost> {
         self.price(pos, self.intervals.points(pos), self.claims[pos] >= Claim::AtUse)
     }
@@ -156,9 +154,8 @@ impl<'a> Pressure<'a> {
                 for point in at.before() as usize..=at.after() as usize {
                     let price = &mut prices[point];
                     if free[point] < 0 && *price < HIGHEST_PRICE * data.frequency {
-                        *price += *price * TOTAL_RISE / Cost::from(rounds)
-                            + data.frequency / FIRST_PRICE
-                            + 1;
+                        let least = data.frequency / FIRST_PRICE + 1;
+                        *price += *price * TOTAL_RISE / Cost::from(rounds) + least;
                         has_risen = true;
                     }
                 }

@@ -14,7 +14,7 @@ pub struct Action {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
-    SlotIndex(SlotIndex),
+    At(SlotIndex),
     Edge(Edge),
 }
 
@@ -34,7 +34,7 @@ pub fn rewrite(vcode: &mut VCode, indexes: &SlotIndexes, mut actions: Vec<Action
     for block in vcode.problem.blocks.keys() {
         let exit = indexes.exit(block);
         let own;
-        (own, rest) = rest.split_at(rest.partition_point(|a| a.place <= Place::SlotIndex(exit)));
+        (own, rest) = rest.split_at(rest.partition_point(|a| a.place <= Place::At(exit)));
         if !own.is_empty() {
             rewrite_block(vcode, indexes, block, own);
         }
@@ -53,7 +53,7 @@ pub fn rewrite(vcode: &mut VCode, indexes: &SlotIndexes, mut actions: Vec<Action
 fn rewrite_block(vcode: &mut VCode, indexes: &SlotIndexes, block: Block, mut actions: &[Action]) {
     let mut out = Vec::with_capacity(vcode.code.blocks[block].len() + actions.len());
     for at in indexes.of_block(block) {
-        let here = actions.iter().take_while(|a| a.place == Place::SlotIndex(at)).count();
+        let here = actions.iter().take_while(|a| a.place == Place::At(at)).count();
         let own;
         (own, actions) = actions.split_at(here);
         let with = |effect| own.iter().filter(move |action| action.effect == effect);

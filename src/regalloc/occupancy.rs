@@ -220,6 +220,7 @@ mod tests {
 
     #[test]
     fn every_operand_is_read_from_a_range_of_its_row() {
+        let mut reads = 0;
         for seed in 0..200 {
             let problem = random::problem(seed);
             let proved = allocators::DEFAULT.allocate(&problem).unwrap();
@@ -241,8 +242,10 @@ mod tests {
                     let mut ranges = rows.flat_map(|row| &row.ranges);
                     let covers = |&Range(start, end, ..): &Range| start < at && at <= end;
                     assert!(ranges.any(covers), "seed {seed}: {name} at {at}");
+                    reads += 1;
                 });
             }
         }
+        assert!(reads > 1000, "only {reads} reads");
     }
 }

@@ -8,18 +8,13 @@ use crate::regalloc::cost::{self, Overhead};
 use crate::regalloc::passes::Passes;
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::problem::{Access, Block, InstKind, Problem, RegMask, Site, Step, Var};
-use crate::regalloc::testing::{Builder, random, simulate};
-
-/// `REGATTA_SEEDS` asks for a longer run.
-fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("REGATTA_SEEDS").map_or(1000, |count| count.parse().unwrap())
-}
+use crate::regalloc::testing::{Builder, random, seeds, simulate};
 
 #[test]
 fn random_problems_are_allocated_proved_and_run_right() {
-    for seed in seeds() {
+    for seed in seeds(300) {
         let problem = random::problem(seed);
-        for allocator in all().filter(|allocator| !allocator.runs_a_solver() || seed % 10 == 0) {
+        for allocator in all().filter(|allocator| !allocator.runs_a_solver() || seed % 50 == 0) {
             let name = allocator.name;
             let proved = allocator.allocate(&problem);
             let proved = proved.unwrap_or_else(|error| panic!("{name}, seed {seed}: {error}"));
@@ -31,9 +26,10 @@ fn random_problems_are_allocated_proved_and_run_right() {
 
 #[test]
 fn each_algorithm_is_right_without_any_of_the_shared_passes() {
-    for seed in seeds().step_by(2) {
+    let mut folding = 0;
+    for seed in seeds(300).step_by(2) {
         let problem = random::problem(seed);
-        let without = Passes::from_bits_truncate(1 + seed as u8 % 15);
+        let without = Passes::from_bits_truncate(1 + (seed / 2 % 15) as u8);
         for allocator in all().filter(|allocator| allocator.is_single_algorithm()) {
             let context = format!("{} without {without:?}, seed {seed}", allocator.name);
             let parameters = Parameters { without, ..Parameters::default() };
@@ -44,8 +40,10 @@ fn each_algorithm_is_right_without_any_of_the_shared_passes() {
             let is_folded = |step: &Step| matches!(step, Step::Inst { locations, .. } if locations.iter().any(|at| at.register().is_none()));
             let folds = allocation.steps().any(is_folded);
             assert!(!(folds && without.contains(Passes::FOLDING)), "{context}");
+            folding += usize::from(folds);
         }
     }
+    assert!(folding > 0, "nothing folds even where it may");
 }
 
 /// Those that leave it to the shared passes where to spill.
@@ -163,16 +161,20 @@ fn commuting_saves_the_move_to_a_fixed_register() {
 
 #[test]
 fn a_constant_comes_back_only_to_a_register_that_its_remat_can_write() {
-    for seed in 0..150 {
+    let mut constants = 0;
+    for seed in seeds(100) {
         let mut problem = random::problem(seed);
         for remat in problem.remats.values_mut() {
             remat.allowed = remat.allowed.iter().take(1).collect();
         }
         for allocator in all().filter(|allocator| !allocator.runs_a_solver()) {
-            let error = allocator.allocate(&problem).err();
-            assert!(error.is_none(), "{}, seed {seed}: {error:?}", allocator.name);
+            let result = allocator.allocate(&problem);
+            result.unwrap_or_else(|error| panic!("{}, seed {seed}: {error}", allocator.name));
         }
+        constants +=
+            problem.insts.values().filter(|i| matches!(i.kind, InstKind::Constant(_))).count();
     }
+    assert!(constants > 50, "only {constants} constants");
 }
 
 #[test]

@@ -4,46 +4,13 @@ use fastrand::Rng;
 
 use super::{FaultKind, check};
 use crate::regalloc::allocators;
-use crate::regalloc::problem::{
-    Access, Allocation, Block, Effects, Inst, Location, Problem, Slot, StateAccess, Step,
-};
+use crate::regalloc::problem::{Access, Allocation, Effects, Problem, Slot, StateAccess, Step};
 use crate::regalloc::testing::{Builder, random, simulate};
 
-/// A block's steps, written as `2 r0 r1` for the third instruction with those locations, or as
-/// `CLASS TO FROM` for a transfer, where `s0` is a slot and `c0` a constant (`c0!` its quiet form).
-fn steps(f: &Builder, text: &str) -> Vec<Step> {
-    let location = |word: &str| match (&word[..1], word[1..].trim_end_matches('!').parse()) {
-        ("s", Ok(number)) => Location::Slot(Slot::from_u32(number)),
-        ("c", Ok(number)) => Location::Constant(crate::regalloc::problem::Remat::from_u32(number)),
-        _ => Location::Register(f.reg(word)),
-    };
-    let step = |line: &str| {
-        let words: Vec<&str> = line.split_whitespace().collect();
-        if let Ok(inst) = words[0].parse().map(Inst::from_u32) {
-            let locations = words[1..].iter().map(|word| location(word)).collect();
-            return Step::Inst { inst, locations, commuted: false };
-        }
-        let mut step =
-            Step::transfer(f.class(words[0]), location(words[1]), location(words[2])).unwrap();
-        if let Step::Recompute { quiet, .. } = &mut step {
-            *quiet = line.ends_with('!');
-        }
-        step
-    };
-    text.split(';').map(step).collect()
-}
-
-/// Checks `text`, whose blocks are separated by `|`.
+/// Checks `text`, in the notation of [`Builder::allocation`].
 fn verdict(f: &Builder, text: &str) -> Result<(), FaultKind> {
     f.problem.validate().unwrap();
-    let mut allocation = Allocation::empty(&f.problem);
-    for _ in 0..2 {
-        allocation.add_slot(&f.problem, f.class("quad"));
-    }
-    for (block, text) in (0..).zip(text.split('|')) {
-        allocation.blocks[Block::from_u32(block)] = steps(f, text);
-    }
-    check(&f.problem, allocation).map(drop).map_err(|fault| fault.kind)
+    check(&f.problem, f.allocation(text)).map(drop).map_err(|fault| fault.kind)
 }
 
 /// `right` passes, and with `old` replaced by `new` it fails with `kind`.
@@ -237,7 +204,7 @@ fn may_swap(mut f: Builder, steps_text: &str, change: impl Fn(&mut [Effects])) -
     change(&mut all);
     *effects = all.into_iter().collect();
     let (mut allocation, block) = (Allocation::empty(&f.problem), f.problem.entry());
-    allocation.blocks[block] = steps(&f, steps_text);
+    allocation.blocks[block] = f.steps(steps_text);
     allocation.order[block] = allocation.blocks[block].iter().filter_map(Step::inst).collect();
     let verdict = check(&f.problem, allocation).map(drop);
     assert!(

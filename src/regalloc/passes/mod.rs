@@ -11,6 +11,8 @@ pub mod dump;
 pub mod finish;
 mod options;
 pub mod spill;
+#[cfg(test)]
+mod tests;
 mod vcode;
 
 use crate::regalloc::problem::{Allocation, Inst, Problem};

@@ -47,6 +47,10 @@ impl Builder {
         self.problem.vars.push(VarData { class, label })
     }
 
+    pub fn wide<const N: usize>(&mut self) -> [Var; N] {
+        [(); N].map(|()| self.var("wide"))
+    }
+
     /// Starts a block that runs `times` for each call.
     pub fn block(&mut self, times: Frequency) -> Block {
         let start = self.problem.insts.len() as u32;
@@ -69,6 +73,10 @@ impl Builder {
             clobbers: None,
             exclusive: false,
         })
+    }
+
+    pub fn edges(&mut self, edges: &[(u32, u32)]) {
+        edges.iter().for_each(|&(from, to)| _ = self.edge(from, to));
     }
 
     pub fn operand(&self, var: Var, access: Access) -> Operand {
@@ -148,8 +156,6 @@ pub fn graph(blocks: u32, edges: &[(u32, u32)]) -> Problem {
     for _ in 1..blocks {
         builder.block(1);
     }
-    for &(from, to) in edges {
-        builder.edge(from, to);
-    }
+    builder.edges(edges);
     builder.problem
 }

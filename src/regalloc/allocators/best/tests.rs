@@ -29,7 +29,7 @@ fn it_costs_no_more_than_any_entrant_at_any_effort() {
         let problem = random::problem(seed);
         let parameters =
             Parameters { effort: seed as u32 % (MAX_EFFORT + 1), ..Parameters::default() };
-        let ours = cost::tally(&problem, &answer(&problem, parameters).proved.allocation()).cost;
+        let ours = cost::tally(&problem, answer(&problem, parameters).proved.allocation()).cost;
         for other in [SSA, PUZZLE, CHORDAL, IRC] {
             let theirs =
                 cost::tally(&problem, &other.allocate(&problem).unwrap().into_allocation()).cost;
@@ -66,6 +66,7 @@ fn pricing_and_recolouring_are_right_and_each_lowers_the_total_cost() {
 
 #[test]
 fn sharing_constants_is_right() {
+    let mut changed = 0;
     for seed in 0..600 {
         let problem = random::problem(seed);
         let shared_constants = problem.remats.keys().collect();
@@ -75,7 +76,10 @@ fn sharing_constants_is_right() {
         let allocation =
             proved.unwrap_or_else(|fault| panic!("seed {seed}: {fault}")).into_allocation();
         assert_eq!(simulate::first_wrong_read(&problem, &allocation, seed), None, "seed {seed}");
+        let unshared = PassOptions { shared_constants: Vec::new(), ..options };
+        changed += usize::from(allocation != under(&problem, &unshared));
     }
+    assert!(changed > 50, "only {changed} functions changed");
 }
 
 #[test]

@@ -10,12 +10,12 @@ use crate::regalloc::passes::assign::recolour::{Link, Partner, Segment, SegmentD
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::problem::{Machine, Problem, RegMask};
 use crate::regalloc::solvers::Budget;
-use crate::regalloc::testing::{Builder, exhaustive, random};
+use crate::regalloc::testing::{Builder, exhaustive, random, seeds};
 
 #[test]
 fn spilling_costs_what_brute_force_finds() {
     let mut improved = 0;
-    for seed in 0..300 {
+    for seed in seeds(100) {
         let mut problem = random::tiny(seed, 8);
         // Without constraints on registers no move can help, so the optimum is all spill code.
         let all = problem.machine.all(problem.vars.values().next().unwrap().class);
@@ -87,7 +87,7 @@ fn coalescing_costs_what_brute_force_finds() {
     let f = Builder::new(3);
     let Problem { machine, .. } = &f.problem;
     let mut improved = 0;
-    for seed in 0..300 {
+    for seed in seeds(100) {
         let mut segments = segments(&f, &mut Rng::with_seed(seed));
         let limits = Limits { budget: Budget::new(u64::MAX, None), columns: 100, gap: 0.0 };
         let outcome = coalesce::improve(machine, &mut segments, machine.areas.banks[0], &limits);

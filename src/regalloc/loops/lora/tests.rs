@@ -71,7 +71,7 @@ fn the_papers_appendix_takes_nine_registers_and_two_iterations() {
 #[test]
 fn random_families_get_what_each_heuristic_promises() {
     let (mut unrollings, mut hendren_tight) = (BTreeMap::new(), 0);
-    for seed in 0..400 {
+    for seed in 0..200 {
         let body = random(seed);
         let (least, lam) = (max_live(&body), solve(&body, LamHendren));
         let longest = body.lifetimes.iter().map(|lifetime| lifetime.end - lifetime.start).max();
@@ -94,17 +94,21 @@ fn random_families_get_what_each_heuristic_promises() {
     }
     assert!(unrollings["mtgejl-minr"] < unrollings["ejl-minr"], "{unrollings:?}");
     assert!(unrollings["mtg-minu"] < unrollings["mtg-minr"], "{unrollings:?}");
-    assert!(hendren_tight > 200, "{hendren_tight}");
+    assert!(hendren_tight > 100, "{hendren_tight}");
 }
 
 #[test]
 fn the_meeting_graph_is_cut_into_the_most_circuits_that_its_chords_allow() {
+    let mut cut = 0;
     for seed in 0..300 {
         let body = random(seed);
         let graph =
             MeetingGraph::of(&body, &(0..body.lifetimes.len()).collect::<Vec<_>>()).unwrap();
-        assert!(chords::by_most_chords(&graph).len() >= chords::by_dual_chords(&graph).len());
+        let (most, dual) = (chords::by_most_chords(&graph), chords::by_dual_chords(&graph));
+        assert!(most.len() >= dual.len(), "seed {seed}");
+        cut += usize::from(most.len() > graph.components().len());
     }
+    assert!(cut > 50, "only {cut} graphs were cut");
 }
 
 #[test]

@@ -300,3 +300,39 @@ impl<'a> Search<'a> {
         self.terms.iter().map(change).sum()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::regalloc::testing::Builder;
+
+    /// Two overlapping segments in `r0` and `r1`. The first would gain 3 in `r1`, and the second
+    /// would lose `loss` in `r0`, if it is `allowed` there. Returns the first's register.
+    fn first_register(loss: Cost, allowed: RegMask) -> String {
+        let f = Builder::new(2);
+        let (machine, class) = (&*f.problem.machine, f.class("wide"));
+        let segment = |name, allowed, cost| {
+            let links = [Link { partner: Partner::Fixed(f.reg("r1")), cost }].into_iter().collect();
+            SegmentData { class, reg: f.reg(name), allowed, time: 0..2, links }
+        };
+        let mut segments = Segments::from_iter([
+            segment("r0", machine.all(class), 3),
+            segment("r1", allowed, loss),
+        ]);
+        recolour(machine, &mut segments, machine.areas.banks[0], 1);
+        let [first, second] = [0, 1].map(|index| segments[Segment::from_u32(index)].reg);
+        assert_ne!(first, second);
+        f.problem.reg_name(first)
+    }
+
+    #[test]
+    fn overlapping_segments_trade_registers_only_if_that_pays_overall() {
+        assert_eq!(first_register(2, RegMask::first_n(2)), "$r1");
+        assert_eq!(first_register(4, RegMask::first_n(2)), "$r0");
+    }
+
+    #[test]
+    fn a_segment_that_cannot_move_holds_its_whole_chain() {
+        assert_eq!(first_register(0, RegMask::only(1)), "$r0");
+    }
+}

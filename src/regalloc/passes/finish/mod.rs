@@ -6,6 +6,8 @@ mod dead_transfers;
 pub mod edges;
 mod exclusive;
 mod slots;
+#[cfg(test)]
+mod tests;
 
 use super::{AllocResult, PassOptions, Passes};
 use crate::regalloc::analysis::liveness::{FixedLiveness, Liveness};

@@ -1,8 +1,7 @@
 //! Takes values out of registers. An allocator that finds no register for one uses
 //! [`spill_everywhere`], but most of the work is done before it starts, by [`split`].
 //!
-//! That splits live ranges where registers run short, and sends the pieces between to memory.
-//!
+//! Splitting cuts live ranges where registers run short, and sends the pieces between to memory.
 //! Afterwards no point needs more registers than it has, a call counting only those that it keeps.
 //! No register is chosen here. There are three steps:
 //!
@@ -11,8 +10,7 @@
 //! 2. [`place`] takes each value that was evicted anywhere, and finds the cheapest loads, stores
 //!    and memory operands for it within the registers that the others leave. This is what moves
 //!    spill code out of loops, and to the cold side of a branch that has a call.
-//! 3. [`rewrite`] inserts that code. Each piece that is in a register becomes a temporary of its
-//!    own.
+//! 3. [`rewrite`] inserts that code. Each piece in a register becomes a temporary of its own.
 
 mod everywhere;
 mod evict;
@@ -24,6 +22,8 @@ mod pressure;
 mod pricing;
 mod rewrite;
 mod share_constants;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Reverse;
 
@@ -65,13 +65,11 @@ pub fn split(vcode: &mut VCode, options: &PassOptions) {
     vcode.separate_webs();
 }
 
+/// Sorts by how often each is read or written.
 fn heaviest_first(intervals: &LiveIntervals, temps: &mut [Temp]) {
-    temps.sort_by_cached_key(|&temp| Reverse(weight(intervals, temp)));
-}
-
-/// How often `temp` is read or written.
-fn weight(intervals: &LiveIntervals, temp: Temp) -> u64 {
-    let uses = intervals.uses_of(temp).map(|pos| &intervals[pos]);
-    let mentions = uses.filter(|pos| !pos.kind.is_boundary());
-    mentions.map(|pos| intervals.frequency(pos.at)).sum()
+    temps.sort_by_cached_key(|&temp| {
+        let uses = intervals.uses_of(temp).map(|pos| &intervals[pos]);
+        let mentions = uses.filter(|data| !data.kind.is_boundary());
+        Reverse(mentions.map(|data| intervals.frequency(data.at)).sum::<u64>())
+    });
 }

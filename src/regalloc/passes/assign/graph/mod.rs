@@ -7,6 +7,8 @@ mod build;
 mod colourability;
 mod reduce;
 mod select;
+#[cfg(test)]
+mod tests;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashSet;

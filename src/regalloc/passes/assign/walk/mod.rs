@@ -16,6 +16,8 @@ mod local;
 mod policy;
 mod preferences;
 mod stores;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 use cranelift_entity::SecondaryMap;
@@ -258,7 +260,7 @@ impl Walker<'_, '_> {
         Ok(())
     }
 
-    /// Lets the instruction's one step read a spilled value from memory, if it can and no later one
+    /// Lets the one step at `at` read a spilled value from memory, if it can and no later one
     /// wants it in a register. Returns that step.
     fn fold_a_read(&mut self, at: SlotIndex) -> Option<Step<Temp>> {
         let (Role::Spilling(_), [step]) = (&self.role, self.steps(at)) else {

@@ -3,23 +3,19 @@
 //! Simplifying lowers degrees, which lets more moves pass the conservative tests, so the two take
 //! turns. Only when neither can go on is a move given up, or a node taken out in hope.
 
-use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::assign::graph::{Coalescing, Reducer, select, until_coloured};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::reduce::{Coalescing, Reducer};
-use crate::regalloc::passes::rounds::until_coloured;
-use crate::regalloc::passes::select::select;
-use crate::regalloc::passes::{OutOfRegisters, Plan};
-use crate::regalloc::problem::Allocation;
+use crate::regalloc::passes::{AllocResult, PassOptions, VCode};
 
-pub fn assign(draft: Draft, _: &Plan, dump: &mut Dump) -> Result<Allocation, OutOfRegisters> {
-    until_coloured(draft, dump, |draft, graph, colours| {
-        let mut reducer = Reducer::new(&draft.problem.machine, graph);
+pub fn assign(vcode: VCode, _: &PassOptions, dump: &mut Dump) -> AllocResult {
+    until_coloured(vcode, dump, |vcode, graph, colours| {
+        let mut reducer = Reducer::new(&vcode.problem.machine, graph);
         while reducer.simplify()
             || reducer.coalesce(Coalescing::BriggsOrGeorge)
             || reducer.freeze()
             || reducer.take_significant().is_some()
         {}
         let order = reducer.order();
-        select(draft, graph, order, colours)
+        select(vcode, graph, order, colours)
     })
 }

@@ -1,5 +1,7 @@
 //! The allocators, and the one way to run them: validate, allocate, finish, prove.
 
+#[cfg(test)]
+mod algorithm_tests;
 mod best;
 mod binpack;
 mod briggs;
@@ -7,8 +9,6 @@ mod chaitin;
 mod chordal;
 mod exact;
 pub mod external;
-#[cfg(test)]
-mod hallmarks;
 #[cfg(feature = "ilp")]
 mod ilp;
 mod irc;
@@ -25,9 +25,10 @@ mod table;
 mod tests;
 
 use crate::regalloc::check::{self, Fault, Proved};
-use crate::regalloc::passes::draft::Draft;
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{OutOfRegisters, Passes, Plan, finish, prepare};
+use crate::regalloc::passes::{
+    AllocResult, OutOfRegisters, PassOptions, Passes, VCode, finish, prepare,
+};
 use crate::regalloc::problem::{Allocation, Inst, Invalid, Problem};
 use crate::regalloc::solvers::Budget;
 pub use best::{Contest, DEFAULT_EFFORT, Incumbent, MAX_EFFORT};
@@ -41,13 +42,14 @@ pub struct Allocator {
     method: Method,
 }
 
-type Assign = fn(Draft, &Plan, &mut Dump) -> Result<Allocation, OutOfRegisters>;
+type Assign = fn(VCode, &PassOptions, &mut Dump) -> AllocResult;
 
 #[derive(Clone, Copy, Debug)]
 enum Method {
     /// Chooses registers for what the shared passes have prepared.
     Assign(Assign),
-    /// The same for an algorithm whose way of spilling is the point, so that nothing is split for it.
+    /// The same for an algorithm whose way of spilling is the point, so that nothing is split for
+    /// it.
     Scan(Assign),
     External(external::Colouring),
     Best,
@@ -97,6 +99,8 @@ pub struct Answer {
     /// `exact`'s, as MiniZinc, if it is wanted and not too large.
     pub model: Option<String>,
 }
+
+pub type AnswerResult = Result<Answer, Error>;
 
 impl From<Proved> for Answer {
     fn from(proved: Proved) -> Self {
@@ -163,21 +167,13 @@ impl Allocator {
         matches!(self.method, Method::Best | Method::Exact)
     }
 
-    #[cfg(test)]
-    pub fn allocate(&self, problem: &Problem) -> Result<Proved, Error> {
-        let effort = if self.runs_a_solver() { 1 } else { DEFAULT_EFFORT };
-        Ok(self
-            .answer(problem, Parameters { effort, ..Parameters::default() }, &mut Dump::default())?
-            .proved)
-    }
-
     /// `dump` keeps the phases that ran, even if one then fails.
     pub fn answer(
         &self,
         problem: &Problem,
         parameters: Parameters,
         dump: &mut Dump,
-    ) -> Result<Answer, Error> {
+    ) -> AnswerResult {
         problem.validate()?;
         let (mut stricter, mut retries) = (None, 0);
         loop {
@@ -197,21 +193,17 @@ impl Allocator {
         }
     }
 
-    fn attempt(
-        &self,
-        problem: &Problem,
-        parameters: Parameters,
-        dump: &mut Dump,
-    ) -> Result<Answer, Error> {
-        let plan = Plan { without: parameters.without, ..Plan::default() };
+    fn attempt(&self, problem: &Problem, parameters: Parameters, dump: &mut Dump) -> AnswerResult {
+        let options = PassOptions { without: parameters.without, ..PassOptions::default() };
         match self.method {
-            Method::Assign(assign) => run(problem, &plan, dump, assign),
+            Method::Assign(assign) => run(problem, &options, dump, assign),
             Method::Scan(assign) => {
-                let plan = Plan { without: plan.without | Passes::SPLITTING, ..plan };
-                run(problem, &plan, dump, assign)
+                let options =
+                    PassOptions { without: options.without | Passes::SPLITTING, ..options };
+                run(problem, &options, dump, assign)
             }
             Method::External(colour) => {
-                run(problem, &plan, dump, |draft, _, dump| external::assign(draft, dump, colour))
+                run(problem, &options, dump, |vcode, _, dump| external::assign(vcode, dump, colour))
             }
             Method::Best => best::allocate(problem, parameters, dump),
             Method::Exact => exact::allocate(problem, parameters, dump),
@@ -224,14 +216,22 @@ impl Allocator {
 /// Runs `assign` between the shared passes.
 fn run(
     problem: &Problem,
-    plan: &Plan,
+    options: &PassOptions,
     dump: &mut Dump,
-    assign: impl FnOnce(Draft, &Plan, &mut Dump) -> Result<Allocation, OutOfRegisters>,
-) -> Result<Answer, Error> {
-    let mut allocation = assign(prepare(&plan.view(problem), plan, dump), plan, dump)?;
-    let listing = |code: &Allocation| problem.listing(code, |reg| problem.reg_name(reg));
-    dump.add("assigned.txt", || listing(&allocation));
-    finish::finish(problem, &mut allocation, plan)?;
-    dump.add("finished.txt", || listing(&allocation));
+    assign: impl FnOnce(VCode, &PassOptions, &mut Dump) -> AllocResult,
+) -> AnswerResult {
+    let allocation = assign(prepare(&options.view(problem), options, dump), options, dump)?;
+    dump.add("assigned.txt", || problem.allocated_listing(&allocation));
+    finish_and_prove(problem, allocation, options, dump)
+}
+
+fn finish_and_prove(
+    problem: &Problem,
+    mut allocation: Allocation,
+    options: &PassOptions,
+    dump: &mut Dump,
+) -> AnswerResult {
+    finish::finish(problem, &mut allocation, options)?;
+    dump.add("finished.txt", || problem.allocated_listing(&allocation));
     Ok(check::check(problem, allocation)?.into())
 }

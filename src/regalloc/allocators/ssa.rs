@@ -5,17 +5,10 @@
 //! and colouring needs no graph: each new value takes the free register that it prefers. Only an
 //! instruction that constrains its operands makes live values move.
 
-use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::assign::walk::{by_preference, walk};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::walk::{Board, Preferences, walk};
-use crate::regalloc::passes::{OutOfRegisters, Plan};
-use crate::regalloc::problem::Allocation;
+use crate::regalloc::passes::{AllocResult, PassOptions, VCode};
 
-pub fn assign(draft: Draft, plan: &Plan, _: &mut Dump) -> Result<Allocation, OutOfRegisters> {
-    walk(draft, plan, &mut solve)
-}
-
-pub fn solve(board: &mut Board, preferences: &mut Preferences) -> bool {
-    board.colour(|board, index, free| board.preferred(index, free, preferences))
-        || board.permute(preferences)
+pub fn assign(vcode: VCode, options: &PassOptions, _: &mut Dump) -> AllocResult {
+    walk(vcode, options, &mut by_preference)
 }

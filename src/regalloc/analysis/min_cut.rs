@@ -1,8 +1,9 @@
 //! Yes-or-no choices with prices on pairs of them, made optimally by a minimum cut.
 //!
-//! Each price has the form "pay if `a` is chosen and `b` is not". Such a price is an arc from `b` to
-//! `a`, and the choices taken are those that can still reach the sink once no more flow gets there.
-//! Flow is pushed in waves: measure every node's distance to the sink, then move all excess downhill.
+//! Each price has the form "pay if `a` is chosen and `b` is not". Such a price is an arc from `b`
+//! to `a`, and the choices taken are those that can still reach the sink once no more flow gets
+//! there. Flow is pushed in waves: measure every node's distance to the sink, then move all excess
+//! downhill.
 
 type Cost = u64;
 
@@ -18,6 +19,14 @@ impl Choice {
     pub fn index(self) -> Option<usize> {
         (self != Self::NO && self != Self::YES).then_some(self.0 as usize)
     }
+}
+
+/// The price of taking one choice without another, unless that is not allowed.
+#[cfg(feature = "ilp")]
+pub struct Charge {
+    pub taken: usize,
+    pub refused: usize,
+    pub price: Option<i64>,
 }
 
 const UNREACHED: u32 = u32::MAX;
@@ -86,14 +95,13 @@ impl Network {
         self.nodes.iter().map(|node| node.excess)
     }
 
-    /// Until it is solved: a choice, another, and the price of the first without the second, if
-    /// that is allowed.
+    /// Until it is solved.
     #[cfg(feature = "ilp")]
-    pub fn charges(&self) -> impl Iterator<Item = (usize, usize, Option<i64>)> {
+    pub fn charges(&self) -> impl Iterator<Item = Charge> {
         let ends = |index: usize| [index, index ^ 1].map(|arc| self.arcs[arc].to as usize);
         self.arcs.iter().enumerate().filter(|(_, arc)| arc.capacity > 0).map(move |(index, arc)| {
             let [taken, refused] = ends(index);
-            (taken, refused, Some(arc.capacity).filter(|&price| price < ENDLESS))
+            Charge { taken, refused, price: Some(arc.capacity).filter(|&price| price < ENDLESS) }
         })
     }
 

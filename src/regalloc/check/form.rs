@@ -1,20 +1,20 @@
 //! What can be checked one step at a time: order, operand constraints, ties and early clobbers.
 
-use super::{Fault, FaultKind, Finding, order};
+use super::{Checked, Fault, FaultKind, order};
 use crate::regalloc::problem::{
     Allocation, Class, InstData, Location, OperandSet, Problem, Reg, RegMask, Site, Slot, Step,
     UnitSet,
 };
 
-fn require(condition: bool, kind: FaultKind, reason: &str) -> Result<(), Finding> {
-    if condition { Ok(()) } else { Err((kind, reason.to_owned())) }
+fn require(condition: bool, kind: FaultKind, reason: &str) -> Checked {
+    if condition { Ok(()) } else { Err(kind.because(reason)) }
 }
 
 pub fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Fault> {
     if (allocation.blocks.len(), allocation.edges.len())
         != (problem.blocks.len(), problem.edges.len())
     {
-        let finding = (FaultKind::Order, "the allocation has other blocks or edges".to_owned());
+        let finding = FaultKind::Order.because("the allocation has other blocks or edges");
         return Err(Fault::at(problem, Site::Block(problem.entry()), &[], None, finding));
     }
     order::check_form(problem, allocation)?;
@@ -22,13 +22,13 @@ pub fn check(problem: &Problem, allocation: &Allocation) -> Result<(), Fault> {
     for site in allocation.sites() {
         let steps = &allocation[site];
         let fault = |index, finding| Fault::at(problem, site, steps, index, finding);
-        form.order(site).map_err(|(index, finding)| fault(index, finding))?;
+        form.order(site)?;
         for (index, step) in steps.iter().enumerate() {
             form.step(step).map_err(|finding| fault(Some(index), finding))?;
         }
         if let Some(index) = form.store_under_reservation(site) {
             let reason = "it may end an exclusive load's reservation".to_owned();
-            return Err(fault(Some(index), (FaultKind::Reservation, reason)));
+            return Err(fault(Some(index), FaultKind::Reservation.because(reason)));
         }
     }
     Ok(())
@@ -42,10 +42,12 @@ struct Form<'a> {
 impl Form<'_> {
     /// Each instruction that may not be deleted appears once, in order, and inserted code stays
     /// out of the places that take none.
-    fn order(&self, site: Site) -> Result<(), (Option<usize>, Finding)> {
+    fn order(&self, site: Site) -> Result<(), Fault> {
         let problem = self.problem;
         let steps = &self.allocation[site];
-        let wrong = |index, reason: String| Err((index, (FaultKind::Order, reason)));
+        let wrong = |index, reason: String| {
+            Err(Fault::at(problem, site, steps, index, FaultKind::Order.because(reason)))
+        };
         let mut expected = match site {
             Site::Block(block) => self.allocation.insts(problem, block),
             Site::Edge(edge) if !problem.edges[edge].splittable => {
@@ -90,17 +92,11 @@ impl Form<'_> {
         let mut is_reserved = problem.ends_exclusive(site);
         self.allocation[site].iter().rposition(|step| {
             is_reserved = step.inst().map_or(is_reserved, |inst| problem.insts[inst].exclusive);
-            let mut stores = false;
-            if is_reserved {
-                step.for_each_location(problem, |location, access| {
-                    stores |= access.writes() && location.slot().is_some();
-                });
-            }
-            stores
+            is_reserved && step.names(problem, |at, access| access.writes() && at.slot().is_some())
         })
     }
 
-    fn step(&self, step: &Step) -> Result<(), Finding> {
+    fn step(&self, step: &Step) -> Checked {
         let machine = &*self.problem.machine;
         let member = |class, reg| {
             require(machine.classes.is_valid(class), FaultKind::Constraint, "unknown class")?;
@@ -125,34 +121,30 @@ impl Form<'_> {
             }
             Step::Recompute { remat, to, .. } => match self.problem.remats.get(remat) {
                 Some(remat) => self.register(remat.class, remat.allowed, to),
-                None => Err((FaultKind::Constraint, format!("{remat} is unknown"))),
+                None => Err(FaultKind::Constraint.because(format!("{remat} is unknown"))),
             },
         }
     }
 
-    fn register(&self, class: Class, allowed: RegMask, reg: Reg) -> Result<(), Finding> {
+    fn register(&self, class: Class, allowed: RegMask, reg: Reg) -> Checked {
         let machine = &*self.problem.machine;
-        if machine.position(class, reg).is_some_and(|position| allowed.contains(position)) {
+        if machine.is_among(class, allowed, reg) {
             return Ok(());
         }
         let name = machine.registers.get(reg).map_or("an unknown register", |reg| &reg.name);
         let class = &machine.classes[class].name;
-        Err((FaultKind::Constraint, format!("{name} is not an allowed {class} register here")))
+        Err(FaultKind::Constraint
+            .because(format!("{name} is not an allowed {class} register here")))
     }
 
-    fn slot(&self, class: Class, slot: Slot) -> Result<(), Finding> {
+    fn slot(&self, class: Class, slot: Slot) -> Checked {
         let class = &self.problem.machine.classes[class];
         let fits = (self.allocation.slots.get(slot))
             .is_some_and(|slot| slot.size >= class.size && slot.alignment >= class.alignment);
         require(fits, FaultKind::Constraint, "the slot is unknown, too small or under-aligned")
     }
 
-    fn locations(
-        &self,
-        data: &InstData,
-        locations: &[Location],
-        commuted: bool,
-    ) -> Result<(), Finding> {
+    fn locations(&self, data: &InstData, locations: &[Location], commuted: bool) -> Checked {
         let allowed = |condition, reason| require(condition, FaultKind::Constraint, reason);
         allowed(locations.len() == data.operands.len(), "the locations do not match the operands")?;
         allowed(!commuted || data.commutes.is_some(), "the instruction does not commute")?;
@@ -179,12 +171,7 @@ impl Form<'_> {
         allowed(folded == 0 || data.folds.contains(&folded), "these operands cannot be in memory")
     }
 
-    fn overlaps(
-        &self,
-        data: &InstData,
-        locations: &[Location],
-        commuted: bool,
-    ) -> Result<(), Finding> {
+    fn overlaps(&self, data: &InstData, locations: &[Location], commuted: bool) -> Checked {
         let machine = &*self.problem.machine;
         let apart = |condition, reason| require(condition, FaultKind::Tie, reason);
         let units = |index: usize| {

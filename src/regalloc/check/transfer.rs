@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use cranelift_entity::SecondaryMap;
 
 use super::needs::{Content, Need, Needs, Summary, Taken};
-use super::{Fault, FaultKind, Finding};
+use super::{Checked, Fault, FaultKind, Finding};
 use crate::regalloc::problem::{
     Allocation, Block, Class, Clobbers, Edge, Inst, InstKind, Location, Problem, Reg, Site, Slot,
     Step, UnitSet, Var,
@@ -32,7 +32,8 @@ impl<'a> Interpreter<'a> {
     ) -> Result<Summary, Fault> {
         let (problem, steps) = (self.problem, &self.allocation.blocks[block]);
         let fault = |index, finding| Fault::at(problem, Site::Block(block), steps, index, finding);
-        // A deleted instruction only renames needs, so its order among inserted steps is immaterial.
+        // A deleted instruction only renames needs, so its order among inserted steps is
+        // immaterial.
         let mut insts = self.allocation.insts(problem, block).rev();
         for (index, step) in steps.iter().enumerate().rev() {
             let here = |finding| fault(Some(index), finding);
@@ -52,7 +53,8 @@ impl<'a> Interpreter<'a> {
         Ok(needs.summarise())
     }
 
-    /// Sets `needs` to what the successors of `block` need of it, given what each block needs `at_entry`.
+    /// Sets `needs` to what the successors of `block` need of it, given what each block needs
+    /// `at_entry`.
     pub fn exit(
         &mut self,
         block: Block,
@@ -92,7 +94,7 @@ impl<'a> Interpreter<'a> {
     }
 
     pub fn entry(&self, summary: &Summary) -> Result<(), Fault> {
-        match summary.needs.iter().find(|(_, content)| matches!(content, Content::Constant(_))) {
+        match summary.needs.iter().find(|need| matches!(need.content, Content::Constant(_))) {
             Some(&need) => {
                 let site = Site::Block(self.problem.entry());
                 Err(Fault::at(self.problem, site, &[], None, self.stale(need)))
@@ -101,14 +103,14 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn step(&mut self, step: &Step, needs: &mut Needs) -> Result<(), Finding> {
+    fn step(&mut self, step: &Step, needs: &mut Needs) -> Checked {
         match *step {
             Step::Inst { inst, ref locations, .. } => {
                 self.writes(inst, locations, step.is_identity(self.problem), needs)?;
                 let data = &self.problem.insts[inst];
                 for (operand, &location) in data.operands.iter().zip(locations) {
                     if operand.access.reads() {
-                        self.need((location, Content::Var(operand.var)), needs)?;
+                        self.need(Need { location, content: Content::Var(operand.var) }, needs)?;
                     }
                 }
                 needs.fixed |= data.fixed_reads(&self.problem.machine);
@@ -138,7 +140,7 @@ impl<'a> Interpreter<'a> {
         locations: &[Location],
         identity: bool,
         needs: &mut Needs,
-    ) -> Result<(), Finding> {
+    ) -> Checked {
         let problem = self.problem;
         let (machine, data) = (&*problem.machine, &problem.insts[inst]);
         let class = |index: usize| problem.vars[data.operands[index].var].class;
@@ -152,7 +154,7 @@ impl<'a> Interpreter<'a> {
             for (operand, &location) in results() {
                 let content = Content::Var(operand.var);
                 if let Some(&other) = needs.take_content(content).iter().find(|&&l| l != location) {
-                    return Err(self.stale((other, content)));
+                    return Err(self.stale(Need { location: other, content }));
                 }
             }
             for (_, &location) in results().filter(|_| !identity) {
@@ -169,10 +171,11 @@ impl<'a> Interpreter<'a> {
         data.clobbers.map_or(Ok(()), |clobbers| self.clobber(clobbers, needs))
     }
 
-    fn deleted(&mut self, inst: Inst, needs: &mut Needs) -> Result<(), Finding> {
+    fn deleted(&mut self, inst: Inst, needs: &mut Needs) -> Checked {
         let data = &self.problem.insts[inst];
-        let lost =
-            |what| Err((FaultKind::Stale, format!("{inst} is deleted, but {what} is needed")));
+        let lost = |what| {
+            Err(FaultKind::Stale.because(format!("{inst} is deleted, but {what} is needed")))
+        };
         if data.fixed_writes(&self.problem.machine).overlaps(needs.fixed) {
             return lost("a fixed register that it writes".to_owned());
         }
@@ -188,7 +191,7 @@ impl<'a> Interpreter<'a> {
     }
 
     /// If `inst` sets a variable to another or to a constant, needs that instead, and says so.
-    fn rename(&mut self, inst: Inst, needs: &mut Needs) -> Result<bool, Finding> {
+    fn rename(&mut self, inst: Inst, needs: &mut Needs) -> Checked<bool> {
         let data = &self.problem.insts[inst];
         let (written, source) = match (self.problem.renaming(inst), data.kind) {
             (Some((to, from)), _) => (to, Content::Var(data.operands[from].var)),
@@ -196,7 +199,7 @@ impl<'a> Interpreter<'a> {
             (None, _) => return Ok(false),
         };
         for location in needs.take_content(Content::Var(data.operands[written].var)) {
-            self.need((location, source), needs)?;
+            self.need(Need { location, content: source }, needs)?;
         }
         Ok(true)
     }
@@ -207,7 +210,7 @@ impl<'a> Interpreter<'a> {
         to: Location,
         from: Location,
         needs: &mut Needs,
-    ) -> Result<(), Finding> {
+    ) -> Checked {
         if to == from {
             return Ok(());
         }
@@ -221,34 +224,31 @@ impl<'a> Interpreter<'a> {
         to: Location,
         from: Location,
         needs: &mut Needs,
-    ) -> Result<Taken<Need>, Finding> {
+    ) -> Checked<Taken<Need>> {
         let machine = &*self.problem.machine;
         let size = |class| machine.classes[class].size;
         let mut carried = self.overwrite(to, needs)?;
         for need in &mut carried {
-            let (location, content) = *need;
+            let Need { location, content } = *need;
             if size(self.class_of(content)) > size(class) {
                 let (what, class) = (self.content_name(content), &machine.classes[class].name);
-                return Err((FaultKind::Narrowed, format!("{what} is wider than {class}")));
+                return Err(FaultKind::Narrowed.because(format!("{what} is wider than {class}")));
             }
             let source = match (location, to, from) {
                 _ if location == to => Some(from),
                 // A wide move carries each part to the same part.
                 (Location::Register(part), Location::Register(to), Location::Register(from)) => {
-                    let index = machine.registers[to].parts.iter().find(|(_, reg)| *reg == part);
-                    index
-                        .and_then(|&(sub, _)| machine.part(from, Some(sub)))
-                        .map(Location::Register)
+                    machine.counterpart(part, to, from).map(Location::Register)
                 }
                 _ => None,
             };
-            need.0 = source.ok_or_else(|| self.overwritten(*need))?;
+            need.location = source.ok_or_else(|| self.overwritten(*need))?;
         }
         Ok(carried)
     }
 
     /// Removes and returns the needs that a write to `location` bears on.
-    fn overwrite(&self, location: Location, needs: &mut Needs) -> Result<Taken<Need>, Finding> {
+    fn overwrite(&self, location: Location, needs: &mut Needs) -> Checked<Taken<Need>> {
         let machine = &*self.problem.machine;
         if let Location::Register(reg) = location {
             self.spare_fixed(machine.units(reg), needs)?;
@@ -256,8 +256,8 @@ impl<'a> Interpreter<'a> {
         Ok(needs.take_overlapping(machine, location))
     }
 
-    fn need(&mut self, need: Need, needs: &mut Needs) -> Result<(), Finding> {
-        match need {
+    fn need(&mut self, need: Need, needs: &mut Needs) -> Checked {
+        match (need.location, need.content) {
             (_, Content::Constant(remat)) if self.problem.remats[remat].undefined => {
                 return Ok(());
             }
@@ -270,38 +270,34 @@ impl<'a> Interpreter<'a> {
                     let [a, b] = [owner, var].map(|var| self.problem.var_name(var));
                     let reason =
                         format!("{a} and {b} share {slot}, but the function returns twice");
-                    return Err((FaultKind::SharedSlot, reason));
+                    return Err(FaultKind::SharedSlot.because(reason));
                 }
             }
             _ => {}
         }
-        needs.add(need.0, need.1);
+        needs.add(need);
         Ok(())
     }
 
-    fn clobber(&self, clobbers: Clobbers, needs: &Needs) -> Result<(), Finding> {
+    fn clobber(&self, clobbers: Clobbers, needs: &Needs) -> Checked {
         self.spare_registers(needs, |reg| self.problem.clobber_sets[clobbers].contains(reg))
     }
 
-    fn spare_registers(
-        &self,
-        needs: &Needs,
-        destroyed: impl Fn(Reg) -> bool,
-    ) -> Result<(), Finding> {
+    fn spare_registers(&self, needs: &Needs, destroyed: impl Fn(Reg) -> bool) -> Checked {
         match needs.in_registers().iter().find(|&&(reg, _)| destroyed(reg)) {
-            Some(&(reg, content)) => Err(self.overwritten((Location::Register(reg), content))),
+            Some(&(reg, content)) => Err(self.overwritten(Need::in_register(reg, content))),
             None => Ok(()),
         }
     }
 
-    fn spare_fixed(&self, destroyed: UnitSet, needs: &Needs) -> Result<(), Finding> {
+    fn spare_fixed(&self, destroyed: UnitSet, needs: &Needs) -> Checked {
         let lost = destroyed & needs.fixed;
         if lost.is_empty() {
             return Ok(());
         }
         let mut registers = self.problem.machine.registers.values();
         let name = registers.find(|reg| reg.units.overlaps(lost)).map_or("?", |reg| &reg.name);
-        Err((FaultKind::Overwritten, format!("it overwrites ${name}, which is read later")))
+        Err(FaultKind::Overwritten.because(format!("it overwrites ${name}, which is read later")))
     }
 
     fn class_of(&self, content: Content) -> Class {
@@ -318,13 +314,15 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn overwritten(&self, (location, content): Need) -> Finding {
+    fn overwritten(&self, Need { location, content }: Need) -> Finding {
         let (place, what) = (self.problem.location_name(location), self.content_name(content));
-        (FaultKind::Overwritten, format!("it overwrites {place}, from which {what} is read later"))
+        FaultKind::Overwritten
+            .because(format!("it overwrites {place}, from which {what} is read later"))
     }
 
-    fn stale(&self, (location, content): Need) -> Finding {
+    fn stale(&self, Need { location, content }: Need) -> Finding {
         let (place, what) = (self.problem.location_name(location), self.content_name(content));
-        (FaultKind::Stale, format!("{what} is read later from {place}, which does not receive it"))
+        FaultKind::Stale
+            .because(format!("{what} is read later from {place}, which does not receive it"))
     }
 }

@@ -3,10 +3,10 @@
 
 pub mod cycles;
 pub mod finished;
-pub mod prologue;
 
+use crate::regalloc::frame::{Prologue, Usage};
 use crate::regalloc::problem::{
-    Allocation, Frequency, InstKind, Location, Problem, Remat, Site, Step,
+    Access, Allocation, Frequency, InstKind, Problem, Remat, Site, Step,
 };
 
 /// Work per [`Problem::ENTRY_FREQUENCY`] calls of the function.
@@ -79,6 +79,11 @@ impl Tally {
         self.cost = self.cost.saturating_add(overhead.at(frequency));
     }
 
+    fn add_prologue(&mut self, prologue: &Prologue) {
+        self.prologue_frequency = prologue.frequency;
+        (0..prologue.saves).for_each(|_| self.add(Overhead::CalleeSave, prologue.frequency));
+    }
+
     pub fn count(&self, overhead: Overhead) -> u64 {
         self.counts[overhead as usize]
     }
@@ -89,7 +94,7 @@ impl Tally {
     }
 }
 
-/// What it takes to put the value of `rematerialisation` in a register.
+/// What it takes to put the value of `remat` in a register.
 pub fn recomputation(problem: &Problem, remat: Remat) -> &'static [Overhead] {
     match &problem.remats[remat] {
         remat if remat.undefined => &[],
@@ -121,7 +126,7 @@ pub fn tally(problem: &Problem, allocation: &Allocation) -> Tally {
             tally.add(Overhead::Jump, frequency);
         }
     }
-    prologue::Usage::of(problem, allocation).charge(problem, &mut tally);
+    tally.add_prologue(&Usage::of(problem, allocation).prologue());
     tally
 }
 
@@ -138,13 +143,14 @@ pub fn overheads(problem: &Problem, step: &Step) -> &'static [Overhead] {
             InstKind::Copy => &[Overhead::Move],
             InstKind::Constant(remat) => recomputation(problem, remat),
             InstKind::Plain => {
-                let (mut loads, mut stores) = (false, false);
-                step.for_each_location(problem, |location, access| {
-                    let in_memory = !matches!(location, Location::Register(_));
-                    loads |= in_memory && access.reads();
-                    stores |= in_memory && access.writes();
-                });
-                &[Overhead::FoldedAccess; 2][..usize::from(loads) + usize::from(stores)]
+                let in_memory = |test: fn(Access) -> bool| {
+                    step.names(problem, |location, access| {
+                        location.register().is_none() && test(access)
+                    })
+                };
+                let count =
+                    usize::from(in_memory(Access::reads)) + usize::from(in_memory(Access::writes));
+                &[Overhead::FoldedAccess; 2][..count]
             }
         },
     }

@@ -77,8 +77,8 @@ pub struct EdgeData {
 pub struct RematData {
     pub class: Class,
     pub allowed: RegMask,
-    /// State that its usual form destroys, such as the flags. If there is any, the rematerialisation also has
-    /// a quiet form, which destroys nothing but is longer.
+    /// State that its usual form destroys, such as the flags. If there is any, it also has a quiet
+    /// form, which destroys nothing but is longer.
     pub clobbers: UnitSet,
     /// Whether it reads memory.
     pub loads: bool,
@@ -106,7 +106,7 @@ pub struct Frame {
     /// The registers that the prologue saves if anything writes them.
     pub callee_saved: Vec<Reg>,
     /// The registers that the prologue or epilogue may destroy, live or not. An allocation that
-    /// uses one [pins](crate::regalloc::check::Proved::pins_frame) them to the function's entry and returns.
+    /// uses one pins them to the function's entry and returns.
     pub scratch: Vec<Reg>,
     /// Whether it calls `setjmp`, after which a slot may be read again by a path that the control
     /// flow graph does not show. Each variable then keeps a slot to itself.
@@ -145,6 +145,10 @@ impl Problem {
         Block::new(0)
     }
 
+    pub fn entry_frequency(&self) -> Frequency {
+        self.blocks[self.entry()].frequency
+    }
+
     pub fn add_edge(&mut self, data: EdgeData) -> Edge {
         let (from, to) = (data.from, data.to);
         let edge = self.edges.push(data);
@@ -155,6 +159,10 @@ impl Problem {
 
     pub fn predecessors(&self, block: Block) -> impl Iterator<Item = Block> {
         self.blocks[block].predecessors.iter().map(|&edge| self.edges[edge].from)
+    }
+
+    pub fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
+        self.blocks[block].successors.iter().map(|&edge| self.edges[edge].to)
     }
 
     /// Every block, then every edge.
@@ -175,6 +183,12 @@ impl Problem {
     /// How many instructions lead `block` that no code may precede.
     pub fn block_prologue_len(&self, block: Block) -> usize {
         self.blocks[block].insts().take_while(|&inst| self.insts[inst].in_block_prologue).count()
+    }
+
+    /// Whether `block` has one edge in, and code on that can as well stand at its start.
+    pub fn head_takes_code(&self, block: Block) -> bool {
+        let has_one_way_in = self.blocks[block].predecessors.len() == 1 && block != self.entry();
+        has_one_way_in && self.block_prologue_len(block) == 0
     }
 
     /// The one edge out of `block`, if code on it can as well stand before the block's terminators.
@@ -215,18 +229,15 @@ impl Problem {
 
     /// The units that the input names and writes itself.
     pub fn fixed_writes(&self) -> UnitSet {
-        let writes = self.insts.values().map(|data| data.fixed_writes(&self.machine));
-        writes.fold(UnitSet::EMPTY, |all, units| all | units)
+        self.insts.values().map(|data| data.fixed_writes(&self.machine)).sum()
     }
 
     pub fn scratch_units(&self) -> UnitSet {
-        let scratch = self.frame.scratch.iter();
-        scratch.fold(UnitSet::EMPTY, |units, &reg| units | self.machine.units(reg))
+        self.machine.units_of(&self.frame.scratch)
     }
 
     /// The units of all callee-saved registers.
     pub fn callee_saved_units(&self) -> UnitSet {
-        let saved = self.frame.callee_saved.iter();
-        saved.fold(UnitSet::EMPTY, |units, &reg| units | self.machine.units(reg))
+        self.machine.units_of(&self.frame.callee_saved)
     }
 }

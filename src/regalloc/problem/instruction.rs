@@ -12,7 +12,8 @@ pub enum Access {
     Read,
     /// Names a register, but does not depend on its contents.
     Undef,
-    /// Replaces the whole value, even through a sub-register: on x86 a 32-bit write zeroes the rest.
+    /// Replaces the whole value, even through a sub-register: on x86 a 32-bit write zeroes the
+    /// rest.
     Write,
     /// Writes a part and keeps the rest, so it also reads.
     Update,
@@ -60,7 +61,7 @@ pub enum InstKind {
     Plain,
     /// Has one write and one read, and vanishes when both are the same register.
     Copy,
-    /// Writes its one operand with the rematerialisation's value.
+    /// Writes its one operand with a value that can be rematerialised.
     Constant(Remat),
 }
 
@@ -130,8 +131,12 @@ impl InstData {
 
     /// The units of the fixed operands that pass `test`.
     pub fn fixed_units(&self, machine: &Machine, test: impl Fn(&FixedOperand) -> bool) -> UnitSet {
-        let operands = self.fixed.iter().filter(|operand| test(operand));
-        operands.fold(UnitSet::EMPTY, |units, operand| units | machine.units(operand.reg))
+        self.fixed.iter().filter(|f| test(f)).map(|f| machine.units(f.reg)).sum()
+    }
+
+    /// Whether it clobbers, or writes a fixed register that a variable could have.
+    pub fn destroys_registers(&self, machine: &Machine) -> bool {
+        self.clobbers.is_some() || self.fixed_writes(machine).overlaps(machine.allocatable_units())
     }
 
     pub fn fixed_reads(&self, machine: &Machine) -> UnitSet {

@@ -18,7 +18,7 @@ mod validate;
 
 pub use allocation::{Allocation, Code, Location, Locations, Site, SiteMap, SlotData, Step};
 pub use areas::{Areas, Footprint};
-pub use fit::{Demands, Surroundings};
+pub use fit::{Constraints, FixedLive};
 pub use function::{
     BlockData, ClobberSet, EdgeData, Frame, Frequency, Goal, Problem, RematData, VarData,
 };
@@ -59,6 +59,10 @@ index!(
 index!(
     /// A variable: a virtual register of the input, which may be written many times.
     Var, "var"
+);
+index!(
+    /// A temporary: a virtual register of an allocator's own, which is coloured as one.
+    Temp, "t"
 );
 index!(
     /// A basic block. The first is the entry.

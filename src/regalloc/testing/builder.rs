@@ -47,6 +47,10 @@ impl Builder {
         self.problem.vars.push(VarData { class, label })
     }
 
+    pub fn wide<const N: usize>(&mut self) -> [Var; N] {
+        [(); N].map(|()| self.var("wide"))
+    }
+
     /// Starts a block that runs `times` for each call.
     pub fn block(&mut self, times: Frequency) -> Block {
         let start = self.problem.insts.len() as u32;
@@ -69,6 +73,10 @@ impl Builder {
             clobbers: None,
             exclusive: false,
         })
+    }
+
+    pub fn edges(&mut self, edges: &[(u32, u32)]) {
+        edges.iter().for_each(|&(from, to)| _ = self.edge(from, to));
     }
 
     pub fn operand(&self, var: Var, access: Access) -> Operand {
@@ -97,7 +105,8 @@ impl Builder {
         &mut self,
         writes: &[Var],
         reads: &[Var],
-        (name, access): (&str, Access),
+        name: &str,
+        access: Access,
     ) -> &mut InstData {
         let fixed = self.fixed(name, access);
         let data = self.op(writes, reads);
@@ -113,12 +122,13 @@ impl Builder {
 
     pub fn call(&mut self) -> &mut InstData {
         let clobbers = self.call_clobbers;
-        let data = self.op_with(&[], &[], ("flags", Access::Write));
+        let data = self.op_with(&[], &[], "flags", Access::Write);
         (data.clobbers, data.needs_frame) = (Some(clobbers), true);
         data
     }
 
-    /// A rematerialisation that either destroys the flags, as a zeroing `xor` does, or loads from memory.
+    /// A constant that either destroys the flags, as a zeroing `xor` does, or is loaded from
+    /// memory.
     pub fn remat(&mut self, class: Class, loads: bool) -> Remat {
         let machine = &self.problem.machine;
         self.problem.remats.push(RematData {
@@ -134,7 +144,7 @@ impl Builder {
     pub fn constant(&mut self, var: Var, remat: Remat) {
         let data = match self.problem.remats[remat].loads {
             true => self.op(&[var], &[]),
-            false => self.op_with(&[var], &[], ("flags", Access::Write)),
+            false => self.op_with(&[var], &[], "flags", Access::Write),
         };
         data.kind = InstKind::Constant(remat);
     }
@@ -146,8 +156,6 @@ pub fn graph(blocks: u32, edges: &[(u32, u32)]) -> Problem {
     for _ in 1..blocks {
         builder.block(1);
     }
-    for &(from, to) in edges {
-        builder.edge(from, to);
-    }
+    builder.edges(edges);
     builder.problem
 }

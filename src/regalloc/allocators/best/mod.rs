@@ -1,8 +1,8 @@
 //! The cheapest of the other allocators' results, of a [`search`] that improves on them, and of
 //! greedy's own.
 
+mod callee_saves;
 mod constants;
-mod frames;
 mod goal;
 mod search;
 #[cfg(test)]
@@ -10,7 +10,7 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Error, Parameters};
+use super::{Answer, AnswerResult, Parameters};
 use crate::regalloc::check;
 use crate::regalloc::cost::{self, Tally};
 use crate::regalloc::passes::dump::Dump;
@@ -50,18 +50,14 @@ impl Contest {
     }
 }
 
-pub fn allocate(
-    problem: &Problem,
-    parameters: Parameters,
-    dump: &mut Dump,
-) -> Result<Answer, Error> {
+pub fn allocate(problem: &Problem, parameters: Parameters, dump: &mut Dump) -> AnswerResult {
     let entries = search::entries(problem, parameters.effort)?;
     let mut entrants: Vec<_> = (entries.iter())
         .map(|entry| (entry.name.to_owned(), goal::figure(problem, &entry.tally)))
         .collect();
     let ours = entries.into_iter().min_by_key(|entry| goal::rank(problem, &entry.tally));
     let Entry { name, allocation, tally } = ours.expect("with no entry the search fails");
-    dump.add("finished.txt", || problem.listing(&allocation, |reg| problem.reg_name(reg)));
+    dump.add("finished.txt", || problem.allocated_listing(&allocation));
 
     let mut proved = check::check(problem, allocation)?;
     let (mut winner, mut gain_over_greedy, mut is_checked) = (name, None, true);

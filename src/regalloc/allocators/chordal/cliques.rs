@@ -5,17 +5,16 @@ use std::collections::BinaryHeap;
 
 use cranelift_entity::SecondaryMap;
 
-use crate::regalloc::passes::draft::Temp;
-use crate::regalloc::passes::interference::{Graph, Node};
-use crate::regalloc::problem::Machine;
+use crate::regalloc::passes::assign::graph::{Graph, Node};
+use crate::regalloc::problem::{Machine, Temp};
 
 struct Clique {
     members: Vec<Temp>,
     excess: usize,
 }
 
-/// The nodes to spill, sorted. Next to go is the one that is cheapest for each oversized clique that
-/// it is in. `order` is that of a maximum cardinality search.
+/// The nodes to spill, sorted. Next to go is the one that is cheapest for each oversized clique
+/// that it is in. `order` is that of a maximum cardinality search.
 pub fn pre_spill(machine: &Machine, graph: &Graph, order: &[Temp]) -> Vec<Temp> {
     let mut cliques = oversized(machine, graph, order);
     let mut memberships: SecondaryMap<Temp, Vec<usize>> = SecondaryMap::new();

@@ -5,10 +5,8 @@ use std::cmp::Reverse;
 
 use cranelift_entity::SecondaryMap;
 
-use crate::regalloc::passes::draft::Temp;
-use crate::regalloc::passes::interference::Graph;
-use crate::regalloc::passes::select::Colours;
-use crate::regalloc::problem::{Machine, RegMask};
+use crate::regalloc::passes::assign::graph::{Colours, Graph};
+use crate::regalloc::problem::{Machine, RegMask, Temp};
 
 /// These keep the pass linear: the largest group that may grow, and how many times over the
 /// neighbours of all nodes may be looked at. The most frequent copies come first.
@@ -66,18 +64,14 @@ fn recolour(
         }
     }
     let met = |temp: Temp, reg| -> u64 {
-        let preferences = graph.nodes[temp].preferences.iter();
-        preferences.filter(|&&(fixed, _)| machine.alias(fixed, reg)).map(|wish| wish.1).sum()
+        let gain = |&(fixed, saving)| if machine.alias(fixed, reg) { saving } else { 0 };
+        graph.nodes[temp].preferences.iter().map(gain).sum()
     };
     let before: u64 = group.iter().filter_map(|&temp| Some(met(temp, colours[temp]?))).sum();
-    let ranked = free.iter().map(|position| machine.member(class, position)).map(|reg| {
+    let ranked = machine.members(class, free).map(|reg| {
         let is_new = group.iter().all(|&temp| colours[temp] != Some(reg));
-        (
-            Reverse(group.iter().map(|&temp| met(temp, reg)).sum::<u64>()),
-            is_new,
-            machine.position(class, reg),
-            reg,
-        )
+        let after: u64 = group.iter().map(|&temp| met(temp, reg)).sum();
+        (Reverse(after), is_new, machine.position(class, reg), reg)
     });
     let Some((_, _, _, reg)) = ranked.min().filter(|&(Reverse(after), ..)| after + saving > before)
     else {

@@ -1,13 +1,13 @@
-//! A segment in single-assignment form, with the copies that only rename a value taken out.
+//! A fragment in single-assignment form, with the copies that only rename a value taken out.
 //!
-//! Its values are local: one that comes from another segment is defined by the entry.
+//! Its values are local: one that comes from another fragment is defined by the entry.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::region::{Place, Segment};
+use super::region::{Fragment, Held, Place};
 use crate::regalloc::check::Content;
 use crate::regalloc::problem::{Class, Inst, InstKind, Location, Problem, Remat, Step, Var, index};
 
@@ -31,7 +31,7 @@ pub struct ValueData {
 /// An instruction that the model must place.
 pub struct Kept {
     pub inst: Inst,
-    /// In the segment.
+    /// In the fragment.
     pub place: usize,
     /// For each operand: the value that it reads, and the one that it writes.
     pub operands: SmallVec<[[Option<Value>; 2]; 3]>,
@@ -40,8 +40,8 @@ pub struct Kept {
 pub struct Values {
     pub data: PrimaryMap<Value, ValueData>,
     pub kept: Vec<Kept>,
-    pub entry: Vec<(Value, Place)>,
-    pub exit: Vec<(Value, Place)>,
+    pub entry: Vec<Held<Value>>,
+    pub exit: Vec<Held<Value>>,
 }
 
 struct Numbering<'a> {
@@ -52,34 +52,34 @@ struct Numbering<'a> {
 }
 
 impl Values {
-    /// `steps` are the segment's at present. A copy that they do without is dead.
+    /// `steps` are the fragment's at present. A copy that they do without is dead.
     pub fn of(
         problem: &Problem,
         constants: &SecondaryMap<Var, Option<Remat>>,
-        segment: &Segment,
+        fragment: &Fragment,
         steps: &[Step],
     ) -> Self {
         let mut numbering =
             Numbering { problem, constants, data: PrimaryMap::new(), current: BTreeMap::new() };
         let mut entry = Vec::new();
-        for &(content, place) in &segment.entry {
+        for &Held { what: content, place } in &fragment.entry {
             let value = numbering.read(content);
             match place {
                 Place::Pinned(Location::Constant(remat)) => {
                     numbering.data[value].remat = Some(remat)
                 }
-                _ => entry.push((value, place)),
+                _ => entry.push(Held { what: value, place }),
             }
         }
         let present: BTreeSet<Inst> = steps.iter().filter_map(Step::inst).collect();
         let mut kept = Vec::new();
-        for (place, &inst) in segment.insts.iter().enumerate() {
+        for (place, &inst) in fragment.insts.iter().enumerate() {
             if !numbering.renames(inst) && present.contains(&inst) {
                 kept.push(Kept { inst, place, operands: numbering.operands(inst, kept.len()) });
             }
         }
         let mut exit = Vec::new();
-        for &(content, place) in &segment.exit {
+        for &Held { what: content, place } in &fragment.exit {
             if matches!(place, Place::Pinned(Location::Constant(_))) {
                 continue;
             }
@@ -89,7 +89,7 @@ impl Values {
                 data.owner = Some(var);
             }
             data.is_live_out = true;
-            exit.push((value, place));
+            exit.push(Held { what: value, place });
         }
         Self { data: numbering.data, kept, entry, exit }
     }
@@ -101,15 +101,8 @@ impl Numbering<'_> {
             Content::Var(var) => (self.problem.vars[var].class, self.constants[var], Some(var)),
             Content::Constant(remat) => (self.problem.remats[remat].class, Some(remat), None),
         };
-        let readers = Vec::new();
-        let value = self.data.push(ValueData {
-            class,
-            remat,
-            owner,
-            writer: None,
-            readers,
-            is_live_out: false,
-        });
+        let (writer, readers, is_live_out) = (None, Vec::new(), false);
+        let value = self.data.push(ValueData { class, remat, owner, writer, readers, is_live_out });
         self.current.insert(content, value);
         value
     }

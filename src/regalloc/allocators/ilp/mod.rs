@@ -9,13 +9,13 @@ mod spill;
 #[cfg(test)]
 mod tests;
 
-use super::limits::{Bound, SolverLimits};
-use super::{Answer, Error, Parameters, ssa};
-use crate::regalloc::check;
+use super::limits::Bound;
+use super::{Answer, AnswerResult, Parameters, finish_and_prove};
 use crate::regalloc::cost::Cost;
-use crate::regalloc::passes::draft::Draft;
+use crate::regalloc::passes::assign::walk;
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{Plan, finish, split, walk};
+use crate::regalloc::passes::spill::split_refining;
+use crate::regalloc::passes::{PassOptions, VCode};
 use crate::regalloc::problem::Problem;
 use crate::regalloc::solvers::Budget;
 
@@ -37,17 +37,10 @@ struct Outcome {
     bound: Cost,
 }
 
-pub fn allocate(
-    problem: &Problem,
-    parameters: Parameters,
-    dump: &mut Dump,
-) -> Result<Answer, Error> {
+pub fn allocate(problem: &Problem, parameters: Parameters, dump: &mut Dump) -> AnswerResult {
     let limits = || {
-        let half = parameters.limits.time_limit.map(|time| time / 2);
-        let parameters = Parameters {
-            limits: SolverLimits { time_limit: half, ..parameters.limits },
-            ..parameters
-        };
+        let mut parameters = parameters;
+        parameters.limits.time_limit = parameters.limits.time_limit.map(|time| time / 2);
         Limits {
             budget: parameters.budget(FIRST_WORK),
             columns: FIRST_COLUMNS << parameters.effort,
@@ -61,18 +54,16 @@ pub fn allocate(
         bounds.push(Bound::new(measure, start, value, bound));
         bounds.last().inspect(|bound| parameters.limits.report(bound));
     };
-    let plan = Plan::default();
-    let mut draft = Draft::new(problem, &plan);
-    dump.add("input.txt", || draft.listing());
-    split::split_refining(&mut draft, &plan, |placement| {
+    let options = PassOptions::default();
+    let mut vcode = VCode::new(problem, &options);
+    dump.add("input.txt", || vcode.listing());
+    split_refining(&mut vcode, &options, |placement| {
         note("spill cost", spill::improve(placement, &limits()))
     });
-    dump.add("split.txt", || draft.listing());
-    let allocation = walk::walk_recolouring(draft, true, &mut ssa::solve, |stays, usable| {
-        note("move cost", coalesce::improve(&problem.machine, stays, usable, &limits()));
-    });
-    let mut allocation = allocation?;
-    finish::finish(problem, &mut allocation, &plan)?;
-    dump.add("finished.txt", || problem.listing(&allocation, |reg| problem.reg_name(reg)));
-    Ok(Answer { bounds, ..check::check(problem, allocation)?.into() })
+    dump.add("split.txt", || vcode.listing());
+    let allocation =
+        walk::walk_recolouring(vcode, true, &mut walk::by_preference, |segments, usable| {
+            note("move cost", coalesce::improve(&problem.machine, segments, usable, &limits()));
+        });
+    Ok(Answer { bounds, ..finish_and_prove(problem, allocation?, &options, dump)? })
 }

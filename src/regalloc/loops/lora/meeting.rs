@@ -1,8 +1,8 @@
 //! The meeting graph: a node for each lifetime, and an arc to each that starts as it ends.
 //!
 //! Idle stretches are added until the same number are live in every cycle. As many nodes then start
-//! at each point as end there, so the graph falls into *circuits*. A circuit that goes `w` times round
-//! the loop has weight `w`: it fills `w` registers, and repeats after `w` iterations.
+//! at each point as end there, so the graph falls into *circuits*. A circuit that goes `w` times
+//! round the loop has weight `w`: it fills `w` registers, and repeats after `w` iterations.
 
 use super::{Error, Loop};
 
@@ -37,10 +37,8 @@ impl MeetingGraph {
     /// Of the lifetimes at the places `members`.
     pub fn of(body: &Loop, members: &[usize]) -> Result<Self, Error> {
         let (mut graph, live) = Self::without_idle_stretches(body, members);
-        let count = live
-            .iter()
-            .map(|live| graph.width - live)
-            .fold(members.len() as u64, u64::saturating_add);
+        let idle = live.iter().map(|live| graph.width - live);
+        let count = idle.fold(members.len() as u64, u64::saturating_add);
         let cause = if graph.width > MAX_WIDTH {
             format!("{} values are live at once, and the limit is {MAX_WIDTH}", graph.width)
         } else if count > MAX_NODES {

@@ -2,8 +2,8 @@
 //!
 //! A *cell* is a place for a value within one iteration. A copy only gives a cell another name, and
 //! an instruction that works in place keeps it. A cell that is live at the bottom goes on as one of
-//! the next iteration's, and so cells form *chains*: a value that is handed along a delay line is one
-//! lifetime of several iterations. Values that only trade places form a closed chain.
+//! the next iteration's, and so cells form *chains*: a value that is handed along a delay line is
+//! one lifetime of several iterations. Values that only trade places form a closed chain.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -12,13 +12,13 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use crate::regalloc::analysis::liveness::Liveness;
-use crate::regalloc::passes::draft::Temp;
-use crate::regalloc::problem::{Access, Block, Inst, Problem, RegMask, Site, Var};
+use crate::regalloc::problem::{Access, Block, Inst, Problem, RegMask, Site, Temp, Var};
 
 pub struct Chain {
     /// Its first name.
     pub var: Var,
-    /// Instruction `i` of the first iteration reads in cycle `i`, and its result lives from `i + 1`.
+    /// Instruction `i` of the first iteration reads in cycle `i`, and its result lives from `i +
+    /// 1`.
     pub cycles: Range<u32>,
     pub is_closed: bool,
     /// What all its operands accept.
@@ -29,7 +29,11 @@ pub struct Chain {
 }
 
 /// A cell, as its chain and the number of iterations since that began.
-pub type Link = (usize, u32);
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub chain: usize,
+    pub age: u32,
+}
 
 pub struct Chains {
     pub chains: Vec<Chain>,
@@ -41,7 +45,8 @@ pub struct Chains {
 }
 
 impl Chains {
-    /// Deletes every copy that it can, except the `kept` ones, to which it adds those that it cannot.
+    /// Deletes every copy that it can, except the `kept` ones, to which it adds those that it
+    /// cannot.
     pub fn of(
         problem: &Problem,
         liveness: &Liveness<Temp>,
@@ -55,7 +60,7 @@ impl Chains {
         let site = Site::Block(block);
         let (live_in, live_out) = (vars(liveness.live_in(site)), vars(liveness.live_out(site)));
         loop {
-            match Tracer::default().trace(problem, block, [&live_in, &live_out], kept) {
+            match Tracer::default().trace(problem, block, &live_in, &live_out, kept) {
                 Ok(chains) => return chains,
                 Err(needed) => kept.insert(needed),
             };
@@ -85,7 +90,8 @@ impl Tracer {
         mut self,
         problem: &Problem,
         block: Block,
-        [live_in, live_out]: [&[Var]; 2],
+        live_in: &[Var],
+        live_out: &[Var],
         kept: &BTreeSet<Inst>,
     ) -> Result<Chains, Inst> {
         live_in.iter().for_each(|&var| self.start(problem, var, 1..1));
@@ -115,10 +121,7 @@ impl Tracer {
             chains,
             operands: operands.iter().map(|cells| cells.iter().map(link).collect()).collect(),
             at_top: live_in.iter().copied().zip(links.iter().copied().flatten()).collect(),
-            at_bottom: at_bottom
-                .into_iter()
-                .filter_map(|(var, cell)| Some((var, links[cell]?)))
-                .collect(),
+            at_bottom: at_bottom.into_iter().filter_map(|(v, c)| Some((v, links[c]?))).collect(),
         })
     }
 
@@ -174,14 +177,8 @@ impl Tracer {
     fn start(&mut self, problem: &Problem, var: Var, cycles: Range<u32>) {
         let allowed = problem.machine.all(problem.vars[var].class);
         self.names.insert(var, Name { cell: self.cells.len(), ..Name::default() });
-        self.cells.push(Chain {
-            var,
-            cycles,
-            is_closed: false,
-            allowed,
-            copies: Vec::new(),
-            mentions: 0,
-        });
+        let copies = Vec::new();
+        self.cells.push(Chain { var, cycles, is_closed: false, allowed, copies, mentions: 0 });
     }
 
     fn read(&mut self, var: Var, cycle: u32) -> Result<usize, Inst> {
@@ -219,7 +216,7 @@ impl Tracer {
             let (mut cell, mut age) = (Some(first), 0);
             while let Some(index) = cell.filter(|&index| links[index].is_none()) {
                 let data = &self.cells[index];
-                links[index] = Some((chains.len(), age));
+                links[index] = Some(Link { chain: chains.len(), age });
                 chain.cycles.end = age * length + data.cycles.end;
                 chain.allowed &= data.allowed;
                 chain.copies.extend(&data.copies);

@@ -1,7 +1,8 @@
 //! Renames the variables of a repeated loop as LoRA has chosen, and undoes that in an allocation.
 //!
 //! Values enter and leave under their old names, by copies in new blocks on the loop's edges. Those
-//! blocks and all that is in them come last, so that every other index means the same in both problems.
+//! blocks and all that is in them come last, so that every other index means the same in both
+//! problems.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +12,7 @@ use super::Rotating;
 use super::chains::Link;
 use crate::regalloc::analysis::liveness::FixedLiveness;
 use crate::regalloc::check::{self, Fault, Proved};
-use crate::regalloc::passes::edges;
+use crate::regalloc::passes::finish::edges;
 use crate::regalloc::problem::{
     Access, Allocation, Block, BlockData, Edge, EdgeData, Inst, InstData, InstKind, Operand,
     Problem, Step, Var, VarData,
@@ -35,14 +36,10 @@ impl Unrolled {
             origins.values().as_slice().partition_point(|&origin| origin < each.block)
         };
         loops.iter().for_each(|each| widen_copies(&mut repeated, each, first(each)));
+        let block_labels = repeated.blocks.values().map(|block| block.label + 1);
         let mut renamer = Renamer {
             next_var_label: repeated.vars.values().map(|var| var.label + 1).max().unwrap_or(0),
-            next_block_label: repeated
-                .blocks
-                .values()
-                .map(|block| block.label + 1)
-                .max()
-                .unwrap_or(0),
+            next_block_label: block_labels.max().unwrap_or(0),
             problem: repeated.clone(),
             leaving: BTreeMap::new(),
             entering: BTreeMap::new(),
@@ -67,7 +64,7 @@ impl Unrolled {
         let edges = edges.collect();
         let blocks = repeated.blocks.keys().map(|block| allocation.blocks[block].clone()).collect();
         let mut allocation = Allocation { blocks, edges, ..allocation };
-        edges::settle(repeated, &mut allocation, &FixedLiveness::of(repeated));
+        edges::avoid_splits(repeated, &mut allocation, &FixedLiveness::of(repeated));
         check::check(repeated, allocation)
     }
 }
@@ -108,7 +105,7 @@ impl Renamer {
     fn rename(&mut self, each: &Rotating, first: usize) {
         let times = each.solution.unroll as usize;
         let turns = self.new_variables(each);
-        let name = |(chain, age): Link, repeat: usize| {
+        let name = |Link { chain, age }: Link, repeat: usize| {
             turns[chain].get((repeat + times - age as usize % times) % times).copied()
         };
         let is_inside = |block: Block| (first..first + times).contains(&block.index());

@@ -1,6 +1,6 @@
 //! A constraint model as plain data, which Huub solves and MiniZinc can be given.
 
-mod ascent;
+mod core_guided;
 mod minizinc;
 mod session;
 
@@ -8,7 +8,7 @@ use std::ops::{Not, RangeInclusive};
 
 use smallvec::SmallVec;
 
-pub use ascent::Ascent;
+pub use core_guided::CoreGuided;
 pub use session::{Assignment, descend};
 
 /// A Boolean variable or its negation.
@@ -203,10 +203,8 @@ impl Model {
     /// The objective's, going only by the ranges of its terms.
     fn objective_range(&self) -> RangeInclusive<u64> {
         let sum = |end: fn(&RangeInclusive<i64>) -> &i64| {
-            self.objective
-                .iter()
-                .map(|&(weight, term)| weight * *end(&self.range(term)) as u64)
-                .sum()
+            let terms = self.objective.iter();
+            terms.map(|&(weight, term)| weight * *end(&self.range(term)) as u64).sum()
         };
         sum(RangeInclusive::start)..=sum(RangeInclusive::end)
     }

@@ -1,0 +1,338 @@
+//! Removes moves from a finished colouring, or shifts them to where they run less.
+//!
+//! The colouring is a set of live segments, each one value's time in one register within a block,
+//! and of *links* between segments, which cost a move if their registers differ. A step takes two
+//! registers and exchanges them wherever that pays. Segments in the two that overlap form a Kempe
+//! chain, which must be exchanged whole, so no step can make the colouring invalid. Which chains to
+//! exchange is a minimum cut.
+
+use std::ops::Range;
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use smallvec::SmallVec;
+
+use crate::regalloc::analysis::min_cut::{Choice, Network};
+use crate::regalloc::analysis::union_find::UnionFind;
+use crate::regalloc::cost::Cost;
+use crate::regalloc::problem::{AreaSet, Class, Machine, Reg, RegMask, index};
+
+index!(
+    /// One value's time in one register.
+    Segment, "segment"
+);
+
+pub struct SegmentData {
+    pub class: Class,
+    pub reg: Reg,
+    pub allowed: RegMask,
+    /// Two segments conflict if these overlap.
+    pub time: Range<u32>,
+    pub links: SmallVec<[Link; 2]>,
+}
+
+/// `cost` is paid unless the two ends share a register.
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub partner: Partner,
+    pub cost: Cost,
+}
+
+#[derive(Clone, Copy)]
+pub enum Partner {
+    Segment(Segment),
+    Fixed(Reg),
+}
+
+impl Partner {
+    pub fn segment(self) -> Option<Segment> {
+        if let Self::Segment(segment) = self { Some(segment) } else { None }
+    }
+
+    pub fn register(self, segments: &Segments) -> Reg {
+        match self {
+            Self::Segment(segment) => segments[segment].reg,
+            Self::Fixed(reg) => reg,
+        }
+    }
+}
+
+/// In the order of their starts.
+pub type Segments = PrimaryMap<Segment, SegmentData>;
+
+/// The price of a link that no move can serve.
+pub const INFINITE: Cost = 1 << 44;
+
+/// Successive sweeps try different ends of each move, so one that gains nothing is not the last.
+const MAX_IDLE_SWEEPS: u32 = 2;
+
+/// Tries each pair of `usable` areas up to `sweeps` times.
+pub fn recolour(machine: &Machine, segments: &mut Segments, usable: AreaSet, sweeps: u32) {
+    let mut search = Search::new(machine, segments);
+    let mut idle = 0;
+    for sweep in 0..sweeps {
+        let mut gain = 0;
+        for bank in machine.areas.banks.iter().map(|&bank| bank & usable) {
+            let with_moves = search.with_moves(bank);
+            for (a, b) in bank.iter().flat_map(|a| bank.iter().map(move |b| (a, b))) {
+                if a < b && with_moves.overlaps(AreaSet::only(a) | AreaSet::only(b)) {
+                    gain += search.exchange([a, b], sweep);
+                }
+            }
+        }
+        idle = if gain == 0 { idle + 1 } else { 0 };
+        if idle == MAX_IDLE_SWEEPS {
+            break;
+        }
+    }
+}
+
+struct Search<'a> {
+    machine: &'a Machine,
+    segments: &'a mut Segments,
+    /// By area: its segments, in order.
+    by_area: Vec<Vec<Segment>>,
+    network: Network,
+    /// These describe the step at hand: the segments in either area, and the chain of each.
+    members: Vec<Segment>,
+    chain_of: SecondaryMap<Segment, u32>,
+    /// By chain: whether all its segments are allowed in the other area.
+    is_free: Vec<bool>,
+    terms: Vec<Term>,
+}
+
+/// How one link's cost depends on which chains are exchanged.
+#[derive(Clone, Copy)]
+enum Term {
+    /// The cost changes by this much if the chain is.
+    Alone(u32, i64),
+    /// It is paid if only one of them is.
+    Joined([u32; 2], Cost),
+    /// It is saved if only one of them is.
+    Parted([u32; 2], Cost),
+}
+
+impl<'a> Search<'a> {
+    fn new(machine: &'a Machine, segments: &'a mut Segments) -> Self {
+        let mut by_area = vec![Vec::new(); machine.areas.units.len()];
+        for (segment, data) in segments.iter() {
+            machine.areas.of_register[data.reg].iter().for_each(|area| by_area[area].push(segment));
+        }
+        Self {
+            machine,
+            chain_of: SecondaryMap::with_capacity(segments.len()),
+            segments,
+            by_area,
+            network: Network::default(),
+            members: Vec::new(),
+            is_free: Vec::new(),
+            terms: Vec::new(),
+        }
+    }
+
+    fn areas(&self, partner: Partner) -> AreaSet {
+        self.machine.areas.of_register[partner.register(self.segments)]
+    }
+
+    /// The areas of `bank` at either end of a move.
+    fn with_moves(&self, bank: AreaSet) -> AreaSet {
+        let mut with_moves = AreaSet::EMPTY;
+        for &segment in bank.iter().flat_map(|area| &self.by_area[area]) {
+            let own = self.areas(Partner::Segment(segment));
+            for other in self.segments[segment].links.iter().map(|link| self.areas(link.partner)) {
+                if !own.overlaps(other) {
+                    with_moves |= own | other;
+                }
+            }
+        }
+        with_moves
+    }
+
+    /// Returns what it saved.
+    fn exchange(&mut self, pair: [usize; 2], sweep: u32) -> Cost {
+        self.find_chains(pair);
+        self.find_terms(pair);
+        let (is_exchanged, gain) = self.decide(sweep);
+        if !is_exchanged.contains(&true) {
+            return 0;
+        }
+        pair.iter().for_each(|&area| self.by_area[area].clear());
+        for &segment in &self.members {
+            if is_exchanged[self.chain_of[segment] as usize] {
+                let reg = self.counterpart(segment, pair);
+                self.segments[segment].reg = reg.expect("only a free chain is exchanged");
+            }
+            let own = self.areas(Partner::Segment(segment));
+            for area in pair.into_iter().filter(|&area| own.overlaps(AreaSet::only(area))) {
+                self.by_area[area].push(segment);
+            }
+        }
+        gain
+    }
+
+    /// The register that `segment` would have in the other area. A tuple has none.
+    fn counterpart(&self, segment: Segment, [a, b]: [usize; 2]) -> Option<Reg> {
+        let (machine, SegmentData { class, reg, allowed, .. }) =
+            (self.machine, &self.segments[segment]);
+        let (from, to) = match machine.areas.of_register[*reg] {
+            own if own == AreaSet::only(a) => (a, b),
+            own if own == AreaSet::only(b) => (b, a),
+            _ => return None,
+        };
+        // A high byte stays a high byte, so that two halves of an area remain apart.
+        let mut places =
+            machine.in_area(*class, from).iter().zip(machine.in_area(*class, to).iter());
+        let (_, position) = places.find(|&(own, _)| machine.member(*class, own) == *reg)?;
+        allowed.contains(position).then(|| machine.member(*class, position))
+    }
+
+    fn find_chains(&mut self, pair: [usize; 2]) {
+        self.members.clear();
+        pair.iter().for_each(|&area| self.members.extend(&self.by_area[area]));
+        // Two sorted runs, which a stable sort merges.
+        self.members.sort();
+        self.members.dedup();
+        self.is_free.clear();
+        let mut end = 0;
+        for &segment in &self.members {
+            let time = &self.segments[segment].time;
+            if time.start >= end {
+                self.is_free.push(true);
+            }
+            end = end.max(time.end);
+            let chain = self.is_free.len() - 1;
+            self.chain_of[segment] = chain as u32;
+            self.is_free[chain] = self.is_free[chain] && self.counterpart(segment, pair).is_some();
+        }
+    }
+
+    fn find_terms(&mut self, [a, b]: [usize; 2]) {
+        let both = AreaSet::only(a) | AreaSet::only(b);
+        self.terms.clear();
+        for &segment in &self.members {
+            let (chain, own) = (self.chain_of[segment], self.areas(Partner::Segment(segment)));
+            if !self.is_free[chain as usize] {
+                continue;
+            }
+            for &Link { partner, cost } in &self.segments[segment].links {
+                let theirs = self.areas(partner);
+                if !theirs.overlaps(both) {
+                    continue;
+                }
+                let other = partner.segment().map(|other| self.chain_of[other]);
+                let is_met = own.overlaps(theirs);
+                self.terms.push(match other.filter(|&other| self.is_free[other as usize]) {
+                    // A link is listed at both ends.
+                    Some(other) if other <= chain => continue,
+                    Some(other) if is_met => Term::Joined([chain, other], cost),
+                    Some(other) => Term::Parted([chain, other], cost),
+                    None => Term::Alone(chain, if is_met { cost as i64 } else { -(cost as i64) }),
+                });
+            }
+        }
+    }
+
+    /// By chain, whether to exchange it; and what that saves.
+    fn decide(&mut self, sweep: u32) -> (Vec<bool>, Cost) {
+        let count = self.is_free.len();
+        // A cut cannot reward two choices for differing. It can reward one and fine the other,
+        // which never understates the cost.
+        let mut bias = vec![0i64; count];
+        let mut clusters = UnionFind::new(count);
+        for (index, &term) in self.terms.iter().enumerate() {
+            match term {
+                Term::Alone(chain, change) => bias[chain as usize] += change,
+                Term::Joined([a, b], _) => clusters.unite(a as usize, b as usize),
+                Term::Parted(ends, cost) => {
+                    let rewarded =
+                        (sweep as usize + (index & sweep as usize >> 1).count_ones() as usize) % 2;
+                    bias[ends[rewarded] as usize] -= cost as i64;
+                    bias[ends[1 - rewarded] as usize] += cost as i64;
+                }
+            }
+        }
+        let cluster_of: Vec<usize> = (0..count).map(|chain| clusters.find(chain)).collect();
+        let (mut may_gain, mut may_lose) = (vec![false; count], vec![false; count]);
+        for (&cluster, &bias) in cluster_of.iter().zip(&bias) {
+            may_gain[cluster] |= bias < 0;
+            may_lose[cluster] |= bias > 0;
+        }
+
+        self.network.clear();
+        let mut choices: Vec<Choice> = Vec::with_capacity(count);
+        for (chain, &cluster) in cluster_of.iter().enumerate() {
+            choices.push(match (may_gain[cluster], may_lose[cluster]) {
+                _ if !self.is_free[chain] => Choice::NO,
+                (true, true) => self.network.choice(),
+                (true, false) => Choice::YES,
+                (false, _) => Choice::NO,
+            });
+            match (choices[chain], bias[chain]) {
+                (choice, gain @ ..0) => {
+                    self.network.charge(Choice::YES, choice, gain.unsigned_abs())
+                }
+                (choice, loss) => self.network.charge(choice, Choice::NO, loss.unsigned_abs()),
+            }
+        }
+        for &term in &self.terms {
+            if let Term::Joined(ends, cost) = term {
+                let [a, b] = ends.map(|chain| choices[chain as usize]);
+                self.network.charge(a, b, cost);
+                self.network.charge(b, a, cost);
+            }
+        }
+        self.network.solve();
+        let is_exchanged: Vec<bool> = choices.iter().map(|&c| self.network.is_taken(c)).collect();
+        // A cut that ran out of time may be worse than none.
+        match Cost::try_from(-self.change(&is_exchanged)) {
+            Ok(gain) => (is_exchanged, gain),
+            Err(_) => (Vec::new(), 0),
+        }
+    }
+
+    fn change(&self, is_exchanged: &[bool]) -> i64 {
+        let is = |chain: u32| is_exchanged[chain as usize];
+        let change = |&term: &Term| match term {
+            Term::Alone(chain, change) if is(chain) => change,
+            Term::Joined([a, b], cost) if is(a) != is(b) => cost as i64,
+            Term::Parted([a, b], cost) if is(a) != is(b) => -(cost as i64),
+            _ => 0,
+        };
+        self.terms.iter().map(change).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::regalloc::testing::Builder;
+
+    /// Two overlapping segments in `r0` and `r1`. The first would gain 3 in `r1`, and the second
+    /// would lose `loss` in `r0`, if it is `allowed` there. Returns the first's register.
+    fn first_register(loss: Cost, allowed: RegMask) -> String {
+        let f = Builder::new(2);
+        let (machine, class) = (&*f.problem.machine, f.class("wide"));
+        let segment = |name, allowed, cost| {
+            let links = [Link { partner: Partner::Fixed(f.reg("r1")), cost }].into_iter().collect();
+            SegmentData { class, reg: f.reg(name), allowed, time: 0..2, links }
+        };
+        let mut segments = Segments::from_iter([
+            segment("r0", machine.all(class), 3),
+            segment("r1", allowed, loss),
+        ]);
+        recolour(machine, &mut segments, machine.areas.banks[0], 1);
+        let [first, second] = [0, 1].map(|index| segments[Segment::from_u32(index)].reg);
+        assert_ne!(first, second);
+        f.problem.reg_name(first)
+    }
+
+    #[test]
+    fn overlapping_segments_trade_registers_only_if_that_pays_overall() {
+        assert_eq!(first_register(2, RegMask::first_n(2)), "$r1");
+        assert_eq!(first_register(4, RegMask::first_n(2)), "$r0");
+    }
+
+    #[test]
+    fn a_segment_that_cannot_move_holds_its_whole_chain() {
+        assert_eq!(first_register(0, RegMask::only(1)), "$r0");
+    }
+}

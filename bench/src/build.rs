@@ -240,6 +240,14 @@ impl Compiled<'_> {
         self.objects_by_regatta(regatta, &[VERIFY], directory.path()).map(drop)
     }
 
+    /// Sums up the objects that `regatta` makes of the program, without the machine verifier.
+    pub fn hash_of_objects(&self, regatta: &Regatta) -> Result<String> {
+        let directory = tempfile::tempdir()?;
+        let objects = self.objects_by_regatta(regatta, &[], directory.path())?;
+        let keys = objects.iter().map(|object| Key::of_file(object)).collect::<Result<Vec<_>>>()?;
+        Ok(Key::of(keys).to_string())
+    }
+
     fn tool(&self, name: &str) -> Command {
         self.builder.toolchain.command(name)
     }

@@ -3,9 +3,9 @@
 //! A product has a plain name, for people to find it by. Beside it lies a key that sums up all that
 //! it was made from, and it is made again when that changes.
 
-use std::fs;
 use std::hash::Hash;
 use std::path::Path;
+use std::{fmt, fs};
 
 use anyhow::{Context, Result};
 use xxhash_rust::xxh3::Xxh3;
@@ -25,13 +25,19 @@ impl Key {
     }
 }
 
+impl fmt::Display for Key {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{:032x}", self.0)
+    }
+}
+
 /// Sees that `product` exists and was made from `key`, calling `make` with a path to write if not.
 /// The product appears whole or not at all, so runs may share a cache or be interrupted.
 pub fn ensure(product: &Path, key: Key, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     let directory = product.parent().context("a product lies in a directory")?;
     let name = product.file_name().context("a product has a name")?;
     let stamp = directory.join(format!(".{}.key", name.display()));
-    let key = format!("{:032x}\n", key.0);
+    let key = format!("{key}\n");
     if product.exists() && fs::read_to_string(&stamp).is_ok_and(|recorded| recorded == key) {
         return Ok(());
     }

@@ -87,6 +87,12 @@ impl Level {
         self.can_run() && self != Self::O2V4 && self.emulator().is_none()
     }
 
+    /// Whether MIR text cannot carry its code.
+    pub(crate) fn needs_plugin(self) -> bool {
+        matches!(self.target(), "arm" | "mips" | "hexagon")
+            || matches!(self, Self::O2Hardened | Self::O2AArch64Hardened | Self::O2RiscV64Hardened)
+    }
+
     /// What `regatta --target` calls its architecture.
     pub(crate) fn target(self) -> &'static str {
         match self {

@@ -1,11 +1,12 @@
 //! Which LLVM builds the corpus, and how Regatta gets at its functions.
 
+use std::fmt;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
-use crate::Program;
+use crate::{Level, Program};
 
 const DEFAULT_LLVM: u32 = 19;
 
@@ -23,6 +24,12 @@ pub struct Toolchain {
 pub enum FrontEnd {
     Text,
     Plugin,
+}
+
+impl fmt::Display for FrontEnd {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(self.to_possible_value().expect("no front end is hidden").get_name())
+    }
 }
 
 impl Default for Toolchain {
@@ -48,6 +55,11 @@ impl Toolchain {
         names_or_paths.iter().map(find).collect()
     }
 
+    pub fn carries(self, program: &Program, level: Level) -> bool {
+        let needs_plugin = program.manifest.needs_plugin || level.needs_plugin();
+        self.via == FrontEnd::Plugin || (self.llvm == DEFAULT_LLVM && !needs_plugin)
+    }
+
     pub fn command(self, tool: &str) -> Command {
         Command::new(format!("{tool}-{}", self.llvm))
     }
@@ -58,7 +70,6 @@ impl Toolchain {
     }
 
     pub(crate) fn regatta_options(self) -> [String; 2] {
-        let via = self.via.to_possible_value().expect("no front end is hidden");
-        [format!("--llvm={}", self.llvm), format!("--via={}", via.get_name())]
+        [format!("--llvm={}", self.llvm), format!("--via={}", self.via)]
     }
 }

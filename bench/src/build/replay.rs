@@ -14,14 +14,8 @@ use crate::process::run_tool;
 use crate::sources::key_of_tree;
 
 /// What decides the problems. A key on the binary would discard them at each change to an allocator.
-const LOWERING: [&str; 6] = [
-    "src/mir/lower",
-    "src/frontend",
-    "src/target",
-    "src/analysis/frequency",
-    "src/problem_file",
-    "tablegen",
-];
+const LOWERING: [&str; 4] =
+    ["src/frontend", "src/regalloc/analysis/frequency", "src/regalloc/problem/file", "tablegen"];
 
 /// One function's part of `--stats-file`.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

@@ -2,6 +2,7 @@
 
 mod cli;
 mod compare;
+mod diagnostic;
 mod driver;
 mod frontend;
 #[cfg(any(fuzzing, test))]

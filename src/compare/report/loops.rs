@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use svg::node::element::{Circle, Group, Line, Marker, Path, Rectangle, Style, Text, Title};
 use svg::{Document, Node};
 
-use super::terminal::printable;
 use super::terminal::table::{Cell, Table};
+use crate::diagnostic::printable;
 use crate::regalloc::loops::lora::meeting::MeetingGraph;
 use crate::regalloc::loops::lora::{Instance, Loop, Solution};
 

@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Architecture;
 use super::description::Description;
-use super::validate::{Flaw, validate};
-use crate::json::{Step, cause_of, line_at, without_byte_order_mark};
+use super::validate::validate;
+use crate::json::{Source, Step};
 
 /// The version of the format that this build reads and writes.
 pub const VERSION: u32 = 1;
@@ -41,25 +41,25 @@ impl Description {
 
     /// Parses and validates `json`. Errors begin with `file` and the line at fault.
     pub fn parse(json: &[u8], file: &str) -> Result<Self> {
-        let json = without_byte_order_mark(json);
-        let description: Self = match serde_json::from_slice(json) {
-            Ok(description @ Self { version: VERSION, .. }) => description,
-            Ok(Self { version, .. }) => bail!(unsupported_version(json, file, version)),
+        let source = Source::new(file, json);
+        let description: Self = match source.parse() {
+            Ok(description @ Self { version: VERSION, .. }) => Ok(description),
+            Ok(Self { version, .. }) => Err(unsupported_version(source, version)),
             // A file of another kind or version fails in some detail, which is not the cause.
-            Err(error) => match serde_json::from_slice(json) {
-                Ok(Identity { dump_version: Some(_), .. }) => {
-                    bail!(
-                        "{file}:1: this is TableGen's own dump; make a description of it with `regatta import`"
-                    )
-                }
+            Err(error) => Err(match source.parse() {
+                Ok(Identity { dump_version: Some(_), .. }) => source.error_at(
+                    [],
+                    "this is TableGen's own dump; make a description of it with `regatta import`",
+                ),
                 Ok(Identity { version: Some(version), .. }) if version != VERSION => {
-                    bail!(unsupported_version(json, file, version))
+                    unsupported_version(source, version)
                 }
-                _ => bail!("{file}:{}: {}", error.line(), cause_of(&error)),
-            },
-        };
-        validate(&description)
-            .map_err(|flaw| anyhow!("{file}:{}: {flaw}", line_of_flaw(json, &flaw)))?;
+                _ => source.parse_error(&error),
+            }),
+        }?;
+        validate(&description).map_err(|flaw| {
+            source.error_at([Step::Field(flaw.table), Step::Item(flaw.position)], &flaw)
+        })?;
         Ok(description)
     }
 
@@ -91,16 +91,12 @@ struct Identity {
     dump_version: Option<u32>,
 }
 
-fn unsupported_version(json: &[u8], file: &str, version: u32) -> String {
-    let line = line_at(json, [Step::Field("version")]);
-    format!(
-        "{file}:{line}: the description has format version {version}, but this Regatta reads version {VERSION}; \
+fn unsupported_version(source: Source, version: u32) -> anyhow::Error {
+    let cause = format!(
+        "the description has format version {version}, but this Regatta reads version {VERSION}; \
          make it again with `regatta import`"
-    )
-}
-
-fn line_of_flaw(json: &[u8], flaw: &Flaw) -> usize {
-    line_at(json, [Step::Field(flaw.table), Step::Item(flaw.position)])
+    );
+    source.error_at([Step::Field("version")], cause)
 }
 
 fn compact(value: &impl Serialize) -> String {

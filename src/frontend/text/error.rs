@@ -1,6 +1,9 @@
 //! The one error type of the text front end, so that every failure names a file, a line and a cause.
 
 use std::fmt;
+use std::ops::Range;
+
+use crate::diagnostic;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -29,13 +32,24 @@ struct Details {
     function: Option<String>,
     cause: String,
     remedy: Option<String>,
+    /// The addresses of the text at fault, so that an error need not borrow the source.
+    culprit: Option<Range<usize>>,
+    snippet: String,
 }
 
 impl Error {
     /// `line` counts from 1 at the top of the file.
     pub fn new(kind: ErrorKind, line: u32, cause: impl Into<String>) -> Self {
-        let cause = cause.into();
-        Self(Box::new(Details { kind, file: None, line, function: None, cause, remedy: None }))
+        Self(Box::new(Details {
+            kind,
+            file: None,
+            line,
+            function: None,
+            cause: cause.into(),
+            remedy: None,
+            culprit: None,
+            snippet: String::new(),
+        }))
     }
 
     pub fn malformed(line: u32, cause: impl Into<String>) -> Self {
@@ -59,6 +73,26 @@ impl Error {
         self
     }
 
+    /// Names the text at fault, which is a slice of the error's line in the source.
+    pub fn at(mut self, culprit: &str) -> Self {
+        let start = culprit.as_ptr().addr();
+        self.0.culprit = Some(start..start + culprit.len());
+        self
+    }
+
+    /// Shows the error's line of `source` below the message. The mark is under what [`Self::at`]
+    /// named if that starts in the line, and otherwise under the whole line.
+    pub fn with_source(mut self, source: &str) -> Self {
+        let (source, base) = (source.as_bytes(), source.as_ptr().addr());
+        if let Some(line) = diagnostic::line_span(source, self.0.line as usize) {
+            let culprit = (self.0.culprit.take())
+                .filter(|culprit| (base + line.start..=base + line.end).contains(&culprit.start))
+                .map(|culprit| culprit.start - base..culprit.end - base);
+            self.0.snippet = diagnostic::snippet(source, culprit.unwrap_or(line));
+        }
+        self
+    }
+
     pub fn in_function(mut self, name: &str) -> Self {
         self.0.function = Some(name.to_owned());
         self
@@ -77,7 +111,7 @@ impl Error {
         self.0.kind
     }
 
-    /// The function and the cause, for a warning about text that the user never sees.
+    /// The function and the cause in one line, for a warning about text that the user never sees.
     pub fn summary(&self) -> String {
         match &self.0.function {
             Some(function) => format!("in function `{function}`: {}", self.0.cause),
@@ -92,7 +126,7 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { file, line, remedy, .. } = &*self.0;
+        let Details { file, line, remedy, snippet, .. } = &*self.0;
         match file {
             Some(file) => write!(f, "{file}:{line}: ")?,
             None => write!(f, "line {line}: ")?,
@@ -101,7 +135,7 @@ impl fmt::Display for Error {
         if let Some(remedy) = remedy {
             write!(f, "\n  help: {remedy}")?;
         }
-        Ok(())
+        f.write_str(snippet)
     }
 }
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::Result;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::json::{self, Step};
+use crate::json::{Source, Step};
 use crate::regalloc::loops::lora::{Instance, Lifetime, Loop};
 
 const VERSION: u32 = 1;
@@ -76,42 +76,52 @@ struct Output<'a> {
 
 /// Errors begin with `file` and the line at fault.
 pub fn read(text: &str, file: &str) -> Result<Loop> {
-    let json = json::without_byte_order_mark(text.as_bytes());
-    if let Ok(Identity { version }) = serde_json::from_slice(json) {
-        let line = json::line_at(json, [Step::Field("version")]);
-        ensure!(
-            version == VERSION,
-            "{file}:{line}: this is version {version}, and only {VERSION} is known"
-        );
+    let source = Source::new(file, text.as_bytes());
+    if let Ok(Identity { version }) = source.parse()
+        && version != VERSION
+    {
+        let cause = format!("this is version {version}, and only {VERSION} is known");
+        return Err(source.error_at([Step::Field("version")], cause));
     }
-    let input: Input = serde_json::from_slice(json)
-        .map_err(|error| anyhow!("{file}:{}: {}", error.line().max(1), json::cause_of(&error)))?;
+    let input: Input = source.parse().map_err(|error| source.parse_error(&error))?;
     let lifetimes = input.lifetimes.into_iter().map(|Entry { name, start, end, file, uses }| {
         Lifetime { name, start, end, file, uses: uses.unwrap_or(1) }
     });
     let Limits(limits) = input.limits.unwrap_or_default();
     let mut body = Loop { ii: input.ii, lifetimes: lifetimes.collect(), limits: BTreeMap::new() };
     for (name, count) in limits {
-        let line = || json::line_at(json, [Step::Field("limits"), Step::Field(&name)]);
         let files: Vec<&str> = body.files().into_keys().collect();
-        ensure!(
-            files.contains(&&*name),
-            "{file}:{}: `limits` names the register file `{name}`, but the lifetimes have only: {}",
-            line(),
-            files.join(", ")
-        );
-        let earlier = body.limits.insert(name.clone(), count);
-        ensure!(earlier.is_none(), "{file}:{}: `limits` names `{name}` twice", line());
+        let cause = if !files.contains(&&*name) {
+            let files = files.join(", ");
+            format!(
+                "`limits` names the register file `{name}`, but the lifetimes have only: {files}"
+            )
+        } else if body.limits.insert(name.clone(), count).is_some() {
+            format!("`limits` names `{name}` twice")
+        } else {
+            continue;
+        };
+        return Err(source.error_at([Step::Field("limits"), Step::Field(&name)], cause));
     }
     Ok(body)
 }
 
 /// The line of a lifetime, or else of the initiation interval.
 pub fn line_of(text: &str, lifetime: Option<usize>) -> usize {
-    let json = json::without_byte_order_mark(text.as_bytes());
+    let source = Source::new("", text.as_bytes());
+    let span = match lifetime {
+        Some(index) => source.span_at([Step::Field("lifetimes"), Step::Item(index)]),
+        None => source.span_at([Step::Field("ii")]),
+    };
+    crate::diagnostic::line_number(source.json, span.start)
+}
+
+/// An error that marks a lifetime, or else the initiation interval.
+pub fn error_at(text: &str, file: &str, lifetime: Option<usize>, cause: &str) -> anyhow::Error {
+    let source = Source::new(file, text.as_bytes());
     match lifetime {
-        Some(index) => json::line_at(json, [Step::Field("lifetimes"), Step::Item(index)]),
-        None => json::line_at(json, [Step::Field("ii")]),
+        Some(index) => source.error_at([Step::Field("lifetimes"), Step::Item(index)], cause),
+        None => source.error_at([Step::Field("ii")], cause),
     }
 }
 

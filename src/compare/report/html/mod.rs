@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::align::{self, Line, LineKind, Stretch};
 use super::metrics::{Group, Series};
 use super::{Comparison, Function, Version};
-use crate::compare::report::terminal::printable;
+use crate::diagnostic::printable;
 use crate::regalloc::occupancy::Occupancy;
 
 const MARKUP: &str = include_str!("page.html");

@@ -13,7 +13,9 @@ use super::{Comparison, Function, Run};
 use text::compact;
 
 pub use table::{Cell, Table};
-pub use text::{grouped, printable};
+pub use text::grouped;
+
+pub use crate::diagnostic::printable;
 
 const WIDTH: usize = 100;
 const HEADING: Style = Style::new().bold();

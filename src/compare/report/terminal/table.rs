@@ -4,7 +4,8 @@ use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use super::HEADING;
-use super::text::{fit, padded, printable};
+use super::text::{fit, padded};
+use crate::diagnostic::printable;
 
 const GAP: usize = 2;
 

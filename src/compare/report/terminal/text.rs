@@ -2,17 +2,7 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// `text` with an escape for each character that could move the cursor or reorder the line.
-pub fn printable(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '\'' | '"' | '\\' => out.push(character),
-            _ => out.extend(character.escape_debug()),
-        }
-    }
-    out
-}
+use crate::diagnostic::printable;
 
 /// `text`, printable and at most `width` columns wide.
 pub fn fit(text: &str, width: usize) -> String {
@@ -62,8 +52,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn names_cannot_control_the_terminal() {
-        assert_eq!(printable("a b'c\u{1b}[2J\n\u{202e}é"), r"a b'c\u{1b}[2J\n\u{202e}é");
+    fn wide_characters_take_two_columns() {
         assert_eq!(fit("関数の名前", 6), "関数…");
     }
 

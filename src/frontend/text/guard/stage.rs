@@ -7,19 +7,19 @@ const STOP_AT_GREEDY: &str = "make it with `llc -O2 -no-x86-call-frame-opt -stop
 
 /// Refuses what no allocator could take.
 pub fn check_ready(function: &Function) -> Result<()> {
-    let wrong = |line, cause: &str| Err(Error::malformed(line, cause).with_remedy(STOP_AT_GREEDY));
     for &Instruction { opcode, line, .. } in function.instructions() {
-        if opcode.starts_with("G_") {
-            return wrong(line, &format!("instructions are not selected yet (`{opcode}`)"));
-        }
-        if matches!(opcode, "PHI" | "REG_SEQUENCE" | "INSERT_SUBREG") {
-            return wrong(line, &format!("the function is still in SSA form (`{opcode}`)"));
-        }
+        let cause = match opcode {
+            _ if opcode.starts_with("G_") => "instructions are not selected yet",
+            "PHI" | "REG_SEQUENCE" | "INSERT_SUBREG" => "the function is still in SSA form",
+            _ => continue,
+        };
+        let error = Error::malformed(line, format!("{cause} (`{opcode}`)"));
+        return Err(error.at(opcode).with_remedy(STOP_AT_GREEDY));
     }
     if function.frame_flag("isCalleeSavedInfoValid") {
         let cause =
             "the function is finished code; at -O0 llc never reaches greedy, so never stops";
-        return wrong(function.line(), cause);
+        return Err(Error::malformed(function.line(), cause).with_remedy(STOP_AT_GREEDY));
     }
     Ok(())
 }

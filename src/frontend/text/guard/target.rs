@@ -9,11 +9,14 @@ use crate::frontend::text::{Error, Result};
 pub fn check(ir: &IrModule) -> Result<Architecture> {
     if let Some(triple) = ir.triple.filter(|triple| PluginOnly::of_triple(triple).is_some()) {
         let cause = format!("MIR text cannot carry the target `{triple}`");
-        return Err(Error::lost_in_text(ir.line_of(triple), cause).with_remedy(USE_PLUGIN));
+        return Err(Error::lost_in_text(ir.line_of(triple), cause)
+            .at(triple)
+            .with_remedy(USE_PLUGIN));
     }
     let unsupported = |what, culprit| {
         let cause = format!("the {what} `{culprit}` is not supported");
         Error::unsupported(ir.line_of(culprit), cause)
+            .at(culprit)
             .with_remedy("MIR text works for Linux on x86-64, i686, AArch64 and RISC-V 64")
     };
     let named =
@@ -32,6 +35,7 @@ pub fn check(ir: &IrModule) -> Result<Architecture> {
 pub fn check_no_tiles(function: &Function) -> Result<()> {
     match function.registers.iter().find(|register| register.is_used && register.class == "tile") {
         Some(tile) => Err(Error::unsupported(tile.line, "AMX tile registers are not supported")
+            .at(tile.class)
             .with_remedy("use `regatta llc` without --strict, which leaves them to greedy")),
         None => Ok(()),
     }

@@ -26,10 +26,10 @@ pub fn check(module: &Module, function: &Function) -> Result<()> {
     };
     if let Some(entry) = function.header.entries().iter().find(|e| !FIELDS.contains(&e.key)) {
         return Err(if NEWER_FIELDS.contains(&entry.key) {
-            from("newer", entry.line)
+            from("newer", entry.line).at(entry.key)
         } else {
             let cause = format!("LLVM {LLVM_MAJOR}'s MIR has no field `{}`", entry.key);
-            Error::malformed(entry.line, cause)
+            Error::malformed(entry.line, cause).at(entry.key)
         });
     }
     // An empty `savePoint` shows that every field was printed, and LLVM 19 added the other.

@@ -71,6 +71,7 @@ pub(super) fn parse_body<'a>(
     for (line, text) in (first_line..).zip(body.lines().map(scan::strip_comment)) {
         let expected = |what: &str, found: &str| {
             Error::malformed(line, format!("expected {what}, found `{}`", scan::excerpt(found)))
+                .at(found)
         };
         if text.is_empty() || text.starts_with('#') {
             continue;

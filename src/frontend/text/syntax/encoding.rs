@@ -1,15 +1,19 @@
 //! Turns the bytes of a MIR file into text.
 
-use memchr::{memchr, memchr_iter, memmem};
+use memchr::{memchr, memmem};
 
+use super::scan::count_newlines;
 use crate::frontend::text::{Error, Result};
 
 pub fn decode(bytes: Vec<u8>) -> Result<String> {
     let text = String::from_utf8(bytes)
         .or_else(|error| String::from_utf8(with_plain_module_id(error.into_bytes())));
     let mut text = text.map_err(|error| {
-        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        Error::malformed(1 + memchr_iter(b'\n', valid).count() as u32, "this is not UTF-8 text")
+        let (text, at) =
+            (String::from_utf8_lossy(error.as_bytes()), error.utf8_error().valid_up_to());
+        let culprit = &text[at..at + char::REPLACEMENT_CHARACTER.len_utf8()];
+        let line = 1 + count_newlines(&text[..at]);
+        Error::malformed(line, "this is not UTF-8 text").at(culprit).with_source(&text)
     })?;
     // llc takes a last `...` for a key unless its line is ended.
     if let Some((before, last)) = text.rsplit_once('\n').filter(|(_, last)| !last.is_empty()) {

@@ -121,14 +121,17 @@ impl<'a> Function<'a> {
             let mut successors = block.successors.iter().flatten();
             successors.try_for_each(|successor| blocks.check(successor.block, block.line))?;
             for Instruction { operands, line, .. } in &block.instructions {
-                operands.iter().try_for_each(|operand| match operand.kind {
-                    OperandKind::Block(id) => blocks.check(id, *line),
-                    OperandKind::StackObject(id) => stack.check(id, *line),
-                    OperandKind::FixedStackObject(id) => fixed.check(id, *line),
-                    OperandKind::Constant(id) => constants.check(id, *line),
-                    OperandKind::JumpTable(id) => tables.check(id, *line),
-                    _ => Ok(()),
-                })?;
+                for operand in operands {
+                    let (ids, id) = match operand.kind {
+                        OperandKind::Block(id) => (&blocks, id),
+                        OperandKind::StackObject(id) => (&stack, id),
+                        OperandKind::FixedStackObject(id) => (&fixed, id),
+                        OperandKind::Constant(id) => (&constants, id),
+                        OperandKind::JumpTable(id) => (&tables, id),
+                        _ => continue,
+                    };
+                    ids.check(id, *line).map_err(|error| error.at(operand.text))?;
+                }
             }
         }
         Ok(())

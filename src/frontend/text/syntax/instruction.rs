@@ -41,10 +41,11 @@ impl<'a> Instruction<'a> {
         table: &mut RegisterTable<'a>,
     ) -> Result<Self> {
         let (defs, rest, memory) = split_sections(text).map_err(|cause| {
-            Error::malformed(line, format!("{cause} in `{}`", scan::excerpt(text)))
+            Error::malformed(line, format!("{cause} in `{}`", scan::excerpt(text))).at(text)
         })?;
         let (flags, opcode, arguments) = split_opcode(rest).ok_or_else(|| {
             Error::malformed(line, format!("expected an opcode in `{}`", scan::excerpt(text)))
+                .at(rest)
         })?;
 
         let mut operands = Vec::with_capacity(8);
@@ -53,7 +54,7 @@ impl<'a> Instruction<'a> {
             let OperandKind::Register(register) = &mut operand.kind else {
                 let cause =
                     format!("`{}` stands before `=` but is no register", scan::excerpt(def));
-                return Err(Error::malformed(line, cause));
+                return Err(Error::malformed(line, cause).at(def));
             };
             register.flags.def = true;
             operands.push(operand);

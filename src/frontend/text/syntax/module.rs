@@ -69,7 +69,7 @@ impl<'a> Module<'a> {
             self.ir = IrModule::parse(document)?;
         } else if !is_blank(after_marker) {
             let cause = format!("unexpected `{}` after a document marker", excerpt(after_marker));
-            return Err(Error::malformed(document.line - 1, cause));
+            return Err(Error::malformed(document.line - 1, cause).at(after_marker));
         } else if !document.text.lines().all(is_blank) {
             self.documents.push(document);
         }

@@ -66,8 +66,9 @@ pub struct RegisterFlags {
 impl<'a> Operand<'a> {
     pub(super) fn parse(text: &'a str, line: u32, table: &mut RegisterTable<'a>) -> Result<Self> {
         let invalid = || match text {
-            "" => Error::malformed(line, "an operand is missing"),
-            _ => Error::malformed(line, format!("`{}` is not an operand", scan::excerpt(text))),
+            "" => Error::malformed(line, "an operand is missing").at(text),
+            _ => Error::malformed(line, format!("`{}` is not an operand", scan::excerpt(text)))
+                .at(text),
         };
         let (flags, rest) = take_flags(without_comment(text));
         let kind = match WrittenRegister::parse(rest) {
@@ -138,7 +139,7 @@ impl<'a> WrittenRegister<'a> {
             name if self.is_virtual => Register::Virtual(table.mention(name, self.class, line)?),
             name if self.sub_register.or(self.class).is_some() => {
                 let cause = format!("the physical register `${name}` takes no class or index");
-                return Err(Error::malformed(line, cause));
+                return Err(Error::malformed(line, cause).at(name));
             }
             "noreg" => Register::None,
             name => Register::Physical(name),

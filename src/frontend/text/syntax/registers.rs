@@ -26,7 +26,7 @@ impl<'a> RegisterTable<'a> {
     /// Records an entry of `registers:`.
     pub fn declare(&mut self, name: &'a str, class: &'a str, line: u32) -> Result<()> {
         if self.by_name.insert(name, self.registers.len() as u32).is_some() {
-            return Err(Error::malformed(line, format!("`%{name}` is declared twice")));
+            return Err(Error::malformed(line, format!("`%{name}` is declared twice")).at(name));
         }
         self.registers.push(VirtualRegister { name, class, line, is_used: false });
         Ok(())
@@ -44,7 +44,7 @@ impl<'a> RegisterTable<'a> {
             Some(class) if register.class.is_empty() => register.class = class,
             Some(class) if class != register.class => {
                 let cause = format!("`%{name}` has class `{}`, not `{class}`", register.class);
-                return Err(Error::malformed(line, cause));
+                return Err(Error::malformed(line, cause).at(class));
             }
             _ => {}
         }
@@ -54,7 +54,7 @@ impl<'a> RegisterTable<'a> {
     pub fn finish(self) -> Result<Vec<VirtualRegister<'a>>> {
         match self.registers.iter().find(|register| register.is_used && register.class.is_empty()) {
             Some(VirtualRegister { name, line, .. }) => {
-                Err(Error::malformed(*line, format!("`%{name}` has no register class")))
+                Err(Error::malformed(*line, format!("`%{name}` has no register class")).at(name))
             }
             None => Ok(self.registers),
         }

@@ -1,6 +1,6 @@
 use super::operand::RegisterFlags;
 use super::*;
-use crate::frontend::text::Result;
+use crate::frontend::text::{Error, Result};
 
 const HAND_WRITTEN: &str = r#"# A comment before the first document.
 --- |
@@ -127,6 +127,37 @@ fn edits_are_reported_with_line_and_cause() {
 }
 
 #[test]
+fn the_text_at_fault_is_marked_or_else_its_line() {
+    for (old, new, culprit) in [
+        ("%stack.2.x", "%stack.3", "%stack.3"),
+        ("killed $edi", "killed 5", "killed 5"),
+        ("CALL64r %7", "CALL64r %7:gr8", "gr8"),
+        ("$xmm0:0x0000000000000002", "xmm0", "xmm0"),
+        ("size: 4,", "size: four,", "four"),
+        ("stack:", "registers:", "registers"),
+        ("bb.1:", "bb.0: ; again", "bb.0: ; again"),
+    ] {
+        let unix = HAND_WRITTEN.replacen(old, new, 1);
+        for text in [format!("\u{feff}{}", unix.replace('\n', "\r\n")), unix] {
+            let error = parse(&text).unwrap_err().with_remedy("mend it").with_source(&text);
+            let message = error.to_string();
+            let [_, "  help: mend it", _, line, marks] = Vec::from_iter(message.lines())[..] else {
+                panic!("{message}")
+            };
+            assert_eq!(&line[marks.find('^').unwrap()..marks.len()], culprit, "{message}");
+            assert!(!error.summary().contains('\n'));
+        }
+    }
+}
+
+#[test]
+fn a_culprit_from_another_text_is_not_marked() {
+    let error = |line| Error::malformed(line, "why").at("a").with_source("\n a b").to_string();
+    assert_eq!(error(2), "line 2: why\n  |\n2 |  a b\n  |  ^^^");
+    assert_eq!([error(0), error(3)], ["line 0: why", "line 3: why"]);
+}
+
+#[test]
 fn every_truncation_of_llc_output_is_an_error() {
     let text = HAND_WRITTEN.replace("  target", "  ; ModuleID = 'x'\n  target") + "...";
     assert!(parse(&text).is_ok());
@@ -141,7 +172,8 @@ fn no_single_change_of_a_character_panics() {
     for at in 0..HAND_WRITTEN.len() {
         for new in ["", "é", "\n", "\"", "'", "(", ")", "{", "[", ":", "=", ",", "\\", "-", "%"] {
             let text = [&HAND_WRITTEN[..at], new, &HAND_WRITTEN[at + 1..]].concat();
-            rejected += usize::from(parse(&text).is_err());
+            rejected +=
+                usize::from(parse(&text).map_err(|error| error.with_source(&text)).is_err());
         }
     }
     assert!(rejected > HAND_WRITTEN.len());

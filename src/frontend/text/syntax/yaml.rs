@@ -113,6 +113,7 @@ impl<'a> Node<'a> {
 
     pub fn expected(&self, what: &str) -> Error {
         Error::malformed(self.line, format!("expected {what}, found `{}`", excerpt(self.text)))
+            .at(self.text)
     }
 }
 
@@ -289,7 +290,8 @@ impl<'a> Parser<'a> {
         if !inner.contains('\\') {
             return Ok(inner.into());
         }
-        let invalid = || Error::malformed(self.line, format!("bad escape in `{}`", excerpt(inner)));
+        let invalid =
+            || Error::malformed(self.line, format!("bad escape in `{}`", excerpt(inner))).at(inner);
         unescape(inner).map(Cow::Owned).ok_or_else(invalid)
     }
 
@@ -301,7 +303,7 @@ impl<'a> Parser<'a> {
             match rest.as_bytes().get(end) {
                 None | Some(b'\n') => {
                     let cause = format!("the quote in `{}` is not closed", excerpt(rest));
-                    return Err(Error::malformed(self.line, cause));
+                    return Err(Error::malformed(self.line, cause).at(rest));
                 }
                 Some(_) if at_escape(&rest.as_bytes()[end..]) => end += 2,
                 Some(&byte) if byte == quote => break,
@@ -316,7 +318,7 @@ impl<'a> Parser<'a> {
         let length = self.key_length().ok_or_else(|| self.expected("`key: value`"))?;
         let key = self.rest()[..length].trim_ascii_end();
         if earlier.iter().any(|entry| entry.key == key) {
-            return Err(Error::malformed(self.line, format!("`{key}` is given twice")));
+            return Err(Error::malformed(self.line, format!("`{key}` is given twice")).at(key));
         }
         self.position += length + 1;
         Ok(key)
@@ -386,7 +388,7 @@ impl<'a> Parser<'a> {
             Some(_) => format!("`{}`", excerpt(self.rest())),
             None => "the end of the function".to_owned(),
         };
-        Error::malformed(self.line, format!("expected {what}, found {found}"))
+        Error::malformed(self.line, format!("expected {what}, found {found}")).at(self.rest())
     }
 }
 

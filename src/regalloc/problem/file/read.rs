@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use cranelift_entity::EntityRef;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::schema::{self, FORMAT, VERSION};
-use crate::json::{self, Step};
+use crate::json::{Source, Step};
 use crate::regalloc::analysis::constants::validate_constants;
 use crate::regalloc::problem::{
     Access, BlockData, Class, ClobberSet, Clobbers, EdgeData, Effects, FixedOperand, Frame, Goal,
@@ -25,18 +25,16 @@ const MAX_CLASSES: usize = 256;
 
 /// Parses and validates `text`. Errors begin with `file` and the line at fault.
 pub fn read(text: &str, file: &str) -> Result<Vec<Problem>> {
-    let json = json::without_byte_order_mark(text.as_bytes());
-    let located = |Flaw { path, cause }| {
-        anyhow!("{file}:{}: {cause}", json::line_at(json, path.into_iter().rev()))
-    };
-    let parsed: schema::File = serde_json::from_slice(json).map_err(|error| {
+    let source = Source::new(file, text.as_bytes());
+    let located = |Flaw { path, cause }| source.error_at(path.into_iter().rev(), cause);
+    let parsed: schema::File = source.parse().map_err(|error| {
         // A file of another kind or version fails in some detail, which is not the cause.
-        match serde_json::from_slice(json).map(Identity::check) {
+        match source.parse().map(Identity::check) {
             Ok(Err(flaw)) => located(flaw),
-            _ if error.line() == 1 && !json.trim_ascii_start().starts_with(b"{") => {
+            _ if error.line() == 1 && !source.json.trim_ascii_start().starts_with(b"{") => {
                 located(not_a_problem_file())
             }
-            _ => anyhow!("{file}:{}: {}", error.line().max(1), json::cause_of(&error)),
+            _ => source.parse_error(&error),
         }
     })?;
     problems(&parsed).map_err(located)

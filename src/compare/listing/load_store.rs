@@ -47,7 +47,7 @@ impl Dialect for LoadStore {
     fn registers(&self, text: &str, role: Role) -> u64 {
         match role {
             Role::Spill | Role::Reload | Role::Save | Role::Restore => {
-                self.transfer(text).0.len().max(1) as u64
+                self.transferred(text).len().max(1) as u64
             }
             _ => 1,
         }
@@ -94,22 +94,19 @@ impl LoadStore {
         if (self.is_store)(statement.mnemonic) { Role::Spill } else { Role::Reload }
     }
 
-    /// The registers that a load or store moves, and its address.
-    fn transfer<'a>(&self, text: &'a str) -> (Vec<&'a str>, &'a str) {
+    /// The registers that a load or store moves.
+    fn transferred<'a>(&self, text: &'a str) -> Vec<&'a str> {
         let operands = Statement::parse(text).operands;
-        let address = operands.iter().copied().find(|operand| operand.contains(['[', '(']));
-        let registers = match operands.iter().find_map(|operand| register_list(operand)) {
+        match operands.iter().find_map(|operand| register_list(operand)) {
             Some(list) => list,
             None => operands.into_iter().take_while(|&each| (self.is_register)(each)).collect(),
-        };
-        (registers, address.unwrap_or_default())
+        }
     }
 
     /// Is the same for a store and for the load that undoes it.
     fn transfer_key(&self, text: &str) -> String {
-        let (registers, address) = self.transfer(text);
         let moves_stack = (self.write_back)(&Statement::parse(text)).is_some();
-        format!("{registers:?}{}", if moves_stack { "" } else { address })
+        format!("{:?}{}", self.transferred(text), if moves_stack { "" } else { address(text) })
     }
 
     /// An instruction in a delay slot has no comment, but has the address of one that does.
@@ -119,11 +116,11 @@ impl LoadStore {
         }
         let marked =
             function.instructions().filter(|i| matches!(i.role, Role::Spill | Role::Reload));
-        let mut slots: Vec<String> = marked.map(|i| self.transfer(&i.text).1.to_owned()).collect();
+        let mut slots: Vec<String> = marked.map(|i| address(&i.text).to_owned()).collect();
         slots.retain(|address| address.contains(self.stack_pointer));
         slots.sort_unstable();
         for instruction in function.blocks.iter_mut().flat_map(|block| &mut block.instructions) {
-            let address = self.transfer(&instruction.text).1;
+            let address = address(&instruction.text);
             if slots.binary_search_by(|slot| slot.as_str().cmp(address)).is_ok() {
                 instruction.role = self.slot_role(&Statement::parse(&instruction.text));
             }
@@ -158,7 +155,7 @@ impl LoadStore {
     fn find_saves(&self, prologue: &mut Block) -> Vec<String> {
         let (mut saved, mut keys) = (Vec::<String>::new(), Vec::new());
         for instruction in &mut prologue.instructions {
-            let registers = self.transfer(&instruction.text).0;
+            let registers = self.transferred(&instruction.text);
             let is_unsaved = |register: &&str| {
                 (self.is_callee_saved)(register) && !saved.iter().any(|other| other == register)
             };
@@ -186,6 +183,12 @@ impl Values<'_> {
     pub fn of(&self, operand: &str) -> Option<i64> {
         self.0.get(operand).copied().or_else(|| operand.trim_start_matches('#').parse().ok())
     }
+}
+
+/// The memory operand of a load or store.
+fn address(text: &str) -> &str {
+    let mut operands = Statement::parse(text).operands.into_iter();
+    operands.find(|operand| operand.contains(['[', '('])).unwrap_or_default()
 }
 
 /// Reads `{r4, r5}`.

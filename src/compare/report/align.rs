@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::Version;
@@ -26,8 +26,19 @@ pub enum LineKind {
 }
 
 /// Some lines of each side, and whether they match one to one.
-#[derive(Debug, PartialEq, Eq, Serialize)]
-pub struct Stretch(pub usize, pub usize, pub bool);
+#[derive(Debug, PartialEq, Eq)]
+pub struct Hunk {
+    pub left: usize,
+    pub right: usize,
+    pub matches: bool,
+}
+
+/// As an array, since a page has very many.
+impl Serialize for Hunk {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.left, self.right, self.matches).serialize(serializer)
+    }
+}
 
 pub fn lines(version: Option<&Version>) -> Vec<Line<'_>> {
     let Some(Version { code, executions, .. }) = version else { return Vec::new() };
@@ -50,7 +61,7 @@ pub fn lines(version: Option<&Version>) -> Vec<Line<'_>> {
 
 /// Labels and work are matched first, so that a run of spills cannot pull two blocks apart. The
 /// rest is then matched within the gaps.
-pub fn align(left: &[Line], right: &[Line]) -> Vec<Stretch> {
+pub fn align(left: &[Line], right: &[Line]) -> Vec<Hunk> {
     let anchors = |lines: &[Line]| -> (Vec<usize>, Vec<Option<u64>>) {
         let numbered = lines.iter().enumerate();
         numbered.filter(|(_, line)| line.is_anchor()).map(|(at, line)| (at, line.shape)).unzip()
@@ -60,22 +71,24 @@ pub fn align(left: &[Line], right: &[Line]) -> Vec<Stretch> {
     let pairs = matched.flat_map(|(_, a, b)| a.zip(b)).map(|(a, b)| (on_left[a], on_right[b]));
 
     let shapes = |lines: &[Line]| lines.iter().map(|line| line.shape).collect::<Vec<_>>();
-    let mut stretches: Vec<Stretch> = Vec::new();
-    let mut add = |new: Stretch| match stretches.last_mut() {
-        Some(last) if last.2 == new.2 => *last = Stretch(last.0 + new.0, last.1 + new.1, new.2),
-        _ => stretches.push(new),
+    let mut hunks: Vec<Hunk> = Vec::new();
+    let mut add = |left, right, matches| match hunks.last_mut() {
+        Some(last) if last.matches == matches => {
+            (last.left, last.right) = (last.left + left, last.right + right)
+        }
+        _ => hunks.push(Hunk { left, right, matches }),
     };
     let mut done = (0, 0);
     for (a, b) in pairs.chain([(left.len(), right.len())]) {
         for (tag, a, b) in diff(&shapes(&left[done.0..a]), &shapes(&right[done.1..b])) {
-            add(Stretch(a.len(), b.len(), tag == DiffTag::Equal));
+            add(a.len(), b.len(), tag == DiffTag::Equal);
         }
         if a < left.len() {
-            add(Stretch(1, 1, true));
+            add(1, 1, true);
         }
         done = (a + 1, b + 1);
     }
-    stretches
+    hunks
 }
 
 fn diff(
@@ -109,8 +122,8 @@ mod tests {
     #[test]
     fn spills_that_leave_a_loop_do_not_part_its_labels() {
         let expected = [(1, 1, true), (0, 2, false), (1, 1, true), (2, 0, false), (2, 2, true)];
-        let expected = expected.map(|(left, right, matches)| Stretch(left, right, matches));
+        let expected = expected.map(|(left, right, matches)| Hunk { left, right, matches });
         assert_eq!(align(&lines("a:ssbs"), &lines("ass:bs")), expected);
-        assert_eq!(align(&[], &lines(":a")), [Stretch(0, 2, false)]);
+        assert_eq!(align(&[], &lines(":a")), [Hunk { left: 0, right: 2, matches: false }]);
     }
 }

@@ -69,8 +69,7 @@ pub const EXECUTED: Group = Group {
     ],
 };
 
-pub const PROCESS_TITLE: &str = "Whole process";
-pub const PROCESS: &[Metric<Build>] = &[
+const PROCESS: &[Metric<Build>] = &[
     count("Instructions", "", |build| Some(build.run.as_ref()?.process?.instructions as f64)),
     count("Reads", "", |build| Some(build.run.as_ref()?.process?.reads as f64)),
     count("Writes", "", |build| Some(build.run.as_ref()?.process?.writes as f64)),
@@ -82,6 +81,20 @@ pub struct Series {
     pub label: &'static str,
     pub decimals: usize,
     pub values: Vec<Option<f64>>,
+}
+
+/// One group across the builds.
+#[derive(Serialize)]
+pub struct Section {
+    pub title: &'static str,
+    pub series: Vec<Series>,
+}
+
+impl Group {
+    pub fn across<'a>(&self, builds: impl Iterator<Item = Option<&'a Figures>> + Clone) -> Section {
+        let series = self.metrics.iter().map(|metric| metric.across(builds.clone()));
+        Section { title: self.title, series: series.collect() }
+    }
 }
 
 impl<T> Metric<T> {
@@ -103,14 +116,12 @@ impl Comparison {
         }
     }
 
-    /// The totals, under their titles.
-    pub(super) fn totals(&self) -> Vec<(&'static str, Vec<Series>)> {
+    pub(super) fn totals(&self) -> Vec<Section> {
         let totals = || self.builds.iter().map(|build| Some(&build.total));
-        let series = |group: &Group| group.metrics.iter().map(|m| m.across(totals())).collect();
-        let mut sections: Vec<_> = self.groups().iter().map(|g| (g.title, series(g))).collect();
+        let mut sections = Vec::from_iter(self.groups().iter().map(|group| group.across(totals())));
         if self.builds[0].run.as_ref().is_some_and(|run| run.process.is_some()) {
             let series = PROCESS.iter().map(|metric| metric.across(self.builds.iter().map(Some)));
-            sections.push((PROCESS_TITLE, series.collect()));
+            sections.push(Section { title: "Whole process", series: series.collect() });
         }
         sections
     }

@@ -3,9 +3,9 @@
 //! The JSON is these types as they stand. Fields may be added; any other change needs a new
 //! [`VERSION`]. `docs/compare.md` describes them.
 
+mod accuracy;
 mod align;
 mod figures;
-mod foresight;
 pub mod html;
 pub mod loops;
 mod metrics;
@@ -124,5 +124,9 @@ impl Comparison {
 impl Function {
     fn figures(&self, build: usize) -> Option<&Figures> {
         self.builds[build].as_ref().map(|version| &version.figures)
+    }
+
+    fn each_build(&self) -> impl Iterator<Item = Option<&Figures>> + Clone {
+        (0..self.builds.len()).map(|build| self.figures(build))
     }
 }

@@ -7,8 +7,8 @@
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::align::{self, Line, LineKind, Stretch};
-use super::metrics::{Group, Series};
+use super::align::{self, Hunk, Line, LineKind};
+use super::metrics::{Group, Section};
 use super::{Comparison, Function, Version};
 use crate::diagnostic::printable;
 use crate::regalloc::occupancy::Occupancy;
@@ -31,7 +31,7 @@ struct Overview<'a> {
     inputs: Vec<String>,
     failures: Vec<String>,
     wall_times: Vec<String>,
-    totals: Vec<(&'a str, Vec<Series>)>,
+    totals: Vec<Section>,
     groups: &'a [Group],
     functions: Vec<Entry>,
     /// The function to open with, if the user named one.
@@ -55,7 +55,7 @@ struct Listing<'a> {
     notes: Vec<Note>,
     is_measured: bool,
     /// Against the baseline.
-    alignment: Vec<Stretch>,
+    alignment: Vec<Hunk>,
     fallback: Option<&'a str>,
     occupancy: Option<&'a Occupancy>,
 }
@@ -90,8 +90,9 @@ impl<'a> Overview<'a> {
     fn of(comparison: &'a Comparison, chosen: Option<&str>) -> Self {
         let groups = comparison.groups();
         let entry = |function: &Function| {
-            let figures = || (0..function.builds.len()).map(|build| function.figures(build));
-            let values = |g: &Group| g.metrics.iter().map(|m| m.across(figures()).values).collect();
+            let values = |g: &Group| {
+                g.metrics.iter().map(|m| m.across(function.each_build()).values).collect()
+            };
             let values = groups.iter().map(values).collect();
             Entry { name: printable(&function.name), input: printable(&function.input), values }
         };

@@ -13,9 +13,9 @@ function showSummary() {
   );
 
   byId("summary").style.setProperty("--others", others.length);
-  for (const [title, section] of overview.totals) {
+  for (const { title, series } of overview.totals) {
     const headings = [title, baseline, ...others.flatMap((name) => [name, "ratio", ""])];
-    const rows = section.map(({ label, decimals, values: [base, ...values] }) => {
+    const rows = series.map(({ label, decimals, values: [base, ...values] }) => {
       const cells = values.flatMap((value) => [
         fullNumber(value, decimals),
         ...ratioCells(value, base),

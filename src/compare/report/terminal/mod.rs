@@ -8,7 +8,7 @@ mod text;
 use anstyle::{AnsiColor, Style};
 use rustc_hash::FxHashMap;
 
-use super::metrics::{Group, Metric, Series};
+use super::metrics::{Group, Metric, Section, Series};
 use super::{Comparison, Function, Run};
 use text::compact;
 
@@ -29,7 +29,7 @@ pub fn summary(comparison: &Comparison, top: usize) -> String {
         for group in comparison.groups() {
             out += &differences(comparison, build, group, top);
         }
-        out.extend(comparison.foresight(build).map(|foresight| format!("{foresight}\n")));
+        out.extend(comparison.accuracy(build).map(|accuracy| format!("{accuracy}\n")));
     }
     out + uncounted_runs(comparison) + &wall_times(comparison)
 }
@@ -39,10 +39,7 @@ pub fn function(comparison: &Comparison, name: &str) -> String {
     let mut parts = Vec::new();
     for function in comparison.functions.iter().filter(|function| function.name == name) {
         let title = text::fit(&format!("{} in {}", function.name, function.input), WIDTH);
-        let figures = || (0..function.builds.len()).map(|build| function.figures(build));
-        let sections = comparison.groups().iter().map(|group| {
-            (group.title, group.metrics.iter().map(|metric| metric.across(figures())).collect())
-        });
+        let sections = comparison.groups().iter().map(|group| group.across(function.each_build()));
         let mut out = format!("{HEADING}{title}{HEADING:#}\n\n");
         out += &totals(comparison, sections.collect());
         for build in 1..comparison.builds.len() {
@@ -54,14 +51,14 @@ pub fn function(comparison: &Comparison, name: &str) -> String {
 }
 
 /// A row for each series, and for each build a column of values and one of ratios.
-fn totals(comparison: &Comparison, sections: Vec<(&str, Vec<Series>)>) -> String {
+fn totals(comparison: &Comparison, sections: Vec<Section>) -> String {
     let table = |builds: &[usize]| {
         let mut table = Table::default();
-        for (title, section) in &sections {
+        for Section { title, series } in &sections {
             let name = |build: usize| comparison.builds[build].name;
             let headings = builds.iter().flat_map(|&build| [name(build), "ratio"]);
-            table.heading([title, name(0)].into_iter().chain(headings));
-            for Series { label, decimals, values } in section {
+            table.heading([*title, name(0)].into_iter().chain(headings));
+            for Series { label, decimals, values } in series {
                 let value = |build: usize| {
                     Cell::plain(values[build].map_or("-".to_owned(), |v| grouped(v, *decimals)))
                 };

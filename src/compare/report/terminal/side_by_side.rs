@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 use super::text::{compact, fit, padded};
 use super::{HEADING, WIDTH};
 use crate::compare::listing::Role;
-use crate::compare::report::align::{self, Line, LineKind, Stretch};
+use crate::compare::report::align::{self, Hunk, Line, LineKind};
 use crate::compare::report::{Comparison, Function};
 
 /// Leaves room for a marker between spaces.
@@ -18,9 +18,9 @@ pub fn render(comparison: &Comparison, function: &Function, build: usize) -> Str
     let [left, right] = [0, build].map(|build| align::lines(function.builds[build].as_ref()));
     let names = [0, build].map(|build| comparison.builds[build].name);
     let mut out = format!("\n{HEADING}{}   {}{HEADING:#}\n", padded(names[0], SIDE), names[1]);
-    let stretches = align::align(&left, &right);
+    let hunks = align::align(&left, &right);
     let (mut left, mut right) = (&left[..], &right[..]);
-    for Stretch(on_left, on_right, matches) in stretches {
+    for Hunk { left: on_left, right: on_right, matches } in hunks {
         for row in 0..on_left.max(on_right) {
             let (old, new) = (left[..on_left].get(row), right[..on_right].get(row));
             let marker = match (old, new) {

@@ -1,5 +1,6 @@
 // NEON's register tuples overlap one another, and a call keeps no tuple of full vectors.
 // FLAGS: --target aarch64 --max-registers 16
+// PRESSURE
 #include "support.h"
 #include <arm_neon.h>
 

@@ -1,5 +1,6 @@
 // A vector register is two double ones and, in the lower half of the file, four single ones.
 // FLAGS: --target arm
+// PRESSURE
 // REFUSED BY TEXT: cannot carry the target
 typedef float Vector __attribute__((vector_size(16)));
 #define WIDE Vector

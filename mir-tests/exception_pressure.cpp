@@ -1,5 +1,6 @@
 // Values reach landing pads in callee-saved registers and in slots, from calls between which they
 // change, and the results of those calls are live on the normal path only.
+// PRESSURE
 // REFUSED BY TEXT: the exception tables
 #include "support.h"
 

@@ -1,5 +1,6 @@
 // 64-bit values live in pairs of registers, whose halves are also used alone.
 // FLAGS: --target hexagon
+// PRESSURE
 // REFUSED BY TEXT: cannot carry the target
 #define WIDE unsigned long long
 #define NARROW unsigned

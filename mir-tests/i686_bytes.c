@@ -1,5 +1,6 @@
 // Only four of i686's registers have byte halves, and each has two.
 // FLAGS: --target i686
+// PRESSURE
 #include "support.h"
 
 static NOINLINE unsigned stir(const unsigned char *in, int count) {

@@ -1,5 +1,6 @@
 // A double takes a pair of single registers, and products pass through the one accumulator.
 // FLAGS: --target mips
+// PRESSURE
 // REFUSED BY TEXT: cannot carry the target
 #define WIDE double
 #define NARROW float

@@ -1,4 +1,4 @@
-//! Real programs must print with every allocator what they print with greedy. This is a sample that
+//! Real programs must print with each allocator what they print with greedy. This is a sample that
 //! is quick to build; `scripts/corpus` runs every program at every level.
 
 mod common;
@@ -11,32 +11,32 @@ use regatta_bench::{
     Builder, Contender, FrontEnd, Level, Program, Regatta, SOLVERS, Toolchain, Workload,
 };
 
+use common::Extent;
+
+const SAMPLE: [(&str, Level); 3] = [("bzip2", Level::Os), ("lua", Level::O2), ("zlib", Level::O3)];
+
 #[test]
 fn bzip2_at_os() -> Result<()> {
-    behaves_as_with_greedy("bzip2", Level::Os)
+    behaves_as_with_greedy(0)
+}
+
+#[test]
+fn lua_at_o2() -> Result<()> {
+    behaves_as_with_greedy(1)
+}
+
+#[test]
+fn zlib_at_o3() -> Result<()> {
+    behaves_as_with_greedy(2)
 }
 
 #[test]
 fn bzip2_with_the_solvers() -> Result<()> {
     let mut builder = Builder::new(Toolchain { via: FrontEnd::Plugin, ..Toolchain::default() })?;
     builder.options.push("--effort=1".to_owned());
-    let program = Program::find("bzip2")?;
-    let baseline = builder.baseline(&program, Level::Os, Workload::Train)?;
-    for allocator in common::allocators().iter().filter(|name| SOLVERS.contains(&name.as_str())) {
-        let regatta = Regatta { binary: Path::new(common::REGATTA), allocator: Some(allocator) };
-        baseline.check(&regatta).with_context(|| format!("with {allocator}"))?;
-    }
-    Ok(())
-}
-
-#[test]
-fn lua_at_o2() -> Result<()> {
-    behaves_as_with_greedy("lua", Level::O2)
-}
-
-#[test]
-fn zlib_at_o3() -> Result<()> {
-    behaves_as_with_greedy("zlib", Level::O3)
+    let mut solvers = common::allocators();
+    solvers.retain(|name| SOLVERS.contains(&name.as_str()));
+    check(&builder, "bzip2", Level::Os, &solvers)
 }
 
 #[test]
@@ -84,12 +84,24 @@ fn static_costs_come_from_cached_problems() -> Result<()> {
     Ok(())
 }
 
-fn behaves_as_with_greedy(name: &str, level: Level) -> Result<()> {
-    let (builder, program) = (Builder::from_environment()?, Program::find(name)?);
+/// Each program of the sample gets the default allocator, and the others are dealt out among them.
+fn behaves_as_with_greedy(program: usize) -> Result<()> {
+    let takes_all = Extent::from_environment() == Extent::All;
+    let heuristics = common::allocators().into_iter().filter(|name| !SOLVERS.contains(&&**name));
+    let dealt = heuristics
+        .enumerate()
+        .filter(|(at, _)| takes_all || *at == 0 || at % SAMPLE.len() == program);
+    let (name, level) = SAMPLE[program];
+    check(&Builder::from_environment()?, name, level, &Vec::from_iter(dealt.map(|(_, name)| name)))
+}
+
+fn check(builder: &Builder, name: &str, level: Level, allocators: &[String]) -> Result<()> {
+    let program = Program::find(name)?;
     let baseline = builder.baseline(&program, level, Workload::Train)?;
     assert!(!baseline.output.is_empty(), "{name} prints no checksum to compare");
-    for allocator in common::allocators().into_iter().filter(|name| !SOLVERS.contains(&&**name)) {
-        let regatta = Regatta { binary: Path::new(common::REGATTA), allocator: Some(&allocator) };
+    assert!(!allocators.is_empty(), "{name} has no allocator to try");
+    for allocator in allocators {
+        let regatta = Regatta { binary: Path::new(common::REGATTA), allocator: Some(allocator) };
         baseline.check(&regatta).with_context(|| format!("with {allocator}"))?;
     }
     Ok(())

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use regatta_stress::{Fault, Feature, Generator, Harness, Plan, TARGETS, Verdict};
 
-use common::{REGATTA, allocators};
+use common::{Extent, REGATTA, allocators};
 
 fn plan(generator: Generator) -> Plan {
     Plan { allocators: allocators(), generators: vec![generator], ..Plan::default() }
@@ -30,7 +30,8 @@ fn assert_same(plan: &Plan, seeds: Range<u64>) {
 
 #[test]
 fn random_ir_behaves_as_its_reference() {
-    assert_same(&plan(Generator::Ir), 0..60);
+    let count = if Extent::from_environment() == Extent::Quick { 12 } else { 60 };
+    assert_same(&plan(Generator::Ir), 0..count);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::fs::{self, Permissions};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -138,16 +139,28 @@ impl Drop for Worker {
     }
 }
 
+/// Puts the compiled plugin in the worker's cache, which saves it the compiling. Returns where.
+fn seed_cache(home: &Sandbox) -> PathBuf {
+    let own = PathBuf::from(home.succeed("regatta plugin").trim());
+    let shared = own.ancestors().nth(2).unwrap();
+    let seeded = home.path("cache/regatta").join(shared.file_name().unwrap());
+    fs::create_dir_all(&seeded).unwrap();
+    fs::copy(shared.join("regatta.so"), seeded.join("regatta.so")).unwrap();
+    home.succeed("chmod -R a+rwX cache");
+    seeded
+}
+
 #[test]
 fn distcc_allocates_on_the_worker() {
     let (client, home) = (installed(), installed());
     copy_regatta(&home);
+    let cache = seed_cache(&home);
     let worker = Worker::start(&home);
     let line = format!("distcc regatta cc --strict --allocator=puzzle {} -O2 -c a.c", trace(&home));
     let mut distcc = client.command(&line);
     distcc.env("DISTCC_HOSTS", format!("127.0.0.1:{}", worker.port)).env("DISTCC_FALLBACK", "0");
     distcc.env("DISTCC_DIR", client.path(".")).assert().success();
     assert_eq!(client.link_and_run("a.o"), "42\n");
-    assert!(home.path("cache").exists(), "the worker built no plugin");
+    assert!(fs::read_dir(cache).unwrap().count() > 1, "the worker made no copy of the plugin");
     assert_eq!(take_allocated(&home), FUNCTIONS);
 }

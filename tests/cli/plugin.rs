@@ -244,7 +244,8 @@ fn with_stand_in(script: &str) -> Sandbox {
 }
 
 fn is_running(sandbox: &Sandbox) -> bool {
-    let status = fs::read_to_string(format!("/proc/{}/status", sandbox.read("pid").trim()));
+    let pid: u32 = sandbox.read("pid").trim().parse().unwrap();
+    let status = fs::read_to_string(format!("/proc/{pid}/status"));
     status.is_ok_and(|status| !status.contains("(zombie)"))
 }
 
@@ -301,9 +302,9 @@ fn the_process_ends_with_the_compiler() {
 #[test]
 fn parallel_builds_compile_the_library_once() {
     let sandbox = Sandbox::with_ir(PROGRAM);
-    let clang = which::which("clang-19").unwrap();
-    let log = sandbox.path("log").display().to_string();
-    sandbox.install("clang-19", &format!("echo built >>{log}; exec {} \"$@\"", clang.display()));
+    let (sound, log) = (library(&sandbox, 19), sandbox.path("log").display().to_string());
+    // Stands in for the compiler, and takes long enough for all to find the cache empty.
+    sandbox.install("clang-19", &format!("echo built >>{log}; sleep 1; cp '{sound}' regatta.so"));
     let path = format!("{}:{}", sandbox.path("").display(), std::env::var("PATH").unwrap());
     let start = |_| {
         let mut command = Command::new(REGATTA);

@@ -127,6 +127,7 @@ impl Builder {
 
     pub fn compile<'a>(&'a self, program: &'a Program, level: Level) -> Result<Compiled<'a>> {
         let sources = Sources::locate(program, &self.cache)?;
+        ensure!(!sources.units.is_empty(), "`exclude` leaves {} no source file", program.name);
         let directory = self
             .cache
             .join(&program.name)

@@ -98,6 +98,7 @@ fn main() -> Result<()> {
     ensure!(faults.is_empty(), "the failing programs are in {}", options.failures.display());
     let usual = 2 + options.count as usize / 50;
     ensure!(excuses.len() <= usual, "too many programs are inconclusive; is a tool broken?");
+    ensure!(!same.is_empty(), "no program was compared with its reference");
     Ok(())
 }
 

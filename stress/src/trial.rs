@@ -168,7 +168,9 @@ impl Run<'_> {
     }
 
     fn judge(&self, ending: &Ending) -> Result<Verdict> {
-        let Some((expected, actual)) = ending.stdout.split_once(DIVIDER) else {
+        // A reference that prints no checksum would agree with any subject that prints none.
+        let halves = ending.stdout.split_once(DIVIDER).filter(|(expected, _)| !expected.is_empty());
+        let Some((expected, actual)) = halves else {
             return Ok(Verdict::Inconclusive(Excuse::BrokenReference));
         };
         if actual == expected && ending.failure.is_none() {

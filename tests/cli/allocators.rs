@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use assert_cmd::Command;
-use serde_json::Value;
 
 use crate::debug::lua;
-use crate::sandbox::{PROGRAM, Sandbox, assert_says, stdout};
+use crate::sandbox::{PROGRAM, Sandbox, assert_says, functions_in, stdout};
 
 #[test]
 fn each_shared_pass_can_be_left_out_through_both_front_ends() {
@@ -17,9 +16,10 @@ fn each_shared_pass_can_be_left_out_through_both_front_ends() {
                 "regatta llc --strict --via {via} --allocator irc --max-registers 7 {options}\
                  --stats-file s.json -O2 -relocation-model=pic -verify-machineinstrs g.bc"
             ));
-            let stats: Value = serde_json::from_str(&sandbox.read("s.json")).unwrap();
-            let functions = stats["modules"][0]["functions"].as_array().unwrap();
-            functions.iter().map(|function| function[field].as_f64().unwrap()).sum()
+            functions_in(&sandbox, "s.json")
+                .iter()
+                .map(|function| function[field].as_f64().unwrap())
+                .sum()
         };
         for (pass, field) in [("folding", "folded_accesses"), ("remat", "recomputations")] {
             // The input's own constants count too, so that neither figure comes to nothing.

@@ -3,15 +3,14 @@
 use serde_json::Value;
 
 use crate::debug::lua;
-use crate::sandbox::{PROGRAM, Sandbox};
+use crate::sandbox::{PROGRAM, Sandbox, functions_in};
 
 const FLAGS: &str = "-O2 -relocation-model=pic -verify-machineinstrs";
 
 /// The statistics of each function, from a command that ends in its subcommand's options.
 fn functions(sandbox: &Sandbox, command: &str, rest: &str) -> Vec<Value> {
     sandbox.succeed(&format!("{command} --strict --stats-file s.json {rest}"));
-    let stats: Value = serde_json::from_str(&sandbox.read("s.json")).unwrap();
-    stats["modules"][0]["functions"].as_array().unwrap().clone()
+    functions_in(sandbox, "s.json")
 }
 
 fn cost_of(function: &Value, entrant: &str) -> Option<f64> {
@@ -41,7 +40,7 @@ fn greedy_wins_only_with_a_checked_result_and_is_no_fallback() {
         assert!(!won.is_empty() && won.len() < all.len(), "{options}");
         assert!(
             won.iter()
-                .all(|function| function["contest"]["gain_over_greedy"].as_f64() <= Some(0.0))
+                .all(|function| function["contest"]["gain_over_greedy"].as_f64().unwrap() <= 0.0)
         );
     }
     assert!(compile("--via text").iter().all(|function| cost_of(function, "greedy").is_none()));
@@ -50,6 +49,8 @@ fn greedy_wins_only_with_a_checked_result_and_is_no_fallback() {
 #[test]
 fn greedy_is_left_out_on_request_and_under_a_restriction() {
     let sandbox = Sandbox::with_ir(PROGRAM);
+    let unrestricted = functions(&sandbox, "regatta llc --via plugin", "a.ll");
+    assert!(unrestricted.iter().all(|function| cost_of(function, "greedy").is_some()));
     for via in ["text", "plugin"] {
         for option in ["--no-incumbent", "--reserve rbx", "--max-registers 8"] {
             let all = functions(&sandbox, &format!("regatta llc --via {via} {option}"), "a.ll");

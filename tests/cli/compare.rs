@@ -99,8 +99,8 @@ fn other_targets_are_read_and_run() {
             assert!(count(greedy, key) > 0, "{target}: {key}");
         }
         assert!(count(ours, "spills") > 0 && count(ours, "reloads") > 0, "{target}");
-        assert!(ours["fallback"].is_null(), "{target}");
-        assert!(report["builds"][1]["run"].as_object().unwrap()["failure"].is_null(), "{target}");
+        assert_eq!(ours.get("fallback"), Some(&Value::Null), "{target}");
+        assert_eq!(report["builds"][1]["run"].get("failure"), Some(&Value::Null), "{target}");
     }
 }
 
@@ -138,6 +138,7 @@ fn executed_counts_are_exact_and_repeat() {
     };
     let report = run(1);
     assert_eq!(run(3), report);
+    assert_eq!(["next", "mix"].map(|name| function(&report, name).len()), [2, 2]);
     for (next, mix) in function(&report, "next").iter().zip(function(&report, "mix")) {
         let executed = &next["executed"];
         assert_eq!(count(executed, "instructions"), 1000 * count(next, "instructions"));

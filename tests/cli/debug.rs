@@ -52,6 +52,7 @@ fn assert_well_covered(sandbox: &Sandbox, least: f64) {
         bytes("parent scope covered by DW_AT_location") / bytes("parent scope")
     };
     let greedy = build("llc-19");
+    assert!(greedy > 0.0, "no variable has a location under greedy");
     for front_end in FRONT_ENDS {
         let share = build(&format!("regatta llc --strict --via {front_end}")) / greedy;
         println!("{front_end}: {share:.3} of greedy's coverage");

@@ -141,6 +141,7 @@ fn a_function_left_to_llvm_has_stock_instructions() {
     ] {
         let ours =
             sandbox.succeed(&format!("regatta cc --llvm {llvm} --only none -S {flags} -o -"));
+        assert!(ours.contains(".Lfunc_end"), "{ours}");
         assert_eq!(ours, sandbox.succeed(&format!("clang-{llvm} -S {flags} -o -")), "{flags}");
     }
 }

@@ -3,6 +3,9 @@
 mod alloc;
 mod allocators;
 mod best;
+#[expect(dead_code, reason = "nothing here depends on the extent")]
+#[path = "../common/mod.rs"]
+mod common;
 mod compare;
 mod debug;
 mod frames;

@@ -2,6 +2,7 @@ use std::fs;
 
 use serde_json::Value;
 
+use crate::common::allocators;
 use crate::sandbox::{PROGRAM, Sandbox};
 
 const SAMPLE: &str = include_str!("samples/problems-1.json");
@@ -22,8 +23,8 @@ fn entries(sandbox: &Sandbox, directory: &str) -> Vec<String> {
 fn a_replay_costs_what_the_real_allocation_did() {
     let support = concat!(env!("CARGO_MANIFEST_DIR"), "/mir-tests");
     let sandbox = Sandbox::with_mir(&format!("#include \"{support}/byte_registers.c\""));
-    for line in sandbox.succeed("regatta list").lines() {
-        let options = format!("--allocator {}", line.split(' ').next().unwrap());
+    for allocator in allocators() {
+        let options = format!("--allocator {allocator}");
         sandbox.succeed(&format!(
             "regatta alloc {options} --save-problems p.json --stats-file real.json a.mir"
         ));
@@ -33,7 +34,9 @@ fn a_replay_costs_what_the_real_allocation_did() {
             functions.as_array_mut().unwrap().sort_by_key(|function| function["name"].to_string());
             functions
         });
-        assert!(real.as_array().unwrap().iter().any(|function| function["spills"] != 0));
+        assert!(
+            real.as_array().unwrap().iter().any(|function| function["spills"].as_u64() > Some(0))
+        );
         assert_eq!(real, replayed, "{options}");
     }
 }
@@ -46,7 +49,8 @@ fn functions_are_chosen_by_name() {
     let names: Vec<_> = table.lines().map(|line| line.split(' ').next().unwrap()).collect();
     assert_eq!(names, ["Function", "first", "third", "Total"]);
     assert_eq!(json(&sandbox, "p.json")["machines"].as_array().unwrap().len(), 1);
-    assert!(!sandbox.succeed("regatta replay --function third p.json").contains("first"));
+    let chosen = sandbox.succeed("regatta replay --function third p.json");
+    assert!(chosen.contains("third") && !chosen.contains("first"), "{chosen}");
     sandbox.fail("regatta replay --function main p.json", &["no function named `main`"]);
     sandbox.fail("regatta llc --function main a.ll", &["needs `--dump` or `--save-problems`"]);
 }
@@ -74,8 +78,7 @@ fn a_failure_says_how_to_save_the_problem_and_the_problem_fails_alike() {
 fn the_first_format_still_opens_and_loses_nothing() {
     let sandbox = Sandbox::new();
     sandbox.write("old.json", SAMPLE);
-    for line in sandbox.succeed("regatta list").lines() {
-        let allocator = line.split(' ').next().unwrap();
+    for allocator in allocators() {
         sandbox.succeed(&format!(
             "regatta replay --allocator {allocator} --save-problems new.json old.json"
         ));

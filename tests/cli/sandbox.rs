@@ -123,7 +123,16 @@ pub fn stdout(outcome: &Assert) -> String {
 #[track_caller]
 pub fn assert_says(outcome: &Assert, messages: &[&str]) {
     let stderr = String::from_utf8_lossy(&outcome.get_output().stderr);
+    assert!(!messages.is_empty() && !messages.contains(&""), "this would match anything");
     for message in messages {
         assert!(stderr.contains(message), "expected `{message}` in:\n{stderr}");
     }
+}
+
+/// The functions of the first module in a statistics file, of which there must be some.
+pub fn functions_in(sandbox: &Sandbox, file: &str) -> Vec<Value> {
+    let stats: Value = serde_json::from_str(&sandbox.read(file)).unwrap();
+    let functions = stats["modules"][0]["functions"].as_array().unwrap();
+    assert!(!functions.is_empty(), "{stats}");
+    functions.clone()
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::sandbox::{Sandbox, assert_says};
+use crate::sandbox::{Sandbox, assert_says, functions_in};
 
 const EXACT: &str = "regatta llc --strict --allocator exact";
 
@@ -24,9 +24,7 @@ fn copies() -> Sandbox {
 }
 
 fn bounds(sandbox: &Sandbox) -> Vec<Value> {
-    let stats: Value = serde_json::from_str(&sandbox.read("s.json")).unwrap();
-    let functions = stats["modules"][0]["functions"].as_array().unwrap();
-    functions.iter().map(|function| function["bounds"][0].clone()).collect()
+    functions_in(sandbox, "s.json").iter().map(|function| function["bounds"][0].clone()).collect()
 }
 
 #[test]
@@ -50,7 +48,7 @@ fn loads_pass_stores_only_where_they_are_apart() {
         assert!(
             all.iter().all(|bound| bound["is_optimal"] == true && bound["measure"] == "cycles")
         );
-        assert!(all[0]["value"].as_f64() < all[1]["value"].as_f64());
+        assert!(all[0]["value"].as_f64().unwrap() < all[1]["value"].as_f64().unwrap());
     }
 }
 

@@ -83,6 +83,7 @@ fn agree(platform: &Platform, reference: &str, subject: &str, level: &str) -> bo
     let ending = platform.execute(&workspace).unwrap();
     assert_eq!(ending.failure, None);
     let (expected, actual) = ending.stdout.split_once("subject\n").unwrap();
+    assert!(!expected.is_empty(), "the reference prints no checksum");
     expected == actual
 }
 

@@ -19,6 +19,7 @@ fn a_problem_read_back_gets_the_same_allocation() {
         .for_each(|(problem, seed)| random::add_timing(problem, seed));
     let file = text(&problems.iter().collect::<Vec<_>>());
     let copies = read(&file, "file").unwrap();
+    assert_eq!(copies.len(), problems.len());
     assert_eq!(text(&copies.iter().collect::<Vec<_>>()).len(), file.len());
     assert!(file.matches("\"classes\"").count() < 20, "equal machines are written once");
     for (seed, (problem, copy)) in problems.iter().zip(&copies).enumerate() {
@@ -98,7 +99,7 @@ fn an_edited_file_is_refused_with_a_line_or_allocated() {
             }
         }
     }
-    assert!(refused > 500 && allocated > 500, "{refused} refused, {allocated} allocated");
+    assert!(refused.min(allocated) as u64 > seeds / 6, "{refused} refused, {allocated} allocated");
 }
 
 #[test]

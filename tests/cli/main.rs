@@ -8,6 +8,7 @@ mod best;
 mod common;
 mod compare;
 mod debug;
+mod diagnostics;
 mod frames;
 mod interrupts;
 mod llc;

@@ -127,6 +127,7 @@ impl Builder {
 
     pub fn compile<'a>(&'a self, program: &'a Program, level: Level) -> Result<Compiled<'a>> {
         let sources = Sources::locate(program, &self.cache)?;
+        ensure!(!sources.units.is_empty(), "`exclude` leaves {} no source file", program.name);
         let directory = self
             .cache
             .join(&program.name)
@@ -238,6 +239,14 @@ impl Compiled<'_> {
     pub fn verify(&self, regatta: &Regatta) -> Result<()> {
         let directory = tempfile::tempdir()?;
         self.objects_by_regatta(regatta, &[VERIFY], directory.path()).map(drop)
+    }
+
+    /// Sums up the objects that `regatta` makes of the program, without the machine verifier.
+    pub fn hash_of_objects(&self, regatta: &Regatta) -> Result<String> {
+        let directory = tempfile::tempdir()?;
+        let objects = self.objects_by_regatta(regatta, &[], directory.path())?;
+        let keys = objects.iter().map(|object| Key::of_file(object)).collect::<Result<Vec<_>>>()?;
+        Ok(Key::of(keys).to_string())
     }
 
     fn tool(&self, name: &str) -> Command {

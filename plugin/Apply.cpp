@@ -37,11 +37,11 @@ public:
     });
     // Copies, because the originals are about to be rewritten or deleted.
     In.list([&] { Remats.push_back(MF.CloneMachineInstr(In.itemOf(Parts.Instructions))); });
-    In.list([&] { placeDebugUse(In.itemOf(Parts.DebugUses)); });
+    In.listFor(Parts.DebugUses, [&](const DebugUse &Use) { placeDebugUse(Use); });
     MF.DebugPHIPositions.clear();
     In.list([&] { reorder(*In.itemOf(Parts.Blocks)); });
     In.list([&] { splitEdge(); });
-    In.list([&] { fill(*In.itemOf(Parts.Blocks)); });
+    In.listFor(Parts.Blocks, [&](MachineBasicBlock *Block) { fill(*Block); });
     for (MachineInstr *Remat : Remats)
       MF.deleteMachineInstr(Remat);
     if (/*PinsFrame=*/In.number())

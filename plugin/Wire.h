@@ -88,6 +88,14 @@ public:
       ReadItem();
   }
 
+  /// Reads a list that has an entry for each of `All`.
+  template <typename Items, typename Fn> void listFor(Items &All, Fn ReadEntry) {
+    if (number() != All.size())
+      malformed();
+    for (auto &Item : All)
+      ReadEntry(Item);
+  }
+
   /// Reads an index, and returns that item.
   template <typename Items> auto &itemOf(Items &All) {
     unsigned Index = number();

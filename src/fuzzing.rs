@@ -12,7 +12,7 @@ use crate::frontend::text::ErrorKind;
 use crate::frontend::text::syntax::Module;
 use crate::regalloc::allocators::{self, Allocator, Parameters};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::problem::file as problem_file;
+use crate::regalloc::problem_file;
 
 const FILE: &str = "input";
 

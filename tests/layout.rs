@@ -35,7 +35,7 @@ const LAYERS: [Layers; 3] = [
         layers: &[
             &["problem"],
             &["analysis"],
-            &["frame"],
+            &["problem_file", "frame"],
             &["check", "cost"],
             &["passes"],
             &["solvers"],
@@ -46,7 +46,7 @@ const LAYERS: [Layers; 3] = [
     },
     Layers {
         parent: "crate::frontend",
-        layers: &[&["target"], &["machine_function"], &["lower"], &["text", "plugin"]],
+        layers: &[&["target"], &["machine_function"], &["edits"], &["lower"], &["text", "plugin"]],
         binds_tests: true,
     },
 ];

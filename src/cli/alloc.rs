@@ -8,6 +8,7 @@ use clap::Args;
 use super::options::{Allocation, Target, refused};
 use super::streams;
 use crate::driver::{ModuleReport, text};
+use crate::frontend::text::Error;
 use crate::frontend::text::guard::LLVM_MAJOR;
 use crate::frontend::text::incumbent::Incumbents;
 use crate::frontend::text::syntax::Module;
@@ -43,6 +44,7 @@ impl Alloc {
         let session = self.allocation.start(Some(&self.target))?;
         let name = streams::input_name(&self.input);
         let text = streams::read_mir(&self.input)?;
+        let located = |error: Error| error.in_file(&name).with_source(&text);
         let incumbent_text = self.incumbent.as_deref().map(streams::read_mir).transpose()?;
         let mut incumbents = None;
         if let Some((path, incumbent_text)) = self.incumbent.as_ref().zip(incumbent_text.as_ref()) {
@@ -50,12 +52,14 @@ impl Alloc {
                 session.driver.wants_incumbent(),
                 "`--incumbent` is only for the allocator `best`"
             );
-            let input = Module::split(&text).map_err(|error| error.in_file(&name))?;
+            let input = Module::split(&text).map_err(located)?;
             let read = Incumbents::read(incumbent_text, &input);
-            incumbents = Some(read.map_err(|error| error.in_file(&streams::input_name(path)))?);
+            incumbents = Some(read.map_err(|error| {
+                error.in_file(&streams::input_name(path)).with_source(incumbent_text)
+            })?);
         }
         let module = text::allocate(&text, &session.driver, &|_| true, incumbents.as_ref());
-        let module = module.map_err(|error| error.in_file(&name).into());
+        let module = module.map_err(|error| located(error).into());
         let module = session.save_records(module)?;
         session.report(&[ModuleReport {
             name,

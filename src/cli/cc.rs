@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{ArgAction, Args};
 
 use super::streams;
-use crate::compare::report::terminal::printable;
+use crate::diagnostic::printable;
 use crate::driver::{Options, parse_words};
 use crate::frontend::text::guard::LLVM_MAJOR;
 use crate::toolchain::build_id::build_id;

@@ -9,13 +9,14 @@ use clap::builder::RangedU64ValueParser;
 use clap::{ArgAction, Args};
 use indicatif::{ProgressBar, ProgressFinish};
 
-use super::options::{Allocation, Compilation, Target, refused};
+use super::options::{Allocation, Compilation, refused};
 use super::run::{Build, Launch};
 use super::streams;
 use crate::compare::listing::{self, Dialect};
-use crate::compare::report::terminal::{self, printable};
+use crate::compare::report::terminal;
 use crate::compare::report::{Comparison, html};
 use crate::compare::{self, Contender, Lab, MIN_PAIRS};
+use crate::diagnostic::printable;
 use crate::driver::program::{BuildSpec, Program};
 use crate::toolchain::callgrind::Callgrind;
 use crate::toolchain::platform::Platform;
@@ -39,8 +40,6 @@ pub struct Compare {
     outputs: Outputs,
     #[command(flatten)]
     allocation: Allocation,
-    #[command(flatten)]
-    target: Target,
     #[command(flatten)]
     compilation: Compilation,
 }
@@ -85,10 +84,9 @@ struct Outputs {
 
 impl Compare {
     pub fn run(self) -> Result<()> {
-        let Self { build, launch, measures, mut outputs, mut allocation, target, compilation } =
-            self;
+        let Self { build, launch, measures, mut outputs, mut allocation, compilation } = self;
         outputs.function = allocation.take_function();
-        let mut session = allocation.start(Some(&target))?;
+        let mut session = allocation.start(Some(&compilation.target))?;
         session.driver.keeps_occupancy = outputs.html.is_some();
         let contenders = measures.contenders(Contender::Regatta(session.driver.allocator))?;
         let will_run = measures.run || measures.time;
@@ -105,7 +103,7 @@ impl Compare {
         let progress = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
         progress.set_message("compiling to IR");
         progress.enable_steady_tick(Duration::from_millis(200));
-        let (llvm, workspace) = (target.llvm(), compilation.workspace()?);
+        let (llvm, workspace) = (compilation.target.llvm(), compilation.workspace()?);
         launch.train(llvm, &mut spec, &workspace)?;
         let program = Program::prepare(llvm, &session.driver, &spec, &workspace)?;
         let (program, workspace, recorder) = (&program, &workspace, &*session.driver.recorder);

@@ -1,14 +1,13 @@
 //! `regatta llc`: stands in for llc in an existing build.
 
 use std::ffi::OsString;
-use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::options::{Allocation, Compilation, Target};
+use super::options::{Allocation, Compilation};
 use super::streams;
 use crate::driver::module::{Backend, Job};
 use crate::toolchain::llc::{self, GREEDY, Source};
@@ -30,21 +29,19 @@ pub struct Llc {
     #[command(flatten)]
     allocation: Allocation,
     #[command(flatten)]
-    target: Target,
-    #[command(flatten)]
     compilation: Compilation,
 }
 
 impl Llc {
     pub fn run(self) -> Result<()> {
-        let llvm = self.target.llvm();
+        let llvm = self.compilation.target.llvm();
         let words = response_files::expand(&self.arguments)?;
         let arguments = LlcArguments::parse(llvm, &words)?;
         if arguments.is_query {
             return Err(llvm.command("llc")?.args(words).exec()).context("cannot run llc");
         }
         self.allocation.check_functions()?;
-        let session = self.allocation.start(Some(&self.target))?;
+        let session = self.allocation.start(Some(&self.compilation.target))?;
         let workspace = self.compilation.workspace()?;
         let (source, destination) = (source(&arguments, &workspace)?, arguments.output());
         let llc =
@@ -67,8 +64,7 @@ fn source(arguments: &LlcArguments, workspace: &Workspace) -> Result<Source> {
     let mut path = given.to_owned();
     if is_piped {
         path = workspace.file("input");
-        let bytes = streams::read(given)?;
-        fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
+        streams::write(&path, &streams::read(given)?)?;
     }
     Ok(Source { name: streams::input_name(given), path, language: arguments.language(), is_piped })
 }

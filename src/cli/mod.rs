@@ -22,7 +22,7 @@ use std::{env, io};
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
-use crate::compare::report::terminal::printable;
+use crate::diagnostic::printable;
 use crate::regalloc::allocators::{self, external};
 use crate::toolchain::interrupt;
 

@@ -1,6 +1,6 @@
 //! The options that subcommands share besides the driver's, and the files that they name.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -8,15 +8,15 @@ use clap::builder::RangedU64ValueParser;
 use clap::{Arg, Args};
 
 use super::streams;
-use crate::compare::report::terminal::printable;
+use crate::diagnostic::printable;
 use crate::driver::module::FrontEnd;
 use crate::driver::record::{Recorder, Request};
 use crate::driver::{Driver, ModuleReport, Options, Outcome, statistics_file};
 use crate::frontend::target::description::Description;
 use crate::frontend::text::guard::LLVM_MAJOR;
 use crate::regalloc::allocators::Allocator;
-use crate::regalloc::problem::file as problem_file;
-use crate::toolchain::{Llvm, Workspace};
+use crate::regalloc::problem_file;
+use crate::toolchain::{Llvm, Workspace, files};
 
 /// More than any machine has cores; far more would exhaust the system's processes.
 const MAX_THREADS: u64 = 1024;
@@ -51,6 +51,8 @@ pub struct Target {
 #[derive(Args)]
 #[command(next_help_heading = "Allocation")]
 pub struct Compilation {
+    #[command(flatten)]
+    pub target: Target,
     /// The front end [default: text, or the plugin for a module that text cannot carry]
     #[arg(long, value_name = "FRONT_END")]
     pub via: Option<FrontEnd>,
@@ -96,8 +98,10 @@ impl Allocation {
             dump_directory: self.options.dump.clone(),
         })?;
         let description = target.and_then(|target| target.target_description.as_deref());
+        let read =
+            |path: &Path| Description::parse(&files::read(path)?, &path.display().to_string());
         let mut driver = Driver::new(self.options);
-        driver.description = description.map(Description::read).transpose()?.map(Arc::new);
+        driver.description = description.map(read).transpose()?.map(Arc::new);
         driver.recorder = Arc::new(recorder);
         Ok(Session { driver, save_problems: self.save_problems })
     }

@@ -53,8 +53,8 @@ impl PipelinedLoop {
         let text = if is_mir { streams::read_mir } else { streams::read_text }(&self.input)?;
         let (block_line, mut body) = match is_mir {
             true => mir::loops::read(&text, self.function.as_deref(), self.block)
-                .map(|(line, body)| (Some(line as usize), body))
-                .map_err(|error| error.in_file(&name))?,
+                .map(|(line, body)| (Some(line), body))
+                .map_err(|error| error.in_file(&name).with_source(&text))?,
             false => (None, loop_file::read(&text, &name)?),
         };
         for (file, count) in &self.limit {
@@ -70,8 +70,13 @@ impl PipelinedLoop {
         let solution = match lora::allocate(&body, self.heuristic, self.max_unroll) {
             Ok(solution) => solution,
             Err(error @ Error::Invalid { lifetime, .. }) => {
-                let line = block_line.unwrap_or_else(|| loop_file::line_of(&text, lifetime));
-                return Err(anyhow!("{name}:{line}: {error}"));
+                let cause = error.to_string();
+                return Err(match block_line {
+                    Some(line) => {
+                        mir::Error::malformed(line, cause).in_file(&name).with_source(&text).into()
+                    }
+                    None => loop_file::error_at(&text, &name, lifetime, &cause),
+                });
             }
             Err(error @ Error::Unrolling { .. }) => {
                 return Err(anyhow!(

@@ -10,10 +10,12 @@ use rayon::prelude::*;
 
 use super::options::{Allocation, refused};
 use super::streams;
-use crate::compare::report::terminal::{Cell, Table, grouped, printable};
+use crate::compare::report::terminal::{Cell, Table, grouped};
+use crate::diagnostic::printable;
 use crate::driver::{Driver, FunctionReport, ModuleReport, Outcome, Stats};
 use crate::regalloc::allocators::describe;
-use crate::regalloc::problem::{Problem, file as problem_file};
+use crate::regalloc::problem::Problem;
+use crate::regalloc::problem_file;
 
 const TABLE_WIDTH: usize = 100;
 

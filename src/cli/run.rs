@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 
-use super::options::{Allocation, Compilation, Target};
+use super::options::{Allocation, Compilation};
 use super::streams;
 use crate::driver::bisect::{Culprit, bisect};
 use crate::driver::module::{Backend, FrontEnd};
@@ -33,8 +33,6 @@ pub struct Run {
     launch: Launch,
     #[command(flatten)]
     allocation: Allocation,
-    #[command(flatten)]
-    target: Target,
     #[command(flatten)]
     compilation: Compilation,
 }
@@ -98,12 +96,13 @@ pub struct Launch {
 impl Run {
     pub fn run(self) -> Result<()> {
         self.allocation.check_functions()?;
-        let session = self.allocation.start(Some(&self.target))?;
+        let session = self.allocation.start(Some(&self.compilation.target))?;
         let workspace = self.compilation.workspace()?;
         let mut spec = self.build.spec(self.compilation.via)?;
         let launch = self.launch.with_rereadable_input()?;
-        launch.train(self.target.llvm(), &mut spec, &workspace)?;
-        let program = Program::prepare(self.target.llvm(), &session.driver, &spec, &workspace)?;
+        launch.train(self.compilation.target.llvm(), &mut spec, &workspace)?;
+        let program =
+            Program::prepare(self.compilation.target.llvm(), &session.driver, &spec, &workspace)?;
         let invocation = launch.invocation(&spec)?;
         let run_greedy = || {
             program.compile(Backend::Stock(GREEDY))?;

@@ -1,14 +1,13 @@
 //! Reading and writing the files named on the command line, where `-` is a standard stream.
 
-use std::fs::{self, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 
+use crate::diagnostic;
 use crate::frontend::text as mir;
-use crate::toolchain::interrupt;
+use crate::toolchain::files;
 
 pub const STDIN_NAME: &str = "<stdin>";
 
@@ -18,21 +17,18 @@ pub fn input_name(path: &Path) -> String {
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
+    if !is_standard(path) {
+        return files::read(path);
+    }
     let mut bytes = Vec::new();
-    let result = if is_standard(path) {
-        io::stdin().read_to_end(&mut bytes)
-    } else {
-        fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
-    };
-    result.with_context(|| format!("cannot read {}", input_name(path)))?;
+    io::stdin().read_to_end(&mut bytes).with_context(|| format!("cannot read {STDIN_NAME}"))?;
     Ok(bytes)
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
     String::from_utf8(read(path)?).map_err(|error| {
-        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        let line = 1 + memchr::memchr_iter(b'\n', valid).count();
-        anyhow!("{}:{line}: this is not UTF-8 text", input_name(path))
+        let (name, at) = (input_name(path), error.utf8_error().valid_up_to());
+        anyhow!(diagnostic::message(&name, error.as_bytes(), at..at + 1, "this is not UTF-8 text"))
     })
 }
 
@@ -47,27 +43,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
         let result = stdout.write_all(bytes).and_then(|()| stdout.flush());
         return result.context("cannot write to standard output");
     }
-    replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))
-}
-
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
-    // A device or a pipe, such as /dev/null, must be written to and not replaced.
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return fs::write(path, bytes);
-    }
-    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    interrupt::defer(|| {
-        let mut file = tempfile::Builder::new()
-            .prefix(".regatta-")
-            .permissions(existing.map_or(Permissions::from_mode(0o666), |old| old.permissions()))
-            .tempfile_in(target.parent().unwrap_or(&target))
-            // The temporary file's name would only puzzle the user.
-            .map_err(|error| io::Error::from(error.kind()))?;
-        file.write_all(bytes)?;
-        file.persist(&target)?;
-        Ok(())
-    })
+    files::write(path, bytes)
 }
 
 pub fn is_standard(path: &Path) -> bool {

@@ -1,7 +1,6 @@
 //! Compiles a program to assembly with one allocator, and reads off all that needs no run.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -14,7 +13,7 @@ use crate::compare::listing::{self, plain_name};
 use crate::compare::report::{Figures, Run, Version};
 use crate::driver::module::Job;
 use crate::driver::{ModuleReport, Outcome};
-use crate::toolchain::{llvm, pass_times};
+use crate::toolchain::{files, llvm, pass_times};
 
 pub struct Build {
     pub(super) name: &'static str,
@@ -61,8 +60,7 @@ impl Lab<'_> {
     fn build_unit(&self, contender: Contender, index: usize, job: &Job) -> Result<Unit> {
         let path = self.workspace.file(&format!("{}-{index}.s", contender.name()));
         let mut report = job.compile(contender.backend(), &path)?;
-        let assembly =
-            fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let assembly = files::read(&path)?;
         let code = listing::parse(&String::from_utf8_lossy(&assembly), self.dialect)?;
 
         let mut lines: BTreeSet<usize> = code.iter().flat_map(|function| function.bounds).collect();
@@ -102,7 +100,7 @@ impl Lab<'_> {
     /// Assembles `text` into an object beside `original`.
     fn assemble(&self, original: &Path, text: &[u8]) -> Result<PathBuf> {
         let (source, object) = (original.with_extension("marked.s"), original.with_extension("o"));
-        fs::write(&source, text).with_context(|| format!("cannot write {}", source.display()))?;
+        files::write(&source, text)?;
         let mut assembler = self.llvm.command("llvm-mc")?;
         assembler.args(self.dialect.syntax().assembler_flags).arg("-filetype=obj");
         llvm::run(assembler.arg(source).arg("-o").arg(&object))?;

@@ -2,11 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
-use std::fs;
-use std::path::Path;
 use std::time::{Duration, Instant};
-
-use anyhow::{Context, Result};
 
 use super::cache::Entry;
 use super::failure::Failure;
@@ -14,7 +10,7 @@ use super::{Driver, Stats};
 use crate::driver::record::file_name;
 use crate::regalloc::allocators::{Answer, Bound, Incumbent, describe};
 use crate::regalloc::problem::Problem;
-use crate::toolchain::interrupt;
+use crate::toolchain::files;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -70,9 +66,12 @@ impl Driver {
         let answer = recorder.allocate(allocator, problem, parameters)?;
         show(describe(&answer.bounds));
         match (options.emit_model.as_deref().filter(|_| allocator.schedules()), &answer.model) {
-            (Some(directory), Some(model)) => {
-                write_model(directory, problem, model).map_err(Failure::option)?
-            }
+            (Some(directory), Some(model)) => files::write_in(
+                directory,
+                &format!("{}.mzn", file_name(&problem.name)),
+                model.as_bytes(),
+            )
+            .map_err(Failure::option)?,
             (Some(_), None) => eprintln!("regatta: warning: `{name}` is too large for one model"),
             (None, _) => {}
         }
@@ -81,11 +80,4 @@ impl Driver {
         }
         Ok(answer)
     }
-}
-
-fn write_model(directory: &Path, problem: &Problem, model: &str) -> Result<()> {
-    let path = directory.join(format!("{}.mzn", file_name(&problem.name)));
-    let written =
-        fs::create_dir_all(directory).and_then(|()| interrupt::defer(|| fs::write(&path, model)));
-    written.with_context(|| format!("cannot write {}", path.display()))
 }

@@ -23,11 +23,13 @@ pub struct Input<'a> {
     pub name: &'a str,
     pub function: &'a MachineFunction<'a>,
     pub subtarget: &'a Subtarget,
-    /// Greedy's result, in the terms of the lowered function.
-    pub incumbent: Supply<&'a dyn Fn(&Lowered) -> Option<Incumbent>>,
+    pub incumbent: Supply<Lift<'a>>,
     pub timing: Supply<&'a Timing>,
     pub frame_check: FrameCheck,
 }
+
+/// Gives greedy's result in the terms of the lowered function.
+type Lift<'a> = &'a dyn Fn(&Lowered) -> Option<Incumbent>;
 
 /// Something that a front end may have besides the function.
 #[derive(Clone, Copy)]

@@ -12,6 +12,7 @@ use super::report::NOT_SELECTED;
 use super::{Driver, FunctionReport, Outcome};
 use crate::regalloc::allocators::{self, Answer, Contest};
 use crate::regalloc::occupancy::Occupancy;
+use crate::toolchain::files;
 use crate::toolchain::llvm::{self, joined};
 
 /// One run of llc under Regatta's supervision.
@@ -26,7 +27,7 @@ impl PluginRun<'_> {
     /// Adds the plugin's flags. With `names`, only those functions are Regatta's.
     pub fn prepare(&self, llc: &mut Command, names: Option<&[&str]>) -> Result<()> {
         let driver = self.driver;
-        fs::write(self.log, "").with_context(|| format!("cannot write {}", self.log.display()))?;
+        files::write(self.log, b"")?;
         // The driver may have another allocator, and this process writes the rest itself.
         let flags = driver.options.plugin_flags(&["allocator", "stats-file", "dump", "function"]);
         llc.arg(joined("-load=", self.library)).args(flags);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::fs::{self, File, OpenOptions};
+use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::mem;
 use std::os::unix::ffi::OsStrExt;
@@ -20,13 +20,14 @@ use super::log::LogEntry;
 use super::record::{self, Recorder};
 use super::report::NOT_SELECTED;
 use super::{Driver, Options, parse_words};
-use crate::compare::report::terminal::printable;
+use crate::diagnostic::printable;
 use crate::frontend::lower::Lowered;
 use crate::frontend::plugin::reply::Reply;
 use crate::frontend::plugin::request::{Function, Identity, Request};
 use crate::frontend::plugin::target::Target;
 use crate::frontend::plugin::{connection, incumbent};
 use crate::regalloc::allocators::Allocator;
+use crate::toolchain::files;
 
 /// What Regatta's own commands and tests pass through `-regatta-option=`.
 #[derive(Args)]
@@ -252,6 +253,5 @@ impl Session {
 }
 
 fn read_names(path: PathBuf) -> Result<BTreeSet<String>> {
-    let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(serde_json::from_slice(&bytes)?)
+    Ok(serde_json::from_slice(&files::read(&path)?)?)
 }

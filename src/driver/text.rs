@@ -80,7 +80,7 @@ impl<'a> Pipeline<'_, 'a> {
         let named = |error: Error| error.in_function(&function.name);
         guard::check_round_trip(self.module, self.architecture, &function).map_err(named)?;
         let attempt = (self.selection)(&function.name).then(|| {
-            guard::check_allocatable(&function)?;
+            guard::check_unallocated(&function)?;
             self.allocate(&function, self.incumbents, Progress::default())
         });
         let (text, outcome) = match attempt {

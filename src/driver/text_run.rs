@@ -59,12 +59,13 @@ impl TextRun<'_> {
                 self.mir.get_or_init(|| mir)
             }
         };
-        Ok(text::allocate(mir, self.driver, selection, None).map_err(located)?)
+        Ok(text::allocate(mir, self.driver, selection, None)
+            .map_err(|error| located(error.with_source(mir)))?)
     }
 
     fn resume(&self, module: &Output, others: &str, output: &Path) -> Result<()> {
         let start = match module.functions.iter().all(FunctionReport::is_allocated) {
-            true => Resume::AfterPass(module.architecture.text().last_allocation_pass),
+            true => Resume::AfterPass(module.architecture.conventions().last_allocation_pass),
             false => Resume::Allocating(others),
         };
         self.llc.emit(&mut self.llc.resume(&module.text, start)?, output)

@@ -39,11 +39,12 @@ pub struct Rewrite {
     /// An instruction that computes each rematerialisable value.
     pub remats: Vec<Inst>,
     /// For each debug use, where its value is.
-    pub debug_places: Vec<(usize, Option<Location>)>,
+    pub debug_places: Vec<Option<Location>>,
     /// Each reordered block, with its instructions in their new order.
     pub orders: Vec<(usize, Vec<Inst>)>,
     pub split_edges: Vec<SplitEdge>,
-    pub blocks: Vec<(usize, Code)>,
+    /// For each of the function's.
+    pub blocks: Vec<Code>,
     pub frame_pin: Option<FramePin>,
 }
 

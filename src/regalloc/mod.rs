@@ -11,6 +11,7 @@ pub mod loops;
 pub mod occupancy;
 pub mod passes;
 pub mod problem;
+pub mod problem_file;
 mod solvers;
 #[cfg(test)]
 pub mod testing;

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::{Llvm, llvm};
+use super::{Llvm, files, llvm};
 
 pub const GREEDY: &str = "greedy";
 
@@ -92,7 +92,7 @@ impl Llc {
 
     pub fn resume(&self, mir: &str, start: Resume) -> Result<Command> {
         let path = self.scratch_file("allocated.mir");
-        fs::write(&path, mir).with_context(|| format!("cannot write {}", path.display()))?;
+        files::write(&path, mir.as_bytes())?;
         let mut llc = self.command()?;
         llc.args([RESUME, EARLY_VECTOR_SETTINGS]).arg(path);
         match start {

@@ -9,6 +9,7 @@ mod clang_jobs;
 pub mod clang_plan;
 pub mod clang_run;
 pub mod execute;
+pub mod files;
 pub mod interrupt;
 pub mod llc;
 pub mod llc_arguments;

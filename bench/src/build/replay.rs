@@ -15,7 +15,7 @@ use crate::sources::key_of_tree;
 
 /// What decides the problems. A key on the binary would discard them at each change to an allocator.
 const LOWERING: [&str; 4] =
-    ["src/frontend", "src/regalloc/analysis/frequency", "src/regalloc/problem/file", "tablegen"];
+    ["src/frontend", "src/regalloc/analysis/frequency", "src/regalloc/problem_file", "tablegen"];
 
 /// One function's part of `--stats-file`.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

@@ -1,14 +1,14 @@
 //! What is counted of a function or a whole build, and how it is priced.
 
 use std::iter::Sum;
-use std::ops::AddAssign;
 use std::time::Duration;
 
+use derive_more::AddAssign;
 use serde::Serialize;
 
 use crate::compare::listing::{self, Role};
 use crate::regalloc::cost::{Cost, Overhead};
-use crate::regalloc::problem::{Frequency, Problem};
+use crate::regalloc::problem::Problem;
 use crate::toolchain::callgrind::Counts;
 
 #[derive(Debug, Default, Serialize)]
@@ -24,7 +24,7 @@ pub struct Figures {
     pub executed: Option<Executed>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, AddAssign, Serialize)]
 pub struct Executed {
     #[serde(flatten)]
     pub counts: Counts,
@@ -34,7 +34,7 @@ pub struct Executed {
     pub cost: Cost,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, AddAssign, Serialize)]
 pub struct Overheads {
     pub spills: u64,
     pub reloads: u64,
@@ -49,9 +49,7 @@ impl Figures {
     pub fn of(code: &listing::Function, code_bytes: u64, allocation_time: Duration) -> Self {
         let (mut overheads, mut cost) = (Overheads::default(), 0);
         for block in &code.blocks {
-            let frequency =
-                (block.frequency * Problem::ENTRY_FREQUENCY as f64).round() as Frequency;
-            let frequency = frequency.clamp(1, Problem::MAX_FREQUENCY);
+            let frequency = Problem::frequency(block.frequency);
             for instruction in &block.instructions {
                 overheads.add(instruction.role, instruction.registers);
                 cost += price(instruction.role) * instruction.registers * frequency;
@@ -102,18 +100,6 @@ impl Overheads {
     }
 }
 
-impl AddAssign for Overheads {
-    fn add_assign(&mut self, other: Self) {
-        self.spills += other.spills;
-        self.reloads += other.reloads;
-        self.folded_accesses += other.folded_accesses;
-        self.moves += other.moves;
-        self.recomputations += other.recomputations;
-        self.jumps += other.jumps;
-        self.callee_saves += other.callee_saves;
-    }
-}
-
 impl<'a> Sum<&'a Self> for Figures {
     fn sum<I: Iterator<Item = &'a Self>>(all: I) -> Self {
         let mut total = Self::default();
@@ -125,10 +111,7 @@ impl<'a> Sum<&'a Self> for Figures {
             total.cost += figures.cost;
             total.allocation_seconds += figures.allocation_seconds;
             if let Some(executed) = figures.executed {
-                let sum = total.executed.get_or_insert_default();
-                sum.counts += executed.counts;
-                sum.overheads += executed.overheads;
-                sum.cost += executed.cost;
+                *total.executed.get_or_insert_default() += executed;
             }
         }
         total

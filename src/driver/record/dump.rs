@@ -10,8 +10,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::cfg;
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::problem::Problem;
-use crate::regalloc::problem::file as problem_file;
-use crate::toolchain::interrupt;
+use crate::regalloc::problem_file;
+use crate::toolchain::files::{create_directory, write_in};
 
 /// File systems allow 255 bytes, and C++ symbols are often longer.
 const LONGEST_NAME: usize = 120;
@@ -41,16 +41,15 @@ impl DumpDirectory {
 }
 
 pub fn write_problem(directory: &Path, problem: &Problem) -> Result<()> {
-    create_directory(directory)?;
-    write(&directory.join("problem.json"), &problem_file::write(&[problem]))?;
-    write(&directory.join("cfg.dot"), cfg::dot(problem).as_bytes())
+    write_in(directory, "problem.json", &problem_file::write(&[problem]))?;
+    write_in(directory, "cfg.dot", cfg::dot(problem).as_bytes())
 }
 
 pub fn write_phases(directory: &Path, dump: Dump) -> Result<()> {
     create_directory(directory)?;
     remove_phases(directory).with_context(|| format!("cannot clear {}", directory.display()))?;
     for (number, (name, text)) in (1..).zip(dump.into_files()) {
-        write(&directory.join(format!("{number:02}-{name}")), text.as_bytes())?;
+        write_in(directory, &format!("{number:02}-{name}"), text.as_bytes())?;
     }
     Ok(())
 }
@@ -85,15 +84,6 @@ pub fn file_name(symbol: &str) -> String {
         name += &format!("+{:016x}", FxBuildHasher.hash_one(symbol));
     }
     name
-}
-
-fn create_directory(path: &Path) -> Result<()> {
-    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
-}
-
-fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    interrupt::defer(|| fs::write(path, bytes))
-        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 #[cfg(test)]

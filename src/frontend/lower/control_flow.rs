@@ -11,7 +11,7 @@ use super::opcodes::belongs_to_prologue;
 use super::{Lowering, Refusal};
 use crate::frontend::edits::Route;
 use crate::frontend::machine_function::{self, BlockFlags, InstructionFlags, Successor};
-use crate::regalloc::problem::{Block, BlockData, Clobbers, EdgeData, Frequency, Inst, Problem};
+use crate::regalloc::problem::{Block, BlockData, Clobbers, EdgeData, Inst, Problem};
 
 const ENTERED_IN_MID_BLOCK: BlockFlags = BlockFlags::LANDING_PAD.union(BlockFlags::ASM_GOTO_TARGET);
 const LABEL: &str = "EH_LABEL";
@@ -50,7 +50,7 @@ impl Lowering<'_> {
         exit.into_iter().for_each(|at| problem.insts[inst(at)].terminator = true);
         let mut start = start;
         for end in cut.into_iter().chain([problem.insts.len() as u32]) {
-            let (insts, frequency, label) = (start..end, frequency(runs), block.number);
+            let (insts, frequency, label) = (start..end, Problem::frequency(runs), block.number);
             problem.blocks.push(BlockData { insts, frequency, label, ..BlockData::default() });
             start = end;
         }
@@ -83,16 +83,7 @@ impl Lowering<'_> {
             let (first, last) = (Block::from_u32(pieces.start), Block::from_u32(pieces.end - 1));
             if first != last {
                 let frequency = self.out.problem.blocks[last].frequency;
-                let (from, to) = (first, last);
-                let edge = EdgeData {
-                    from,
-                    to,
-                    frequency,
-                    splittable: true,
-                    clobbers: None,
-                    exclusive: false,
-                };
-                self.out.problem.add_edge(edge);
+                self.out.problem.add_edge(EdgeData::plain(first, last, frequency));
             }
             for to in successors(block) {
                 let route = Route {
@@ -103,7 +94,7 @@ impl Lowering<'_> {
                 let edge = EdgeData {
                     from: last,
                     to: Block::from_u32(self.out.pieces[to.block].start),
-                    frequency: frequency(self.runs(block) * to.probability),
+                    frequency: Problem::frequency(self.runs(block) * to.probability),
                     splittable: self.can_redirect(block, to, route, indirect_jumps[to.block]),
                     clobbers: self.unwinding_clobbers(first, to.block),
                     exclusive: false,
@@ -169,11 +160,6 @@ impl Lowering<'_> {
     fn runs(&self, block: &machine_function::Block) -> f64 {
         block.frequency / self.out.function.blocks[0].frequency.max(1.0)
     }
-}
-
-/// From runs for each call. Never zero, so that even code that should not run has a price.
-fn frequency(runs: f64) -> Frequency {
-    ((runs * Problem::ENTRY_FREQUENCY as f64).round() as Frequency).clamp(1, Problem::MAX_FREQUENCY)
 }
 
 fn is_indirect(block: &machine_function::Block) -> bool {

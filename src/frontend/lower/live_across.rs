@@ -2,21 +2,16 @@
 
 use cranelift_entity::SecondaryMap;
 
+use super::Lowered;
+use super::prepare::Preparations;
+use crate::frontend::edits::{Copied, Preparation};
 use crate::regalloc::analysis::liveness::{FixedLiveness, LiveSet, Liveness};
-use crate::regalloc::problem::{Block, Class, Code, Inst, Location, Problem, Reg, Site, Step, Var};
-
-#[derive(Clone, Copy)]
-pub enum Value {
-    Var(Var),
-    Fixed(Reg, Class),
-}
-
-pub type Crossings = Vec<(Inst, Value)>;
+use crate::regalloc::problem::{Code, Inst, Location, Problem, Reg, Site, Step, Var};
 
 /// LLVM's coalescer gives a variable a new value once the old one is dead on every path that it can
 /// see. A second return from `setjmp` still needs the old one, and would find its slot overwritten.
 /// The coalescer stays out of functions with calls of `setjmp` that it knows of.
-pub fn setjmp(problem: &Problem, returns_twice: impl Fn(Inst) -> bool) -> Crossings {
+pub fn setjmp(problem: &Problem, returns_twice: impl Fn(Inst) -> bool) -> Preparations {
     if !problem.frame.returns_twice {
         return Vec::new();
     }
@@ -26,7 +21,7 @@ pub fn setjmp(problem: &Problem, returns_twice: impl Fn(Inst) -> bool) -> Crossi
     }
     let code = as_given(problem);
     let liveness = Liveness::of_registers(problem, &code);
-    let (mut live, mut crossings) = (LiveSet::default(), Vec::new());
+    let (mut live, mut copies) = (LiveSet::default(), Vec::new());
     for (block, data) in &problem.blocks {
         live.reset(liveness.live_out(Site::Block(block)));
         for (inst, step) in data.insts().zip(&code.blocks[block]).rev() {
@@ -35,50 +30,53 @@ pub fn setjmp(problem: &Problem, returns_twice: impl Fn(Inst) -> bool) -> Crossi
                     problem.insts[inst].operands.iter().any(|o| o.var == var && o.access.writes())
                 };
                 let rewritten = live.members().iter().filter(|&&v| writes[v] > 1 && !is_result(v));
-                crossings.extend(rewritten.map(|&var| (inst, Value::Var(var))));
+                copies.extend(rewritten.map(|&var| {
+                    (inst, Preparation::CopyAround(Copied::Virtual(problem.vars[var].label)))
+                }));
             }
             live.step_back(problem, step, Location::register);
         }
     }
-    crossings
+    copies
 }
 
 /// LLVM's scheduler can leave an argument or a result in its fixed register across inline assembly
 /// that needs every register there is.
-pub fn assembly(problem: &Problem, is_assembly: impl Fn(Inst) -> bool) -> Crossings {
-    let fixed = FixedLiveness::of(problem);
-    problem.blocks.keys().flat_map(|block| in_block(problem, &fixed, block, &is_assembly)).collect()
-}
-
-fn in_block(
-    problem: &Problem,
-    fixed: &FixedLiveness,
-    block: Block,
-    is_assembly: impl Fn(Inst) -> bool,
-) -> Crossings {
-    let (machine, mut crossings) = (&*problem.machine, Vec::new());
-    // What is live out has no known width, and stays where it is.
-    let at_exit = fixed.live_out(Site::Block(block));
-    let mut awaited: Vec<Reg> = Vec::new();
-    for inst in problem.blocks[block].insts().rev() {
-        let data = &problem.insts[inst];
-        awaited.retain(|&reg| !machine.units(reg).overlaps(data.fixed_writes(machine) | at_exit));
-        if is_assembly(inst) && !data.terminator && !data.operands.is_empty() {
-            let own = data.fixed_reads(machine);
-            for &reg in awaited.iter().filter(|&&reg| !machine.units(reg).overlaps(own)) {
-                let class = machine.classes.keys().find(|&c| machine.position(c, reg).is_some());
-                crossings.extend(class.map(|class| (inst, Value::Fixed(reg, class))));
+pub fn assembly(lowered: &Lowered) -> Preparations {
+    let (problem, machine) = (&lowered.problem, &*lowered.problem.machine);
+    let (fixed, mut copies) = (FixedLiveness::of(problem), Vec::new());
+    for block in problem.blocks.keys() {
+        // What is live out has no known width, and stays where it is.
+        let at_exit = fixed.live_out(Site::Block(block));
+        let mut awaited: Vec<Reg> = Vec::new();
+        for inst in problem.blocks[block].insts().rev() {
+            let data = &problem.insts[inst];
+            awaited
+                .retain(|&reg| !machine.units(reg).overlaps(data.fixed_writes(machine) | at_exit));
+            if lowered.sources[inst].is_assembly() && !data.terminator && !data.operands.is_empty()
+            {
+                let own = data.fixed_reads(machine);
+                for &reg in awaited.iter().filter(|&&reg| !machine.units(reg).overlaps(own)) {
+                    let class =
+                        machine.classes.keys().find(|&c| machine.position(c, reg).is_some());
+                    let copied = class.map(|class| Copied::Physical {
+                        reg,
+                        class: lowered.subtarget.class_ids[class],
+                    });
+                    copies.extend(copied.map(|value| (inst, Preparation::CopyAround(value))));
+                }
             }
-        }
-        for read in data.fixed.iter().filter(|operand| operand.access.reads()) {
-            let covers = |whole: Reg, part| (machine.units(part) - machine.units(whole)).is_empty();
-            if !awaited.iter().any(|&reg| covers(reg, read.reg)) {
-                awaited.retain(|&reg| !covers(read.reg, reg));
-                awaited.push(read.reg);
+            for read in data.fixed.iter().filter(|operand| operand.access.reads()) {
+                let covers =
+                    |whole: Reg, part| (machine.units(part) - machine.units(whole)).is_empty();
+                if !awaited.iter().any(|&reg| covers(reg, read.reg)) {
+                    awaited.retain(|&reg| !covers(read.reg, reg));
+                    awaited.push(read.reg);
+                }
             }
         }
     }
-    crossings
+    copies
 }
 
 /// Each instruction, with its variables for registers.

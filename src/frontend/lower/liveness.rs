@@ -116,14 +116,7 @@ impl<'a> RegisterLiveness<'a> {
         let machine = &self.problem.machine;
         if let Step::Swap { a, b, .. } = *step {
             // A wide swap may carry narrow values, which must stay narrow.
-            let across = |reg: Reg, from: Reg, to: Reg| match machine.registers[from]
-                .parts
-                .iter()
-                .find(|p| p.1 == reg)
-            {
-                Some(&(sub, _)) => machine.part(to, Some(sub)),
-                None => (reg == from).then_some(to),
-            };
+            let across = |reg, from, to| machine.counterpart(reg, from, to);
             for reg in live.iter_mut() {
                 *reg = across(*reg, a, b).or_else(|| across(*reg, b, a)).unwrap_or(*reg);
             }

@@ -1,8 +1,7 @@
 //! The changes that a front end must make to a function before it can be allocated.
 
-use super::live_across::{self, Crossings, Value};
-use super::{Lowered, opcodes};
-use crate::frontend::edits::{Copied, Preparation};
+use super::{Lowered, live_across, opcodes};
+use crate::frontend::edits::Preparation;
 use crate::frontend::machine_function::InstructionFlags;
 use crate::regalloc::problem::Inst;
 
@@ -15,7 +14,7 @@ pub fn for_soundness(lowered: &Lowered) -> Preparations {
         source.has(InstructionFlags::RETURNS_TWICE) || opcodes::is_builtin_setjmp(source.opcode)
     };
     let problem = &lowered.problem;
-    let mut all = Vec::from_iter(copies(lowered, live_across::setjmp(problem, returns_twice)));
+    let mut all = live_across::setjmp(problem, returns_twice);
     for (inst, source) in &lowered.sources {
         if source.has(InstructionFlags::CHECKS_TYPE) {
             let lost = lowered.lost_to_call_check(inst);
@@ -31,7 +30,6 @@ pub fn for_soundness(lowered: &Lowered) -> Preparations {
 
 /// For a function that has run out of registers.
 pub fn for_relief(lowered: &Lowered) -> Preparations {
-    let fixed = live_across::assembly(&lowered.problem, |i| lowered.sources[i].is_assembly());
     // A convention may leave a tail call one register, which cannot hold both base and index.
     let jumps_through_memory = lowered.sources.iter().filter(|(_, source)| {
         source.has(InstructionFlags::RETURN | InstructionFlags::LOADS)
@@ -44,19 +42,7 @@ pub fn for_relief(lowered: &Lowered) -> Preparations {
             && source.variables().any(|(_, register)| register.sub.is_some())
     });
     let narrowings = takes_parts.map(|(inst, _)| (inst, Preparation::Narrow));
-    copies(lowered, fixed).chain(unfolds).chain(narrowings).collect()
-}
-
-fn copies(lowered: &Lowered, copies: Crossings) -> impl Iterator<Item = (Inst, Preparation)> {
-    copies.into_iter().map(|(inst, value)| {
-        let value = match value {
-            Value::Var(var) => Copied::Virtual(lowered.problem.vars[var].label),
-            Value::Fixed(reg, class) => {
-                Copied::Physical { reg, class: lowered.subtarget.class_ids[class] }
-            }
-        };
-        (inst, Preparation::CopyAround(value))
-    })
+    live_across::assembly(lowered).into_iter().chain(unfolds).chain(narrowings).collect()
 }
 
 /// Whether a second instruction just like `inst` would be right, in an unrolled loop.

@@ -15,7 +15,7 @@ pub fn rewrite(lowered: &Lowered, proved: &Proved) -> Rewrite {
     let mut rewrite = Rewrite {
         slots: allocation.slots.values().copied().collect(),
         remats: lowered.remats.values().copied().collect(),
-        debug_places: rewriter.debug_places().into_iter().enumerate().collect(),
+        debug_places: rewriter.debug_places(),
         frame_pin: lowered.frame_pin(proved),
         ..Rewrite::default()
     };
@@ -27,7 +27,7 @@ pub fn rewrite(lowered: &Lowered, proved: &Proved) -> Rewrite {
             code.edits.extend(rewriter.code(Site::Edge(between)).edits);
             code.edits.extend(rewriter.code(Site::Block(last)).edits);
         }
-        rewrite.blocks.push((from, code));
+        rewrite.blocks.push(code);
         let blocks = || pieces.clone().map(Block::from_u32);
         if blocks().any(|block| !allocation.order[block].is_empty()) {
             rewrite.orders.push((

@@ -1,8 +1,6 @@
 //! The architectures that Regatta knows. Each has its [`Traits`] in a file of its own.
 
-use std::collections::BTreeSet;
-
-use super::conventions::{Conventions, FunctionAttributes};
+use super::conventions::Conventions;
 use super::frame_code::{FrameCode, FrameFacts};
 use super::{aarch64, arm, hexagon, mips, riscv, x86};
 
@@ -49,20 +47,7 @@ pub struct Traits {
     /// The start of the opcodes that branch to an address which an earlier instruction has set.
     pub hardware_loop_end: Option<&'static str>,
     /// `None` if only the plugin takes it.
-    pub text: Option<TextTraits>,
-}
-
-/// What MIR text needs besides.
-#[derive(Clone, Copy)]
-pub struct TextTraits {
-    pub tablegen_name: &'static str,
-    /// The parts of its data layout that tell it from the others'.
-    pub layout: &'static [&'static str],
-    pub stack_pointer: &'static str,
-    /// The pass after which llc resumes from allocated MIR.
-    pub last_allocation_pass: &'static str,
-    /// For a function with these features.
-    pub conventions: fn(&BTreeSet<&str>, &FunctionAttributes) -> Box<dyn Conventions>,
+    pub text: Option<Conventions>,
 }
 
 impl Architecture {
@@ -99,8 +84,11 @@ impl Architecture {
         self.traits().text.is_some()
     }
 
-    pub fn text(self) -> TextTraits {
-        self.traits().text.expect("text refuses an architecture that only the plugin takes")
+    pub fn conventions(self) -> &'static Conventions {
+        self.traits()
+            .text
+            .as_ref()
+            .expect("text refuses an architecture that only the plugin takes")
     }
 
     /// Whether `layout` could be the data layout of a module that text takes for this architecture.

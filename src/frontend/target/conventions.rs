@@ -1,5 +1,7 @@
 //! What text must be told of an architecture, because it exists only in LLVM's C++.
 
+use std::collections::BTreeSet;
+
 use super::Architecture;
 use super::description::Instruction;
 
@@ -74,73 +76,65 @@ pub enum Source {
 /// An opcode and its last operand, which together replace another instruction.
 pub type WithImmediate = (&'static str, i64);
 
-pub trait Conventions: Send + Sync {
-    /// Whether `register`, and with it every alias, is kept from the allocator.
-    fn is_reserved(&self, register: &str) -> bool;
-
-    /// Whether instructions can name `register`. One that cannot may be part of one that can.
-    fn exists(&self, _register: &str) -> bool {
-        true
-    }
-
+/// The registers of one function, and the opcodes that spill them.
+pub struct RegisterRules {
+    /// These are kept from the allocator, and with them every alias.
+    pub reserved: Vec<String>,
+    /// No instruction can name these, though they may be parts of registers that one can.
+    pub nameless: &'static [&'static str],
     /// The description's hardware mode that applies, if not the default.
-    fn hardware_mode(&self) -> Option<&'static str> {
-        None
-    }
-
+    pub hardware_mode: Option<&'static str>,
     /// A variable lives in the first of these that has its size and shares a register with its class.
-    fn spill_classes(&self) -> Vec<SpillClass>;
-
+    pub spill_classes: Vec<SpillClass>,
     /// The most alignment that a new slot may ask for without changing the reserved registers.
-    fn slot_alignment(&self) -> u32 {
-        16
-    }
+    pub slot_alignment: u32,
+    pub callee_saved_set: &'static str,
+}
 
-    fn callee_saved_set(&self) -> &'static str;
-
-    /// The class behind an operand of type `ptr_rc` or its kin.
-    fn pointer_class(&self, kind: u8) -> Option<&'static str>;
-
-    /// Whether a constant may name `register` and still be the same everywhere.
-    fn is_constant_base(&self, register: &str) -> bool;
-
-    /// Whether `opcode` can be run again elsewhere, given that its inputs never change.
-    fn source(&self, opcode: &str) -> Option<Source>;
-
-    /// The form of a recomputable `opcode` that leaves the flags alone.
-    fn quiet_form(&self, _opcode: &str) -> Option<WithImmediate> {
-        None
-    }
-
-    /// The instruction that writes a constant straight to a slot of `size` bytes.
-    fn store_constant(
-        &self,
-        _opcode: &str,
-        _immediate: Option<i64>,
-        _size: u32,
-    ) -> Option<WithImmediate> {
-        None
-    }
-
-    /// The instruction that does to a slot what `opcode` does when both its operands are the same.
-    fn self_test(&self, _opcode: &str) -> Option<WithImmediate> {
-        None
-    }
-
-    /// Whether the memory forms of `instruction` are both safe and worth having.
-    fn may_fold(&self, _instruction: &Instruction) -> bool {
-        false
-    }
-
-    /// Whether operands 1 and 2 can trade places with nothing else changed.
-    fn commutes(&self, _instruction: &Instruction) -> bool {
-        false
-    }
-
+#[derive(Clone, Copy)]
+pub struct Conventions {
+    pub tablegen_name: &'static str,
+    /// The parts of its data layout that tell it from the others'.
+    pub layout: &'static [&'static str],
+    pub stack_pointer: &'static str,
+    pub jump: &'static str,
+    /// The pass after which llc resumes from allocated MIR.
+    pub last_allocation_pass: &'static str,
     /// Whether LLVM has, for this architecture, the pass that tracks debug values and not places.
-    fn can_follow_debug_values(&self) -> bool {
-        false
-    }
+    pub can_follow_debug_values: bool,
+    /// For a function with these features.
+    pub registers: fn(&BTreeSet<&str>, &FunctionAttributes) -> RegisterRules,
+    /// By kind: the class behind an operand of type `ptr_rc` or its kin.
+    pub pointer_classes: &'static [&'static str],
+    /// The registers that a constant may name and still be the same everywhere.
+    pub constant_bases: &'static [&'static str],
+    /// Whether an opcode can be run again elsewhere, given that its inputs never change.
+    pub source: fn(&str) -> Option<Source>,
+    pub forms: Forms,
+}
 
-    fn jump(&self) -> &'static str;
+/// The other forms that an instruction can take.
+#[derive(Clone, Copy)]
+pub struct Forms {
+    /// That of a rematerialisable opcode which leaves the flags alone.
+    pub quiet: fn(&str) -> Option<WithImmediate>,
+    /// The instruction that writes an opcode's constant, given its immediate, straight to a slot of
+    /// so many bytes.
+    pub store_constant: fn(&str, Option<i64>, u32) -> Option<WithImmediate>,
+    /// The instruction that does to a slot what an opcode does when both its operands are the same.
+    pub self_test: fn(&str) -> Option<WithImmediate>,
+    /// Whether its memory forms are both safe and worth having.
+    pub may_fold: fn(&Instruction) -> bool,
+    /// Whether operands 1 and 2 can trade places with nothing else changed.
+    pub commutes: fn(&Instruction) -> bool,
+}
+
+impl Forms {
+    pub const NONE: Self = Self {
+        quiet: |_| None,
+        store_constant: |_, _, _| None,
+        self_test: |_| None,
+        may_fold: |_| false,
+        commutes: |_| false,
+    };
 }

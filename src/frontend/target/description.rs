@@ -6,8 +6,6 @@
 //! every such name is known to resolve once a description has been imported or read.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
@@ -260,27 +258,22 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-impl fmt::Display for Operand {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match &self.class {
-            OperandClass::None => formatter.write_str("-")?,
-            OperandClass::Class(name) => formatter.write_str(name)?,
-            OperandClass::Pointer(kind) => write!(formatter, "*{kind}")?,
-        }
-        if let Some(operand) = self.tied_to {
-            write!(formatter, " tied={operand}")?;
-        }
-        if self.early_clobber {
-            formatter.write_str(" early-clobber")?;
-        }
-        Ok(())
+impl From<Operand> for String {
+    fn from(Operand { class, tied_to, early_clobber }: Operand) -> String {
+        let class = match class {
+            OperandClass::None => "-".to_owned(),
+            OperandClass::Class(name) => name,
+            OperandClass::Pointer(kind) => format!("*{kind}"),
+        };
+        let tie = tied_to.map(|operand| format!(" tied={operand}")).unwrap_or_default();
+        class + &tie + if early_clobber { " early-clobber" } else { "" }
     }
 }
 
-impl FromStr for Operand {
-    type Err = String;
+impl TryFrom<String> for Operand {
+    type Error = String;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, String> {
         let malformed = || {
             format!("operand `{text}` is not of the form `CLASS|*KIND|- [tied=N] [early-clobber]`")
         };
@@ -301,19 +294,5 @@ impl FromStr for Operand {
             }
         }
         Ok(operand)
-    }
-}
-
-impl TryFrom<String> for Operand {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<Operand> for String {
-    fn from(operand: Operand) -> String {
-        operand.to_string()
     }
 }

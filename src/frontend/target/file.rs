@@ -1,9 +1,8 @@
 //! The file form of a [`Description`]: JSON with one record per line, so that it diffs.
 
-use std::path::Path;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Architecture;
@@ -34,12 +33,6 @@ pub fn embedded(architecture: Architecture) -> &'static Description {
 }
 
 impl Description {
-    pub fn read(path: &Path) -> Result<Self> {
-        let bytes =
-            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        Self::parse(&bytes, &path.display().to_string())
-    }
-
     /// Parses and validates `json`. Errors begin with `file` and the line at fault.
     pub fn parse(json: &[u8], file: &str) -> Result<Self> {
         let source = Source::new(file, json);

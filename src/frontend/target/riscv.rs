@@ -2,20 +2,28 @@
 
 use std::collections::BTreeSet;
 
-use super::architecture::{TextTraits, Traits};
-use super::conventions::{Conventions, FunctionAttributes, Source, SpillClass};
+use super::architecture::Traits;
+use super::conventions::{
+    Conventions, Forms, FunctionAttributes, RegisterRules, Source, SpillClass,
+};
 use super::frame_code::{FrameCode, FrameFacts};
 
 pub const TRAITS: Traits = Traits {
     names: &["riscv64"],
     widest_classes: &["gpr", "fpr32", "fpr64"],
     frame_code,
-    text: Some(TextTraits {
+    text: Some(Conventions {
         tablegen_name: "RISCV",
         layout: &["n32:64"],
         stack_pointer: "x2",
         last_allocation_pass: "virtregrewriter,1",
-        conventions: |features, function| Box::new(RiscV::new(features, function)),
+        jump: "PseudoBR",
+        can_follow_debug_values: false,
+        registers,
+        pointer_classes: &["gpr"],
+        constant_bases: &["x0"],
+        source,
+        forms: Forms::NONE,
     }),
     ..Traits::PLAIN
 };
@@ -33,82 +41,46 @@ fn frame_code(facts: &FrameFacts) -> FrameCode {
     FrameCode { scratch, must_lead, call_check, ..FrameCode::default() }
 }
 
-struct RiscV {
-    reserved: BTreeSet<String>,
-    callee_saved_set: &'static str,
-}
-
-impl RiscV {
-    fn new(features: &BTreeSet<&str>, function: &FunctionAttributes) -> Self {
-        let is_embedded = features.contains("e");
-        let alignment = if is_embedded { 8 } else { 16 };
-        let graal = function.calling_convention == "graalcc";
-        let is_reserved = |&number: &u32| match number {
-            // Zero, and the stack, global and thread pointers.
-            0 | 2..=4 => true,
-            8 if function.needs_frame_pointer(alignment) => true,
-            9 if function.has_dynamic_stack && function.realigns(alignment) => true,
-            23 | 27 if graal => true,
-            _ => features.contains(&*format!("reserve-x{number}")) || (is_embedded && number >= 16),
-        };
-        Self {
-            reserved: (0..32).filter(is_reserved).map(|number| format!("x{number}")).collect(),
-            callee_saved_set: match function.calling_convention.as_str() {
-                "ghccc" => "csr_noregs",
-                _ if features.contains("d") => "csr_ilp32d_lp64d",
-                _ => "csr_ilp32_lp64",
-            },
-        }
+fn registers(features: &BTreeSet<&str>, function: &FunctionAttributes) -> RegisterRules {
+    let is_embedded = features.contains("e");
+    let alignment = if is_embedded { 8 } else { 16 };
+    let graal = function.calling_convention == "graalcc";
+    let is_reserved = |&number: &u32| match number {
+        // Zero, and the stack, global and thread pointers.
+        0 | 2..=4 => true,
+        8 if function.needs_frame_pointer(alignment) => true,
+        9 if function.has_dynamic_stack && function.realigns(alignment) => true,
+        23 | 27 if graal => true,
+        _ => features.contains(&*format!("reserve-x{number}")) || (is_embedded && number >= 16),
+    };
+    let spills = [
+        ("gpr", "LD", "SD"),
+        ("fpr16", "FLH", "FSH"),
+        ("fpr32", "FLW", "FSW"),
+        ("fpr64", "FLD", "FSD"),
+    ];
+    RegisterRules {
+        nameless: &[],
+        hardware_mode: Some("RV64"),
+        spill_classes: spills
+            .map(|(class, load, store)| SpillClass::new(class, load, store, ", 0"))
+            .into(),
+        slot_alignment: 8,
+        reserved: (0..32).filter(is_reserved).map(|number| format!("x{number}")).collect(),
+        callee_saved_set: match function.calling_convention.as_str() {
+            "ghccc" => "csr_noregs",
+            _ if features.contains("d") => "csr_ilp32d_lp64d",
+            _ => "csr_ilp32_lp64",
+        },
     }
 }
 
-impl Conventions for RiscV {
-    fn is_reserved(&self, register: &str) -> bool {
-        self.reserved.contains(register)
-    }
-
-    fn hardware_mode(&self) -> Option<&'static str> {
-        Some("RV64")
-    }
-
-    fn spill_classes(&self) -> Vec<SpillClass> {
-        [
-            ("gpr", "LD", "SD"),
-            ("fpr16", "FLH", "FSH"),
-            ("fpr32", "FLW", "FSW"),
-            ("fpr64", "FLD", "FSD"),
-        ]
-        .map(|(class, load, store)| SpillClass::new(class, load, store, ", 0"))
-        .into()
-    }
-
-    fn slot_alignment(&self) -> u32 {
-        8
-    }
-
-    fn callee_saved_set(&self) -> &'static str {
-        self.callee_saved_set
-    }
-
-    fn pointer_class(&self, _kind: u8) -> Option<&'static str> {
-        Some("gpr")
-    }
-
-    fn is_constant_base(&self, register: &str) -> bool {
-        register == "x0"
-    }
-
-    fn source(&self, opcode: &str) -> Option<Source> {
-        match opcode {
-            "COPY" | "ADDI" | "LUI" | "BSETI" | "PseudoMovAddr" | "FMV_W_X" | "FMV_D_X" => {
-                Some(Source::Immediate)
-            }
-            "LD" | "LW" | "FLD" | "FLW" => Some(Source::Memory { is_whole: false }),
-            _ => None,
+fn source(opcode: &str) -> Option<Source> {
+    match opcode {
+        "COPY" | "ADDI" | "LUI" | "BSETI" | "PseudoMovAddr" | "FMV_W_X" | "FMV_D_X" => {
+            Some(Source::Immediate)
         }
-    }
-
-    fn jump(&self) -> &'static str {
-        "PseudoBR"
+        "LD" | "LW" | "FLD" | "FLW" => Some(Source::Memory { is_whole: false }),
+        _ => None,
     }
 }

@@ -98,6 +98,6 @@ fn the_embedded_x86_folds_know_their_widths_and_alignments() {
     // Its broadcast form is no reload.
     assert_eq!(folds("VADDPSZrr"), [fold(2, "VADDPSZrm", Load, 64, 1)]);
     for architecture in Architecture::ALL.into_iter().filter(|each| each.has_text()) {
-        assert_eq!(embedded(architecture).target, architecture.text().tablegen_name);
+        assert_eq!(embedded(architecture).target, architecture.conventions().tablegen_name);
     }
 }

@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::Architecture;
-use super::architecture::{TextTraits, Traits, is_linux_or_bare_elf};
-use super::conventions::{Conventions, FunctionAttributes, Source, SpillClass, WithImmediate};
+use super::architecture::{Traits, is_linux_or_bare_elf};
+use super::conventions::{
+    Conventions, Forms, FunctionAttributes, RegisterRules, Source, SpillClass, WithImmediate,
+};
 use super::description::{Instruction, InstructionFlags};
 use super::frame_code::{FrameCode, FrameFacts};
 
@@ -35,16 +37,35 @@ pub const I686: Traits = Traits {
     has_system: is_linux_or_bare_elf,
     restricts_others: |_| false,
     frame_code: frame_code_32,
-    text: Some(TextTraits { layout: &["n8:16:32", "p:32:32"], stack_pointer: "esp", ..TEXT }),
+    text: Some(Conventions {
+        layout: &["n8:16:32", "p:32:32"],
+        stack_pointer: "esp",
+        can_follow_debug_values: false,
+        pointer_classes: &["gr32", "gr32_nosp", "gr32_norex", "gr32_norex_nosp"],
+        ..TEXT
+    }),
     ..X86_64
 };
 
-const TEXT: TextTraits = TextTraits {
+const TEXT: Conventions = Conventions {
     tablegen_name: "X86",
     layout: &["n8:16:32:64"],
     stack_pointer: "rsp",
     last_allocation_pass: "virtregrewriter",
-    conventions: |features, function| Box::new(X86::new(features, function)),
+    jump: "JMP_1",
+    can_follow_debug_values: true,
+    registers,
+    // Kind 4, for tail calls, depends on the calling convention; the declared class has it.
+    pointer_classes: &["gr64", "gr64_nosp", "gr64_norex", "gr64_norex_nosp"],
+    constant_bases: &["rip"],
+    source,
+    forms: Forms {
+        quiet: |opcode| (opcode == "MOV32r0").then_some(("MOV32ri", 0)),
+        store_constant,
+        self_test,
+        may_fold,
+        commutes,
+    },
 };
 
 fn frame_code_64(facts: &FrameFacts) -> FrameCode {
@@ -68,213 +89,148 @@ fn probes(facts: &FrameFacts, bound: &'static str, size: &'static str) -> FrameC
     FrameCode { scratch, must_lead: facts.probes_to_realign(), ..FrameCode::default() }
 }
 
-struct X86 {
-    is_64_bit: bool,
-    avx: bool,
-    avx512: bool,
-    avx512vl: bool,
-    frame_pointer: bool,
-    base_pointer: bool,
-    /// Whether `r14` and `r15` belong to Graal's runtime.
-    graal: bool,
-    stack_alignment: u32,
-    callee_saved_set: &'static str,
-}
-
-impl X86 {
-    fn new(features: &BTreeSet<&str>, function: &FunctionAttributes) -> Self {
-        let is_64_bit = function.architecture == Architecture::X86_64;
-        let stack_alignment = function.stack_alignment.unwrap_or(16);
-        Self {
-            is_64_bit,
-            avx: features.contains("avx"),
-            avx512: features.contains("avx512f"),
-            avx512vl: features.contains("avx512vl"),
-            frame_pointer: function.needs_frame_pointer(stack_alignment),
-            base_pointer: function.realigns(stack_alignment) && function.has_dynamic_stack,
-            graal: function.calling_convention == "graalcc",
-            stack_alignment: stack_alignment.clamp(1, 16) as u32,
-            callee_saved_set: match function.calling_convention.as_str() {
-                "ghccc" => "csr_noregs",
-                _ if !is_64_bit => "csr_32",
-                "preserve_allcc" => "csr_64_rt_allregs",
-                "preserve_mostcc" => "csr_64_rt_mostregs",
-                "preserve_nonecc" => "csr_64_noneregs",
-                "win64cc" => "csr_win64",
-                _ => "csr_64",
-            },
-        }
+fn registers(features: &BTreeSet<&str>, function: &FunctionAttributes) -> RegisterRules {
+    let is_64_bit = function.architecture == Architecture::X86_64;
+    let alignment = function.stack_alignment.unwrap_or(16);
+    let has_base_pointer = function.realigns(alignment) && function.has_dynamic_stack;
+    let mut reserved = Vec::from(["rsp", "rip"].map(String::from));
+    reserved.extend(function.needs_frame_pointer(alignment).then(|| "rbp".into()));
+    reserved.extend(has_base_pointer.then(|| if is_64_bit { "rbx" } else { "rsi" }.into()));
+    // Graal's runtime has `r14` and `r15`. APX's registers are left alone, since which instructions
+    // take them is not recorded.
+    let integers = if function.calling_convention == "graalcc" { 14 } else { 16 };
+    let vectors = if features.contains("avx512f") { 32 } else { 16 };
+    for (prefix, count) in [("r", integers), ("xmm", vectors)] {
+        let first = if is_64_bit { count } else { 8 };
+        reserved.extend((first..32).map(|number| format!("{prefix}{number}")));
+    }
+    RegisterRules {
+        reserved,
+        nameless: if is_64_bit { &[] } else { &["sil", "dil", "bpl", "sih", "dih", "bph"] },
+        hardware_mode: None,
+        spill_classes: spill_classes(features, is_64_bit, alignment),
+        slot_alignment: alignment.clamp(1, 16) as u32,
+        callee_saved_set: match function.calling_convention.as_str() {
+            "ghccc" => "csr_noregs",
+            _ if !is_64_bit => "csr_32",
+            "preserve_allcc" => "csr_64_rt_allregs",
+            "preserve_mostcc" => "csr_64_rt_mostregs",
+            "preserve_nonecc" => "csr_64_noneregs",
+            "win64cc" => "csr_win64",
+            _ => "csr_64",
+        },
     }
 }
 
-impl Conventions for X86 {
-    fn is_reserved(&self, register: &str) -> bool {
-        let number = |prefix| register.strip_prefix(prefix)?.parse::<u32>().ok();
-        match register {
-            "rsp" | "rip" => true,
-            "rbp" => self.frame_pointer,
-            "rbx" => self.base_pointer && self.is_64_bit,
-            "rsi" => self.base_pointer && !self.is_64_bit,
-            _ if !self.is_64_bit => number("r") >= Some(8) || number("xmm") >= Some(8),
-            "r14" | "r15" => self.graal,
-            // APX's registers are left alone, since which instructions take them is not recorded.
-            _ => number("r") >= Some(16) || (number("xmm") >= Some(16) && !self.avx512),
-        }
+#[rustfmt::skip]
+fn spill_classes(features: &BTreeSet<&str>, is_64_bit: bool, stack_alignment: u64) -> Vec<SpillClass> {
+    let [avx, avx512, avx512vl] = ["avx", "avx512f", "avx512vl"].map(|name| features.contains(name));
+    let spill = |class, load, store| SpillClass::new(class, load, store, ", 1, $noreg, 0, $noreg");
+    let mut classes = Vec::from_iter(is_64_bit.then(|| spill("gr64", "MOV64rm", "MOV64mr")));
+    classes.extend([
+        spill("gr32", "MOV32rm", "MOV32mr"),
+        spill("gr16", "MOV16rm", "MOV16mr"),
+        // The order without AH and its kin, which no instruction with a REX prefix can name.
+        SpillClass { alternative_order: is_64_bit.then_some(0), ..spill("gr8", "MOV8rm", "MOV8mr") },
+        spill("gr8_abcd_h", "MOV8rm_NOREX", "MOV8mr_NOREX"),
+        spill("rfp32", "LD_Fp32m", "ST_Fp32m"),
+        spill("rfp64", "LD_Fp64m", "ST_Fp64m"),
+        spill("rfp80", "LD_Fp80m", "ST_FpP80m"),
+        spill("vr64", "MMX_MOVQ64rm", "MMX_MOVQ64mr"),
+    ]);
+    classes.extend(match (avx512, avx) {
+        (true, _) => [spill("fr32x", "VMOVSSZrm_alt", "VMOVSSZmr"), spill("fr64x", "VMOVSDZrm_alt", "VMOVSDZmr")],
+        (_, true) => [spill("fr32", "VMOVSSrm_alt", "VMOVSSmr"), spill("fr64", "VMOVSDrm_alt", "VMOVSDmr")],
+        _ => [spill("fr32", "MOVSSrm_alt", "MOVSSmr"), spill("fr64", "MOVSDrm_alt", "MOVSDmr")],
+    });
+    // Slots are never aligned beyond the stack, so wide vectors take the unaligned opcodes.
+    classes.push(match (avx512vl, avx, stack_alignment >= 16) {
+        (true, _, true) => spill("vr128x", "VMOVAPSZ128rm", "VMOVAPSZ128mr"),
+        (true, _, false) => spill("vr128x", "VMOVUPSZ128rm", "VMOVUPSZ128mr"),
+        (_, true, true) => spill("vr128", "VMOVAPSrm", "VMOVAPSmr"),
+        (_, true, false) => spill("vr128", "VMOVUPSrm", "VMOVUPSmr"),
+        (_, _, true) => spill("vr128", "MOVAPSrm", "MOVAPSmr"),
+        (_, _, false) => spill("vr128", "MOVUPSrm", "MOVUPSmr"),
+    });
+    if avx512vl {
+        classes.push(spill("vr256x", "VMOVUPSZ256rm", "VMOVUPSZ256mr"));
+    } else if avx {
+        classes.push(spill("vr256", "VMOVUPSYrm", "VMOVUPSYmr"));
     }
-
-    fn exists(&self, register: &str) -> bool {
-        self.is_64_bit || !matches!(register, "sil" | "dil" | "bpl" | "sih" | "dih" | "bph")
-    }
-
-    #[rustfmt::skip]
-    fn spill_classes(&self) -> Vec<SpillClass> {
-        let spill = |class, load, store| SpillClass::new(class, load, store, ", 1, $noreg, 0, $noreg");
-        let mut classes = Vec::from_iter(self.is_64_bit.then(|| spill("gr64", "MOV64rm", "MOV64mr")));
+    if avx512 {
         classes.extend([
-            spill("gr32", "MOV32rm", "MOV32mr"),
-            spill("gr16", "MOV16rm", "MOV16mr"),
-            // The order without AH and its kin, which no instruction with a REX prefix can name.
-            SpillClass { alternative_order: self.is_64_bit.then_some(0), ..spill("gr8", "MOV8rm", "MOV8mr") },
-            spill("gr8_abcd_h", "MOV8rm_NOREX", "MOV8mr_NOREX"),
-            spill("rfp32", "LD_Fp32m", "ST_Fp32m"),
-            spill("rfp64", "LD_Fp64m", "ST_Fp64m"),
-            spill("rfp80", "LD_Fp80m", "ST_FpP80m"),
-            spill("vr64", "MMX_MOVQ64rm", "MMX_MOVQ64mr"),
+            spill("vr512", "VMOVUPSZrm", "VMOVUPSZmr"),
+            spill("vk16", "KMOVWkm", "KMOVWmk"),
+            spill("vk32", "KMOVDkm", "KMOVDmk"),
+            spill("vk64", "KMOVQkm", "KMOVQmk"),
         ]);
-        classes.extend(match (self.avx512, self.avx) {
-            (true, _) => [spill("fr32x", "VMOVSSZrm_alt", "VMOVSSZmr"), spill("fr64x", "VMOVSDZrm_alt", "VMOVSDZmr")],
-            (_, true) => [spill("fr32", "VMOVSSrm_alt", "VMOVSSmr"), spill("fr64", "VMOVSDrm_alt", "VMOVSDmr")],
-            _ => [spill("fr32", "MOVSSrm_alt", "MOVSSmr"), spill("fr64", "MOVSDrm_alt", "MOVSDmr")],
-        });
-        // Slots are never aligned beyond the stack, so wide vectors take the unaligned opcodes.
-        classes.push(match (self.avx512vl, self.avx, self.stack_alignment == 16) {
-            (true, _, true) => spill("vr128x", "VMOVAPSZ128rm", "VMOVAPSZ128mr"),
-            (true, _, false) => spill("vr128x", "VMOVUPSZ128rm", "VMOVUPSZ128mr"),
-            (_, true, true) => spill("vr128", "VMOVAPSrm", "VMOVAPSmr"),
-            (_, true, false) => spill("vr128", "VMOVUPSrm", "VMOVUPSmr"),
-            (_, _, true) => spill("vr128", "MOVAPSrm", "MOVAPSmr"),
-            (_, _, false) => spill("vr128", "MOVUPSrm", "MOVUPSmr"),
-        });
-        if self.avx512vl {
-            classes.push(spill("vr256x", "VMOVUPSZ256rm", "VMOVUPSZ256mr"));
-        } else if self.avx {
-            classes.push(spill("vr256", "VMOVUPSYrm", "VMOVUPSYmr"));
+    }
+    classes
+}
+
+#[rustfmt::skip]
+fn source(opcode: &str) -> Option<Source> {
+    match opcode {
+        "MOV8ri" | "MOV16ri" | "MOV32ri" | "MOV64ri" | "MOV32ri64" | "MOV64ri32" | "MOV32r0"
+        | "LEA32r" | "LEA64r" | "LEA64_32r" | "V_SET0" | "V_SETALLONES" | "AVX_SET0" | "AVX2_SETALLONES"
+        | "FsFLD0SS" | "FsFLD0SD" | "AVX512_FsFLD0SS" | "AVX512_FsFLD0SD" | "AVX512_128_SET0"
+        | "AVX512_256_SET0" | "AVX512_512_SET0" | "AVX512_512_SETALLONES" => Some(Source::Immediate),
+        "MOV8rm" | "MOV16rm" | "MOV32rm" | "MOV64rm" | "MOVSSrm_alt" | "MOVSDrm_alt"
+        | "VMOVSSrm_alt" | "VMOVSDrm_alt" | "VMOVSSZrm_alt" | "VMOVSDZrm_alt" | "MOVAPSrm"
+        | "MOVAPDrm" | "MOVDQArm" | "VMOVAPSrm" | "VMOVAPDrm" | "VMOVDQArm" | "VMOVAPSYrm"
+        | "VMOVAPDYrm" | "VMOVDQAYrm" | "VMOVAPSZ128rm" | "VMOVAPSZ256rm" | "VMOVAPSZrm" => {
+            Some(Source::Memory { is_whole: true })
         }
-        if self.avx512 {
-            classes.extend([
-                spill("vr512", "VMOVUPSZrm", "VMOVUPSZmr"),
-                spill("vk16", "KMOVWkm", "KMOVWmk"),
-                spill("vk32", "KMOVDkm", "KMOVDmk"),
-                spill("vk64", "KMOVQkm", "KMOVQmk"),
-            ]);
+        "MOVUPSrm" | "MOVSSrm" | "MOVSDrm" | "VMOVUPSrm" | "VMOVSSrm" | "VMOVSDrm" | "VMOVDDUPrm"
+        | "VBROADCASTSSrm" | "VBROADCASTSSYrm" | "VBROADCASTSDYrm" | "VPBROADCASTDrm"
+        | "VPBROADCASTDYrm" | "VPBROADCASTQrm" | "VPBROADCASTQYrm" => {
+            Some(Source::Memory { is_whole: false })
         }
-        classes
+        _ => None,
     }
+}
 
-    fn slot_alignment(&self) -> u32 {
-        self.stack_alignment
-    }
+fn store_constant(opcode: &str, immediate: Option<i64>, size: u32) -> Option<WithImmediate> {
+    let value = if opcode == "MOV32r0" { 0 } else { immediate? };
+    let store = match (opcode, size) {
+        ("MOV8ri", 1) => "MOV8mi",
+        ("MOV16ri", 2) => "MOV16mi",
+        ("MOV32r0" | "MOV32ri", 4) => "MOV32mi",
+        ("MOV64ri32", 8) => "MOV64mi32",
+        // The register form extends with zeros and the memory form with the sign.
+        ("MOV32r0" | "MOV32ri" | "MOV32ri64", 8) if (0..1 << 31).contains(&value) => "MOV64mi32",
+        _ => return None,
+    };
+    Some((store, value))
+}
 
-    fn callee_saved_set(&self) -> &'static str {
-        self.callee_saved_set
+fn self_test(opcode: &str) -> Option<WithImmediate> {
+    match opcode {
+        "TEST8rr" => Some(("CMP8mi", 0)),
+        "TEST16rr" => Some(("CMP16mi", 0)),
+        "TEST32rr" => Some(("CMP32mi", 0)),
+        "TEST64rr" => Some(("CMP64mi32", 0)),
+        _ => None,
     }
+}
 
-    fn pointer_class(&self, kind: u8) -> Option<&'static str> {
-        // Kind 4, for tail calls, depends on the calling convention; the declared class has it.
-        let classes = match self.is_64_bit {
-            true => ["gr64", "gr64_nosp", "gr64_norex", "gr64_norex_nosp"],
-            false => ["gr32", "gr32_nosp", "gr32_norex", "gr32_norex_nosp"],
-        };
-        classes.get(usize::from(kind)).copied()
-    }
+fn may_fold(instruction: &Instruction) -> bool {
+    // These keep part of their destination, so their memory forms wait on its last writer.
+    let merging = ["CVTSI", "CVTSS2SD", "CVTSD2SS", "SQRTS", "RCPSS", "RSQRTSS", "ROUNDS"];
+    let name = instruction.name.strip_prefix('V').unwrap_or(&instruction.name);
+    !merging.iter().any(|prefix| name.starts_with(prefix))
+}
 
-    fn is_constant_base(&self, register: &str) -> bool {
-        register == "rip"
-    }
-
-    #[rustfmt::skip]
-    fn source(&self, opcode: &str) -> Option<Source> {
-        match opcode {
-            "MOV8ri" | "MOV16ri" | "MOV32ri" | "MOV64ri" | "MOV32ri64" | "MOV64ri32" | "MOV32r0"
-            | "LEA32r" | "LEA64r" | "LEA64_32r" | "V_SET0" | "V_SETALLONES" | "AVX_SET0" | "AVX2_SETALLONES"
-            | "FsFLD0SS" | "FsFLD0SD" | "AVX512_FsFLD0SS" | "AVX512_FsFLD0SD" | "AVX512_128_SET0"
-            | "AVX512_256_SET0" | "AVX512_512_SET0" | "AVX512_512_SETALLONES" => Some(Source::Immediate),
-            "MOV8rm" | "MOV16rm" | "MOV32rm" | "MOV64rm" | "MOVSSrm_alt" | "MOVSDrm_alt"
-            | "VMOVSSrm_alt" | "VMOVSDrm_alt" | "VMOVSSZrm_alt" | "VMOVSDZrm_alt" | "MOVAPSrm"
-            | "MOVAPDrm" | "MOVDQArm" | "VMOVAPSrm" | "VMOVAPDrm" | "VMOVDQArm" | "VMOVAPSYrm"
-            | "VMOVAPDYrm" | "VMOVDQAYrm" | "VMOVAPSZ128rm" | "VMOVAPSZ256rm" | "VMOVAPSZrm" => {
-                Some(Source::Memory { is_whole: true })
-            }
-            "MOVUPSrm" | "MOVSSrm" | "MOVSDrm" | "VMOVUPSrm" | "VMOVSSrm" | "VMOVSDrm" | "VMOVDDUPrm"
-            | "VBROADCASTSSrm" | "VBROADCASTSSYrm" | "VBROADCASTSDYrm" | "VPBROADCASTDrm"
-            | "VPBROADCASTDYrm" | "VPBROADCASTQrm" | "VPBROADCASTQYrm" => {
-                Some(Source::Memory { is_whole: false })
-            }
-            _ => None,
-        }
-    }
-
-    fn quiet_form(&self, opcode: &str) -> Option<WithImmediate> {
-        (opcode == "MOV32r0").then_some(("MOV32ri", 0))
-    }
-
-    fn store_constant(
-        &self,
-        opcode: &str,
-        immediate: Option<i64>,
-        size: u32,
-    ) -> Option<WithImmediate> {
-        let value = if opcode == "MOV32r0" { 0 } else { immediate? };
-        let store = match (opcode, size) {
-            ("MOV8ri", 1) => "MOV8mi",
-            ("MOV16ri", 2) => "MOV16mi",
-            ("MOV32r0" | "MOV32ri", 4) => "MOV32mi",
-            ("MOV64ri32", 8) => "MOV64mi32",
-            // The register form extends with zeros and the memory form with the sign.
-            ("MOV32r0" | "MOV32ri" | "MOV32ri64", 8) if (0..1 << 31).contains(&value) => {
-                "MOV64mi32"
-            }
-            _ => return None,
-        };
-        Some((store, value))
-    }
-
-    fn self_test(&self, opcode: &str) -> Option<WithImmediate> {
-        match opcode {
-            "TEST8rr" => Some(("CMP8mi", 0)),
-            "TEST16rr" => Some(("CMP16mi", 0)),
-            "TEST32rr" => Some(("CMP32mi", 0)),
-            "TEST64rr" => Some(("CMP64mi32", 0)),
-            _ => None,
-        }
-    }
-
-    fn may_fold(&self, instruction: &Instruction) -> bool {
-        // These keep part of their destination, so their memory forms wait on its last writer.
-        let merging = ["CVTSI", "CVTSS2SD", "CVTSD2SS", "SQRTS", "RCPSS", "RSQRTSS", "ROUNDS"];
-        let name = instruction.name.strip_prefix('V').unwrap_or(&instruction.name);
-        !merging.iter().any(|prefix| name.starts_with(prefix))
-    }
-
-    #[rustfmt::skip]
-    fn commutes(&self, instruction: &Instruction) -> bool {
-        // TableGen also calls CMOV, SHLD and blends commutable, but swapping changes those.
-        let symmetric = [
-            "ADD", "AND", "OR", "XOR", "IMUL", "MUL", "PADD", "PAND", "POR", "PXOR", "PMUL", "PMIN",
-            "PMAX", "PAVG", "PCMPEQ", "PMADDWD", "MINC", "MAXC",
-        ];
-        let name = instruction.name.strip_prefix('V').unwrap_or(&instruction.name);
-        instruction.flags.contains(InstructionFlags::COMMUTABLE)
-            && (instruction.defs, instruction.operands.len()) == (1, 3)
-            && (name.ends_with("rr") || name.ends_with("rr_DB"))
-            && symmetric.iter().any(|prefix| name.starts_with(prefix))
-    }
-
-    fn can_follow_debug_values(&self) -> bool {
-        self.is_64_bit
-    }
-
-    fn jump(&self) -> &'static str {
-        "JMP_1"
-    }
+#[rustfmt::skip]
+fn commutes(instruction: &Instruction) -> bool {
+    // TableGen also calls CMOV, SHLD and blends commutable, but swapping changes those.
+    let symmetric = [
+        "ADD", "AND", "OR", "XOR", "IMUL", "MUL", "PADD", "PAND", "POR", "PXOR", "PMUL", "PMIN",
+        "PMAX", "PAVG", "PCMPEQ", "PMADDWD", "MINC", "MAXC",
+    ];
+    let name = instruction.name.strip_prefix('V').unwrap_or(&instruction.name);
+    instruction.flags.contains(InstructionFlags::COMMUTABLE)
+        && (instruction.defs, instruction.operands.len()) == (1, 3)
+        && (name.ends_with("rr") || name.ends_with("rr_DB"))
+        && symmetric.iter().any(|prefix| name.starts_with(prefix))
 }

@@ -22,7 +22,7 @@ pub fn read(text: &str, function: Option<&str>, block: Option<u32>) -> Result<(u
             continue;
         }
         let parsed = module.parse(document)?;
-        guard::check_allocatable(&parsed)?;
+        guard::check_unallocated(&parsed)?;
         let target = targets.of(&module, &parsed)?;
         let described = describe(&parsed, &target)?;
         let lowered = lower(&parsed.name, &described.function, &target.subtarget, true).map_err(
@@ -102,7 +102,7 @@ fn contents(described: &Described, block: usize, next: u32, is_followed: bool) -
     let falls_through = blocks[block].flags.contains(BlockFlags::OPEN_ENDED)
         && blocks[block].successors.iter().any(|to| to.block == block + 1);
     let jump = (falls_through && is_followed)
-        .then(|| format!("{} %bb.{}", described.target.conventions.jump(), number(block + 1)));
+        .then(|| format!("{} %bb.{}", described.target.conventions.jump, number(block + 1)));
     let mut lines = vec![format!("successors:{}", described.successor_list(block, number))];
     lines.extend(
         (!text.live_ins.is_empty()).then(|| format!("liveins: ${}", text.live_ins.join(", $"))),

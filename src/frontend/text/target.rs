@@ -9,7 +9,9 @@ use rustc_hash::FxHashMap;
 use super::describe::attributes;
 use super::syntax::{Function, Module};
 use super::{Error, Result};
-use crate::frontend::target::conventions::{Conventions, FunctionAttributes, SpillClass};
+use crate::frontend::target::conventions::{
+    Conventions, FunctionAttributes, RegisterRules, SpillClass,
+};
 use crate::frontend::target::description::{self, Description};
 use crate::frontend::target::registers::{ClassDesc, ClassId, RegisterDesc, RegisterInfo};
 use crate::frontend::target::{self, Architecture, Subtarget};
@@ -45,7 +47,7 @@ impl<'d> Targets<'d> {
 /// Registers, classes and sub-register indices have the numbers of their places in the description.
 pub struct Target<'d> {
     pub description: &'d Description,
-    pub conventions: Box<dyn Conventions>,
+    pub conventions: &'static Conventions,
     pub subtarget: Subtarget,
     /// For each class of the subtarget's machine.
     pub spill_classes: FxHashMap<ClassId, SpillClass>,
@@ -57,23 +59,23 @@ type Lacking<T> = std::result::Result<T, String>;
 impl<'d> Target<'d> {
     fn new(description: &'d Description, attributes: &FunctionAttributes) -> Lacking<Self> {
         let (architecture, target) = (attributes.architecture, &description.target);
-        let wanted = architecture.text().tablegen_name;
+        let wanted = architecture.conventions().tablegen_name;
         if target != wanted {
             return Err(format!(
                 "the description is of `{target}`, but the module is for `{wanted}`"
             ));
         }
         let features = description.features(&attributes.cpu, &attributes.features);
-        let conventions = (architecture.text().conventions)(&features, attributes);
-        let spill_classes = conventions.spill_classes();
+        let conventions = architecture.conventions();
+        let rules = (conventions.registers)(&features, attributes);
         let id = |spill: &SpillClass| {
             description
                 .classes
                 .position(spill.class)
                 .ok_or_else(|| missing(description, spill.class))
         };
-        let ids: Vec<ClassId> = spill_classes.iter().map(id).collect::<Lacking<_>>()?;
-        let info = register_info(description, &*conventions, &spill_classes)?;
+        let ids: Vec<ClassId> = rules.spill_classes.iter().map(id).collect::<Lacking<_>>()?;
+        let info = register_info(description, &rules)?;
         let widen = |class: &ClassDesc| {
             let shares_a_register = |id| info.order(id).any(|reg| class.members.contains(&reg));
             ids.iter()
@@ -83,7 +85,7 @@ impl<'d> Target<'d> {
         let widest: Vec<_> = info.classes.iter().map(widen).collect();
         let subtarget =
             Subtarget::new(architecture, Arc::new(info), ids.iter().copied().collect(), &widest)?;
-        let spill_classes = ids.into_iter().zip(spill_classes).collect();
+        let spill_classes = ids.into_iter().zip(rules.spill_classes).collect();
         Ok(Self { description, conventions, subtarget, spill_classes })
     }
 
@@ -109,21 +111,17 @@ fn missing(description: &Description, name: &str) -> String {
     format!("the description of `{}` has no `{name}`", description.target)
 }
 
-fn register_info(
-    description: &Description,
-    conventions: &dyn Conventions,
-    spill_classes: &[SpillClass],
-) -> Lacking<RegisterInfo> {
+fn register_info(description: &Description, rules: &RegisterRules) -> Lacking<RegisterInfo> {
     let register = |name: &str| description.registers.position(name).map(Reg::new);
     let registers = |names: &[String]| names.iter().filter_map(|name| register(name)).collect();
     let units = |register: &description::Register| {
         Vec::from_iter(register.units.iter().map(|&unit| usize::from(unit)))
     };
-    let reserved = description.registers.iter().filter(|each| conventions.is_reserved(&each.name));
+    let reserved = description.registers.iter().filter(|each| rules.reserved.contains(&each.name));
     let reserved: FixedBitSet = reserved.flat_map(units).collect();
     let describe_register = |each: &description::Register| RegisterDesc {
         name: each.name.clone(),
-        is_reserved: !conventions.exists(&each.name)
+        is_reserved: rules.nameless.contains(&&*each.name)
             || each.units.iter().any(|&unit| reserved[unit.into()]),
         units: units(each),
         parts: Vec::from_iter(each.sub_registers.iter().filter_map(|(index, part)| {
@@ -131,19 +129,19 @@ fn register_info(
         })),
     };
     let describe_class = |class: &description::Class| {
-        let in_mode = conventions.hardware_mode().and_then(|mode| class.spill_by_mode.get(mode));
+        let in_mode = rules.hardware_mode.and_then(|mode| class.spill_by_mode.get(mode));
         let slot = in_mode.unwrap_or(&class.spill);
-        let spill = spill_classes.iter().find(|spill| spill.class == class.name);
+        let spill = rules.spill_classes.iter().find(|spill| spill.class == class.name);
         let order = spill.and_then(|spill| class.alternative_orders.get(spill.alternative_order?));
         ClassDesc {
             name: class.name.clone(),
             members: registers(&class.members),
             order: registers(order.unwrap_or(&class.members)),
             size: slot.size,
-            alignment: slot.alignment.min(conventions.slot_alignment()).into(),
+            alignment: slot.alignment.min(rules.slot_alignment).into(),
         }
     };
-    let set = conventions.callee_saved_set();
+    let set = rules.callee_saved_set;
     let set = description.callee_saved_sets.named(set).ok_or_else(|| missing(description, set))?;
     let sub_indices = description.sub_register_indices.iter();
     Ok(RegisterInfo {

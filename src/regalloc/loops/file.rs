@@ -106,16 +106,6 @@ pub fn read(text: &str, file: &str) -> Result<Loop> {
     Ok(body)
 }
 
-/// The line of a lifetime, or else of the initiation interval.
-pub fn line_of(text: &str, lifetime: Option<usize>) -> usize {
-    let source = Source::new("", text.as_bytes());
-    let span = match lifetime {
-        Some(index) => source.span_at([Step::Field("lifetimes"), Step::Item(index)]),
-        None => source.span_at([Step::Field("ii")]),
-    };
-    crate::diagnostic::line_number(source.json, span.start)
-}
-
 /// An error that marks a lifetime, or else the initiation interval.
 pub fn error_at(text: &str, file: &str, lifetime: Option<usize>, cause: &str) -> anyhow::Error {
     let source = Source::new(file, text.as_bytes());

@@ -113,6 +113,13 @@ pub struct Frame {
     pub returns_twice: bool,
 }
 
+impl EdgeData {
+    /// One that takes code, and destroys nothing.
+    pub fn plain(from: Block, to: Block, frequency: Frequency) -> Self {
+        Self { from, to, frequency, splittable: true, clobbers: None, exclusive: false }
+    }
+}
+
 impl BlockData {
     pub fn insts(&self) -> impl DoubleEndedIterator<Item = Inst> + ExactSizeIterator + use<> {
         self.insts.clone().map(Inst::from_u32)
@@ -123,6 +130,11 @@ impl Problem {
     pub const ENTRY_FREQUENCY: Frequency = 1 << 12;
     /// Leaves room to add up the costs of any function without overflow.
     pub const MAX_FREQUENCY: Frequency = 1 << 36;
+
+    /// From runs for each call. Never zero, so that even code that should not run has a price.
+    pub fn frequency(runs: f64) -> Frequency {
+        ((runs * Self::ENTRY_FREQUENCY as f64).round() as Frequency).clamp(1, Self::MAX_FREQUENCY)
+    }
 
     /// A function with no blocks yet.
     pub fn new(name: &str, machine: Arc<Machine>) -> Self {

@@ -5,7 +5,6 @@
 
 mod allocation;
 mod areas;
-pub mod file;
 mod fit;
 mod function;
 mod instruction;

@@ -65,14 +65,7 @@ impl Builder {
     pub fn edge(&mut self, from: u32, to: u32) -> Edge {
         let [from, to] = [from, to].map(Block::from_u32);
         let frequency = self.problem.blocks[from].frequency.min(self.problem.blocks[to].frequency);
-        self.problem.add_edge(EdgeData {
-            from,
-            to,
-            frequency,
-            splittable: true,
-            clobbers: None,
-            exclusive: false,
-        })
+        self.problem.add_edge(EdgeData::plain(from, to, frequency))
     }
 
     pub fn edges(&mut self, edges: &[(u32, u32)]) {

@@ -2,10 +2,9 @@
 //!
 //! `bench/` compiles this file too, so it imports nothing from the crate.
 
-use std::iter::Sum;
-use std::ops::AddAssign;
 use std::path::PathBuf;
 
+use derive_more::{Add, AddAssign, Sum};
 use serde::{Deserialize, Serialize};
 
 pub const FLAGS: [&str; 7] = [
@@ -23,7 +22,9 @@ pub const FLAGS: [&str; 7] = [
 
 /// An instruction that modifies memory in place is one write to callgrind, and one read to
 /// cachegrind.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Add, AddAssign, Sum, Serialize, Deserialize,
+)]
 pub struct Counts {
     pub instructions: u64,
     pub reads: u64,
@@ -62,22 +63,6 @@ pub fn read(profile: &str, mut visit: impl FnMut(&str, u64, Counts)) -> Option<C
         }
     }
     has_summary.then_some(total)
-}
-
-impl AddAssign for Counts {
-    fn add_assign(&mut self, other: Self) {
-        self.instructions += other.instructions;
-        self.reads += other.reads;
-        self.writes += other.writes;
-    }
-}
-
-impl Sum for Counts {
-    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        let mut sum = Self::default();
-        all.for_each(|counts| sum += counts);
-        sum
-    }
 }
 
 #[cfg(test)]

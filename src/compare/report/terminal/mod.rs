@@ -15,8 +15,6 @@ use text::compact;
 pub use table::{Cell, Table};
 pub use text::grouped;
 
-pub use crate::diagnostic::printable;
-
 const WIDTH: usize = 100;
 const HEADING: Style = Style::new().bold();
 const BETTER: Style = AnsiColor::Green.on_default();

@@ -33,7 +33,7 @@ impl<'f> Describer<'f> {
             instruction.flags |= flags;
         }
         let target = self.out.target;
-        if target.conventions.commutes(source.description) {
+        if (target.conventions.forms.commutes)(source.description) {
             instruction.commutes = 0b110;
         }
         instruction.folds =
@@ -43,15 +43,15 @@ impl<'f> Describer<'f> {
     /// If it gives the same value wherever it runs: the flags that say how.
     fn constant(&self, source: Source, instruction: &Instruction) -> Option<InstructionFlags> {
         let (text, target) = (source.text, self.out.target);
-        let origin = target.conventions.source(text.opcode)?;
+        let origin = (target.conventions.source)(text.opcode)?;
         let (_, result) =
             instruction.variables().next().filter(|(first, _)| first.position == 0)?;
         let mut inputs = text.operands[1..].iter().filter_map(|operand| operand.register());
         let is_pure = inputs.all(|operand| match operand.register {
             Register::Physical(_) if operand.flags.def => {
-                operand.flags.dead && target.conventions.quiet_form(text.opcode).is_some()
+                operand.flags.dead && (target.conventions.forms.quiet)(text.opcode).is_some()
             }
-            Register::Physical(name) => target.conventions.is_constant_base(name),
+            Register::Physical(name) => target.conventions.constant_bases.contains(&name),
             Register::None => true,
             Register::Virtual(_) => false,
         });
@@ -116,7 +116,8 @@ pub fn memory_forms<'f>(
     if instruction.value.is_some() {
         let immediate = text.operands.get(1).and_then(|operand| operand.immediate());
         forms.extend(variable(0).and_then(|(.., slot)| {
-            let store = target.conventions.store_constant(text.opcode, immediate, slot.size)?;
+            let store =
+                (target.conventions.forms.store_constant)(text.opcode, immediate, slot.size)?;
             Some(special(0b1, slot.size, store))
         }));
         return forms;
@@ -125,7 +126,7 @@ pub fn memory_forms<'f>(
         || instruction.has(InstructionFlags::CHECKS_TYPE)
         // LLVM can emit i686's sum for the address of the offset table only in its register form.
         || text.text.contains("target-flags(x86-got-absolute-address)")
-        || !target.conventions.may_fold(source.description)
+        || !(target.conventions.forms.may_fold)(source.description)
     {
         return forms;
     }
@@ -137,7 +138,7 @@ pub fn memory_forms<'f>(
         let bits = target.description.sub_register_indices[sub.as_u32() as usize].bits;
         bits.size.filter(|_| bits.offset == Some(0)).map(|size| size / 8)
     };
-    if let Some(test) = target.conventions.self_test(text.opcode)
+    if let Some(test) = (target.conventions.forms.self_test)(text.opcode)
         && let Some(((first, a, slot), (second, b, _))) = variable(0).zip(variable(1))
         && (a.number, a.sub, second.access()) == (b.number, b.sub, Access::Read)
     {

@@ -21,8 +21,9 @@ impl<'f> Describer<'f> {
         use description::InstructionFlags as Flags;
         let syntax::Instruction { opcode, line, .. } = *text;
         let description = self.out.target.description.instructions.named(opcode);
-        let description = description
-            .ok_or_else(|| Error::malformed(line, format!("unknown opcode `{opcode}`")))?;
+        let description = description.ok_or_else(|| {
+            Error::malformed(line, format!("unknown opcode `{opcode}`")).at(opcode)
+        })?;
         let explicit = text.operands.iter().filter(|operand| match operand.kind {
             OperandKind::Register(register) => !register.flags.implicit,
             OperandKind::RegisterMask(_) | OperandKind::CustomRegisterMask(_) => false,
@@ -83,7 +84,7 @@ impl<'f> Describer<'f> {
                     self.out
                         .target
                         .sub_index(name)
-                        .ok_or_else(|| Error::malformed(source.text.line, cause()))
+                        .ok_or_else(|| Error::malformed(source.text.line, cause()).at(name))
                 });
                 let tie = written
                     .tied_def
@@ -112,7 +113,8 @@ impl<'f> Describer<'f> {
 
     fn declared(&self, index: u32) -> Result<ClassId> {
         let syntax::VirtualRegister { class, line, .. } = self.out.syntax.registers[index as usize];
-        let unknown = || Error::malformed(line, format!("unknown register class `{class}`"));
+        let unknown =
+            || Error::malformed(line, format!("unknown register class `{class}`")).at(class);
         self.out.target.description.classes.position(class).ok_or_else(unknown)
     }
 
@@ -131,14 +133,16 @@ impl<'f> Describer<'f> {
             let word = source.text.operands[..position].iter().rfind(|o| o.text.ends_with("*/"))?;
             if word.text.contains("/* mem:") && target.subtarget.architecture == Architecture::I686
             {
-                return classes.position(target.conventions.pointer_class(0)?);
+                return classes.position(target.conventions.pointer_classes[0]);
             }
             let (_, name) = word.text.split_once("/* reg")?.1.split_once(':')?;
             return classes.position(&name.split(' ').next()?.to_ascii_lowercase());
         }
         classes.position(match &described?.class {
             OperandClass::Class(name) => name,
-            OperandClass::Pointer(kind) => target.conventions.pointer_class(*kind)?,
+            OperandClass::Pointer(kind) => {
+                target.conventions.pointer_classes.get(usize::from(*kind))?
+            }
             OperandClass::None => return None,
         })
     }
@@ -154,8 +158,10 @@ impl<'f> Describer<'f> {
                 split_list(list).map(|name| name.trim_start_matches('$')).collect()
             }
             _ => {
-                let unknown =
-                    || Error::malformed(line, format!("unknown register mask `{}`", operand.text));
+                let unknown = || {
+                    Error::malformed(line, format!("unknown register mask `{}`", operand.text))
+                        .at(operand.text)
+                };
                 let set = description.callee_saved_sets.named(operand.text).ok_or_else(unknown)?;
                 set.preserved.iter().map(String::as_str).collect()
             }

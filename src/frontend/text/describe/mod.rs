@@ -119,7 +119,7 @@ impl<'f> Describer<'f> {
     }
 
     fn register(&self, name: &str, line: u32) -> Result<Reg> {
-        let unknown = || Error::malformed(line, format!("unknown register `${name}`"));
+        let unknown = || Error::malformed(line, format!("unknown register `${name}`")).at(name);
         self.out.target.register(name).ok_or_else(unknown)
     }
 }

@@ -18,6 +18,7 @@ use super::syntax::{Function, Module};
 use crate::frontend::target::Architecture;
 
 pub use losses::USE_PLUGIN;
+pub use stage::check_unallocated;
 pub use version::LLVM_MAJOR;
 
 /// Checks that the module is for a target that Regatta knows.
@@ -34,10 +35,4 @@ pub fn check_round_trip(
     version::check(module, function)?;
     stage::check_ready(function)?;
     losses::check(architecture, function)
-}
-
-/// Checks that the function is one for Regatta to allocate.
-pub fn check_allocatable(function: &Function) -> Result<()> {
-    stage::check_unallocated(function)?;
-    target::check_no_tiles(function)
 }

@@ -1,8 +1,8 @@
-//! Which targets and register files the text front end allocates for.
+//! Which targets the text front end allocates for.
 
 use super::losses::USE_PLUGIN;
 use crate::frontend::target::Architecture;
-use crate::frontend::text::syntax::{Function, IrModule};
+use crate::frontend::text::syntax::IrModule;
 use crate::frontend::text::{Error, Result};
 
 /// A file that names no target is taken to be for x86-64 Linux.
@@ -32,14 +32,4 @@ pub fn check(ir: &IrModule) -> Result<Architecture> {
     candidates
         .find(|each| each.has_layout(layout))
         .ok_or_else(|| unsupported("target with data layout", layout))
-}
-
-/// Tile registers must be configured by a pass that runs only between greedy's two rounds.
-pub fn check_no_tiles(function: &Function) -> Result<()> {
-    match function.registers.iter().find(|register| register.is_used && register.class == "tile") {
-        Some(tile) => Err(Error::unsupported(tile.line, "AMX tile registers are not supported")
-            .at(tile.class)
-            .with_remedy("use `regatta llc` without --strict, which leaves them to greedy")),
-        None => Ok(()),
-    }
 }

@@ -11,7 +11,7 @@ fn check(ir: &str, header: &str, instruction: &str) -> Result<()> {
     let module = Module::split(&text)?;
     let function = module.parse(module.documents[0])?;
     check_round_trip(&module, check_module(&module)?, &function)?;
-    check_allocatable(&function)
+    check_unallocated(&function)
 }
 
 #[test]

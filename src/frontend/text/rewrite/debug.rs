@@ -22,10 +22,8 @@ impl Rewriter<'_> {
         let first = self.next_debug_use;
         self.next_debug_use += uses.clone().count();
         let mut splice = Splice::new(instruction.text);
-        for ((operand, register), &(debug_use, place)) in
-            uses.zip(&self.rewrite.debug_places[first..])
-        {
-            match (place, instruction.opcode) {
+        for ((operand, register), debug_use) in uses.zip(first..) {
+            match (self.rewrite.debug_places[debug_use], instruction.opcode) {
                 (Some(Location::Register(reg)), _) => {
                     splice.replace(operand.text, format!("${}", target.name(reg)))
                 }

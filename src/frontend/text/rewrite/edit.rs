@@ -184,7 +184,7 @@ impl<'a> EditPrinter<'a> {
         let mut texts = Texts::new();
         texts.push(self.operand(result, to, None).into());
         let quiet_form =
-            self.described.target.conventions.quiet_form(text.opcode).filter(|_| quiet);
+            (self.described.target.conventions.forms.quiet)(text.opcode).filter(|_| quiet);
         match quiet_form {
             Some((_, immediate)) => texts.push(immediate.to_string().into()),
             None => texts.extend(text.operands[1..].iter().map(|operand| operand.text.into())),

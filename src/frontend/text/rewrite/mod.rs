@@ -29,7 +29,7 @@ pub fn rewrite(described: &Described, rewrite: &Rewrite) -> Result<String> {
     let first_slot = function.next_stack_id();
     let slots = (first_slot..).zip(&rewrite.slots);
     let changes = Changes {
-        follows_debug_values: described.target.conventions.can_follow_debug_values()
+        follows_debug_values: described.target.conventions.can_follow_debug_values
             && !described.function.debug_uses.is_empty(),
         spill_slots: slots
             .map(|(id, slot)| SpillSlot { id, size: slot.size, alignment: slot.alignment })
@@ -51,7 +51,7 @@ pub fn rewrite(described: &Described, rewrite: &Rewrite) -> Result<String> {
     let first_new_block = function.blocks.iter().map(|block| block.number + 1).max().unwrap_or(0);
     let split: Vec<(&SplitEdge, u32)> = rewrite.split_edges.iter().zip(first_new_block..).collect();
     let mut later = &split[..];
-    for &(block, ref code) in &rewrite.blocks {
+    for (block, code) in rewrite.blocks.iter().enumerate() {
         let own;
         (own, later) = later.split_at(later.partition_point(|(edge, _)| edge.from == block));
         let redirects = own.iter().map(|&(edge, number)| (function.blocks[edge.to].number, number));
@@ -203,7 +203,7 @@ impl<'a> Rewriter<'a> {
         let saves = pin.saves.iter().filter(|_| is_at_return);
         let saves: String =
             saves.map(|&reg| format!(", implicit-def dead ${}", target.name(reg))).collect();
-        let stack_pointer = target.subtarget.architecture.text().stack_pointer;
+        let stack_pointer = target.conventions.stack_pointer;
         self.line(format_args!("KILL implicit ${stack_pointer}{saves}"));
         true
     }
@@ -228,7 +228,7 @@ impl<'a> Rewriter<'a> {
             .iter()
             .filter_map(|edit| printer.inserted(edit))
             .for_each(|new| self.line(new));
-        self.line(format_args!("{} %bb.{}", target.conventions.jump(), to.number));
+        self.line(format_args!("{} %bb.{}", target.conventions.jump, to.number));
         self.copy(self.margin);
         if edge.route.by_jump_table {
             let tables = syntax.jump_tables.iter();

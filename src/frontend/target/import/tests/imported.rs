@@ -53,7 +53,15 @@ pub fn facts(target: &Description) -> Facts {
         let mut add = |property, value| add("Instruction", &instruction.name, property, value);
         let flags = FLAGS.iter().filter(|(_, flag)| instruction.flags.contains(*flag));
         add("defs", instruction.defs.to_string());
-        add("operands", join(instruction.operands.iter().map(|operand| format!("[{operand}]"))));
+        add(
+            "operands",
+            join(
+                instruction
+                    .operands
+                    .iter()
+                    .map(|operand| format!("[{}]", String::from(operand.clone()))),
+            ),
+        );
         add("implicit uses", join(&instruction.implicit_uses));
         add("implicit defs", join(&instruction.implicit_defs));
         add("flags", join(flags.map(|(name, _)| name)));

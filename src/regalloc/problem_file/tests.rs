@@ -104,7 +104,7 @@ fn an_edited_file_is_refused_with_a_line_or_allocated() {
 
 #[test]
 fn what_no_front_end_could_mean_is_refused() {
-    let sample = include_str!("../../../../tests/cli/samples/problems-1.json");
+    let sample = include_str!("../../../tests/cli/samples/problems-1.json");
     let refusal = |edit: fn(&mut Value)| {
         let mut file: Value = serde_json::from_str(sample).unwrap();
         edit(&mut file);

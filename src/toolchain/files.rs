@@ -1,0 +1,49 @@
+//! Reads and writes files, with errors that name them.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::interrupt;
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Writes `path` whole or not at all.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The same, and makes `directory` if need be.
+pub fn write_in(directory: &Path, name: &str, bytes: &[u8]) -> Result<()> {
+    create_directory(directory)?;
+    write(&directory.join(name), bytes)
+}
+
+pub fn create_directory(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let existing = fs::metadata(path).ok();
+    // A device or a pipe, such as /dev/null, must be written to and not replaced.
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        return fs::write(path, bytes);
+    }
+    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    interrupt::defer(|| {
+        let mut file = tempfile::Builder::new()
+            .prefix(".regatta-")
+            .permissions(existing.map_or(Permissions::from_mode(0o666), |old| old.permissions()))
+            .tempfile_in(target.parent().unwrap_or(&target))
+            // The temporary file's name would only puzzle the user.
+            .map_err(|error| io::Error::from(error.kind()))?;
+        file.write_all(bytes)?;
+        file.persist(&target)?;
+        Ok(())
+    })
+}

@@ -93,7 +93,12 @@ pub fn tabulate(builds: Vec<Build>) -> Comparison {
     let mut summaries = Vec::new();
     for (column, build) in builds.into_iter().enumerate() {
         let total = build.versions().map(|version| &version.figures).sum();
-        summaries.push(report::Build { name: build.name, total, run: build.run });
+        summaries.push(report::Build {
+            name: build.name,
+            compile_seconds: 0.0,
+            total,
+            run: build.run,
+        });
         for (index, unit) in build.units.into_iter().enumerate() {
             for version in unit.functions {
                 let name = version.code.name.clone();

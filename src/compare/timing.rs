@@ -47,6 +47,9 @@ fn summarise(samples: &[[f64; 2]]) -> WallTime {
     let outside = samples_outside_interval(pairs);
     let (low, high) = (ratios[outside], ratios[pairs - 1 - outside]);
     WallTime {
+        method: crate::compare::report::Method::Alternating,
+        why_alternating: None,
+        layouts: 1,
         pairs,
         baseline_seconds: median(&sorted(|pair| pair[0])),
         seconds: median(&sorted(|pair| pair[1])),

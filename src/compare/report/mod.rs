@@ -24,15 +24,42 @@ const VERSION: u32 = 1;
 #[derive(Serialize)]
 pub struct Comparison {
     version: u32,
+    pub setting: Setting,
+    /// What the builds' runs were held to, if they were run.
+    pub held_to: Option<HeldTo>,
     /// The first is the baseline.
     pub builds: Vec<Build>,
     /// In the order of the inputs.
     pub functions: Vec<Function>,
 }
 
+/// What it takes to make the comparison again.
+#[derive(Default, Serialize)]
+pub struct Setting {
+    /// As for a shell.
+    pub command: String,
+    pub regatta: String,
+    pub clang: String,
+    /// The compiler's flags. For a project, those that all its compiles share.
+    pub flags: Vec<String>,
+    pub processor: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HeldTo {
+    /// The baseline's output and exit status.
+    Output,
+    /// Only that, since the baseline does not repeat its own output.
+    ExitStatus,
+}
+
 #[derive(Serialize)]
 pub struct Build {
+    /// A later build with the baseline's name is the control.
     pub name: &'static str,
+    /// Processor time. For a project that of its whole build, and for files that of llc and Regatta.
+    pub compile_seconds: f64,
     pub total: Figures,
     pub run: Option<Run>,
 }
@@ -46,16 +73,30 @@ pub struct Run {
     pub wall_time: Option<WallTime>,
 }
 
-/// A build's time against the baseline's. Each figure is a median over the pairs of runs.
+/// A build's time against the baseline's. Each figure is a geometric mean.
 #[derive(Serialize)]
 pub struct WallTime {
+    pub method: Method,
+    /// Why the two could not share a core, if they could not.
+    pub why_alternating: Option<String>,
     pub pairs: usize,
+    /// How many link orders each build was run in.
+    pub layouts: usize,
     pub baseline_seconds: f64,
     pub seconds: f64,
     pub ratio: f64,
-    /// For the ratio, with at least 95% confidence.
+    /// For the ratio, with 95% confidence.
     pub interval: [f64; 2],
     pub is_noise: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    /// Both builds at once on one core, by processor time.
+    Duet,
+    /// One after the other, by the clock.
+    Alternating,
 }
 
 #[derive(Serialize)]
@@ -84,7 +125,7 @@ pub struct Version {
 
 impl Comparison {
     pub fn new(builds: Vec<Build>, functions: Vec<Function>) -> Self {
-        Self { version: VERSION, builds, functions }
+        Self { version: VERSION, setting: Setting::default(), held_to: None, builds, functions }
     }
 
     pub fn to_json(&self) -> serde_json::Result<String> {

@@ -1,5 +1,6 @@
 //! `regatta compare`: holds allocators against greedy on the user's own program.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -9,17 +10,34 @@ use clap::builder::RangedU64ValueParser;
 use clap::{ArgAction, Args};
 use indicatif::{ProgressBar, ProgressFinish};
 
-use super::options::{Allocation, Compilation, refused};
-use super::run::{Build, Launch};
+use super::options::{Allocation, Compilation, Session, refused};
+use super::run::{Build, Launch, parse_seconds};
 use super::streams;
-use crate::compare::listing::{self, Dialect};
-use crate::compare::report::terminal;
-use crate::compare::report::{Comparison, html};
-use crate::compare::{self, Contender, Lab, MIN_PAIRS};
-use crate::diagnostic::printable;
+use crate::compare::project::Project;
+use crate::compare::report::{Comparison, html, terminal};
+use crate::compare::{self, Contender, Extent, Lab, MIN_PAIRS, listing};
+use crate::driver::module::FrontEnd;
 use crate::driver::program::{BuildSpec, Program};
 use crate::toolchain::callgrind::Callgrind;
-use crate::toolchain::platform::Platform;
+use crate::toolchain::execute::Invocation;
+
+/// The options that say how to build and run files, which a project's own commands do.
+const FOR_FILES: [&str; 14] = [
+    "inputs",
+    "platform",
+    "optimisation",
+    "debug",
+    "include_directories",
+    "macros",
+    "library_directories",
+    "libraries",
+    "clang_flags",
+    "llc_flags",
+    "train",
+    "arguments",
+    "via",
+    "target_description",
+];
 
 /// Compare allocators with greedy: in total, function by function, and line by line
 ///
@@ -29,7 +47,11 @@ use crate::toolchain::platform::Platform;
 #[command(mut_arg("stats_file", refused::<PathBuf>("this command writes its figures with --json")))]
 #[command(mut_arg("functions", |option| option.action(ArgAction::Set).help_heading("Output")
     .help("Print this function's figures and assembly instead of the summary")))]
+#[command(override_usage = "regatta compare [OPTIONS] <INPUT>... [-- <ARGS>...]\n       \
+                            regatta compare [OPTIONS] --build <COMMAND> [--bench <COMMAND>]")]
 pub struct Compare {
+    #[command(flatten)]
+    project: ProjectCommands,
     #[command(flatten)]
     build: Build,
     #[command(flatten)]
@@ -45,9 +67,19 @@ pub struct Compare {
 }
 
 #[derive(Args)]
+struct ProjectCommands {
+    /// Build a copy of the project in this directory with this shell command, which gets CC and CXX
+    #[arg(long = "build", value_name = "COMMAND", conflicts_with_all = FOR_FILES, help_heading = "A project")]
+    build_command: Option<OsString>,
+    /// The shell command that runs its benchmark; alone, it implies --time
+    #[arg(long, value_name = "COMMAND", requires = "build_command", help_heading = "A project")]
+    bench: Option<OsString>,
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "Comparison")]
 struct Measures {
-    /// Regatta's allocators, LLVM's `basic` or `pbqp`, or `round-trip` [default: --allocator]
+    /// Regatta's allocators, LLVM's `basic` or `pbqp`, `greedy` as a control, or `round-trip` [default: --allocator]
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = parse_contender)]
     #[arg(conflicts_with = "allocator")]
     allocators: Vec<Contender>,
@@ -60,10 +92,13 @@ struct Measures {
     /// Run each build, check its output, and time it against the baseline
     #[arg(long)]
     time: bool,
-    /// How many pairs of runs to time
-    #[arg(long, value_name = "COUNT", default_value_t = 20, requires = "time")]
+    /// Stop timing an allocator after this long, if its interval is not tight by then
+    #[arg(long, value_name = "SECONDS", default_value = "100", value_parser = parse_seconds)]
+    time_budget: Duration,
+    /// Time exactly this many pairs of runs instead
+    #[arg(long, value_name = "COUNT", conflicts_with = "time_budget")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(MIN_PAIRS as u64..=100_000))]
-    pairs: usize,
+    pairs: Option<usize>,
 }
 
 #[derive(Args)]
@@ -82,48 +117,57 @@ struct Outputs {
     html: Option<PathBuf>,
 }
 
+/// What is the same for files and for a project.
+struct Run<'a> {
+    lab: Lab<'a>,
+    session: &'a Session,
+    contenders: Vec<Contender>,
+    invocation: Option<Invocation>,
+    counter: Option<Callgrind>,
+    function: Option<&'a str>,
+}
+
 impl Compare {
     pub fn run(self) -> Result<()> {
-        let Self { build, launch, measures, mut outputs, mut allocation, compilation } = self;
+        let Self { project, build, launch, mut measures, mut outputs, mut allocation, compilation } =
+            self;
         outputs.function = allocation.take_function();
         let mut session = allocation.start(Some(&compilation.target))?;
         session.driver.keeps_occupancy = outputs.html.is_some();
-        let contenders = measures.contenders(Contender::Regatta(session.driver.allocator))?;
+        let contenders = measures.contenders(Contender::Regatta(session.driver.allocator));
+        measures.time |= project.bench.is_some() && !measures.run;
         let will_run = measures.run || measures.time;
-        let mut spec = spec(build, &compilation)?;
-        let dialect = dialect(spec.platform)?;
         ensure!(will_run || !launch.has_input(), "the program is run only with --run or --time");
+        ensure!(measures.time || measures.pairs.is_none(), "--pairs needs --time");
+        let lacks_bench = project.build_command.is_some() && project.bench.is_none();
+        ensure!(!(will_run && lacks_bench), "--run and --time need --bench");
         let launch = launch.with_rereadable_input()?;
-        let invocation = will_run.then(|| launch.invocation(&spec)).transpose()?;
+        let invocation = will_run.then(|| launch.invocation(build.platform)).transpose()?;
         let is_emulated = invocation.as_ref().is_some_and(|each| each.emulator.is_some());
         ensure!(!(measures.time && is_emulated), "--time would measure only the emulator");
         outputs.check()?;
         let counter = (measures.run && !is_emulated).then(Callgrind::find).transpose()?;
 
         let progress = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-        progress.set_message("compiling to IR");
         progress.enable_steady_tick(Duration::from_millis(200));
-        let (llvm, workspace) = (compilation.target.llvm(), compilation.workspace()?);
-        launch.train(llvm, &mut spec, &workspace)?;
-        let program = Program::prepare(llvm, &session.driver, &spec, &workspace)?;
-        let (program, workspace, recorder) = (&program, &workspace, &*session.driver.recorder);
-        let lab =
-            Lab { llvm, dialect, program, workspace, recorder, will_run, progress: &progress };
-        let mut builds = session.save_records(lab.build_all(&contenders))?;
-        for warning in builds.iter().flat_map(compare::Build::warnings) {
-            progress.suspend(|| eprintln!("regatta: warning: {}", printable(&warning)));
-        }
-        if let Some(name) = &outputs.function {
-            let exists = builds[0].versions().any(|version| version.code.name == *name);
-            ensure!(exists, "there is no function `{name}`; it may have been inlined or mangled");
-        }
-        if let Some(invocation) = &invocation {
-            let pairs = measures.time.then_some(measures.pairs);
-            lab.run_all(&mut builds, invocation, counter.as_ref(), pairs)?;
-        }
+        let extent = measures.pairs.map_or(Extent::Budget(measures.time_budget), Extent::Pairs);
+        let lab = Lab {
+            llvm: compilation.target.llvm(),
+            driver: &session.driver,
+            workspace: &compilation.workspace()?,
+            measures: compare::Measures {
+                counts: counter.is_some(),
+                timing: measures.time.then_some(extent),
+            },
+            progress: &progress,
+        };
+        let function = outputs.function.as_deref();
+        let run = Run { lab, session: &session, contenders, invocation, counter, function };
+        let comparison = match project.build_command {
+            Some(build) => run.on_project(&Project { build, bench: project.bench })?,
+            None => run.on_inputs(build, &launch, compilation.via)?,
+        };
         progress.finish_and_clear();
-
-        let comparison = compare::tabulate(builds);
         outputs.write(&comparison)?;
         match comparison.failures().collect::<Vec<_>>()[..] {
             [] => Ok(()),
@@ -132,39 +176,73 @@ impl Compare {
     }
 }
 
-fn spec(build: Build, compilation: &Compilation) -> Result<BuildSpec> {
-    let mut spec = build.spec(compilation.via)?;
-    spec.last_llc_flags.extend(compare::llc_flags().map(Into::into));
-    // Valgrind gives up on debug information that is newer than itself.
-    spec.link_flags.push("-Wl,--strip-debug".into());
-    Ok(spec)
-}
+impl Run<'_> {
+    fn on_project(&self, project: &Project) -> Result<Comparison> {
+        let contenders = self.contenders.iter().enumerate();
+        let builds =
+            contenders.map(|(column, &each)| self.lab.build_project(project, column, each));
+        let (builds, mut flags): (Vec<_>, Vec<_>) = self.session.save_records(builds.collect())?;
+        self.measure(builds, flags.swap_remove(0))
+    }
 
-fn dialect(platform: Option<&Platform>) -> Result<&'static dyn Dialect> {
-    Ok(match platform.map_or("x86-64", |platform| platform.name) {
-        "x86-64" => &listing::X86_64,
-        "i686" => &listing::I686,
-        "aarch64" => &listing::AARCH64,
-        "riscv64" => &listing::RISCV64,
-        "arm" => &listing::ARM,
-        "mips" => &listing::MIPS,
-        other => bail!("`compare` cannot read assembly for {other}"),
-    })
+    fn on_inputs(
+        &self,
+        build: Build,
+        launch: &Launch,
+        via: Option<FrontEnd>,
+    ) -> Result<Comparison> {
+        let Lab { llvm, driver, workspace, measures, progress } = self.lab;
+        let mut spec: BuildSpec = build.spec(via)?;
+        let flags = spec
+            .clang_flags
+            .iter()
+            .chain(&spec.llc_flags)
+            .map(|flag| flag.to_string_lossy().into_owned());
+        let flags = [format!("-O{}", spec.optimisation)].into_iter().chain(flags).collect();
+        spec.last_llc_flags.extend(compare::llc_flags(&measures).map(Into::into));
+        // Valgrind gives up on debug information that is newer than itself.
+        spec.link_flags.push("-Wl,--strip-debug".into());
+        let (name, triple) = spec.platform.map_or(("", "x86_64"), |each| (each.name, each.triple));
+        let dialect = listing::dialect(triple)
+            .with_context(|| format!("`compare` cannot read assembly for {name}"))?;
+        progress.set_message("compiling to IR");
+        launch.train(llvm, &mut spec, workspace)?;
+        let program = Program::prepare(llvm, driver, &spec, workspace)?;
+        let contenders = self.contenders.iter().enumerate();
+        let builds = contenders
+            .map(|(column, &each)| self.lab.build_inputs(&program, dialect, column, each));
+        self.measure(self.session.save_records(builds.collect())?, flags)
+    }
+
+    fn measure(&self, mut builds: Vec<compare::Build>, flags: Vec<String>) -> Result<Comparison> {
+        builds
+            .iter()
+            .flat_map(compare::Build::warnings)
+            .for_each(|warning| self.lab.warn(&warning));
+        if let Some(name) = self.function {
+            let exists = builds[0].versions().any(|version| version.code.name == *name);
+            ensure!(exists, "there is no function `{name}`; it may have been inlined or mangled");
+        }
+        let run = |invocation| self.lab.run_all(&mut builds, invocation, self.counter.as_ref());
+        let held_to = self.invocation.as_ref().map(run).transpose()?;
+        let mut comparison = compare::tabulate(builds);
+        (comparison.held_to, comparison.setting) = (held_to, self.lab.setting(flags));
+        Ok(comparison)
+    }
 }
 
 impl Measures {
-    /// The baseline, and then each of the others once.
-    fn contenders(&self, default: Contender) -> Result<Vec<Contender>> {
+    /// The baseline, and then each of the others once. The baseline among those is the control.
+    fn contenders(&self, default: Contender) -> Vec<Contender> {
         let mut contenders = vec![self.baseline];
         for &contender in
             self.allocators.iter().chain(self.allocators.is_empty().then_some(&default))
         {
-            if contenders.iter().all(|other| other.name() != contender.name()) {
+            if contenders[1..].iter().all(|other| other.name() != contender.name()) {
                 contenders.push(contender);
             }
         }
-        ensure!(contenders.len() > 1, "name an allocator other than the baseline");
-        Ok(contenders)
+        contenders
     }
 }
 

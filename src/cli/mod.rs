@@ -22,6 +22,7 @@ use std::{env, io};
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
+use crate::compare::project::stand_in;
 use crate::diagnostic::printable;
 use crate::regalloc::allocators::{self, external};
 use crate::toolchain::interrupt;
@@ -67,7 +68,7 @@ pub fn main_with(more: &[external::Allocator]) -> ExitCode {
 
 /// Runs the `regatta` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let result = Cli::parse_from(arguments()).command.run();
+    let result = stand_in().unwrap_or_else(|| Cli::parse_from(arguments()).command.run());
     interrupt::checkpoint();
     let error = match result {
         Ok(status) => return status,

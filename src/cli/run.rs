@@ -45,7 +45,7 @@ pub struct Build {
     inputs: Vec<PathBuf>,
     /// Build for i686, aarch64, riscv64, arm, mips or hexagon, and run under QEMU if need be
     #[arg(long = "target", value_name = "NAME", value_parser = Platform::named)]
-    platform: Option<&'static Platform>,
+    pub platform: Option<&'static Platform>,
     /// The optimisation level
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2", overrides_with = "optimisation")]
     #[arg(value_parser = ["0", "1", "2", "3", "s", "z"])]
@@ -103,7 +103,7 @@ impl Run {
         launch.train(self.compilation.target.llvm(), &mut spec, &workspace)?;
         let program =
             Program::prepare(self.compilation.target.llvm(), &session.driver, &spec, &workspace)?;
-        let invocation = launch.invocation(&spec)?;
+        let invocation = launch.invocation(spec.platform)?;
         let run_greedy = || {
             program.compile(Backend::Stock(GREEDY))?;
             invocation.run(program.link()?)
@@ -184,7 +184,7 @@ impl Launch {
         if !self.train {
             return Ok(());
         }
-        let mut invocation = self.invocation(spec)?;
+        let mut invocation = self.invocation(spec.platform)?;
         if !self.training_arguments.is_empty() {
             invocation.arguments.clone_from(&self.training_arguments);
         }
@@ -193,8 +193,8 @@ impl Launch {
         Ok(())
     }
 
-    pub fn invocation(&self, spec: &BuildSpec) -> Result<Invocation> {
-        let emulator = spec.platform.map(Platform::emulator).transpose()?.flatten();
+    pub fn invocation(&self, platform: Option<&'static Platform>) -> Result<Invocation> {
+        let emulator = platform.map(Platform::emulator).transpose()?.flatten();
         Ok(Invocation {
             arguments: self.arguments.clone(),
             stdin: self.stdin.clone(),
@@ -204,6 +204,6 @@ impl Launch {
     }
 }
 
-fn parse_seconds(text: &str) -> Result<Duration> {
+pub fn parse_seconds(text: &str) -> Result<Duration> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }

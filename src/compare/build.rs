@@ -1,33 +1,36 @@
-//! Compiles a program to assembly with one allocator, and reads off all that needs no run.
+//! One allocator's build of a program, and all that can be read from it without a run.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
-use rayon::prelude::*;
+use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::{Contender, Lab};
-use crate::compare::listing::markers::{self, Addresses};
-use crate::compare::listing::{self, plain_name};
-use crate::compare::report::{Figures, Run, Version};
-use crate::driver::module::Job;
+use super::execution::Runnable;
+use super::listing::markers::{self, Addresses};
+use super::listing::{self, Dialect, plain_name};
+use super::report::{Figures, Run, Version};
 use crate::driver::{ModuleReport, Outcome};
-use crate::toolchain::{files, llvm, pass_times};
+use crate::toolchain::{Llvm, files, llvm};
 
-pub struct Build {
+pub struct Build<'a> {
     pub(super) name: &'static str,
+    pub(super) compile_time: Duration,
     pub(super) units: Vec<Unit>,
+    pub(super) program: Box<dyn Runnable + 'a>,
     pub(super) run: Option<Run>,
 }
 
+/// A module that has been compiled.
 pub(super) struct Unit {
+    /// The same in every build. Its markers carry it.
+    pub id: usize,
     pub report: ModuleReport,
-    pub object: PathBuf,
     pub functions: Vec<Version>,
 }
 
-impl Build {
+impl Build<'_> {
     pub fn versions(&self) -> impl Iterator<Item = &Version> {
         self.units.iter().flat_map(|unit| &unit.functions)
     }
@@ -39,43 +42,49 @@ impl Build {
     }
 }
 
-impl Lab<'_> {
-    pub(super) fn build(&self, contender: Contender) -> Result<Build> {
-        self.progress.set_message(format!("compiling with {}", contender.name()));
-        let jobs: Vec<&Job> = self.program.jobs().collect();
-        let build_unit = |(index, job)| self.build_unit(contender, index, job);
-        if matches!(contender, Contender::Regatta(_)) {
-            self.recorder.rewind();
-        }
-        // Gathering every result first makes the error that is reported the same each time, and
-        // functions of one name are recorded in the order in which they arrive.
-        let units: Vec<_> = match self.recorder.is_recording() {
-            true => jobs.into_iter().enumerate().map(build_unit).collect(),
-            false => jobs.into_par_iter().enumerate().map(build_unit).collect(),
-        };
-        let units = units.into_iter().collect::<Result<_>>()?;
-        Ok(Build { name: contender.name(), units, run: None })
+/// A unit's assembly.
+pub(super) struct Assembly<'a> {
+    pub unit: usize,
+    pub path: &'a Path,
+    pub dialect: &'a dyn Dialect,
+}
+
+impl Assembly<'_> {
+    pub fn read(&self) -> Result<Vec<listing::Function>> {
+        listing::parse(&String::from_utf8_lossy(&files::read(self.path)?), self.dialect)
     }
 
-    fn build_unit(&self, contender: Contender, index: usize, job: &Job) -> Result<Unit> {
-        let path = self.workspace.file(&format!("{}-{index}.s", contender.name()));
-        let mut report = job.compile(contender.backend(), &path)?;
-        let assembly = files::read(&path)?;
-        let code = listing::parse(&String::from_utf8_lossy(&assembly), self.dialect)?;
-
+    /// Makes an object with a marker at both ends of each function of `code`, and if need be at
+    /// each instruction.
+    pub fn assemble(
+        &self,
+        llvm: Llvm,
+        code: &[listing::Function],
+        marks_instructions: bool,
+        object: &Path,
+    ) -> Result<()> {
         let mut lines: BTreeSet<usize> = code.iter().flat_map(|function| function.bounds).collect();
-        if self.will_run {
-            let instructions = code.iter().flat_map(listing::Function::instructions);
-            lines.extend(instructions.map(|instruction| instruction.line));
-        }
-        let object = self.assemble(&path, &markers::insert(&assembly, index, &lines));
-        let object = object.with_context(|| {
-            let name = &report.name;
-            format!("{name}: cannot assemble llc's output; if it is not for x86-64, give --target")
-        })?;
-        let addresses = Addresses::read(&object)?;
+        let instructions =
+            code.iter().filter(|_| marks_instructions).flat_map(listing::Function::instructions);
+        lines.extend(instructions.map(|instruction| instruction.line));
+        let source = self.path.with_extension("marked.s");
+        files::write(&source, &markers::insert(&files::read(self.path)?, self.unit, &lines))?;
+        let mut assembler = llvm.command("llvm-mc")?;
+        assembler.args(self.dialect.syntax().assembler_flags).arg("-filetype=obj");
+        llvm::run(assembler.arg(source).arg("-o").arg(object))
+    }
+}
 
-        let times = pass_times::allocation_times(&path)?;
+impl Unit {
+    /// `object` has been assembled from `code`. `times` are those of LLVM's allocator, by function.
+    pub fn new(
+        id: usize,
+        mut report: ModuleReport,
+        code: Vec<listing::Function>,
+        object: &Path,
+        times: &FxHashMap<String, Duration>,
+    ) -> Result<Self> {
+        let addresses = Addresses::read(object)?;
         let times: FxHashMap<_, _> = times.iter().map(|(name, &t)| (plain_name(name), t)).collect();
         let outcomes = report.functions.iter_mut().map(|f| (plain_name(&f.name), &mut f.outcome));
         let mut outcomes: FxHashMap<_, _> = outcomes.collect();
@@ -89,21 +98,11 @@ impl Lab<'_> {
                 Some(Outcome::Refused(cause)) => fallback = Some(cause.clone()),
                 Some(Outcome::NotSelected) | None => {}
             }
-            let [start, end] = code.bounds.map(|line| addresses.of(index, line).unwrap_or(0));
+            let [start, end] = code.bounds.map(|line| addresses.of(id, line).unwrap_or(0));
             let figures = Figures::of(&code, end.saturating_sub(start), time);
             Version { figures, fallback, code, executions: None, occupancy }
         };
         let functions = code.into_iter().map(version).collect();
-        Ok(Unit { report, object, functions })
-    }
-
-    /// Assembles `text` into an object beside `original`.
-    fn assemble(&self, original: &Path, text: &[u8]) -> Result<PathBuf> {
-        let (source, object) = (original.with_extension("marked.s"), original.with_extension("o"));
-        files::write(&source, text)?;
-        let mut assembler = self.llvm.command("llvm-mc")?;
-        assembler.args(self.dialect.syntax().assembler_flags).arg("-filetype=obj");
-        llvm::run(assembler.arg(source).arg("-o").arg(&object))?;
-        Ok(object)
+        Ok(Self { id, report, functions })
     }
 }

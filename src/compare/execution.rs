@@ -1,14 +1,81 @@
 //! Runs each build: first to see that it behaves, then to count what it executes, or to time it.
 
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Build, Lab, timing};
-use crate::compare::listing::markers::Addresses;
-use crate::compare::report::{Executed, Run};
-use crate::toolchain::callgrind::{Callgrind, Profile};
+use super::listing::markers::Addresses;
+use super::report::{Executed, HeldTo, Run};
+use super::timing::{self, Extent};
+use super::{Build, Lab};
+use crate::toolchain::callgrind::{Callgrind, Counts, Profile};
 use crate::toolchain::execute::{Behaviour, Ending, Invocation};
+
+/// A time that is printed coarsely may come out the same twice. So before another build is blamed
+/// for its output, the baseline must repeat its own this many times more.
+const CONFIRMING_RUNS: usize = 3;
+
+/// What to measure by running the builds.
+#[derive(Clone, Copy)]
+pub struct Measures {
+    pub counts: bool,
+    pub timing: Option<Extent>,
+}
+
+/// A build's program, or its project's benchmark.
+pub(super) trait Runnable {
+    /// Comes before the other methods.
+    fn first_run(&mut self, lab: &Lab, invocation: &Invocation) -> Result<Behaviour>;
+
+    fn command(&self, invocation: &Invocation) -> Command;
+
+    /// Links it again, with its functions in an order that `seed` decides. Returns false if there
+    /// is nothing that can be linked again.
+    fn shuffle(&self, seed: u32) -> Result<bool>;
+
+    /// The executables and libraries of this build that a run uses.
+    fn files(&self) -> Vec<PathBuf>;
+
+    /// Takes from a run's output what only tells one build's place from another's.
+    fn normalise(&self, _: &mut Behaviour) {}
+}
+
+/// What each run must do.
+pub(super) struct Expectation {
+    pub baseline: Behaviour,
+    pub held_to: HeldTo,
+}
+
+impl Expectation {
+    /// The first way in which `actual`, a run of `program`, falls short.
+    pub fn difference(&self, program: &dyn Runnable, mut actual: Behaviour) -> Option<String> {
+        program.normalise(&mut actual);
+        let is_excused =
+            self.held_to == HeldTo::ExitStatus && actual.ending == self.baseline.ending;
+        actual.difference(&self.baseline).filter(|_| !is_excused)
+    }
+
+    /// Runs the baseline again, and expects no more than it repeats. Returns what is wrong with it.
+    fn confirm(
+        &mut self,
+        baseline: &dyn Runnable,
+        invocation: &Invocation,
+    ) -> Result<Option<String>> {
+        let again = invocation.run_command(baseline.command(invocation), invocation.time_limit)?;
+        if again.ending != self.baseline.ending {
+            let (first, then) = (self.baseline.ending, again.ending);
+            return Ok(Some(format!(
+                "it does not do the same thing twice: it {first}, and then {then}"
+            )));
+        }
+        if self.difference(baseline, again).is_some() {
+            self.held_to = HeldTo::ExitStatus;
+        }
+        Ok(None)
+    }
+}
 
 impl Lab<'_> {
     /// A build that misbehaves is not an error: its [`Run`] says so, and it is not measured.
@@ -17,85 +84,101 @@ impl Lab<'_> {
         builds: &mut [Build],
         invocation: &Invocation,
         counter: Option<&Callgrind>,
-        timed_pairs: Option<usize>,
-    ) -> Result<()> {
-        let executables = builds.iter().enumerate().map(|(index, build)| self.link(index, build));
-        let executables = executables.collect::<Result<Vec<_>>>()?;
+    ) -> Result<HeldTo> {
         self.progress.set_message("running");
-        let (expected, failures) = check(&executables, invocation)?;
-        let is_baseline_sound = failures[0].is_none();
-
-        for (index, (build, failure)) in builds.iter_mut().zip(failures).enumerate() {
-            let (name, executable) = (build.name, &executables[index]);
-            let mut run = Run { failure, ..Run::default() };
-            let is_sound = |run: &Run| is_baseline_sound && run.failure.is_none();
-            if let Some(counter) = counter.filter(|_| is_sound(&run)) {
-                self.progress.set_message(format!("counting {name}'s build"));
-                let profile =
-                    counter.profile(executable, invocation, expected.ending, self.workspace);
-                let profile = profile.with_context(|| format!("cannot count {name}'s build"))?;
-                attribute(build, executable, &profile)?;
-                run.process = Some(profile.total);
-            }
-            if let Some(pairs) = timed_pairs.filter(|_| is_sound(&run) && index > 0) {
-                self.progress.set_message(format!("timing {name}'s build"));
-                match timing::race([&executables[0], executable], invocation, &expected, pairs)? {
-                    Ok(wall_time) => run.wall_time = Some(wall_time),
-                    Err(failure) => run.failure = Some(failure),
-                }
-            }
-            build.run = Some(run);
+        let mut expected = self.check(builds, invocation)?;
+        let is_sound = |build: &Build| build.run.as_ref().is_some_and(|run| run.failure.is_none());
+        let sound: Vec<usize> = (0..builds.len())
+            .filter(|&each| is_sound(&builds[0]) && is_sound(&builds[each]))
+            .collect();
+        for &index in &sound {
+            let (Some(counter), build) = (counter, &mut builds[index]) else { break };
+            self.progress.set_message(format!("counting {}'s build", build.name));
+            let command = build.program.command(invocation);
+            let profile =
+                counter.profile(&command, invocation, expected.baseline.ending, self.workspace);
+            let profile =
+                profile.with_context(|| format!("cannot count {}'s build", build.name))?;
+            attribute(build, &profile)?;
+            build.run.get_or_insert_default().process = Some(profile.total);
         }
-        Ok(())
+        for &index in sound.iter().skip(1) {
+            let Some(extent) = self.measures.timing else { break };
+            let race = timing::Race {
+                name: builds[index].name,
+                sides: [&*builds[0].program, &*builds[index].program],
+                invocation,
+                extent,
+                progress: self.progress,
+            };
+            let result = race.run(&mut expected)?;
+            let run = builds[index].run.get_or_insert_default();
+            match result {
+                Ok(wall_time) => run.wall_time = Some(wall_time),
+                Err(failure) => run.failure = Some(failure),
+            }
+        }
+        Ok(expected.held_to)
     }
 
-    fn link(&self, index: usize, build: &Build) -> Result<PathBuf> {
-        // A program's path lies on its stack, so paths of unequal length would change its counts.
-        let executable = self.workspace.file(&format!("program-{index:02}"));
-        let objects = build.units.iter().map(|unit| unit.object.as_path());
-        self.program.link_objects(objects, &executable)?;
-        Ok(executable)
+    /// Gives each build a [`Run`] that says what is wrong with it.
+    fn check(&self, builds: &mut [Build], invocation: &Invocation) -> Result<Expectation> {
+        let first_run = |build: &mut Build| {
+            let mut behaviour = build.program.first_run(self, invocation)?;
+            build.program.normalise(&mut behaviour);
+            Ok(behaviour)
+        };
+        let mut runs: Vec<Behaviour> = builds.iter_mut().map(first_run).collect::<Result<_>>()?;
+        let abnormal =
+            |ending| (!matches!(ending, Ending::Exited(_))).then(|| format!("it {ending}"));
+        let mut expected = Expectation { baseline: runs.remove(0), held_to: HeldTo::Output };
+        let mut own_failure = abnormal(expected.baseline.ending);
+        let is_disputed = runs.iter().any(|run| *run != expected.baseline);
+        for _ in 0..1 + CONFIRMING_RUNS * usize::from(is_disputed) {
+            if own_failure.is_none() && expected.held_to == HeldTo::Output {
+                own_failure = expected.confirm(&*builds[0].program, invocation)?;
+            }
+        }
+        for (build, actual) in builds[1..].iter_mut().zip(runs) {
+            let failure = match own_failure {
+                None => expected.difference(&*build.program, actual),
+                Some(_) => abnormal(actual.ending),
+            };
+            build.run = Some(Run { failure, ..Run::default() });
+        }
+        builds[0].run = Some(Run { failure: own_failure, ..Run::default() });
+        Ok(expected)
     }
-}
-
-/// What the first executable does, and what is wrong with each.
-fn check(
-    executables: &[PathBuf],
-    invocation: &Invocation,
-) -> Result<(Behaviour, Vec<Option<String>>)> {
-    let expected = invocation.run(&executables[0])?;
-    let abnormal = |ending| (!matches!(ending, Ending::Exited(_))).then(|| format!("it {ending}"));
-    let mut failures = vec![abnormal(expected.ending)];
-    for executable in &executables[1..] {
-        let actual = invocation.run(executable)?;
-        failures.push(match failures[0] {
-            None => actual.difference(&expected),
-            Some(_) => abnormal(actual.ending),
-        });
-    }
-    let is_disputed = failures[0].is_none() && failures.iter().any(Option::is_some);
-    if is_disputed && invocation.run(&executables[0])? != expected {
-        failures[0] = Some("it does not do the same thing twice".to_owned());
-    }
-    Ok((expected, failures))
 }
 
 /// Shares out `profile` among the functions and instructions of `build`.
-fn attribute(build: &mut Build, executable: &Path, profile: &Profile) -> Result<()> {
-    let addresses = Addresses::read(executable)?;
-    let is_stripped = addresses.is_empty() && build.versions().next().is_some();
+fn attribute(build: &mut Build, profile: &Profile) -> Result<()> {
+    let mut executed = Vec::new();
+    for path in build.program.files() {
+        if let Some(counts) = profile.by_file.get(&fs::canonicalize(&path)?) {
+            executed.push((Addresses::read(&path)?, counts));
+        }
+    }
+    let is_stripped = !executed.is_empty()
+        && executed.iter().all(|(addresses, _)| addresses.is_empty())
+        && build.versions().next().is_some();
     ensure!(!is_stripped, "the executable has no symbols to count by; link it without stripping");
-    for (index, unit) in build.units.iter_mut().enumerate() {
+    for unit in &mut build.units {
         for version in &mut unit.functions {
-            let address = |line| addresses.of(index, line);
-            let count = |line| Some(profile.by_address.get(&address(line)?)?.instructions);
-            let instructions = version.code.instructions();
-            let executions: Vec<u64> = instructions.map(|i| count(i.line).unwrap_or(0)).collect();
-            // Going by the bounds takes in the no-ops that align loops.
-            let [start, end] = version.code.bounds.map(|line| address(line).unwrap_or(0));
-            let within = profile.by_address.range(start..end.max(start));
-            let counts = within.map(|(_, &counts)| counts).sum();
-            version.figures.executed = Some(Executed::of(&version.code, &executions, counts));
+            let mut executions = vec![0; version.code.instructions().count()];
+            let mut total = Counts::default();
+            // A function of a static library may be in several programs.
+            for (addresses, counts) in &executed {
+                let address = |line| addresses.of(unit.id, line);
+                let [Some(start), Some(end)] = version.code.bounds.map(address) else { continue };
+                // Going by the bounds takes in the no-ops that align loops.
+                counts.range(start..end.max(start)).for_each(|(_, &counts)| total += counts);
+                for (sum, instruction) in executions.iter_mut().zip(version.code.instructions()) {
+                    let counts = address(instruction.line).and_then(|address| counts.get(&address));
+                    *sum += counts.map_or(0, |counts| counts.instructions);
+                }
+            }
+            version.figures.executed = Some(Executed::of(&version.code, &executions, total));
             version.executions = Some(executions);
         }
     }

@@ -2,25 +2,29 @@
 
 mod build;
 mod execution;
+mod inputs;
 pub mod listing;
+pub mod project;
 pub mod report;
 mod timing;
+
+use std::env;
 
 use anyhow::Result;
 use indexmap::IndexMap;
 use indicatif::ProgressBar;
 
-use crate::driver::module::Backend;
-use crate::driver::program::Program;
-use crate::driver::record::Recorder;
+use crate::diagnostic::printable;
+use crate::driver::Driver;
 use crate::regalloc::allocators::{self, Allocator};
 use crate::toolchain::llc::GREEDY;
-use crate::toolchain::{Llvm, Workspace, pass_times};
-use listing::Dialect;
-use report::Comparison;
+use crate::toolchain::{Llvm, Workspace, llvm, processor};
+use report::{Comparison, Setting};
 
 pub use build::Build;
-pub use timing::MIN_PAIRS;
+pub use execution::Measures;
+pub use inputs::llc_flags;
+pub use timing::{Extent, MIN_PAIRS};
 
 const ROUND_TRIP: &str = "round-trip";
 const LLVM_ALLOCATORS: [&str; 3] = [GREEDY, "basic", "pbqp"];
@@ -37,20 +41,10 @@ pub enum Contender {
 /// What all builds share.
 pub struct Lab<'a> {
     pub llvm: Llvm,
-    pub dialect: &'a dyn Dialect,
-    /// Prepared with [`llc_flags`] for its last run of llc.
-    pub program: &'a Program<'a>,
+    pub driver: &'a Driver,
     pub workspace: &'a Workspace,
-    /// That of the program's driver.
-    pub recorder: &'a Recorder,
-    /// Whether the builds are to be run, which needs the address of every instruction.
-    pub will_run: bool,
+    pub measures: Measures,
     pub progress: &'a ProgressBar,
-}
-
-/// Make llc write what is measured.
-pub fn llc_flags() -> impl Iterator<Item = &'static str> {
-    listing::LLC_FLAGS.into_iter().chain(pass_times::LLC_FLAGS)
 }
 
 impl Contender {
@@ -70,19 +64,26 @@ impl Contender {
     pub fn is_greedy(self) -> bool {
         matches!(self, Self::Stock(GREEDY) | Self::RoundTrip)
     }
-
-    fn backend(self) -> Backend<'static> {
-        match self {
-            Self::Stock(name) => Backend::Stock(name),
-            Self::RoundTrip => Backend::RoundTrip(GREEDY),
-            Self::Regatta(allocator) => Backend::Allocator(allocator),
-        }
-    }
 }
 
 impl Lab<'_> {
-    pub fn build_all(&self, contenders: &[Contender]) -> Result<Vec<Build>> {
-        contenders.iter().map(|&contender| self.build(contender)).collect()
+    pub fn warn(&self, warning: &str) {
+        self.progress.suspend(|| eprintln!("regatta: warning: {}", printable(warning)));
+    }
+
+    pub fn setting(&self, flags: Vec<String>) -> Setting {
+        let words = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        let words: Vec<String> = ["regatta".to_owned()].into_iter().chain(words).collect();
+        let version = || -> Result<String> {
+            Ok(llvm::capture(self.llvm.command("clang")?.arg("--version"))?.stdout)
+        };
+        Setting {
+            command: shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default(),
+            regatta: env!("CARGO_PKG_VERSION").to_owned(),
+            clang: version().unwrap_or_default().lines().next().unwrap_or_default().to_owned(),
+            flags,
+            processor: processor::model().unwrap_or_default(),
+        }
     }
 }
 
@@ -93,16 +94,12 @@ pub fn tabulate(builds: Vec<Build>) -> Comparison {
     let mut summaries = Vec::new();
     for (column, build) in builds.into_iter().enumerate() {
         let total = build.versions().map(|version| &version.figures).sum();
-        summaries.push(report::Build {
-            name: build.name,
-            compile_seconds: 0.0,
-            total,
-            run: build.run,
-        });
-        for (index, unit) in build.units.into_iter().enumerate() {
+        let compile_seconds = build.compile_time.as_secs_f64();
+        summaries.push(report::Build { name: build.name, compile_seconds, total, run: build.run });
+        for unit in build.units {
             for version in unit.functions {
                 let name = version.code.name.clone();
-                let function = functions.entry((index, name.clone())).or_insert_with(|| {
+                let function = functions.entry((unit.id, name.clone())).or_insert_with(|| {
                     let builds = (0..count).map(|_| None).collect();
                     report::Function { input: unit.report.name.clone(), name, builds }
                 });

@@ -29,6 +29,7 @@ use crate::regalloc::problem::Restriction;
 use record::Recorder;
 
 pub use options::{Options, parse_words};
+pub use plugin_run::PluginRun;
 pub use report::{FunctionReport, ModuleReport, Outcome};
 pub use stats::{Stats, statistics_file};
 

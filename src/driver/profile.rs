@@ -37,7 +37,7 @@ pub fn train(
 
     let mut run = Command::new(&program);
     run.env("LLVM_PROFILE_FILE", &counts);
-    let ending = invocation.run_command(run, invocation.time_limit)?.0.ending;
+    let ending = invocation.run_command(run, invocation.time_limit)?.ending;
     ensure!(matches!(ending, Ending::Exited(_)), "the training run {ending}");
     ensure!(counts.metadata().is_ok_and(|file| file.len() > 0), "the training run left no counts");
     let mut merge = llvm.command("llvm-profdata")?;

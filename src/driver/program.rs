@@ -101,7 +101,11 @@ impl<'a> Program<'a> {
 
     /// Links the latest object of each unit.
     pub fn link(&self) -> Result<&Path> {
-        self.link_objects(self.units.iter().map(|unit| unit.object.as_path()), &self.executable)?;
+        self.link_objects(
+            self.units.iter().map(|unit| unit.object.as_path()),
+            &[],
+            &self.executable,
+        )?;
         Ok(&self.executable)
     }
 
@@ -114,6 +118,7 @@ impl<'a> Program<'a> {
     pub fn link_objects<'o>(
         &self,
         objects: impl Iterator<Item = &'o Path>,
+        flags: &[OsString],
         executable: &Path,
     ) -> Result<()> {
         let of_kind = |kind| {
@@ -127,7 +132,7 @@ impl<'a> Program<'a> {
         }
         clang.args(objects);
         clang.args(of_kind(InputKind::Linkable).map(|input| as_argument(input)));
-        clang.args(&self.spec.clang_flags).args(&self.spec.link_flags);
+        clang.args(&self.spec.clang_flags).args(&self.spec.link_flags).args(flags);
         llvm::run(clang.arg("-o").arg(executable))
     }
 }

@@ -6,19 +6,20 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 
-use super::Workspace;
 use super::execute::{Ending, Invocation};
 use super::llvm::joined;
+use super::{Workspace, files};
 
 pub use valgrind::Counts;
 
-const FLAGS: [&str; 6] = [
+const FLAGS: [&str; 7] = [
     "--tool=callgrind",
+    "--trace-children=yes",
     "--skip-plt=no",
     "--dump-instr=yes",
     "--dump-line=no",
@@ -31,10 +32,10 @@ const SLOWDOWN: u32 = 200;
 
 #[derive(Debug, Default)]
 pub struct Profile {
-    /// Of the whole process, libraries included.
+    /// Of every process, libraries included.
     pub total: Counts,
-    /// Of the executable, by the addresses of its symbol table.
-    pub by_address: BTreeMap<u64, Counts>,
+    /// Of each executable and library, by the addresses of its symbol table.
+    pub by_file: BTreeMap<PathBuf, BTreeMap<u64, Counts>>,
 }
 
 pub struct Callgrind(PathBuf);
@@ -46,42 +47,61 @@ impl Callgrind {
             .context("cannot find `valgrind` on PATH\n  help: on Debian, install valgrind")
     }
 
-    /// Runs `executable`, which must end as it did without valgrind.
+    /// Runs `program`, which must end as it did without valgrind.
     pub fn profile(
         &self,
-        executable: &Path,
+        program: &Command,
         invocation: &Invocation,
         expected: Ending,
         workspace: &Workspace,
     ) -> Result<Profile> {
-        let (output, log) = (workspace.file("callgrind.out"), workspace.file("callgrind.log"));
+        let directory = workspace.file("callgrind");
+        files::create_directory(&directory)?;
+        let pieces: Vec<_> = directory.as_os_str().as_bytes().split(|&byte| byte == b'%').collect();
+        let escaped = PathBuf::from(OsStr::from_bytes(&pieces.join(&b"%%"[..])));
         let mut valgrind = Command::new(&self.0);
-        for (flag, path) in [("--callgrind-out-file=", &output), ("--log-file=", &log)] {
-            let pieces: Vec<_> = path.as_os_str().as_bytes().split(|&byte| byte == b'%').collect();
-            valgrind.arg(joined(flag, OsStr::from_bytes(&pieces.join(&b"%%"[..]))));
-        }
-        valgrind.args(FLAGS).args(valgrind::FLAGS).arg(executable);
-        let time_limit = invocation.time_limit.saturating_mul(SLOWDOWN);
-        let ending = invocation.run_command(valgrind, time_limit)?.0.ending;
-        if ending != expected {
-            let log = fs::read_to_string(log).unwrap_or_default();
-            let cause =
-                match log.contains("unhandled instruction") || log.contains("Illegal opcode") {
-                    true => "; it has an instruction that valgrind cannot run, such as AVX-512's",
-                    false => "",
-                };
-            bail!("under valgrind it {ending}{cause}");
-        }
-        let text =
-            fs::read(&output).context("valgrind left no counts; does the program call exec?")?;
-        fs::remove_file(output)?;
-        let executable = fs::canonicalize(executable)?.to_string_lossy().into_owned();
-        let mut by_address = BTreeMap::new();
-        let total = valgrind::read(&String::from_utf8_lossy(&text), |file, address, counts| {
-            if file == executable {
-                *by_address.entry(address).or_default() += counts;
+        valgrind.arg(joined("--callgrind-out-file=", escaped.join("%p.out")));
+        valgrind.arg(joined("--log-file=", escaped.join("%p.log")));
+        valgrind
+            .args(FLAGS)
+            .args(valgrind::FLAGS)
+            .arg(program.get_program())
+            .args(program.get_args());
+        valgrind.envs(program.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        program.get_current_dir().map(|directory| valgrind.current_dir(directory));
+        let ending = invocation
+            .run_command(valgrind, invocation.time_limit.saturating_mul(SLOWDOWN))?
+            .ending;
+
+        let (mut profile, mut log) = (Profile::default(), String::new());
+        for entry in fs::read_dir(&directory)? {
+            let path = entry?.path();
+            let text = String::from_utf8_lossy(&files::read(&path)?).into_owned();
+            fs::remove_file(&path)?;
+            if path.extension() == Some("log".as_ref()) {
+                log += &text;
+            } else if ending == expected && !text.is_empty() {
+                profile.add(&text).context("cannot read callgrind's output")?;
             }
-        });
-        Ok(Profile { total: total.context("cannot read callgrind's output")?, by_address })
+        }
+        let is_unknown = log.contains("unhandled instruction") || log.contains("Illegal opcode");
+        let cause = if is_unknown {
+            "; it has an instruction that valgrind cannot run, such as AVX-512's"
+        } else {
+            ""
+        };
+        ensure!(ending == expected, "under valgrind it {ending}{cause}");
+        ensure!(profile.total.instructions > 0, "valgrind left no counts");
+        Ok(profile)
+    }
+}
+
+impl Profile {
+    /// Adds the counts of one process.
+    fn add(&mut self, text: &str) -> Option<()> {
+        self.total += valgrind::read(text, |file, address, counts| {
+            *self.by_file.entry(file.into()).or_default().entry(address).or_default() += counts;
+        })?;
+        Some(())
     }
 }

@@ -6,7 +6,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::Result;
 
@@ -21,7 +21,7 @@ pub struct Listing {
 }
 
 /// A program and its arguments.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Job(pub Vec<OsString>);
 
 impl Listing {
@@ -48,6 +48,26 @@ impl Listing {
 impl Job {
     pub fn program(&self) -> &Path {
         Path::new(&self.0[0])
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(self.program());
+        command.args(&self.0[1..]);
+        command
+    }
+
+    /// With this process's standard streams, and `temporary` for its own files.
+    pub fn run(&self, temporary: &Path) -> Result<ExitStatus> {
+        llvm::status(self.command().env("TMPDIR", temporary))
+    }
+
+    /// Replaces the word after each `option`.
+    pub fn set(&mut self, option: &str, value: impl AsRef<OsStr>) {
+        for place in 1..self.0.len() {
+            if self.0[place - 1] == option {
+                self.0[place] = value.as_ref().to_owned();
+            }
+        }
     }
 
     /// The program without its directory.

@@ -28,6 +28,8 @@ pub struct Plan {
     /// Why some of the code is out of a plugin's reach.
     pub obstacles: Vec<String>,
     pub is_in_process: bool,
+    /// Whether its last job is a link.
+    pub links: bool,
     pub results: Vec<PathBuf>,
 }
 
@@ -67,6 +69,7 @@ impl Plan {
             ..Self::default()
         };
         let link = listing.jobs.iter().rfind(|job| !job.has("-cc1") && job.has_suffix(LINK_MARKER));
+        plan.links = link.is_some();
         let compiles = listing.jobs.iter().filter(|job| job.generates_code());
         let mut generators = compiles.clone().chain(link);
         if let Some(option) = generators.find_map(|job| job.0.iter().find_map(other_allocator)) {

@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode, ExitStatus};
 use anyhow::{Context, Result};
 
 use super::Llvm;
-use super::clang_jobs::Listing;
+use super::clang_jobs::{Job, Listing};
 use super::clang_plan::{Lld, Loading, Plan, is_within_reach};
 use super::llvm::{self, joined};
 use super::plugin::Plugin;
@@ -40,15 +40,14 @@ impl ClangRun<'_> {
         let temporary = TemporaryDirectory::new_in(&env::temp_dir());
         let temporary = temporary.context("cannot create a temporary directory")?;
         let status = if plan.loading == Some(Loading::JobByJob) {
-            self.run_jobs(&arguments, temporary.path())?
+            self.run_jobs(plan, temporary.path(), |job| job.run(temporary.path()))?
         } else {
             let status = llvm::status(clang.env("TMPDIR", temporary.path()))?;
             // What is left is a crash report, to which clang has pointed the user.
             temporary.keep_contents();
             status
         };
-        let code = status.code().or(status.signal().map(|signal| 128 + signal));
-        Ok(code.map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
+        Ok(exit_code(status))
     }
 
     /// Regatta's flags go before the user's own.
@@ -75,25 +74,37 @@ impl ClangRun<'_> {
         Ok(load.into_iter().chain(each_after("-mllvm", self.options.to_vec())).collect())
     }
 
-    /// Does the driver's work: its diagnostics, and then each job until one fails.
-    fn run_jobs(&self, arguments: &[OsString], temporary: &Path) -> Result<ExitStatus> {
+    /// Does the driver's work: its diagnostics, and then `run` on each job until one fails.
+    pub fn run_jobs(
+        &self,
+        plan: &Plan,
+        temporary: &Path,
+        mut run: impl FnMut(Job) -> Result<ExitStatus>,
+    ) -> Result<ExitStatus> {
+        let arguments = &self.arguments_for(plan)?;
         let driver = || -> Result<Command> {
             let mut clang = self.llvm.command(self.driver)?;
             clang.env("TMPDIR", temporary);
             Ok(clang)
         };
-        let flags = self.compiler_flags()?;
         let mut status = llvm::status(driver()?.arg("-fdriver-only").args(arguments))?;
-        for job in Listing::of(driver()?, arguments)?.jobs {
+        for mut job in Listing::of(driver()?, arguments)?.jobs {
             if !status.success() {
                 break;
             }
-            let mut command = Command::new(job.program());
-            command.args(&job.0[1..]).args(if is_within_reach(&job) { &flags[..] } else { &[] });
-            status = llvm::status(command.env("TMPDIR", temporary))?;
+            if plan.loading == Some(Loading::JobByJob) && is_within_reach(&job) {
+                job.0.extend(self.compiler_flags()?);
+            }
+            status = run(job)?;
         }
         Ok(status)
     }
+}
+
+/// What a shell would make of `status`.
+pub fn exit_code(status: ExitStatus) -> ExitCode {
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    code.map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8))
 }
 
 fn each_after(

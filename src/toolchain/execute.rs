@@ -1,19 +1,18 @@
 //! Runs a compiled program, which may be miscompiled: it may crash, hang, fork or print forever.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::thread;
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
+use std::{fmt, mem, thread};
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::toolchain::interrupt;
+use super::{interrupt, processor};
 
 const MAX_OUTPUT_MIB: u64 = 256;
 const MIN_POLL_INTERVAL: Duration = Duration::from_micros(20);
@@ -50,14 +49,21 @@ pub enum Ending {
     TooMuchOutput,
 }
 
+/// A run, and what it took.
+pub struct Timed {
+    pub behaviour: Behaviour,
+    pub wall: Duration,
+    /// Its own, and that of the processes that it has waited for.
+    pub processor: Duration,
+}
+
 impl Invocation {
-    /// Runs `executable` in a process group of its own, none of which outlives this call.
     pub fn run(&self, executable: &Path) -> Result<Behaviour> {
-        Ok(self.run_timed(executable)?.0)
+        self.run_command(self.command(executable), self.time_limit)
     }
 
-    /// The same, with the wall time that it took.
-    pub fn run_timed(&self, executable: &Path) -> Result<(Behaviour, Duration)> {
+    /// Without the program's arguments, which each way of running it adds.
+    pub fn command(&self, executable: &Path) -> Command {
         let emulator = self.emulator.as_ref();
         let mut command = Command::new(emulator.map_or(executable, |emulator| &emulator.program));
         // Builds must not differ merely by printing their own name.
@@ -65,15 +71,16 @@ impl Invocation {
             Some(emulator) => command.args(emulator.flags).args(["-0", "program"]).arg(executable),
             None => command.arg0("program"),
         };
-        self.run_command(command, self.time_limit)
+        command
     }
 
-    /// The same for `command`, such as a profiler's, to which the program's arguments are added.
-    pub fn run_command(
-        &self,
-        mut command: Command,
-        time_limit: Duration,
-    ) -> Result<(Behaviour, Duration)> {
+    pub fn run_command(&self, command: Command, time_limit: Duration) -> Result<Behaviour> {
+        let [run] = finish([self.start(command)?], time_limit, |_| {})?;
+        Ok(run.behaviour)
+    }
+
+    /// Starts `command` in a process group of its own, none of which outlives the result.
+    pub fn start(&self, mut command: Command) -> Result<Running> {
         let outputs = [tempfile::tempfile()?, tempfile::tempfile()?];
         let stdin = match &self.stdin {
             Some(path) => {
@@ -83,38 +90,87 @@ impl Invocation {
         };
         command.args(&self.arguments).process_group(0);
         command.stdin(stdin).stdout(outputs[0].try_clone()?).stderr(outputs[1].try_clone()?);
-
         let start = Instant::now();
-        let child = interrupt::defer(|| command.spawn());
-        let child =
-            child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
-        let ending = Self::watch(&mut ProcessGroup(child), &outputs, time_limit)?;
-        let time = start.elapsed();
-        interrupt::checkpoint();
-        let [stdout, stderr] = outputs.map(contents);
-        Ok((Behaviour { ending, stdout: stdout?, stderr: stderr? }, time))
+        let leader = interrupt::defer(|| command.spawn());
+        let leader =
+            leader.with_context(|| format!("cannot run {}", command.get_program().display()))?;
+        Ok(Running { leader, outputs, start })
+    }
+}
+
+pub struct Running {
+    leader: Child,
+    outputs: [File; 2],
+    start: Instant,
+}
+
+/// Waits for all of `runs`. Now and then `observe` gets the process of each that is still going.
+pub fn finish<const N: usize>(
+    runs: [Running; N],
+    time_limit: Duration,
+    mut observe: impl FnMut(Pid),
+) -> Result<[Timed; N]> {
+    let (start, mut runs) = (Instant::now(), runs.map(Some));
+    let mut results = [const { None }; N];
+    while runs.iter().any(Option::is_some) {
+        // This sees the end to within a thousandth of the run, which is enough for timing.
+        thread::sleep((start.elapsed() / 1000).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL));
+        for (slot, result) in runs.iter_mut().zip(&mut results) {
+            let Some(run) = slot else { continue };
+            *result = run.poll(time_limit)?;
+            match result {
+                Some(_) => *slot = None,
+                None => observe(Pid::from_child(&run.leader)),
+            }
+        }
+    }
+    interrupt::checkpoint();
+    Ok(results.map(|result| result.expect("every run has ended")))
+}
+
+impl Running {
+    fn poll(&mut self, time_limit: Duration) -> Result<Option<Timed>> {
+        let (ended, wall) = (self.try_wait()?, self.start.elapsed());
+        let [stdout, stderr] = &self.outputs;
+        let (ending, processor) = match ended {
+            Some((status, time)) => {
+                let killed = || Ending::Killed(status.signal().unwrap_or_default());
+                (status.code().map_or_else(killed, Ending::Exited), time)
+            }
+            None if wall > time_limit => (Ending::OutOfTime, wall),
+            None if stdout.metadata()?.len() + stderr.metadata()?.len() > MAX_OUTPUT_MIB << 20 => {
+                (Ending::TooMuchOutput, wall)
+            }
+            None => return Ok(None),
+        };
+        self.kill();
+        let behaviour = Behaviour { ending, stdout: contents(stdout)?, stderr: contents(stderr)? };
+        Ok(Some(Timed { behaviour, wall, processor }))
     }
 
-    fn watch(
-        ProcessGroup(leader): &mut ProcessGroup,
-        [stdout, stderr]: &[File; 2],
-        time_limit: Duration,
-    ) -> Result<Ending> {
-        let start = Instant::now();
-        loop {
-            if let Some(status) = leader.try_wait()? {
-                let killed = || Ending::Killed(status.signal().unwrap_or_default());
-                return Ok(status.code().map_or_else(killed, Ending::Exited));
-            }
-            if start.elapsed() > time_limit {
-                return Ok(Ending::OutOfTime);
-            }
-            if stdout.metadata()?.len() + stderr.metadata()?.len() > MAX_OUTPUT_MIB << 20 {
-                return Ok(Ending::TooMuchOutput);
-            }
-            // This sees the end to within a thousandth of the run, which is enough for timing.
-            thread::sleep((start.elapsed() / 1000).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL));
+    /// `Child::try_wait` does not tell the processor time.
+    fn try_wait(&self) -> io::Result<Option<(ExitStatus, Duration)>> {
+        // SAFETY: zeroes are a valid `rusage`, and the call writes only to it and to `status`.
+        let (mut status, mut usage) = (0, unsafe { mem::zeroed() });
+        match unsafe {
+            libc::wait4(self.leader.id().cast_signed(), &mut status, libc::WNOHANG, &mut usage)
+        } {
+            -1 => Err(io::Error::last_os_error()),
+            0 => Ok(None),
+            _ => Ok(Some((ExitStatus::from_raw(status), processor::time_of(&usage)))),
         }
+    }
+
+    /// This fails only if nothing is left to kill.
+    fn kill(&self) {
+        _ = kill_process_group(Pid::from_child(&self.leader), Signal::KILL);
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.kill();
+        _ = self.leader.wait();
     }
 }
 
@@ -157,20 +213,9 @@ fn first_difference(stream: &str, actual: &[u8], expected: &[u8]) -> Option<Stri
     })
 }
 
-fn contents(mut file: File) -> io::Result<Vec<u8>> {
+fn contents(mut file: &File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-/// A group's leader. The whole group is killed when this is dropped.
-struct ProcessGroup(Child);
-
-impl Drop for ProcessGroup {
-    fn drop(&mut self) {
-        // Both calls fail only if nothing is left to kill or to wait for.
-        let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
-        let _ = self.0.wait();
-    }
 }

@@ -5,7 +5,7 @@
 mod bitcode;
 pub mod build_id;
 pub mod callgrind;
-mod clang_jobs;
+pub mod clang_jobs;
 pub mod clang_plan;
 pub mod clang_run;
 pub mod execute;
@@ -18,6 +18,7 @@ pub mod pass_times;
 pub mod pipes;
 pub mod platform;
 pub mod plugin;
+pub mod processor;
 pub mod response_files;
 mod workspace;
 

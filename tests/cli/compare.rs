@@ -226,7 +226,8 @@ fn a_program_that_is_at_fault_itself_is_not_measured() {
     let crashes = Sandbox::with_ir("int main(void) { __builtin_trap(); }");
     crashes.fail("regatta compare a.ll --run", &["greedy's build failed: it was killed by SIGILL"]);
     let varies = Sandbox::with_ir(
-        r#"int getpid(void), printf(const char *, ...); int main(void) { printf("%d", getpid()); }"#,
+        r#"int mkdir(const char *, unsigned); int main(void) { static char name[] = "a";
+           while (mkdir(name, 0700)) name[0]++; return name[0]; }"#,
     );
     varies.fail("regatta compare a.ll --time", &["does not do the same thing twice"]);
 }
@@ -279,7 +280,6 @@ fn mistakes_are_named_and_nothing_is_written() {
     for (arguments, message) in [
         ("missing.c", "cannot read missing.c"),
         ("a.ll --function nothing", "there is no function `nothing`"),
-        ("a.ll --allocators greedy", "other than the baseline"),
         ("a.ll --html no/such/a.html", "cannot write no/such/a.html"),
         ("a.ll -- argument", "only with --run or --time"),
         ("arm.ll", "give --target"),

@@ -16,6 +16,7 @@ mod loops;
 mod page;
 mod paths;
 mod plugin;
+mod project;
 mod replay;
 mod run;
 mod sandbox;

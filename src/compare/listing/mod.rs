@@ -15,14 +15,40 @@ mod riscv;
 mod tests;
 mod x86;
 
+use crate::frontend::target::Architecture;
 use crate::regalloc::cost::Overhead;
 
-pub use aarch64::AARCH64;
-pub use arm::ARM;
-pub use mips::MIPS;
+use aarch64::AARCH64;
+use arm::ARM;
+use mips::MIPS;
 pub use parse::parse;
-pub use riscv::RISCV64;
-pub use x86::{I686, X86_64};
+use riscv::RISCV64;
+use x86::{I686, X86_64};
+
+/// `None` if the assembly of `triple` cannot be read.
+pub fn dialect(triple: &str) -> Option<&'static dyn Dialect> {
+    // Clang gives ARM's version only once it has seen the flags.
+    let triple =
+        triple.strip_prefix("arm-").map_or(triple.to_owned(), |rest| format!("armv7-{rest}"));
+    Some(match Architecture::of_triple(&triple)? {
+        Architecture::X86_64 => &X86_64,
+        Architecture::I686 => &I686,
+        Architecture::AArch64 => &AARCH64,
+        Architecture::RiscV64 => &RISCV64,
+        Architecture::ArmV7 => &ARM,
+        Architecture::Mips32 => &MIPS,
+        Architecture::Hexagon => return None,
+    })
+}
+
+/// What [`LLC_FLAGS`] are to clang's compiler, given `-S`.
+pub const CLANG_FLAGS: [&str; 5] = [
+    "-fbasic-block-address-map",
+    "-mllvm",
+    "-pgo-analysis-map=bb-freq",
+    "-mllvm",
+    "-x86-asm-syntax=att",
+];
 
 /// Make llc write what [`parse`] reads. None of them changes the code.
 pub const LLC_FLAGS: [&str; 5] = [

@@ -20,8 +20,9 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// The same, and makes `directory` if need be.
 pub fn write_in(directory: &Path, name: &str, bytes: &[u8]) -> Result<()> {
-    create_directory(directory)?;
-    write(&directory.join(name), bytes)
+    let path = directory.join(name);
+    let written = fs::create_dir_all(directory).and_then(|()| replace(&path, bytes));
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn create_directory(path: &Path) -> Result<()> {

@@ -17,6 +17,7 @@ mod page;
 mod paths;
 mod plugin;
 mod replay;
+mod report;
 mod run;
 mod sandbox;
 mod solvers;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::compare::{ODD_FILE, ODD_NAMES, PRESSURE};
+use crate::report::with_mangled_names;
 use crate::sandbox::{Sandbox, stdout};
 
 const CHROMIUM: &str = "chromium --headless --disable-gpu --disable-quic --no-first-run \
@@ -102,4 +103,74 @@ fn odd_names_stay_text() {
     let names =
         ["</script><script>document.title=1</script>", r"a b'c # @\u{1b}[2J\n", "main", "é"];
     assert_eq!(seen, json!(["irc against greedy", "in <b>a b'c.ll", names, 2]));
+}
+
+#[test]
+fn the_page_answers_first_and_names_are_demangled() {
+    let sandbox = with_mangled_names();
+    sandbox.succeed("regatta compare a.ll --allocators basic --run --html a.html --json a.json");
+    let seen = evaluate(
+        &sandbox,
+        r##"
+        const top = (id) => document.getElementById(id).offsetTop;
+        const filtered = (text) => (set("filter", text), texts("#functions tbody button"));
+        return {
+          verdicts: texts("#verdicts p"),
+          isInOrder: top("verdicts") < top("functions") && top("functions") < top("summary"),
+          columns: texts("#functions th").slice(0, 4),
+          last: texts("#summary th:first-child").at(-1),
+          opens: [...texts("#name"), ...texts("#origin")],
+          filtered: ["rng::", "_ZN3dsp", "absent"].map(filtered),
+          shown: texts("#shown")[0],
+        };
+        "##,
+    );
+    let report: Value = serde_json::from_str(&sandbox.read("a.json")).unwrap();
+    let expected = json!({
+        "verdicts": [report["verdicts"][0]["sentence"]], "isInOrder": true,
+        "columns": ["Function", "greedy", "Instructions", "Share"], "last": "In the code",
+        "opens": ["dsp::mix(int)", "_ZN3dsp3mixEi in a.ll"],
+        "filtered": [["rng::next"], ["dsp::mix(int)"], []], "shown": "Nothing matches.",
+    });
+    assert_eq!(seen, expected);
+}
+
+#[test]
+fn a_page_of_5000_functions_stays_small_and_quick() {
+    let sandbox = Sandbox::new();
+    let function = |n| format!("define i32 @_ZN3big5f{n:04}Ei(i32 %x) nounwind {{ ret i32 %x }}\n");
+    sandbox.write("a.ll", String::from_iter((0..5000).map(function)));
+    sandbox.succeed("regatta compare a.ll --allocators basic --html a.html");
+    let seen = evaluate(
+        &sandbox,
+        r##"
+        const names = () => texts("#functions tbody button");
+        const view = document.getElementById("functions");
+        const times = [];
+        const timed = (action) => {
+          const start = performance.now();
+          action();
+          view.offsetHeight;
+          times.push(performance.now() - start);
+        };
+        const seen = { shown: texts("#shown")[0], isSmall: all("body :not(script)").length < 1000 };
+        timed(() => click("Function"));
+        timed(() => { view.scrollTop = 1e9; view.onscroll(); });
+        seen.last = names().at(-1);
+        const bottom = (node) => node.getBoundingClientRect().bottom;
+        seen.isInView = Math.abs(bottom(all("#functions tr").at(-1)) - bottom(view)) < 24;
+        timed(() => set("filter", "big::f432"));
+        seen.filtered = names().length;
+        timed(() => click("big::f4321(int)"));
+        seen.chosen = texts("#name")[0];
+        return [seen, Math.max(...times)];
+        "##,
+    );
+    let expected = json!({
+        "shown": "5,000 of 5,000", "isSmall": true, "last": "big::f4999(int)", "isInView": true,
+        "filtered": 10, "chosen": "big::f4321(int)",
+    });
+    assert_eq!(seen[0], expected, "{seen}");
+    // Far more than it needs, since other tests share the processor.
+    assert!(seen[1].as_f64().unwrap() < 1000.0, "the slowest action took {} ms", seen[1]);
 }

@@ -12,6 +12,8 @@ pub struct Metric<T = Figures> {
     /// For a narrow column; empty if it gets none.
     pub heading: &'static str,
     pub decimals: usize,
+    /// Whether less of it is better. The others are traded for each other, or are noisy.
+    pub is_goal: bool,
     #[serde(skip)]
     pub read: fn(&T) -> Option<f64>,
 }
@@ -21,20 +23,31 @@ const fn count<T>(
     heading: &'static str,
     read: fn(&T) -> Option<f64>,
 ) -> Metric<T> {
-    Metric { label, heading, decimals: 0, read }
+    Metric { label, heading, decimals: 0, is_goal: false, read }
+}
+
+const fn goal<T>(
+    label: &'static str,
+    heading: &'static str,
+    read: fn(&T) -> Option<f64>,
+) -> Metric<T> {
+    Metric { is_goal: true, ..count(label, heading, read) }
 }
 
 /// Metrics that are shown together. Functions are ranked by the first.
 #[derive(Serialize)]
 pub struct Group {
     pub title: &'static str,
+    /// Whether it comes from a run, so that the functions' differences add up to the program's.
+    pub is_measured: bool,
     pub metrics: &'static [Metric],
 }
 
-pub const STATIC: Group = Group {
+const STATIC: Group = Group {
     title: "In the code",
+    is_measured: false,
     metrics: &[
-        Metric { decimals: 1, ..count("Weighted cost", "cost", |f| Some(f.cost)) },
+        Metric { decimals: 1, ..goal("Weighted cost", "cost", |f| Some(f.cost)) },
         count("Spills", "spill", |f| Some(f.overheads.spills as f64)),
         count("Reloads", "reload", |f| Some(f.overheads.reloads as f64)),
         count("Folded accesses", "folded", |f| Some(f.overheads.folded_accesses as f64)),
@@ -43,7 +56,7 @@ pub const STATIC: Group = Group {
         count("Jumps", "", |f| Some(f.overheads.jumps as f64)),
         count("Callee-saved registers", "save", |f| Some(f.overheads.callee_saves as f64)),
         count("Frame bytes", "frame", |f| Some(f.frame_bytes as f64)),
-        count("Code bytes", "bytes", |f| Some(f.code_bytes as f64)),
+        goal("Code bytes", "bytes", |f| Some(f.code_bytes as f64)),
         Metric {
             decimals: 2,
             ..count("Allocation time, ms", "", |f| Some(f.allocation_seconds * 1e3))
@@ -51,35 +64,42 @@ pub const STATIC: Group = Group {
     ],
 };
 
-pub const EXECUTED: Group = Group {
+const EXECUTED: Group = Group {
     title: "Executed",
+    is_measured: true,
     metrics: &[
-        count("Weighted cost", "cost", |f| Some(f.executed?.cost as f64)),
-        count("Instructions", "instr", |f| Some(f.executed?.counts.instructions as f64)),
-        count("Reads + writes", "memory", |f| {
+        goal("Instructions", "instr", |f| Some(f.executed?.counts.instructions as f64)),
+        goal("Reads + writes", "memory", |f| {
             f.executed.map(|executed| (executed.counts.reads + executed.counts.writes) as f64)
         }),
+        goal("Weighted cost", "", |f| Some(f.executed?.cost as f64)),
         count("Spills", "spill", |f| Some(f.executed?.overheads.spills as f64)),
         count("Reloads", "reload", |f| Some(f.executed?.overheads.reloads as f64)),
         count("Folded accesses", "folded", |f| Some(f.executed?.overheads.folded_accesses as f64)),
         count("Moves", "move", |f| Some(f.executed?.overheads.moves as f64)),
         count("Recomputations", "", |f| Some(f.executed?.overheads.recomputations as f64)),
         count("Jumps", "", |f| Some(f.executed?.overheads.jumps as f64)),
-        count("Callee-saves", "save", |f| Some(f.executed?.overheads.callee_saves as f64)),
+        count("Callee-saves", "", |f| Some(f.executed?.overheads.callee_saves as f64)),
     ],
 };
 
 const PROCESS: &[Metric<Build>] = &[
-    count("Instructions", "", |build| Some(build.run.as_ref()?.process?.instructions as f64)),
-    count("Reads", "", |build| Some(build.run.as_ref()?.process?.reads as f64)),
-    count("Writes", "", |build| Some(build.run.as_ref()?.process?.writes as f64)),
+    goal("Instructions", "", |build| Some(build.run.as_ref()?.process?.instructions as f64)),
+    goal("Reads", "", |build| Some(build.run.as_ref()?.process?.reads as f64)),
+    goal("Writes", "", |build| Some(build.run.as_ref()?.process?.writes as f64)),
 ];
+
+const COMPILE_TIME: Metric<Build> = Metric {
+    decimals: 2,
+    ..count("Compile time, s", "", |build| Some(build.compile_seconds).filter(|&time| time > 0.0))
+};
 
 /// One metric across the builds.
 #[derive(Serialize)]
 pub struct Series {
     pub label: &'static str,
     pub decimals: usize,
+    pub is_goal: bool,
     pub values: Vec<Option<f64>>,
 }
 
@@ -103,25 +123,32 @@ impl<T> Metric<T> {
         T: 'a,
     {
         let values = builds.map(|build| build.and_then(self.read)).collect();
-        Series { label: self.label, decimals: self.decimals, values }
+        Series { label: self.label, decimals: self.decimals, is_goal: self.is_goal, values }
     }
 }
 
 impl Comparison {
-    /// The groups that were measured.
+    /// The groups that have figures, the best evidence first.
     pub(super) fn groups(&self) -> &'static [Group] {
         match self.builds[0].total.executed {
-            Some(_) => &[STATIC, EXECUTED],
+            _ if self.functions.is_empty() => &[],
+            Some(_) => &[EXECUTED, STATIC],
             None => &[STATIC],
         }
     }
 
-    pub(super) fn totals(&self) -> Vec<Section> {
+    /// The totals of what was measured, or else of what was read from the code.
+    pub(super) fn totals(&self, is_measured: bool) -> Vec<Section> {
+        let groups = self.groups().iter().filter(|group| group.is_measured == is_measured);
         let totals = || self.builds.iter().map(|build| Some(&build.total));
-        let mut sections = Vec::from_iter(self.groups().iter().map(|group| group.across(totals())));
-        if self.builds[0].run.as_ref().is_some_and(|run| run.process.is_some()) {
-            let series = PROCESS.iter().map(|metric| metric.across(self.builds.iter().map(Some)));
-            sections.push(Section { title: "Whole process", series: series.collect() });
+        let mut sections = Vec::from_iter(groups.map(|group| group.across(totals())));
+        if is_measured {
+            for (title, metrics) in [("Whole process", PROCESS), ("Build", &[COMPILE_TIME])] {
+                let series =
+                    metrics.iter().map(|metric| metric.across(self.builds.iter().map(Some)));
+                let series = Vec::from_iter(series.filter(|series| series.values[0].is_some()));
+                sections.extend((!series.is_empty()).then_some(Section { title, series }));
+            }
         }
         sections
     }

@@ -1,7 +1,7 @@
 //! What `regatta compare` found, and its renderings for a terminal, a browser and other programs.
 //!
-//! The JSON is these types as they stand. Fields may be added; any other change needs a new
-//! [`VERSION`]. `docs/compare.md` describes them.
+//! The JSON is these types as they stand, with the verdicts and the demangled names. Fields may be
+//! added; any other change needs a new [`VERSION`]. `docs/compare.md` describes them.
 
 mod accuracy;
 mod align;
@@ -9,15 +9,23 @@ mod figures;
 pub mod html;
 pub mod loops;
 mod metrics;
+mod names;
+#[cfg(test)]
+mod samples;
 pub mod terminal;
+mod verdict;
 
-use serde::Serialize;
+use serde::ser::SerializeStruct;
+use serde::{Serialize, Serializer};
 
 use crate::compare::listing;
 use crate::regalloc::occupancy::Occupancy;
+use crate::symbol;
 use crate::toolchain::callgrind::Counts;
+use verdict::{Direction, Verdict};
 
 pub use figures::{Executed, Figures};
+pub use names::no_such_function;
 
 const VERSION: u32 = 1;
 
@@ -99,9 +107,9 @@ pub enum Method {
     Alternating,
 }
 
-#[derive(Serialize)]
 pub struct Function {
     pub input: String,
+    /// The symbol.
     pub name: String,
     /// One for each of [`Comparison::builds`]. A build may lack a function that a late pass made.
     pub builds: Vec<Option<Version>>,
@@ -129,36 +137,61 @@ impl Comparison {
     }
 
     pub fn to_json(&self) -> serde_json::Result<String> {
-        Ok(serde_json::to_string_pretty(self)? + "\n")
+        #[derive(Serialize)]
+        struct Json<'a> {
+            #[serde(flatten)]
+            comparison: &'a Comparison,
+            verdicts: Vec<Verdict>,
+            notes: Vec<String>,
+        }
+        let json = Json { comparison: self, verdicts: self.verdicts(), notes: self.notes() };
+        Ok(serde_json::to_string_pretty(&json)? + "\n")
     }
 
     /// A sentence for each build that crashed, hung or differed.
     pub fn failures(&self) -> impl Iterator<Item = String> {
-        self.builds.iter().filter_map(|build| {
-            Some(format!(
-                "{}'s build failed: {}",
-                build.name,
-                build.run.as_ref()?.failure.as_ref()?
-            ))
+        self.builds.iter().enumerate().filter_map(|(index, build)| {
+            let name = if self.is_control(index) { "the control" } else { build.name };
+            Some(format!("{name}'s build failed: {}", build.failure()?))
         })
     }
 
-    /// A sentence for each build that was timed.
+    fn is_control(&self, build: usize) -> bool {
+        build > 0 && self.builds[build].name == self.builds[0].name
+    }
+
+    /// A build's name as people are shown it.
+    fn label(&self, build: usize) -> String {
+        let role = if self.is_control(build) { " (control)" } else { "" };
+        format!("{}{role}", self.builds[build].name)
+    }
+
+    /// Whether a build's `change` in a figure is for the better or the worse.
+    fn direction(&self, build: usize, is_goal: bool, change: f64) -> Option<Direction> {
+        Direction::of(change).filter(|_| is_goal && !self.is_control(build))
+    }
+
+    /// The figures behind the verdict, in a line for each build that was timed.
     fn wall_times(&self) -> impl Iterator<Item = String> {
-        self.builds.iter().filter_map(|build| {
-            let time = build.run.as_ref()?.wall_time.as_ref()?;
-            let WallTime { pairs, seconds, ratio, interval: [low, high], .. } = time;
-            let verdict = match time.is_noise {
-                true => "the difference is noise",
-                false if *ratio < 1.0 => "faster",
-                false => "slower",
-            };
+        self.builds.iter().enumerate().filter_map(|(index, build)| {
+            let WallTime { pairs, layouts, seconds, ratio, interval: [low, high], .. } =
+                build.wall_time()?;
+            let orders = if *layouts > 1 { format!(" in {layouts} link orders") } else { String::new() };
             Some(format!(
-                "{}: {seconds:.3} s, ratio {ratio:.3} (95%: {low:.3} to {high:.3}, {pairs} pairs): \
-                 {verdict}",
-                build.name
+                "{}: {seconds:.3} s, ratio {ratio:.3} (95%: {low:.3} to {high:.3}), {pairs} pairs{orders}",
+                self.label(index)
             ))
         })
+    }
+}
+
+impl Build {
+    fn failure(&self) -> Option<&str> {
+        self.run.as_ref()?.failure.as_deref()
+    }
+
+    fn wall_time(&self) -> Option<&WallTime> {
+        self.run.as_ref()?.wall_time.as_ref()
     }
 }
 
@@ -169,5 +202,17 @@ impl Function {
 
     fn each_build(&self) -> impl Iterator<Item = Option<&Figures>> + Clone {
         (0..self.builds.len()).map(|build| self.figures(build))
+    }
+}
+
+impl Serialize for Function {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { input, name, builds } = self;
+        let mut fields = serializer.serialize_struct("Function", 4)?;
+        fields.serialize_field("input", input)?;
+        fields.serialize_field("name", name)?;
+        fields.serialize_field("demangled", &symbol::demangle(name))?;
+        fields.serialize_field("builds", builds)?;
+        fields.end()
     }
 }

@@ -13,13 +13,11 @@ class Assembly {
     this.view.onscroll = () => this.draw();
     byId("hottest").onclick = () => this.goToNextHottest();
     byId("next-spill").onclick = () => this.goToNextSpillCode();
-    const roles = [...Assembly.SPILL_CODE, "move", "save"].map((role) =>
-      element("span", role, role),
-    );
     byId("legend").append(
-      ...roles,
+      element("span", "spill", "spill code"),
       element("span", "hot", "hot block"),
-      "− and + mark lines that only one side has.",
+      element("span", "better", "− overhead removed"),
+      element("span", "worse", "+ overhead added"),
     );
   }
 
@@ -99,6 +97,7 @@ class Assembly {
         )
       : element("div", `line ${line.role}`, element("b", "", line.role), line.text);
     cell.classList.toggle("unmatched", !matches);
+    cell.classList.toggle("overhead", Boolean(line.role));
     cell.style.setProperty("--hot", heat(line.runs, this.hottest));
     return cell;
   }

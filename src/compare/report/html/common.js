@@ -14,14 +14,18 @@ function element(tag, className, ...children) {
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const shortNumber = (value) =>
   Number.isInteger(value) && value < 1e4 ? String(value) : compact.format(value);
-const fullNumber = (value, decimals) =>
-  value?.toLocaleString("en", {
-    minimumFractionDigits: decimals,
-    maximumFractionDigits: decimals,
-  }) ?? "–";
+const grouping = [0, 1, 2].map(
+  (digits) =>
+    new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits }),
+);
+const fullNumber = (value, decimals) => (value === null ? "–" : grouping[decimals].format(value));
+const signed = (value, format) => (value < 0 ? "−" : "+") + format(Math.abs(value));
 
-// Less is better, for every metric.
-const verdict = (change) => (change < 0 ? "better" : change > 0 ? "worse" : "");
+// The class that colours a build's change in a metric. The control is never better or worse.
+function direction(build, metric, change) {
+  if (!change || !metric.is_goal || overview.verdicts[build - 1].is_control) return "";
+  return change < 0 ? "better" : "worse";
+}
 
 // From 0 to 1. Runs span many orders of magnitude, so a root keeps warm blocks visible.
 const heat = (runs, most) => (most > 0 ? Math.cbrt(runs / most) : 0);

@@ -1,90 +1,150 @@
-// The table of functions: one build's figures, each with its difference from the baseline.
+// The table of functions: how one build differs from the baseline. Only the rows in view exist.
 
 class FunctionTable {
-  // More would make sorting slow; the order and the filter still apply to all.
-  static MOST_ROWS = 200;
-  static BY_NAME = -1;
+  static HEADING_HEIGHT = 40;
+  static ROW_HEIGHT = 24;
+  static ROWS_IN_VIEW = 15;
+  static COLLATOR = new Intl.Collator("en", { numeric: true });
 
-  build = 1;
-  group = overview.groups.length - 1;
+  view = byId("functions");
+  table = this.view.querySelector("table");
+  build = 1 + Math.max(0, overview.verdicts.findIndex((v) => !v.is_control && v.basis !== "failure"));
+  group = 0;
   chosen = null;
   // Until a heading is clicked, the largest differences of either sign come first.
   order = null;
+  // The functions that pass the filter, in order.
+  indices = [];
+  searchable = overview.functions.map(({ name, symbol }) =>
+    `${name}\n${symbol ?? ""}`.toLowerCase(),
+  );
 
   constructor(onChoose) {
     this.onChoose = onChoose;
     byId("group").append(...overview.groups.map((group, index) => new Option(group.title, index)));
-    byId("group").value = this.group;
     byId("group").onchange = (event) => {
       [this.group, this.order] = [Number(event.target.value), null];
       this.show();
     };
     byId("filter").oninput = () => this.show();
+    this.view.onscroll = () => this.draw();
   }
 
-  change(index, metric) {
-    const values = overview.functions[index].values[this.group][metric];
-    return values[this.build] === null ? 0 : values[this.build] - values[0];
+  // Each has a label, a value to sort by and a cell, for a function's index.
+  makeColumns() {
+    const { title, is_measured: isMeasured, metrics } = overview.groups[this.group];
+    const totals = overview.totals.find((section) => section.title === title).series[0].values;
+    const values = (index, metric) => overview.functions[index].values[this.group][metric];
+    // A build that failed has no counts. In any other, a function that is absent counts as 0.
+    const hasCounts = totals[this.build] !== null;
+    const changes = metrics.map((metric, position) => {
+      const value = (index) =>
+        hasCounts ? values(index, position)[this.build] - values(index, position)[0] : 0;
+      const cell = (index) => {
+        const change = value(index);
+        const cell = change
+          ? element("td", direction(this.build, metric, change), signed(change, shortNumber))
+          : element("td", "same", hasCounts ? "·" : "–");
+        const full = (build) => fullNumber(values(index, position)[build], metric.decimals);
+        cell.title = `${full(this.build)} against ${full(0)}`;
+        return cell;
+      };
+      return { label: metric.label, value, cell };
+    });
+    const [key, ...others] = changes;
+    const base = {
+      label: overview.builds[0],
+      value: (index) => values(index, 0)[0],
+      cell: (index) => element("td", "", shortNumber(base.value(index) ?? 0)),
+    };
+    const net = hasCounts ? totals[this.build] - totals[0] : 0;
+    const share = {
+      label: "Share",
+      value: (index) => (net ? (100 * key.value(index)) / net : 0),
+      cell: (index) => FunctionTable.shareCell(share.value(index)),
+    };
+    this.key = key;
+    this.columns = [base, key, ...(isMeasured ? [share] : []), ...others];
+    byId("key").textContent =
+      `The first figure is ${overview.builds[0]}'s ${key.label.toLowerCase()}, and the others are ` +
+      `${overview.builds[this.build]} minus ${overview.builds[0]}. ` +
+      (isMeasured
+        ? "Shares of the net difference in instructions add up to 100%."
+        : "The weighted cost is an estimate for one call.");
   }
 
-  sorted() {
+  static shareCell(percent) {
+    if (!percent) return element("td", "same", "·");
+    const cell = element("td", "share", `${percent.toFixed(0).replace("-", "−")}%`);
+    cell.style.setProperty("--share", `${Math.abs(percent)}%`);
+    return cell;
+  }
+
+  sort() {
     const { functions } = overview;
     const wanted = byId("filter").value.toLowerCase();
-    const indices = [...functions.keys()].filter((i) =>
-      functions[i].name.toLowerCase().includes(wanted),
-    );
-    if (!this.order)
-      return indices.sort((a, b) => Math.abs(this.change(b, 0)) - Math.abs(this.change(a, 0)));
-    const { column, sign } = this.order;
-    return column === FunctionTable.BY_NAME
-      ? indices.sort((a, b) => sign * functions[a].name.localeCompare(functions[b].name))
-      : indices.sort((a, b) => sign * (this.change(a, column) - this.change(b, column)));
+    const { label, sign } = this.order ?? {};
+    const value = this.columns.find((column) => column.label === label)?.value;
+    const size = (index) => Math.abs(this.key.value(index));
+    let compare = (a, b) => size(b) - size(a);
+    if (value) compare = (a, b) => sign * (value(a) - value(b));
+    else if (this.order)
+      compare = (a, b) => sign * FunctionTable.COLLATOR.compare(functions[a].name, functions[b].name);
+    this.indices = [...functions.keys()].filter((index) => this.searchable[index].includes(wanted));
+    this.indices.sort(compare);
   }
 
   show() {
-    const metrics = overview.groups[this.group].metrics;
-    const headings = metrics.map((metric, column) => this.heading(metric.label, column));
-    const indices = this.sorted();
-    const rows = indices.slice(0, FunctionTable.MOST_ROWS).map((index) => this.row(index, metrics));
-    const { tHead, tBodies } = byId("functions").firstChild;
-    tHead.replaceChildren(
-      element("tr", "", this.heading("Function", FunctionTable.BY_NAME), ...headings),
-    );
-    tBodies[0].replaceChildren(...rows);
-    byId("shown").textContent =
-      `${rows.length} of ${indices.length}. Columns sort by the difference from ${overview.builds[0]}.`;
+    this.makeColumns();
+    this.sort();
+    const labels = ["Function", ...this.columns.map((column) => column.label)];
+    this.table.tHead.replaceChildren(element("tr", "", ...labels.map((l) => this.heading(l))));
+    const [shown, all] = [this.indices, overview.functions].map((a) => fullNumber(a.length, 0));
+    byId("shown").textContent = this.indices.length ? `${shown} of ${all}` : "Nothing matches.";
+    const { HEADING_HEIGHT, ROW_HEIGHT } = FunctionTable;
+    this.view.firstChild.style.height = `${HEADING_HEIGHT + this.indices.length * ROW_HEIGHT}px`;
+    this.view.scrollTop = 0;
+    this.draw();
   }
 
-  heading(label, column) {
+  scrollToChosen() {
+    this.view.scrollTop = (this.indices.indexOf(this.chosen) - 2) * FunctionTable.ROW_HEIGHT;
+    this.draw();
+  }
+
+  draw() {
+    const { ROW_HEIGHT, ROWS_IN_VIEW } = FunctionTable;
+    const first = Math.max(0, Math.floor(this.view.scrollTop / ROW_HEIGHT));
+    // The rows are made anew, so the keyboard's place is carried over.
+    const focused = document.activeElement.closest("#functions tbody tr")?.index;
+    const rows = this.indices.slice(first, first + ROWS_IN_VIEW).map((index) => this.row(index));
+    this.view.firstChild.style.paddingTop = `${first * ROW_HEIGHT}px`;
+    this.table.tBodies[0].replaceChildren(...rows);
+    const row = rows.find((row) => row.index === focused);
+    row?.querySelector("button").focus({ preventScroll: true });
+  }
+
+  heading(label) {
     const cell = element("th", "", element("button", "", label));
-    const sign = this.order?.column === column ? this.order.sign : 0;
+    const sign = this.order?.label === label ? this.order.sign : 0;
     if (sign) cell.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    cell.title = label;
     cell.onclick = () => {
-      this.order = { column, sign: -sign || (column === FunctionTable.BY_NAME ? 1 : -1) };
+      const position = cell.cellIndex;
+      this.order = { label, sign: -sign || (position === 0 ? 1 : -1) };
       this.show();
+      this.table.tHead.querySelectorAll("button")[position].focus({ preventScroll: true });
     };
     return cell;
   }
 
-  row(index, metrics) {
-    const { name, input, values } = overview.functions[index];
-    const cells = metrics.map((metric, column) => {
-      const [value, change] = [values[this.group][column][this.build], this.change(index, column)];
-      const cell = element("td", "", value === null ? "–" : shortNumber(value));
-      if (change)
-        cell.append(
-          element(
-            "small",
-            verdict(change),
-            (change > 0 ? "+" : "−") + shortNumber(Math.abs(change)),
-          ),
-        );
-      cell.title = `${fullNumber(value, metric.decimals)} against ${fullNumber(values[this.group][column][0], metric.decimals)}`;
-      return cell;
-    });
+  row(index) {
+    const { name, input } = overview.functions[index];
     const first = element("td", "", element("button", "", name));
     first.title = `${name} in ${input}`;
+    const cells = this.columns.map((column) => column.cell(index));
     const row = element("tr", index === this.chosen ? "chosen" : "", first, ...cells);
+    row.index = index;
     row.onclick = () => this.onChoose(index);
     return row;
   }

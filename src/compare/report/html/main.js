@@ -6,20 +6,28 @@ const ranges = new Ranges();
 
 function choose(index) {
   table.chosen = index;
-  table.show();
-  byId("detail").hidden = index === undefined;
-  if (index === undefined) return;
+  table.draw();
   const listings = readData(`function-${index}`);
-  byId("name").textContent = overview.functions[index].name;
-  byId("origin").textContent = `in ${overview.functions[index].input}`;
+  const { name, symbol, input } = overview.functions[index];
+  byId("name").textContent = name;
+  byId("origin").textContent = `${symbol ?? ""} in ${input}`.trimStart();
   ranges.show(listings[table.build], overview.builds[table.build]);
   assembly.show(listings, table.build);
 }
 
+showVerdicts();
 showSummary();
 byId("build").append(...overview.builds.map((name, index) => new Option(name, index)).slice(1));
+byId("build").value = table.build;
 byId("build").onchange = (event) => {
   table.build = Number(event.target.value);
+  table.show();
   choose(table.chosen);
 };
-choose(overview.chosen ?? table.sorted()[0]);
+if (overview.functions.length) {
+  table.show();
+  choose(overview.chosen ?? table.indices[0]);
+  table.scrollToChosen();
+} else {
+  byId("breakdown").hidden = byId("detail").hidden = true;
+}

@@ -9,14 +9,17 @@ use serde::Serialize;
 
 use super::align::{self, Hunk, Line, LineKind};
 use super::metrics::{Group, Section};
-use super::{Comparison, Function, Version};
+use super::verdict::Verdict;
+use super::{Comparison, Function, Setting, Version, WallTime};
 use crate::diagnostic::printable;
 use crate::regalloc::occupancy::Occupancy;
+use crate::symbol;
 
 const MARKUP: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
-const SCRIPTS: [&str; 6] = [
+const SCRIPTS: [&str; 7] = [
     include_str!("common.js"),
+    include_str!("verdicts.js"),
     include_str!("summary.js"),
     include_str!("functions.js"),
     include_str!("assembly.js"),
@@ -27,10 +30,15 @@ const SCRIPTS: [&str; 6] = [
 /// What the page needs at once.
 #[derive(Serialize)]
 struct Overview<'a> {
-    builds: Vec<&'a str>,
+    builds: Vec<String>,
     inputs: Vec<String>,
-    failures: Vec<String>,
+    verdicts: Vec<Verdict>,
+    /// One for each verdict.
+    times: Vec<Option<&'a WallTime>>,
+    notes: Vec<String>,
     wall_times: Vec<String>,
+    /// Labels and their texts.
+    setting: Vec<(&'static str, String)>,
     totals: Vec<Section>,
     groups: &'a [Group],
     functions: Vec<Entry>,
@@ -40,7 +48,10 @@ struct Overview<'a> {
 
 #[derive(Serialize)]
 struct Entry {
+    /// Demangled.
     name: String,
+    /// If it differs from the name.
+    symbol: Option<String>,
     input: String,
     /// By group, metric and build.
     values: Vec<Vec<Vec<Option<f64>>>>,
@@ -94,22 +105,43 @@ impl<'a> Overview<'a> {
                 g.metrics.iter().map(|m| m.across(function.each_build()).values).collect()
             };
             let values = groups.iter().map(values).collect();
-            Entry { name: printable(&function.name), input: printable(&function.input), values }
+            let name = symbol::demangle(&function.name);
+            let symbol = (name != function.name).then(|| printable(&function.name));
+            Entry { name: printable(&name), symbol, input: printable(&function.input), values }
         };
         let functions: Vec<Entry> = comparison.functions.iter().map(entry).collect();
         let mut inputs: Vec<String> = functions.iter().map(|entry| entry.input.clone()).collect();
         inputs.dedup();
+        let mut verdicts = comparison.verdicts();
+        verdicts.iter_mut().for_each(|verdict| verdict.sentence = printable(&verdict.sentence));
         Self {
-            builds: comparison.builds.iter().map(|build| build.name).collect(),
+            builds: (0..comparison.builds.len()).map(|build| comparison.label(build)).collect(),
             inputs,
-            failures: comparison.failures().collect(),
+            verdicts,
+            times: comparison.builds[1..].iter().map(|build| build.wall_time()).collect(),
+            notes: comparison.notes().iter().map(|note| printable(note)).collect(),
             wall_times: comparison.wall_times().collect(),
-            totals: comparison.totals(),
+            setting: setting(&comparison.setting),
+            totals: [true, false].into_iter().flat_map(|each| comparison.totals(each)).collect(),
             groups,
             functions,
-            chosen: comparison.functions.iter().position(|f| Some(f.name.as_str()) == chosen),
+            chosen: chosen
+                .and_then(|name| comparison.functions.iter().position(|f| f.is_called(name))),
         }
     }
+}
+
+fn setting(setting: &Setting) -> Vec<(&'static str, String)> {
+    let Setting { command, regatta, clang, flags, processor } = setting;
+    let rows = [
+        ("Command", command),
+        ("Regatta", regatta),
+        ("Clang", clang),
+        ("Flags", &flags.join(" ")),
+        ("Processor", processor),
+    ];
+    let known = rows.into_iter().filter(|(_, text)| !text.is_empty());
+    known.map(|(label, text)| (label, printable(text))).collect()
 }
 
 fn listings(function: &Function) -> Vec<Listing<'_>> {

@@ -105,7 +105,7 @@ class Ranges {
       x > Ranges.GUTTER ? row?.ranges.find(([start, end]) => start <= at && at < end) : null;
     this.pointed = range?.[3] ?? null;
     let text =
-      "Blocks in input order; dotted lines are calls; grey is a fixed register; purple pressure is spilled.";
+      "Blocks in input order; dotted lines are calls; faint bars are fixed registers; the solid part of the pressure is spilled.";
     if (x > Ranges.GUTTER && blocks.length) {
       const [name, , runs] = blocks.findLast(([, start]) => start <= at);
       const counts = banks.map(([bank], index) => `${this.pressures[index].live[at] ?? 0} ${bank}`);
@@ -148,7 +148,7 @@ class Ranges {
     blocks.forEach(([name, start, runs], index) => {
       const [left, right] = [x(start), x(blocks[index + 1]?.[1] ?? length)].map(Math.round);
       if (right < Ranges.GUTTER || left > width) return;
-      pen.fillStyle = `rgb(${colour("heat")} / ${0.3 * heat(runs, hottest)})`;
+      pen.fillStyle = `rgb(${colour("heat")} / ${0.18 * heat(runs, hottest)})`;
       pen.fillRect(left, 0, right - left, this.height);
       pen.fillStyle = colour("rule");
       if (right - left > 8) pen.fillRect(left, 0, 1, this.height);
@@ -168,10 +168,10 @@ class Ranges {
     pen.stroke();
   }
 
-  drawRanges({ pen, width, x }) {
-    // Successive labels are a golden angle apart in hue, so that neighbours differ.
+  drawRanges({ pen, width, x, colour }) {
+    // Successive labels are far apart in lightness, so that neighbours differ.
     const fill = (label) =>
-      label === null ? "#9aa3b0" : `oklch(0.72 0.11 ${(label * 137.5) % 360})`;
+      label === null ? colour("rule") : `oklch(${0.6 + 0.22 * ((label * 0.618) % 1)} 0.03 255)`;
     for (const { ranges, top, height } of this.rows) {
       for (const [start, end, , label] of ranges) {
         const [left, right] = [Math.max(x(start), Ranges.GUTTER), x(end)];

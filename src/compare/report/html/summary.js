@@ -1,24 +1,31 @@
-// The totals, with a bar for each ratio to the baseline.
+// The title, the totals with a bar for each ratio to the baseline, and the setting.
 
 function showSummary() {
   const [baseline, ...others] = overview.builds;
   const inputs = overview.inputs;
   document.title = byId("title").textContent = `${others.join(", ")} against ${baseline}`;
   const more = inputs.length > 3 ? ` and ${inputs.length - 3} more` : "";
-  byId("inputs").textContent =
-    `${overview.functions.length} functions in ${inputs.slice(0, 3).join(", ")}${more}`;
-  byId("failures").append(...overview.failures.map((text) => element("li", "", text)));
+  byId("inputs").textContent = inputs.length
+    ? `${fullNumber(overview.functions.length, 0)} functions in ${inputs.slice(0, 3).join(", ")}${more}`
+    : "";
   byId("wall-times").append(
-    ...overview.wall_times.map((text) => element("li", "", `Wall time of ${text}`)),
+    ...overview.wall_times.map((text) => element("li", "", `Time of ${text}`)),
   );
+  for (const [label, text] of overview.setting) {
+    byId("setting").append(element("dt", "", label), element("dd", "", text));
+  }
+  byId("provenance").hidden = !overview.setting.length;
+  byId("totals").hidden = !overview.totals.length && !overview.wall_times.length;
 
   byId("summary").style.setProperty("--others", others.length);
   for (const { title, series } of overview.totals) {
     const headings = [title, baseline, ...others.flatMap((name) => [name, "ratio", ""])];
-    const rows = series.map(({ label, decimals, values: [base, ...values] }) => {
-      const cells = values.flatMap((value) => [
+    const rows = series.map((metric) => {
+      const { label, decimals } = metric;
+      const [base, ...values] = metric.values;
+      const cells = values.flatMap((value, index) => [
         fullNumber(value, decimals),
-        ...ratioCells(value, base),
+        ...ratioCells(metric, index + 1),
       ]);
       return element(
         "tr",
@@ -32,11 +39,14 @@ function showSummary() {
 }
 
 // The scale is logarithmic, and ends at a half and at twice.
-function ratioCells(value, base) {
+function ratioCells(metric, build) {
+  const [value, base] = [metric.values[build], metric.values[0]];
   const gauge = element("span", "gauge");
   if (value === null || !base) return ["–", gauge];
-  const bar = element("i", verdict(value - base));
+  const ratio = (value / base).toFixed(3);
+  const colour = direction(build, metric, ratio - 1);
+  const bar = element("i", `${colour} ${value < base ? "less" : "more"}`);
   bar.style.width = `${50 * Math.min(1, Math.abs(Math.log2(value / base)))}%`;
   gauge.append(bar);
-  return [element("span", verdict(value - base), (value / base).toFixed(3)), gauge];
+  return [element("span", colour, ratio), gauge];
 }

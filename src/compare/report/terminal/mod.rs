@@ -1,66 +1,107 @@
 //! The comparison as text, at most [`WIDTH`] columns wide. It has colours, which the caller strips
 //! where they are not wanted.
 
+mod differences;
 mod side_by_side;
 pub mod table;
 mod text;
 
 use anstyle::{AnsiColor, Style};
-use rustc_hash::FxHashMap;
 
-use super::metrics::{Group, Metric, Section, Series};
-use super::{Comparison, Function, Run};
-use text::compact;
+use super::Comparison;
+use super::metrics::{Section, Series};
+use super::verdict::{Basis, Direction, Verdict};
+use crate::symbol;
+use text::wrapped;
 
 pub use table::{Cell, Table};
 pub use text::grouped;
 
 const WIDTH: usize = 100;
 const HEADING: Style = Style::new().bold();
-const BETTER: Style = AnsiColor::Green.on_default();
-const WORSE: Style = AnsiColor::Red.on_default();
 
-/// The totals, and for each allocator the `top` functions that differ most from the baseline.
+/// The verdicts, and then the evidence, from the best to the weakest. Each table of functions has
+/// the `top` that differ most from the baseline.
 pub fn summary(comparison: &Comparison, top: usize) -> String {
-    let mut out = totals(comparison, comparison.totals());
-    for build in 1..comparison.builds.len() {
-        for group in comparison.groups() {
-            out += &differences(comparison, build, group, top);
+    let mut out = answer(comparison);
+    for is_measured in [true, false] {
+        for group in comparison.groups().iter().filter(|group| group.is_measured == is_measured) {
+            for build in 1..comparison.builds.len() {
+                out += &differences::render(comparison, build, group, top);
+                let accuracy = comparison.accuracy(build).filter(|_| !is_measured);
+                out.extend(accuracy.map(|accuracy| format!("{accuracy}\n")));
+            }
         }
-        out.extend(comparison.accuracy(build).map(|accuracy| format!("{accuracy}\n")));
+        if is_measured {
+            out += &wall_times(comparison);
+        }
+        out += &totals(comparison, comparison.totals(is_measured));
     }
-    out + uncounted_runs(comparison) + &wall_times(comparison)
+    out
 }
 
-/// The figures and the assembly of each function called `name`.
+/// The figures and the assembly of each function called `name`. If the program was run, its
+/// verdicts follow.
 pub fn function(comparison: &Comparison, name: &str) -> String {
     let mut parts = Vec::new();
-    for function in comparison.functions.iter().filter(|function| function.name == name) {
-        let title = text::fit(&format!("{} in {}", function.name, function.input), WIDTH);
+    for function in comparison.functions.iter().filter(|function| function.is_called(name)) {
+        let demangled = symbol::demangle(&function.name);
+        let title = wrapped(&format!("{demangled} in {}", function.input), WIDTH);
+        let mut out = format!("{HEADING}{}{HEADING:#}\n", title.trim_end());
+        if demangled != function.name {
+            out += &wrapped(&function.name, WIDTH);
+        }
         let sections = comparison.groups().iter().map(|group| group.across(function.each_build()));
-        let mut out = format!("{HEADING}{title}{HEADING:#}\n\n");
         out += &totals(comparison, sections.collect());
         for build in 1..comparison.builds.len() {
             out += &side_by_side::render(comparison, function, build);
         }
         parts.push(out);
     }
-    parts.join("\n") + &wall_times(comparison)
+    if comparison.builds[0].run.is_some() {
+        parts.push(format!("{HEADING}The whole program{HEADING:#}\n{}", answer(comparison)));
+    }
+    parts.join("\n")
+}
+
+fn answer(comparison: &Comparison) -> String {
+    let mut out = String::new();
+    for Verdict { basis, direction, sentence, claim, warning, .. } in comparison.verdicts() {
+        let has_failed = basis == Basis::Failure;
+        let style = style(direction.or(has_failed.then_some(Direction::Worse))).bold();
+        out += &wrapped(&sentence, WIDTH).replacen(&claim, &format!("{style}{claim}{style:#}"), 1);
+        out.extend(warning.map(|warning| wrapped(&format!("Warning: {warning}"), WIDTH)));
+    }
+    let notes = String::from_iter(comparison.notes().iter().map(|note| wrapped(note, WIDTH)));
+    if notes.is_empty() { out } else { format!("{out}\n{notes}") }
 }
 
 /// A row for each series, and for each build a column of values and one of ratios.
 fn totals(comparison: &Comparison, sections: Vec<Section>) -> String {
+    if sections.is_empty() {
+        return String::new();
+    }
+    let labels = Vec::from_iter((0..comparison.builds.len()).map(|build| comparison.label(build)));
     let table = |builds: &[usize]| {
         let mut table = Table::default();
         for Section { title, series } in &sections {
-            let name = |build: usize| comparison.builds[build].name;
+            let name = |build: usize| labels[build].as_str();
             let headings = builds.iter().flat_map(|&build| [name(build), "ratio"]);
             table.heading([*title, name(0)].into_iter().chain(headings));
-            for Series { label, decimals, values } in series {
+            for Series { label, decimals, is_goal, values } in series {
                 let value = |build: usize| {
                     Cell::plain(values[build].map_or("-".to_owned(), |v| grouped(v, *decimals)))
                 };
-                let cells = builds.iter().flat_map(|&b| [value(b), ratio(values[b], values[0])]);
+                let ratio = |build: usize| match values[build].zip(values[0]) {
+                    Some((value, baseline)) if baseline != 0.0 => {
+                        // What reads as 1.000 gets no colour.
+                        let ratio = (1000.0 * value / baseline).round() / 1000.0;
+                        let direction = comparison.direction(build, *is_goal, ratio - 1.0);
+                        Cell::styled(format!("{ratio:.3}"), style(direction))
+                    }
+                    _ => Cell::plain("-"),
+                };
+                let cells = builds.iter().flat_map(|&build| [value(build), ratio(build)]);
                 table.row([Cell::plain(*label), value(0)].into_iter().chain(cells));
             }
         }
@@ -68,86 +109,13 @@ fn totals(comparison: &Comparison, sections: Vec<Section>) -> String {
     };
     // As many builds as fit go in one table, and the rest in further ones.
     let others: Vec<usize> = (1..comparison.builds.len()).collect();
-    let (mut rest, mut tables) = (&others[..], Vec::new());
+    let (mut rest, mut out) = (&others[..], String::new());
     while !rest.is_empty() {
         let count = (2..=rest.len()).rfind(|&n| table(&rest[..n]).width() <= WIDTH).unwrap_or(1);
-        tables.push(table(&rest[..count]).render(WIDTH));
+        out += &format!("\n{}", table(&rest[..count]).render(WIDTH));
         rest = &rest[count..];
     }
-    tables.join("\n")
-}
-
-fn ratio(value: Option<f64>, baseline: Option<f64>) -> Cell {
-    match value.zip(baseline).filter(|&(_, baseline)| baseline != 0.0) {
-        Some((value, baseline)) => {
-            Cell::styled(format!("{:.3}", value / baseline), verdict(value - baseline))
-        }
-        None => Cell::plain("-"),
-    }
-}
-
-fn differences(comparison: &Comparison, build: usize, group: &Group, top: usize) -> String {
-    if (group.metrics[0].read)(&comparison.builds[build].total).is_none() {
-        return String::new();
-    }
-    let value = |function: &Function, build, metric: &Metric| {
-        function.figures(build).and_then(metric.read).unwrap_or(0.0)
-    };
-    let change = |f: &Function, metric: &Metric| value(f, build, metric) - value(f, 0, metric);
-    let key = &group.metrics[0];
-    let columns = || group.metrics.iter().filter(|metric| !metric.heading.is_empty());
-    let all = || comparison.functions.iter();
-    let mut differing: Vec<&Function> =
-        all().filter(|function| columns().any(|metric| change(function, metric) != 0.0)).collect();
-    differing.sort_by(|a, b| change(b, key).abs().total_cmp(&change(a, key).abs()));
-
-    let (name, baseline) = (comparison.builds[build].name, comparison.builds[0].name);
-    let cheaper = all().filter(|function| change(function, key) < 0.0).count();
-    let dearer = all().filter(|function| change(function, key) > 0.0).count();
-    let mut out = format!(
-        "\n{HEADING}{}: {name} minus {baseline}.{HEADING:#} Of {} functions, {cheaper} cheaper and \
-         {dearer} dearer.\n",
-        group.title,
-        all().len(),
-    );
-    if differing.is_empty() || top == 0 {
-        return out;
-    }
-
-    let mut namesakes: FxHashMap<&str, usize> = FxHashMap::default();
-    all().for_each(|function| *namesakes.entry(&function.name).or_default() += 1);
-    let mut table = Table::default();
-    table.heading(["Function", "base cost"].into_iter().chain(columns().map(|m| m.heading)));
-    for function in differing.iter().take(top) {
-        let name = match namesakes[function.name.as_str()] {
-            1 => function.name.clone(),
-            _ => format!("{} ({})", function.name, function.input),
-        };
-        let changes = columns().map(|metric| match change(function, metric) {
-            0.0 => Cell::plain("."),
-            change => {
-                let sign = if change < 0.0 { '-' } else { '+' };
-                Cell::styled(format!("{sign}{}", compact(change.abs())), verdict(change))
-            }
-        });
-        let first = [name, compact(value(function, 0, key))].map(Cell::plain);
-        table.row(first.into_iter().chain(changes));
-    }
-    out += &table.render(WIDTH);
-    if differing.len() > top {
-        out += &format!("{} more differ; see --top.\n", differing.len() - top);
-    }
     out
-}
-
-/// A run under an emulator gives no figure, and would otherwise leave no trace.
-fn uncounted_runs(comparison: &Comparison) -> &'static str {
-    let is_only_checked =
-        |run: &Run| run.failure.is_none() && run.process.is_none() && run.wall_time.is_none();
-    match comparison.builds.iter().all(|build| build.run.as_ref().is_some_and(is_only_checked)) {
-        true => "\nEvery build gave the same output under the emulator, which counts nothing.\n",
-        false => "",
-    }
 }
 
 fn wall_times(comparison: &Comparison) -> String {
@@ -155,15 +123,40 @@ fn wall_times(comparison: &Comparison) -> String {
     let baseline = comparison.builds[0].name;
     match lines.is_empty() {
         true => lines,
-        false => format!("\n{HEADING}Wall time against {baseline}{HEADING:#}\n{lines}"),
+        false => format!("\n{HEADING}Time against {baseline}{HEADING:#}\n{lines}"),
     }
 }
 
-/// Less is better, for every metric.
-fn verdict(change: f64) -> Style {
-    match change {
-        0.0 => Style::new(),
-        ..0.0 => BETTER,
-        _ => WORSE,
+fn style(direction: Option<Direction>) -> Style {
+    match direction {
+        Some(Direction::Better) => AnsiColor::Green.on_default(),
+        Some(Direction::Worse) => AnsiColor::Red.on_default(),
+        None => Style::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compare::report::samples::{against_greedy, build, timed};
+
+    #[test]
+    fn only_a_real_difference_has_colour() {
+        let opening = |name, low, high| answer(&against_greedy([build(name, timed(low, high))]));
+        assert!(opening("best", 0.97, 0.99).contains("\u{1b}[32m2.0% faster\u{1b}[0m"));
+        assert!(opening("best", 1.01, 1.03).contains("\u{1b}[31m2.0% slower\u{1b}[0m"));
+        assert!(!opening("best", 0.97, 1.01).contains("\u{1b}[3"));
+        let control = summary(&against_greedy([build("greedy", timed(1.01, 1.03))]), 10);
+        assert!(!control.contains("\u{1b}[3"), "{control}");
+        assert!(control.contains("Warning: The control is off by 2.0%"), "{control}");
+        assert!(control.contains("greedy (control): 0.510 s"), "{control}");
+    }
+
+    #[test]
+    fn without_functions_there_are_no_tables_of_them() {
+        let mut comparison = against_greedy([build("best", timed(0.97, 0.99))]);
+        comparison.functions.clear();
+        let text = summary(&comparison, 10);
+        assert!(text.contains("Whole process") && !text.contains("In the code"), "{text}");
     }
 }

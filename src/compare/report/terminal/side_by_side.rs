@@ -1,12 +1,13 @@
 //! A function's assembly under two allocators, as a diff in two columns.
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use super::text::{compact, fit, padded};
-use super::{HEADING, WIDTH};
+use super::{HEADING, WIDTH, style};
 use crate::compare::listing::Role;
 use crate::compare::report::align::{self, Hunk, Line, LineKind};
+use crate::compare::report::verdict::Direction;
 use crate::compare::report::{Comparison, Function};
 
 /// Leaves room for a marker between spaces.
@@ -16,8 +17,8 @@ const ROLE: usize = "reload ".len();
 /// The baseline is on the left, and `build` on the right.
 pub fn render(comparison: &Comparison, function: &Function, build: usize) -> String {
     let [left, right] = [0, build].map(|build| align::lines(function.builds[build].as_ref()));
-    let names = [0, build].map(|build| comparison.builds[build].name);
-    let mut out = format!("\n{HEADING}{}   {}{HEADING:#}\n", padded(names[0], SIDE), names[1]);
+    let names = [0, build].map(|build| comparison.label(build));
+    let mut out = format!("\n{HEADING}{}   {}{HEADING:#}\n", padded(&names[0], SIDE), names[1]);
     let hunks = align::align(&left, &right);
     let (mut left, mut right) = (&left[..], &right[..]);
     for Hunk { left: on_left, right: on_right, matches } in hunks {
@@ -29,10 +30,9 @@ pub fn render(comparison: &Comparison, function: &Function, build: usize) -> Str
                 (None, _) => '>',
                 _ => '|',
             };
-            let colour =
-                |colour: AnsiColor| if matches { Style::new() } else { colour.on_default() };
-            let (old, width) = side(old, colour(AnsiColor::Red));
-            let (new, _) = side(new, colour(AnsiColor::Green));
+            // Overhead that only the baseline has is a gain, and the reverse a loss.
+            let (old, width) = side(old, (!matches).then_some(Direction::Better));
+            let (new, _) = side(new, (!matches).then_some(Direction::Worse));
             out += format!("{old}{} {marker} {new}", " ".repeat(SIDE.saturating_sub(width)))
                 .trim_end();
             out.push('\n');
@@ -42,27 +42,21 @@ pub fn render(comparison: &Comparison, function: &Function, build: usize) -> Str
     out
 }
 
-/// Half a row, and its width.
-fn side(line: Option<&Line>, style: Style) -> (String, usize) {
+/// Half a row, and its width. Only overhead takes the colour of `direction`.
+fn side(line: Option<&Line>, direction: Option<Direction>) -> (String, usize) {
     let Some(line) = line else { return (String::new(), 0) };
-    let (tag, tag_style, text) = match line.kind {
-        LineKind::Label(runs) => {
-            (format!("{}: x{}", line.text, compact(runs)), HEADING, String::new())
-        }
+    let (text, style) = match line.kind {
+        LineKind::Label(runs) => (format!("{}: x{}", line.text, compact(runs)), HEADING),
         LineKind::Instruction(role) => {
-            (padded(role.name(), ROLE), role_style(role), fit(line.text, SIDE - ROLE))
+            let style = match role {
+                Role::Work => Style::new(),
+                Role::Spill | Role::Reload | Role::Folded | Role::FoldedUpdate => {
+                    style(direction).bold()
+                }
+                _ => style(direction),
+            };
+            (padded(role.name(), ROLE) + &fit(line.text, SIDE - ROLE), style)
         }
     };
-    let width = tag.width() + text.width();
-    (format!("{tag_style}{tag}{tag_style:#}{style}{text}{style:#}"), width)
-}
-
-fn role_style(role: Role) -> Style {
-    match role {
-        Role::Work => Style::new(),
-        Role::Spill | Role::Reload | Role::Folded | Role::FoldedUpdate => {
-            AnsiColor::Yellow.on_default().bold()
-        }
-        _ => AnsiColor::Cyan.on_default(),
-    }
+    (format!("{style}{text}{style:#}"), text.width())
 }

@@ -18,6 +18,28 @@ pub fn fit(text: &str, width: usize) -> String {
     kept.chain(['…']).collect()
 }
 
+/// `text`, printable and whole, in lines of at most `width` columns.
+pub fn wrapped(text: &str, width: usize) -> String {
+    let (mut out, mut used) = (String::new(), 0);
+    for word in printable(text).split(' ') {
+        if used > 0 {
+            let fits = used + 1 + word.width() <= width;
+            out.push(if fits { ' ' } else { '\n' });
+            used = if fits { used + 1 } else { 0 };
+        }
+        for character in word.chars() {
+            let columns = character.width().unwrap_or(0);
+            if used + columns > width {
+                out.push('\n');
+                used = 0;
+            }
+            out.push(character);
+            used += columns;
+        }
+    }
+    out + "\n"
+}
+
 pub fn padded(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
 }
@@ -54,6 +76,11 @@ mod tests {
     #[test]
     fn wide_characters_take_two_columns() {
         assert_eq!(fit("関数の名前", 6), "関数…");
+    }
+
+    #[test]
+    fn lines_break_between_words_if_they_can() {
+        assert_eq!(wrapped("a bcd ef ghijklm\n", 5), "a bcd\nef\nghijk\nlm\\n\n");
     }
 
     #[test]

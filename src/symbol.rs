@@ -47,8 +47,8 @@ fn demangle_with(symbol: &str, options: DemangleOptions) -> Option<String> {
     })
 }
 
-/// The C++ parser backtracks, for hours on `_Z1aIL1aIL…`, and has no way to be stopped. So it runs
-/// on a thread that can be abandoned.
+/// The C++ parser backtracks, exponentially on `_Z1aIL1aIL…`, and cannot be stopped. So it runs on
+/// a thread that can be abandoned.
 fn within(
     deadline: Duration,
     work: impl FnOnce() -> Option<String> + Send + 'static,

@@ -1,9 +1,13 @@
-//! Finds the function that a user means.
+//! Functions' names: finding the one that a user means, and shortening them for tables.
+
+use unicode_width::UnicodeWidthStr;
 
 use super::Function;
 use crate::diagnostic::printable;
 use crate::symbol;
 
+/// About the room that a table has for a name.
+const NAME_WIDTH: usize = 36;
 const MOST_SUGGESTIONS: usize = 3;
 /// As a share of the characters that need no edit.
 const LEAST_SIMILARITY: f64 = 0.6;
@@ -13,6 +17,41 @@ impl Function {
     pub fn is_called(&self, name: &str) -> bool {
         symbol::spellings(&self.name).any(|spelling| spelling == name)
     }
+
+    /// For a table. A long demangled name loses its parameters, and then its template arguments.
+    pub(super) fn short_name(&self) -> String {
+        let mut name = symbol::demangle(&self.name);
+        if name == self.name {
+            return name.into_owned();
+        }
+        if name.width() > NAME_WIDTH {
+            name = symbol::spellings(&self.name).last().unwrap_or(name);
+        }
+        let elided = (name.width() > NAME_WIDTH).then(|| without_arguments(&name)).flatten();
+        elided.unwrap_or_else(|| name.into_owned())
+    }
+}
+
+/// `name` with `<…>` for each list of template arguments, if its brackets pair up.
+fn without_arguments(name: &str) -> Option<String> {
+    let (mut out, mut depth, mut previous) = (String::new(), 0, ' ');
+    for character in name.chars() {
+        // Not Rust's `<T as Trait>`, nor C++'s `operator<`.
+        let follows_name =
+            (previous.is_alphanumeric() || previous == '_') && !out.ends_with("operator");
+        match character {
+            '<' if depth > 0 => depth += 1,
+            '<' if follows_name => {
+                out += "<…>";
+                depth = 1;
+            }
+            '>' if depth > 0 && previous != '-' => depth -= 1,
+            _ if depth == 0 => out.push(character),
+            _ => {}
+        }
+        previous = character;
+    }
+    (depth == 0).then_some(out)
 }
 
 /// Says that `name` matches none of `symbols`, and suggests those that come nearest.
@@ -70,6 +109,17 @@ mod tests {
             assert_eq!(text.contains("xml::parse(int) in a.c"), matches, "{name}");
             let page = html::page(&comparison, Some(name)).unwrap();
             assert_eq!(page.contains(r#""chosen":0"#), matches, "{name}");
+        }
+    }
+
+    #[test]
+    fn only_template_arguments_are_elided() {
+        for (name, short) in [
+            ("std::map<int, less<int> >::operator<<", Some("std::map<…>::operator<<")),
+            ("<Map<fn() -> u8> as Iterator>::next", Some("<Map<…> as Iterator>::next")),
+            ("f<(1)<(2)>", None),
+        ] {
+            assert_eq!(without_arguments(name).as_deref(), short);
         }
     }
 

@@ -8,7 +8,7 @@ class FunctionTable {
 
   view = byId("functions");
   table = this.view.querySelector("table");
-  build = 1 + Math.max(0, overview.verdicts.findIndex((v) => !v.is_control && v.basis !== "failure"));
+  build = 1 + Math.max(0, overview.verdicts.findIndex(FunctionTable.isWorthOpening));
   group = 0;
   chosen = null;
   // Until a heading is clicked, the largest differences of either sign come first.
@@ -18,6 +18,10 @@ class FunctionTable {
   searchable = overview.functions.map(({ name, symbol }) =>
     `${name}\n${symbol ?? ""}`.toLowerCase(),
   );
+
+  static isWorthOpening(verdict) {
+    return !verdict.is_control && verdict.basis !== "failure";
+  }
 
   constructor(onChoose) {
     this.onChoose = onChoose;
@@ -74,7 +78,7 @@ class FunctionTable {
   }
 
   static shareCell(percent) {
-    if (!percent) return element("td", "same", "·");
+    if (Math.abs(percent) < 0.5) return element("td", "same", "·");
     const cell = element("td", "share", `${percent.toFixed(0).replace("-", "−")}%`);
     cell.style.setProperty("--share", `${Math.abs(percent)}%`);
     return cell;
@@ -86,10 +90,10 @@ class FunctionTable {
     const { label, sign } = this.order ?? {};
     const value = this.columns.find((column) => column.label === label)?.value;
     const size = (index) => Math.abs(this.key.value(index));
+    const name = (index) => functions[index].short_name;
     let compare = (a, b) => size(b) - size(a);
     if (value) compare = (a, b) => sign * (value(a) - value(b));
-    else if (this.order)
-      compare = (a, b) => sign * FunctionTable.COLLATOR.compare(functions[a].name, functions[b].name);
+    else if (this.order) compare = (a, b) => sign * FunctionTable.COLLATOR.compare(name(a), name(b));
     this.indices = [...functions.keys()].filter((index) => this.searchable[index].includes(wanted));
     this.indices.sort(compare);
   }
@@ -128,7 +132,9 @@ class FunctionTable {
     const cell = element("th", "", element("button", "", label));
     const sign = this.order?.label === label ? this.order.sign : 0;
     if (sign) cell.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-    cell.title = label;
+    // Widths come from the headings, so that they stay as the rows scroll by.
+    const letters = largest(label.split(/[ -]/).map((word) => word.length));
+    if (label !== "Function") cell.style.width = `${Math.max(66, 6 * letters + 24)}px`;
     cell.onclick = () => {
       const position = cell.cellIndex;
       this.order = { label, sign: -sign || (position === 0 ? 1 : -1) };
@@ -139,8 +145,8 @@ class FunctionTable {
   }
 
   row(index) {
-    const { name, input } = overview.functions[index];
-    const first = element("td", "", element("button", "", name));
+    const { name, short_name: shortName, input } = overview.functions[index];
+    const first = element("td", "", element("button", "", shortName));
     first.title = `${name} in ${input}`;
     const cells = this.columns.map((column) => column.cell(index));
     const row = element("tr", index === this.chosen ? "chosen" : "", first, ...cells);

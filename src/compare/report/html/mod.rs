@@ -50,6 +50,7 @@ struct Overview<'a> {
 struct Entry {
     /// Demangled.
     name: String,
+    short_name: String,
     /// If it differs from the name.
     symbol: Option<String>,
     input: String,
@@ -107,7 +108,13 @@ impl<'a> Overview<'a> {
             let values = groups.iter().map(values).collect();
             let name = symbol::demangle(&function.name);
             let symbol = (name != function.name).then(|| printable(&function.name));
-            Entry { name: printable(&name), symbol, input: printable(&function.input), values }
+            Entry {
+                name: printable(&name),
+                short_name: printable(&function.short_name()),
+                symbol,
+                input: printable(&function.input),
+                values,
+            }
         };
         let functions: Vec<Entry> = comparison.functions.iter().map(entry).collect();
         let mut inputs: Vec<String> = functions.iter().map(|entry| entry.input.clone()).collect();

@@ -1,16 +1,11 @@
 //! The functions that account for the difference between a build and the baseline.
 
 use rustc_hash::FxHashMap;
-use unicode_width::UnicodeWidthStr;
 
 use super::text::{compact, grouped};
 use super::{Cell, HEADING, Table, WIDTH, style};
 use crate::compare::report::metrics::{Group, Metric};
 use crate::compare::report::{Comparison, Function};
-use crate::symbol;
-
-/// A name that is wider than this loses its parameters before it loses its end.
-const NAME_WIDTH: usize = 36;
 
 /// The `top` functions that differ most in the group's first metric.
 pub fn render(comparison: &Comparison, build: usize, group: &Group, top: usize) -> String {
@@ -54,8 +49,8 @@ pub fn render(comparison: &Comparison, build: usize, group: &Group, top: usize) 
     table.heading(first.chain(columns().skip(1).map(|metric| metric.heading)));
     for function in differing.iter().take(top) {
         let name = match namesakes[function.name.as_str()] {
-            1 => short_name(&function.name),
-            _ => format!("{} ({})", short_name(&function.name), function.input),
+            1 => function.short_name(),
+            _ => format!("{} ({})", function.short_name(), function.input),
         };
         let cell = |metric: &Metric| match change(function, metric) {
             0.0 => Cell::plain("."),
@@ -65,10 +60,11 @@ pub fn render(comparison: &Comparison, build: usize, group: &Group, top: usize) 
                 Cell::styled(format!("{sign}{}", compact(change.abs())), style(direction))
             }
         };
-        let share = group.is_measured.then(|| match change(function, key) / net {
-            share if share.is_normal() => Cell::plain(format!("{:.0}%", 100.0 * share)),
-            _ => Cell::plain("."),
-        });
+        let share =
+            group.is_measured.then(|| match (100.0 * change(function, key) / net).round() {
+                share if share.is_normal() => Cell::plain(format!("{share}%")),
+                _ => Cell::plain("."),
+            });
         let first = [Cell::plain(name), Cell::plain(compact(value(function, 0, key))), cell(key)];
         table.row(first.into_iter().chain(share).chain(columns().skip(1).map(cell)));
     }
@@ -77,11 +73,4 @@ pub fn render(comparison: &Comparison, build: usize, group: &Group, top: usize) 
         out += &format!("{} more differ; see --top.\n", differing.len() - top);
     }
     out
-}
-
-fn short_name(symbol: &str) -> String {
-    match symbol::demangle(symbol) {
-        name if name.width() <= NAME_WIDTH => name.into_owned(),
-        name => symbol::spellings(symbol).last().unwrap_or(name).into_owned(),
-    }
 }

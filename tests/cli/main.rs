@@ -18,6 +18,7 @@ mod paths;
 mod plugin;
 mod project;
 mod replay;
+mod report;
 mod run;
 mod sandbox;
 mod solvers;

@@ -11,8 +11,8 @@ use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 use regatta_bench::{
-    Builder, Contender, FrontEnd, Level, Measurement, Program, Regatta, Results, Toolchain,
-    Workload, static_table, weighted_table,
+    Builder, Compiled, Contender, FrontEnd, Level, Measurement, Program, Regatta, Results,
+    Toolchain, Workload, static_table, time_table, weighted_table,
 };
 
 const DEFAULT_ALLOCATOR: &str = "Regatta's default allocator";
@@ -44,6 +44,12 @@ struct Options {
     /// Price finished code by estimated frequencies, as for a level that cachegrind cannot run
     #[arg(long, conflicts_with_all = ["counts", "is_static"])]
     weighted: bool,
+    /// Time the programs instead, with `regatta compare`; run nothing else meanwhile
+    #[arg(long, conflicts_with_all = ["counts", "is_static", "weighted"])]
+    time: bool,
+    /// How long to time each allocator on each program, if its interval is not tight sooner
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, requires = "time")]
+    time_budget: u64,
     /// One more option for Regatta; may be repeated
     #[arg(long = "option", value_name = "OPTION", allow_hyphen_values = true)]
     regatta_options: Vec<String>,
@@ -61,6 +67,8 @@ fn main() -> ExitCode {
     let options = Options::parse();
     let outcome = if options.is_static {
         price(&options).map(|()| Vec::new())
+    } else if options.time {
+        time(&options)
     } else if options.weighted || !options.level.can_count() {
         weigh(&options)
     } else {
@@ -93,31 +101,47 @@ fn price(options: &Options) -> Result<()> {
     Ok(write!(io::stdout(), "{}", sections.join("\n"))?)
 }
 
-/// Prints a table of weighted costs for each allocator, and returns the failures.
 fn weigh(options: &Options) -> Result<Vec<anyhow::Error>> {
+    let mut allocators = options.distinct_allocators();
+    allocators.retain(|&name| name != "greedy");
+    let weigh = |compiled: &Compiled| {
+        let weights = compiled.weigh(&options.regatta, &allocators, options.workload)?;
+        Ok(weights[1..].iter().map(|&weight| [weights[0], weight]).collect())
+    };
+    tabulate(options, &allocators, weigh, weighted_table)
+}
+
+fn time(options: &Options) -> Result<Vec<anyhow::Error>> {
+    let allocators = options.distinct_allocators();
+    let time = |compiled: &Compiled| {
+        compiled.time(&options.regatta, &allocators, options.workload, options.time_budget)
+    };
+    tabulate(options, &allocators, time, time_table)
+}
+
+/// Prints a `table` for each allocator of what `measure` gives for it, and returns the failures.
+fn tabulate<T: Copy>(
+    options: &Options,
+    allocators: &[&str],
+    measure: impl Fn(&Compiled) -> Result<Vec<T>>,
+    table: impl Fn(&[(&str, Option<T>)]) -> String,
+) -> Result<Vec<anyhow::Error>> {
     let (programs, builder) = (options.toolchain.programs(&options.programs)?, options.builder()?);
-    let mut allocators: Vec<&str> = Vec::new();
-    for name in &options.allocators {
-        if name != "greedy" && !allocators.contains(&name.as_str()) {
-            allocators.push(name);
-        }
-    }
     let mut failures = Vec::new();
-    let weigh_program = |program: &Program| {
-        let compiled = builder.compile(program, options.level);
-        let weights =
-            compiled.and_then(|c| c.weigh(&options.regatta, &allocators, options.workload));
-        weights.map_err(|error| failures.push(error.context(program.name.clone()))).ok()
+    let measure_program = |program: &Program| {
+        let row = builder.compile(program, options.level).and_then(|compiled| measure(&compiled));
+        row.map_err(|error| failures.push(error.context(program.name.clone()))).ok()
     };
     // In turn, since `regatta compare` uses every core.
-    let weights: Vec<_> = programs.iter().map(weigh_program).collect();
+    let rows: Vec<_> = programs.iter().map(measure_program).collect();
 
-    let names = if allocators.is_empty() { &[DEFAULT_ALLOCATOR][..] } else { &allocators };
+    let names = if allocators.is_empty() { &[DEFAULT_ALLOCATOR] } else { allocators };
     let section = |(index, name): (usize, &&str)| {
-        let rows = programs.iter().zip(&weights).map(|(program, weights)| {
-            (&*program.name, weights.as_ref().map(|weights| [weights[0], weights[index + 1]]))
-        });
-        format!("### {name}\n{}", weighted_table(&rows.collect::<Vec<_>>()))
+        let cells = programs
+            .iter()
+            .zip(&rows)
+            .map(|(program, row)| (&*program.name, row.as_ref().map(|row| row[index])));
+        format!("### {name}\n{}", table(&cells.collect::<Vec<_>>()))
     };
     let sections: Vec<String> = names.iter().enumerate().map(section).collect();
     write!(io::stdout(), "{}", sections.join("\n"))?;
@@ -176,6 +200,16 @@ impl Options {
         builder.time_limit = Duration::from_secs(self.time_limit);
         builder.options.clone_from(&self.regatta_options);
         Ok(builder)
+    }
+
+    fn distinct_allocators(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        for name in &self.allocators {
+            if !names.contains(&name.as_str()) {
+                names.push(name);
+            }
+        }
+        names
     }
 
     /// The baselines, then what was asked for.

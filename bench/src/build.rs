@@ -1,10 +1,10 @@
 //! Takes a program from C to bitcode once, and from bitcode to an executable once per allocator.
 //! Every allocator starts from the same bitcode, so a difference in behaviour is its doing.
 
+mod compare;
 mod measure;
 mod replay;
 mod train;
-mod weigh;
 
 use std::env;
 use std::ffi::OsString;
@@ -22,9 +22,9 @@ use crate::process::{run, run_tool};
 use crate::sources::{Sources, Unit};
 use crate::toolchain::{FrontEnd, Toolchain};
 
+pub use compare::{Time, Weight};
 pub use measure::{Contender, Measurement};
 pub use replay::StaticCost;
-pub use weigh::Weight;
 
 const GREEDY: &str = "greedy";
 const CLANG_FLAGS: [&str; 4] = ["-c", "-emit-llvm", "-DNDEBUG", "-w"];

@@ -13,12 +13,13 @@ mod table;
 mod toolchain;
 
 pub use build::{
-    Baseline, Builder, Compiled, Contender, Measurement, Regatta, StaticCost, Weight, allocators,
+    Baseline, Builder, Compiled, Contender, Measurement, Regatta, StaticCost, Time, Weight,
+    allocators,
 };
 pub use cachegrind::Counts;
 pub use level::Level;
 pub use manifest::{Program, Workload};
-pub use table::{Results, static_table, weighted_table};
+pub use table::{Results, static_table, time_table, weighted_table};
 pub use toolchain::{FrontEnd, Toolchain};
 
 /// The allocators that run a solver, which tests give little effort and few programs.

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use crate::{Measurement, StaticCost, Weight};
+use crate::{Measurement, StaticCost, Time, Weight};
 
 /// A measurement for each program, or `None` where it failed.
 type Series = Vec<Option<Measurement>>;
@@ -110,6 +110,30 @@ pub fn static_table(programs: &[(&str, Vec<StaticCost>)]) -> String {
         figure("Typical", &typical_cost),
     ];
     render(&columns)
+}
+
+/// The programs' errors are independent, which gives the interval of their mean.
+pub fn time_table(programs: &[(&str, Option<Time>)]) -> String {
+    let times = || programs.iter().map(|(_, time)| *time);
+    let mean = times().collect::<Option<Vec<_>>>().map(|all| {
+        let count = all.len() as f64;
+        let centre = all.iter().map(|time| time.ratio.ln()).sum::<f64>() / count;
+        let squares = all.iter().map(|time| (time.interval[1] / time.ratio).ln().powi(2));
+        let half_width = squares.sum::<f64>().sqrt() / count;
+        let interval = [centre - half_width, centre + half_width].map(f64::exp);
+        Time { ratio: centre.exp(), interval, pairs: all.iter().map(|time| time.pairs).sum() }
+    });
+    let figure = |heading, cell: fn(Time) -> String| {
+        column(heading, times().chain([mean]).map(|time| time.map(cell)))
+    };
+    render(&[
+        ratio_names(programs.iter().map(|&(name, _)| name)),
+        figure("Time", |time| format!("{:.3}", time.ratio)),
+        figure("95% interval", |Time { interval: [low, high], .. }| {
+            format!("{low:.3} to {high:.3}")
+        }),
+        figure("Pairs", |time| time.pairs.to_string()),
+    ])
 }
 
 /// Ratios to greedy for each program, given with greedy's weight and the allocator's.

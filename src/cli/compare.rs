@@ -14,10 +14,11 @@ use super::options::{Allocation, Compilation, Session, refused};
 use super::run::{Build, Launch, parse_seconds};
 use super::streams;
 use crate::compare::project::Project;
-use crate::compare::report::{Comparison, html, terminal};
+use crate::compare::report::{self, Comparison, html, terminal};
 use crate::compare::{self, Contender, Extent, Lab, MIN_PAIRS, listing};
 use crate::driver::module::FrontEnd;
 use crate::driver::program::{BuildSpec, Program};
+use crate::symbol;
 use crate::toolchain::callgrind::Callgrind;
 use crate::toolchain::execute::Invocation;
 
@@ -220,8 +221,9 @@ impl Run<'_> {
             .flat_map(compare::Build::warnings)
             .for_each(|warning| self.lab.warn(&warning));
         if let Some(name) = self.function {
-            let exists = builds[0].versions().any(|version| version.code.name == *name);
-            ensure!(exists, "there is no function `{name}`; it may have been inlined or mangled");
+            let symbols = || builds[0].versions().map(|version| version.code.name.as_str());
+            let exists = symbols().flat_map(symbol::spellings).any(|spelling| spelling == name);
+            ensure!(exists, report::no_such_function(name, symbols()));
         }
         let run = |invocation| self.lab.run_all(&mut builds, invocation, self.counter.as_ref());
         let held_to = self.invocation.as_ref().map(run).transpose()?;

@@ -155,7 +155,9 @@ fn forget_times(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(forget_times),
         Value::Object(fields) => {
-            fields.remove("allocation_seconds");
+            for key in ["allocation_seconds", "compile_seconds", "verdicts", "setting"] {
+                fields.remove(key);
+            }
             fields.values_mut().for_each(forget_times);
         }
         _ => {}

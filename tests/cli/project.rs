@@ -71,6 +71,9 @@ fn a_tree_that_is_built_already_is_built_afresh_and_left_alone() {
     assert_counts_mix(&report);
     assert_eq!(executed(&report)["mix"][0], executed(&report)["mix"][3]);
     assert_eq!(report["held_to"], "output");
+    assert!(report["builds"][2]["compile_seconds"].as_f64().unwrap() > 0.0);
+    assert!(report["setting"]["command"].as_str().unwrap().contains("--build 'make -j2'"));
+    assert!(report["setting"]["clang"].as_str().unwrap().contains("version 19"));
     assert_eq!(report["setting"]["flags"], serde_json::json!(["-O2", "-g"]));
     assert_eq!(report["builds"][2]["run"]["wall_time"]["layouts"], 6);
 }

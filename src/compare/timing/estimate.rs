@@ -109,7 +109,7 @@ mod tests {
     }
 
     fn until_tight(estimate: &Estimate) -> bool {
-        estimate.pairs() % 2 == 0 && estimate.is_tight() || estimate.pairs() == 100
+        estimate.pairs().is_multiple_of(2) && estimate.is_tight() || estimate.pairs() == 100
     }
 
     #[test]

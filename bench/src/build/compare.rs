@@ -1,4 +1,4 @@
-//! Prices finished code with `regatta compare`, for targets on which nothing can count a run.
+//! Has `regatta compare` time a program, or price its finished code where nothing can count a run.
 
 use std::path::Path;
 use std::process::Command;
@@ -21,6 +21,15 @@ pub struct Weight {
     pub code_bytes: u64,
 }
 
+/// An allocator's time over greedy's.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Time {
+    pub ratio: f64,
+    /// With 95% confidence.
+    pub interval: [f64; 2],
+    pub pairs: usize,
+}
+
 #[derive(Deserialize)]
 struct Comparison {
     builds: Vec<Build>,
@@ -30,6 +39,12 @@ struct Comparison {
 #[derive(Deserialize)]
 struct Build {
     total: Figures,
+    run: Option<Run>,
+}
+
+#[derive(Deserialize)]
+struct Run {
+    wall_time: Option<Time>,
 }
 
 #[derive(Deserialize)]
@@ -54,6 +69,36 @@ impl Compiled<'_> {
         allocators: &[&str],
         workload: Workload,
     ) -> Result<Vec<Weight>> {
+        let run = self.level.emulator().map(|_| "--run".to_owned());
+        let comparison = self.compare(regatta, allocators, &Vec::from_iter(run), workload)?;
+        Ok((0..comparison.builds.len()).map(|build| comparison.weight(build)).collect())
+    }
+
+    /// For each of `allocators`, or else for the default. Each is timed for at most `seconds`.
+    pub fn time(
+        &self,
+        regatta: &Path,
+        allocators: &[&str],
+        workload: Workload,
+        seconds: u64,
+    ) -> Result<Vec<Time>> {
+        let options = ["--time".to_owned(), format!("--time-budget={seconds}")];
+        let builds =
+            self.compare(regatta, allocators, &options, workload)?.builds.into_iter().skip(1);
+        builds
+            .map(|build| build.run?.wall_time)
+            .collect::<Option<_>>()
+            .context("a build was not timed")
+    }
+
+    /// `run_options` are empty if the program is not to be run.
+    fn compare(
+        &self,
+        regatta: &Path,
+        allocators: &[&str],
+        run_options: &[String],
+        workload: Workload,
+    ) -> Result<Comparison> {
         let (builder, level) = (self.builder, self.level);
         ensure!(level.can_run(), "`regatta compare` cannot read the assembly of {level}");
         let directory = tempfile::tempdir()?;
@@ -62,13 +107,12 @@ impl Compiled<'_> {
         compare.arg(format!("--target={}", level.target())).args(builder.regatta_options());
         compare.args(allocators.iter().map(|name| format!("--allocators={name}")));
         compare.args(self.bitcode.iter().map(|bitcode| &bitcode.path)).args(self.libraries());
-        if level.emulator().is_some() {
+        if !run_options.is_empty() {
             compare.arg(format!("--timeout={}", builder.time_limit.as_secs()));
-            compare.args(["--run", "--"]).args(self.arguments(workload)?);
+            compare.args(run_options).arg("--").args(self.arguments(workload)?);
         }
-        let comparison: Comparison = serde_json::from_slice(&run_tool(&mut compare)?)
-            .context("cannot read the JSON of `regatta compare`")?;
-        Ok((0..comparison.builds.len()).map(|build| comparison.weight(build)).collect())
+        serde_json::from_slice(&run_tool(&mut compare)?)
+            .context("cannot read the JSON of `regatta compare`")
     }
 }
 

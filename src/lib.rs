@@ -9,6 +9,7 @@ mod frontend;
 pub mod fuzzing;
 mod json;
 mod regalloc;
+mod symbol;
 mod toolchain;
 
 pub use cli::{main, main_with};

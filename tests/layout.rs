@@ -19,7 +19,7 @@ const LAYERS: [Layers; 3] = [
     Layers {
         parent: "crate",
         layers: &[
-            &["diagnostic", "json"],
+            &["diagnostic", "json", "symbol"],
             &["regalloc"],
             &["frontend"],
             &["toolchain"],

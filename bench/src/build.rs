@@ -242,10 +242,15 @@ impl Compiled<'_> {
     }
 
     /// Sums up the objects that `regatta` makes of the program, without the machine verifier.
+    /// Their `.comment` is left out, because it names Regatta's version and options.
     pub fn hash_of_objects(&self, regatta: &Regatta) -> Result<String> {
         let directory = tempfile::tempdir()?;
         let objects = self.objects_by_regatta(regatta, &[], directory.path())?;
-        let keys = objects.iter().map(|object| Key::of_file(object)).collect::<Result<Vec<_>>>()?;
+        let key = |object: &PathBuf| {
+            run_tool(self.tool("llvm-objcopy").arg("--remove-section=.comment").arg(object))?;
+            Key::of_file(object)
+        };
+        let keys = objects.par_iter().map(key).collect::<Result<Vec<_>>>()?;
         Ok(Key::of(keys).to_string())
     }
 

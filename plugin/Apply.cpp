@@ -30,7 +30,7 @@ public:
       : In(In), MF(MF), TII(*MF.getSubtarget().getInstrInfo()),
         TRI(*MF.getSubtarget().getRegisterInfo()), Parts(Parts) {}
 
-  void run() {
+  std::vector<const MachineInstr *> run() {
     In.list([&] {
       unsigned Size = In.number();
       Slots.push_back(MF.getFrameInfo().CreateSpillStackObject(Size, Align(In.number())));
@@ -46,6 +46,7 @@ public:
       MF.deleteMachineInstr(Remat);
     if (/*PinsFrame=*/In.number())
       pinFrame();
+    return std::move(Swaps);
   }
 
 private:
@@ -143,6 +144,7 @@ private:
           .addDef(Second.Reg)
           .addReg(First.Reg, getUndefRegState(Second.IsDead))
           .addReg(Second.Reg, getUndefRegState(First.IsDead));
+      Swaps.push_back(&*Inserted.begin());
       return;
     }
     case Edit::Spill:
@@ -328,13 +330,15 @@ private:
   const Inventory &Parts;
   std::vector<int> Slots;
   std::vector<MachineInstr *> Remats;
+  std::vector<const MachineInstr *> Swaps;
   StringMap<unsigned> Opcodes;
 };
 
 } // namespace
 
-void applyRewrite(Reader &In, MachineFunction &MF, const Inventory &Parts) {
-  Rewriter(In, MF, Parts).run();
+std::vector<const MachineInstr *> applyRewrite(Reader &In, MachineFunction &MF,
+                                               const Inventory &Parts) {
+  return Rewriter(In, MF, Parts).run();
 }
 
 } // namespace regatta

@@ -8,7 +8,9 @@
 namespace regatta {
 
 /// Leaves no mention of a virtual register. `Parts` must be what the function was described with.
-void applyRewrite(Reader &In, MachineFunction &MF, const Inventory &Parts);
+/// Returns the swaps that it inserted, which no hook of the target's would recognise.
+std::vector<const MachineInstr *> applyRewrite(Reader &In, MachineFunction &MF,
+                                               const Inventory &Parts);
 
 } // namespace regatta
 

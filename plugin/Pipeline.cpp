@@ -11,6 +11,7 @@
 #include "Pipeline.h"
 #include "DebugValues.h"
 #include "Hook.h"
+#include "Remarks.h"
 #include "Repair.h"
 #include "Session.h"
 #include "Trial.h"
@@ -31,6 +32,8 @@ struct Work {
   Session Talk;
   Session::Verdict Verdict = Session::Verdict::Leave;
   std::optional<Trial> Aside;
+  /// What greedy says of a trial is not true of the code that is emitted.
+  std::optional<RemarkSilencer> Silencer;
 };
 
 void requireAnalyses(AnalysisUsage &Usage) {
@@ -109,8 +112,10 @@ public:
     Shared.Verdict = Shared.Talk.open(MF, analysesOf(*this, true));
     if (Shared.Verdict != Session::Verdict::Leave)
       Shared.Aside.emplace(MF);
-    if (Shared.Verdict == Session::Verdict::TakeAfterTrial)
+    if (Shared.Verdict == Session::Verdict::TakeAfterTrial) {
       Shared.Aside->substituteCopies(Indexes);
+      Shared.Silencer.emplace(MF.getFunction().getContext());
+    }
     return true;
   }
 
@@ -192,12 +197,17 @@ private:
       Shared.Aside->describe(Result.emplace(), resultOf(getAnalysis<RegisterMapPass>()));
     Shared.Aside->undo();
     Shared.Aside.reset();
+    Shared.Silencer.reset();
     auto Recompute = [&] {
       SmallPtrSet<Pass *, 16> Done;
       recomputeAnalyses(*Greedy, MF.getFunction(), Done);
     };
-    if (Shared.Talk.close(MF, analysesOf(*this, true), std::move(Result)))
-      return withoutLiveIns(MF, Recompute);
+    if (Shared.Talk.close(MF, analysesOf(*this, true), std::move(Result))) {
+      withoutLiveIns(MF, Recompute);
+      return emitRemarks(MF, getAnalysis<MachineLoopInfoWrapperPass>().getLI(),
+                         getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI(),
+                         Shared.Talk.swaps());
+    }
     Recompute();
     Greedy->runOnFunction(MF.getFunction());
   }

@@ -19,6 +19,18 @@ Writer beginRequest(Request Kind) {
   return Out;
 }
 
+/// LLVM writes each of `llvm.ident` to the object's `.comment`, after the last function.
+void addIdent(Module &M, StringRef Text) {
+  // MIR names metadata by number, and a new node would renumber it under the functions printed so
+  // far.
+  if (!TargetPassConfig::willCompleteCodeGenPipeline())
+    return;
+  MDNode *Ident = MDNode::get(M.getContext(), MDString::get(M.getContext(), Text));
+  NamedMDNode &Idents = *M.getOrInsertNamedMetadata("llvm.ident");
+  if (!is_contained(Idents.operands(), Ident))
+    Idents.addOperand(Ident);
+}
+
 } // namespace
 
 void Session::schedule(TargetPassConfig &Config) {
@@ -55,9 +67,10 @@ bool Session::close(MachineFunction &MF, Analyses Known, std::optional<Writer> T
   }
   if (Reply->Kind != Server::Answer::Apply)
     return false;
-  applyRewrite(Reply->Rest, MF, *Parts);
+  Swaps = applyRewrite(Reply->Rest, MF, *Parts);
   if (/*CountsOnShrinkWrapping=*/Reply->Rest.number())
     Privacy.request(MF);
+  addIdent(*MF.getFunction().getParent(), Reply->Rest.string());
   Allocated.insert(&MF.getFunction());
   return true;
 }

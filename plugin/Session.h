@@ -44,6 +44,9 @@ public:
   /// `Trial` is greedy's encoded result, if that was asked for.
   bool close(MachineFunction &MF, Analyses Known, std::optional<Writer> Trial);
 
+  /// Those of the function that was allocated last.
+  ArrayRef<const MachineInstr *> swaps() const { return Swaps; }
+
   void end();
 
 private:
@@ -72,6 +75,7 @@ private:
   std::optional<Inventory> Parts;
   Writer Description;
   std::optional<Server::Answer> Reply;
+  std::vector<const MachineInstr *> Swaps;
 };
 
 } // namespace regatta

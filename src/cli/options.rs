@@ -120,10 +120,11 @@ impl Session {
         outcome.and_then(|value| saved.map(|()| value))
     }
 
-    /// Warns of whatever went to greedy, and writes the statistics if they are wanted.
+    /// Warns of whatever did not go as asked, and writes the statistics if they are wanted.
     pub fn report(&self, modules: &[ModuleReport]) -> Result<()> {
-        for warning in modules.iter().flat_map(ModuleReport::warnings) {
-            eprintln!("regatta: warning: {warning}");
+        let unmatched = self.driver.options.unmatched_patterns(modules);
+        for warning in modules.iter().flat_map(ModuleReport::warnings).chain(unmatched) {
+            eprintln!("regatta: warning: {}", printable(&warning));
         }
         for note in modules.iter().filter_map(|module| optimality(self.driver.allocator, module)) {
             eprintln!("regatta: note: {}", printable(&note));

@@ -69,7 +69,7 @@ impl Replay {
 fn read(Driver { options, .. }: &Driver, input: &Path) -> Result<Vec<Problem>> {
     let name = streams::input_name(input);
     let mut problems = problem_file::read(&streams::read_text(input)?, &name)?;
-    problems.retain(|each| options.functions.is_empty() || options.functions.contains(&each.name));
+    problems.retain(|each| options.inspects(&each.name));
     for problem in &mut problems {
         problem.goal = options.goal.unwrap_or(problem.goal);
     }

@@ -1,5 +1,6 @@
 //! One module's route: through text, through the plugin, or to stock llc.
 
+use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -156,7 +157,7 @@ impl<'a> Job<'a> {
             ));
         }
         emitted.with_context(name)?;
-        Ok(ModuleReport { used_plugin: true, ..self.report(reports?) })
+        Ok(ModuleReport { used_plugin: true, lacks_remarks: false, ..self.report(reports?) })
     }
 
     fn text<'r>(&'r self, driver: &'r Driver) -> TextRun<'r> {
@@ -164,7 +165,10 @@ impl<'a> Job<'a> {
     }
 
     fn report(&self, functions: Vec<FunctionReport>) -> ModuleReport {
-        ModuleReport { name: self.llc.source.name.clone(), functions, ..ModuleReport::default() }
+        let (name, flags) = (self.llc.source.name.clone(), &self.llc.flags);
+        let lacks_remarks = flags.common.iter().any(|flag| asks_for_remarks(flag))
+            && functions.iter().any(FunctionReport::is_allocated);
+        ModuleReport { name, functions, lacks_remarks, ..ModuleReport::default() }
     }
 
     /// One line, if `error` is a limit of Regatta's and not a fault.
@@ -181,6 +185,13 @@ impl<'a> Job<'a> {
             _ => None,
         }
     }
+}
+
+/// Whether llc's `flag` may ask for the remarks of the pass `regalloc`.
+fn asks_for_remarks(flag: &OsStr) -> bool {
+    let flag = flag.to_string_lossy();
+    let option = flag.trim_start_matches('-').split('=').next();
+    matches!(option, Some("pass-remarks-missed" | "pass-remarks-output"))
 }
 
 /// Whether the plugin may succeed where text has failed with `error`.

@@ -1,10 +1,11 @@
 //! The options of allocation, declared once.
 //!
 //! A new field of [`Options`] is all that a new option needs. Each command, `REGATTA_OPTIONS`, the
-//! plugin's `-regatta-*` flags, `--identify` and the key of the solvers' cache then have it.
+//! plugin's `-regatta-*` flags, `--identify`, objects' `.comment` and the key of the solvers' cache
+//! then have it.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -72,7 +73,7 @@ pub struct Options {
     /// Let the allocator use at most this many registers of each kind
     #[arg(long, value_name = "COUNT")]
     max_registers: Option<NonZeroUsize>,
-    /// Allocate only the functions that match, and annotated ones; may be repeated
+    /// Allocate only the functions that match, mangled or not, and annotated ones; may be repeated
     #[arg(long, value_name = "PATTERN")]
     pub only: Vec<String>,
     /// Write statistics for each function as JSON
@@ -178,6 +179,18 @@ impl Options {
         self.given.words(&NO_EFFECT_ON_ANSWER, str::to_owned)
     }
 
+    /// For the `.comment` of an object that has `allocator`'s code: the version, and the options
+    /// that decide that code. It has nothing of the machine that it is made on.
+    pub fn ident(&self, allocator: &Allocator) -> String {
+        let decides = |name| !NO_EFFECT_ON_ANSWER.contains(&name) || name == "only";
+        let mut words = vec![format!("--allocator={}", allocator.name)];
+        for (name, values) in self.given.0.iter().filter(|(name, _)| decides(name.as_str())) {
+            words.extend(values.is_empty().then(|| format!("--{name}")));
+            words.extend(values.iter().map(|value| format!("--{name}={}", ident_word(value))));
+        }
+        format!("regatta {} ({})", env!("CARGO_PKG_VERSION"), words.join(" "))
+    }
+
     /// As LLVM takes them once the plugin is loaded, but for those `left_out`.
     pub fn plugin_flags(&self, left_out: &[&str]) -> Vec<OsString> {
         let flags = self.given.words(left_out, |name| format!("-{}", plugin_flag(name)));
@@ -195,6 +208,18 @@ impl Options {
         };
         Plugin::with_flags(declared().get_arguments().map(flag))
     }
+}
+
+/// `value` as one word, with `%XX` for each byte that assembly would escape. LLVM's assembler does
+/// not undo escapes in `.ident`, so an object would otherwise depend on who assembled it.
+fn ident_word(value: &OsStr) -> String {
+    let encode = |&byte: &u8| match byte {
+        b' '..=b'~' if !br#""%'\"#.contains(&byte) => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    let word = String::from_iter(value.as_encoded_bytes().iter().map(encode));
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || "_.:".contains(character);
+    if !word.is_empty() && word.chars().all(is_plain) { word } else { format!("'{word}'") }
 }
 
 fn plugin_flag(option: &str) -> String {
@@ -315,6 +340,26 @@ mod tests {
             exempt += usize::from(options.cache_key().is_empty());
         }
         assert_eq!(exempt, NO_EFFECT_ON_ANSWER.len());
+    }
+
+    #[test]
+    fn the_ident_has_only_what_decides_the_code() {
+        let ident = |line| {
+            let options = parse(line);
+            options.ident(options.allocator()).split_once(" (").unwrap().1.to_owned()
+        };
+        let idle =
+            "--cache=a --dump=b --emit-model=c --function=d --progress --stats-file=e --strict";
+        assert_eq!(ident(idle), "--allocator=best)");
+        assert_eq!(
+            ident("--only=f* --no-incumbent --only= --effort 5 --allocator irc"),
+            "--allocator=irc --effort=5 --no-incumbent --only='f*' --only='')"
+        );
+        let is_path =
+            |option: &&Arg| option.get_value_parser().type_id() == value_parser!(PathBuf).type_id();
+        let command = declared();
+        let paths = Vec::from_iter(command.get_arguments().filter(is_path).map(long_name));
+        assert!(!paths.is_empty() && paths.iter().all(|name| NO_EFFECT_ON_ANSWER.contains(name)));
     }
 
     #[test]

@@ -13,6 +13,8 @@ pub struct ModuleReport {
     /// Why stock llc compiled the whole module, if it did so in Regatta's place.
     pub fallback: Option<String>,
     pub used_plugin: bool,
+    /// Whether llc was asked for remarks, and could not describe what Regatta allocated.
+    pub lacks_remarks: bool,
 }
 
 #[derive(Debug)]
@@ -40,16 +42,21 @@ impl FunctionReport {
 }
 
 impl ModuleReport {
-    /// One line for each thing that went to greedy against the user's wishes.
+    /// One line for each thing that did not go as the user wished.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let name = &self.name;
         let module =
             self.fallback.iter().map(move |why| format!("{name}: left to stock llc: {why}"));
-        module.chain(self.functions.iter().filter_map(move |function| match &function.outcome {
-            Outcome::Refused(why) => {
-                Some(format!("{name}: left to greedy: in function `{}`: {why}", function.name))
+        let remarks = self.lacks_remarks.then(|| {
+            format!("{name}: text gives no remarks on register allocation; use `--via plugin`")
+        });
+        module.chain(remarks).chain(self.functions.iter().filter_map(move |function| {
+            match &function.outcome {
+                Outcome::Refused(why) => {
+                    Some(format!("{name}: left to greedy: in function `{}`: {why}", function.name))
+                }
+                _ => None,
             }
-            _ => None,
         }))
     }
 }

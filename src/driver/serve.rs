@@ -12,7 +12,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use wildmatch::WildMatch;
 
 use super::failure::{Failure, FailureKind};
 use super::function::{FrameCheck, Input, Next, Progress, Supply};
@@ -110,7 +109,7 @@ impl Session {
 
     /// `None` if the user wants greedy for this function.
     fn choose(&self, function: &Identity) -> Result<Option<&'static Allocator>> {
-        let (name, only) = (String::from_utf8_lossy(function.name), &self.driver.options.only);
+        let name = String::from_utf8_lossy(function.name);
         if self.supervision.names_from.as_ref().is_some_and(|names| !names.contains(&*name)) {
             return Ok(None);
         }
@@ -122,9 +121,7 @@ impl Session {
                 None => {}
             }
         }
-        let is_chosen =
-            only.is_empty() || only.iter().any(|pattern| WildMatch::new(pattern).matches(&name));
-        Ok(is_chosen.then_some(self.driver.allocator))
+        Ok(self.driver.options.selects(&name).then_some(self.driver.allocator))
     }
 
     fn function(&mut self, function: &Function) -> Result<Reply> {
@@ -166,6 +163,7 @@ impl Session {
                 Reply::Apply {
                     rewrite: allocated.rewrite,
                     counts_on_shrink_wrapping: allocator.prices_prologue(),
+                    ident: driver.options.ident(allocator),
                 }
             }
             Ok(Next::Prepare(preparations) | Next::Relieve(preparations, _)) => {
@@ -209,8 +207,8 @@ impl Session {
 
     /// Each module is dumped apart, since the compilers of one build know nothing of each other.
     fn recorder(&self, LogEntry { module, name, .. }: &LogEntry) -> Result<Recorder> {
-        let Options { dump, functions, .. } = &*self.driver.options;
-        let root = dump.as_ref().filter(|_| functions.is_empty() || functions.contains(name));
+        let options = &self.driver.options;
+        let root = options.dump.as_ref().filter(|_| options.inspects(name));
         Recorder::new(record::Request {
             functions: Vec::new(),
             keeps_problems: self.supervision.with_problems,

@@ -49,10 +49,6 @@ pub fn allocate(
     results.sort_by_key(|(document, _)| document.line);
 
     let mut splice = Splice::new(text);
-    let metadata = pipeline.repairs.metadata();
-    if !metadata.is_empty() {
-        splice.replace(&module.ir.text[module.ir.text.len()..], metadata);
-    }
     let mut functions = Vec::new();
     for (document, result) in results {
         let (new_text, report) = result?;
@@ -61,6 +57,9 @@ pub fn allocate(
         }
         functions.push(report);
     }
+    let has_allocated = functions.iter().any(FunctionReport::is_allocated);
+    let ident = has_allocated.then(|| driver.options.ident(driver.allocator));
+    pipeline.repairs.add_metadata(&module, ident.as_deref(), &mut splice);
     Ok(Output { text: splice.finish(), architecture, functions })
 }
 

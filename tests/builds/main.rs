@@ -2,6 +2,7 @@
 
 mod caches;
 mod clang;
+mod evidence;
 mod projects;
 mod reach;
 #[expect(dead_code, reason = "only some of the command-line tests' tools are needed here")]

@@ -31,11 +31,14 @@ fn full_simplified_and_windows_text_all_run() {
 }
 
 #[test]
-fn the_ir_and_the_frame_come_out_unchanged() {
+fn the_ir_and_the_frame_come_out_unchanged_but_for_the_ident() {
     let sandbox = Sandbox::with_mir(PROGRAM);
     let (input, output) = (sandbox.read("a.mir"), sandbox.succeed("regatta alloc a.mir"));
     let between = |from, to| &input[input.find(from).unwrap()..input.find(to).unwrap()];
-    assert!(output.starts_with(between("--- |", "\nregisters:")));
+    let (before, ident) = output.split_at(output.rfind("  !llvm.ident").unwrap());
+    let [_, node, after] = Vec::from_iter(ident.splitn(3, '\n'))[..] else { panic!("{ident}") };
+    assert!(node.contains("!\"regatta "), "{node}");
+    assert!([before, after].concat().starts_with(between("--- |", "\nregisters:")));
     assert!(output.contains(between("\nframeInfo:", "\nstack:")));
 }
 

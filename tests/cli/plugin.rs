@@ -366,7 +366,8 @@ fn compare_and_the_inspection_options_work_through_the_plugin() {
     assert!(sandbox.path("dump/second/best").is_dir());
     assert!(sandbox.succeed("regatta replay p.json").contains("third"));
     let uses_rbx = |options: &str| {
-        sandbox.succeed(&format!("regatta llc --via plugin {options} a.ll -o -")).contains("bx")
+        let assembly = sandbox.succeed(&format!("regatta llc --via plugin {options} a.ll -o -"));
+        assembly.lines().any(|line| line.contains("bx") && !line.starts_with("\t.ident"))
     };
     assert!(uses_rbx("--allocator ssa") && !uses_rbx("--allocator ssa --reserve rbx,rbp"));
 }

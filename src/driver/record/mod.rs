@@ -14,6 +14,7 @@ use super::failure::{Failure, FailureKind};
 use crate::regalloc::allocators::{Allocator, Answer, Parameters};
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::problem::Problem;
+use crate::symbol::spellings;
 use dump::DumpDirectory;
 
 pub use dump::file_name;
@@ -21,7 +22,7 @@ pub use dump::file_name;
 /// What to keep.
 #[derive(Default)]
 pub struct Request {
-    /// Every function if this is empty.
+    /// In any spelling. Every function if this is empty.
     pub functions: Vec<String>,
     pub keeps_problems: bool,
     pub dump_directory: Option<PathBuf>,
@@ -115,10 +116,13 @@ impl Recorder {
 impl Recording {
     /// Keeps `problem` if it is wanted, and says where to dump it.
     fn admit(&mut self, problem: &Problem) -> Option<PathBuf> {
-        if self.wanted.contains(&problem.name) {
-            self.seen.insert(problem.name.clone());
-        } else if !self.wanted.is_empty() {
-            return None;
+        if !self.wanted.is_empty() {
+            let names = spellings(&problem.name).filter(|name| self.wanted.contains(&**name));
+            let names = Vec::from_iter(names.map(String::from));
+            if names.is_empty() {
+                return None;
+            }
+            self.seen.extend(names);
         }
         // An invalid problem can be neither written nor drawn, and the allocator will refuse it.
         if (self.problems.is_none() && self.dumps.is_none()) || problem.validate().is_err() {

@@ -16,6 +16,8 @@ pub enum Reply {
         rewrite: Rewrite,
         /// See `plugin/PrivateFrame.h`.
         counts_on_shrink_wrapping: bool,
+        /// A line for the object's `.comment`.
+        ident: String,
     },
     /// Send the function again with its timing, and that of these classes.
     Time(Vec<ClassId>),

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::syntax::scan::split_list;
 use super::syntax::{Document, Function, Instruction, Module, OperandKind, Register};
-use super::{Described, Error, Result, Target, guard};
+use super::{Described, Error, Result, Target, guard, ident};
 use crate::frontend::lower::Lowered;
 use crate::frontend::target::Architecture;
 use crate::regalloc::allocators::Incumbent;
@@ -81,9 +81,9 @@ impl<'a> Incumbents<'a> {
     }
 }
 
-/// The first lines name the file that llc read.
+/// The first lines name the file that llc read, and the last may say that Regatta allocated it.
 fn significant_lines(ir: &str) -> impl Iterator<Item = &str> {
-    let lines = ir.lines().map(str::trim_ascii);
+    let lines = ir.lines().map(str::trim_ascii).filter(|line| !ident::is_definition(line));
     lines.filter(|line| {
         !line.is_empty() && !line.starts_with(';') && !line.starts_with("source_filename")
     })

@@ -5,6 +5,7 @@
 mod describe;
 mod error;
 pub mod guard;
+mod ident;
 pub mod incumbent;
 pub mod loops;
 mod prepare;

@@ -6,8 +6,9 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use memchr::memmem;
+use memchr::{memchr_iter, memmem};
 
+use super::ident;
 use super::print::Splice;
 use super::syntax::Module;
 use super::syntax::scan::{range_in, take_number, take_parenthesised};
@@ -37,9 +38,22 @@ impl<'a> Repairs<'a> {
         Self { expressions, architecture }
     }
 
-    /// The lines to append to the IR module.
-    pub fn metadata(&self) -> String {
-        self.expressions.iter().map(|(text, number)| format!("  !{number} = {text}\n")).collect()
+    /// Appends to the IR module the metadata that the repairs refer to, and `ident`. A file without
+    /// IR gets none, since llc makes up its functions only as long as there is no IR at all.
+    pub fn add_metadata(&self, module: &Module, ident: Option<&str>, splice: &mut Splice) {
+        let Some((margin, end)) = module.ir.margin_and_end() else { return };
+        let mut lines = Vec::from_iter(
+            self.expressions.iter().map(|(text, number)| format!("!{number} = {text}")),
+        );
+        if let Some(ident) = ident {
+            let number = match self.expressions.values().max() {
+                Some(last) => last.saturating_add(1),
+                None => first_free_metadata_number(module.text),
+            };
+            lines.extend(ident::definition(number, ident));
+        }
+        splice
+            .replace(end, String::from_iter(lines.iter().map(|line| format!("{margin}{line}\n"))));
     }
 
     pub fn function<'t>(&self, text: Cow<'t, str>) -> Cow<'t, str> {
@@ -157,10 +171,12 @@ fn inline_expressions(text: &str) -> impl Iterator<Item = &str> {
 
 /// Functions define metadata too, numbered on from the IR module's, so this reads the whole file.
 fn first_free_metadata_number(text: &str) -> u32 {
-    let definitions = starting_with(text, " = !").chain(starting_with(text, " = distinct !"));
-    let numbers = definitions.filter_map(|rest| line_before(text, rest).rsplit_once('!'));
-    let numbers = numbers.filter_map(|(_, digits)| take_number(digits));
-    numbers.map(|(number, _)| number.saturating_add(1)).max().unwrap_or(0)
+    let numbers = memchr_iter(b'!', text.as_bytes()).filter_map(|at| take_number(&text[at + 1..]));
+    let definitions = numbers.filter(|(_, rest)| {
+        let value = rest.trim_ascii_start().strip_prefix('=').map(str::trim_ascii_start);
+        value.is_some_and(|value| value.starts_with('!') || value.starts_with("distinct"))
+    });
+    definitions.map(|(number, _)| number.saturating_add(1)).max().unwrap_or(0)
 }
 
 /// The rest of `text` from each place where `needle` occurs.
@@ -223,7 +239,11 @@ mod tests {
                     bb.0:\n    DBG_VALUE $eax, $noreg, !4, !DIExpression(DW_OP_deref), x\n...\n";
         let module = Module::split(text).unwrap();
         let repairs = Repairs::new(&module, Architecture::X86_64);
-        assert_eq!(repairs.metadata(), "  !8 = !DIExpression(DW_OP_deref)\n");
+        let mut splice = Splice::new(text);
+        repairs.add_metadata(&module, Some("é\"\n"), &mut splice);
+        let added = "!4 = !{}\n  !8 = !DIExpression(DW_OP_deref)\n  !llvm.ident = !{!9}\n  \
+                     !9 = !{!\"\\C3\\A9\\22\\0A\"}\n...";
+        assert!(splice.finish().contains(added));
         assert!(repairs.function(module.documents[0].text.into()).contains("!4, !8, x\n"));
     }
 }

@@ -105,6 +105,17 @@ impl<'a> IrModule<'a> {
         self.line + scan::count_newlines(&self.text[..range_in(self.text, part).start])
     }
 
+    /// The module's indentation, and the empty slice after its last line. `None` if it has no line.
+    pub fn margin_and_end(&self) -> Option<(&'a str, &'a str)> {
+        let mut lines =
+            self.text.split_inclusive('\n').filter(|line| !line.trim_ascii().is_empty());
+        let first = lines.next()?;
+        let margin = &first[..first.len() - first.trim_start_matches(' ').len()];
+        // What is indented less is YAML's again, such as a comment.
+        let last = lines.take_while(|line| line.starts_with(margin)).last().unwrap_or(first);
+        Some((margin, &last[last.len()..]))
+    }
+
     /// Whether llc printed this module, as opposed to a person having written it.
     pub fn is_from_llc(&self) -> bool {
         self.text.trim_ascii_start().starts_with("; ModuleID")

@@ -11,6 +11,7 @@ mod pipelined_loop;
 mod plugin;
 mod replay;
 mod run;
+mod stats;
 mod streams;
 
 use std::ffi::OsString;
@@ -45,6 +46,7 @@ enum Command {
     Cxx(cc::Cc),
     Run(Box<run::Run>),
     Compare(Box<compare::Compare>),
+    Stats(stats::Stats),
     Replay(replay::Replay),
     Plugin(plugin::Plugin),
     #[command(hide = true)]
@@ -95,6 +97,7 @@ impl Command {
             Self::Cxx(command) => return command.run("clang++"),
             Self::Run(command) => command.run(),
             Self::Compare(command) => command.run(),
+            Self::Stats(command) => command.run(),
             Self::Replay(command) => command.run(),
             Self::Plugin(command) => command.run(),
             Self::Serve(command) => command.run(),

@@ -19,6 +19,7 @@ mod report;
 mod selection;
 pub mod serve;
 mod stats;
+pub mod summary;
 pub mod text;
 mod text_run;
 

@@ -11,7 +11,7 @@ use crate::regalloc::cost::{self, Overhead};
 use crate::regalloc::occupancy::Occupancy;
 use crate::regalloc::problem::Problem;
 
-const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 1;
 
 /// What an allocation added to a function, before llc's later passes.
 #[derive(Debug, Serialize, Deserialize)]

@@ -20,3 +20,4 @@ mod replay;
 mod run;
 mod sandbox;
 mod solvers;
+mod stats;

@@ -220,6 +220,12 @@ impl Run<'_> {
             .iter()
             .flat_map(compare::Build::warnings)
             .for_each(|warning| self.lab.warn(&warning));
+        // LLVM's allocators report no functions.
+        let mut ours =
+            builds.iter().filter(|build| build.reports().any(|each| !each.functions.is_empty()));
+        let unmatched =
+            ours.next().map(|build| self.lab.driver.options.unmatched_patterns(build.reports()));
+        unmatched.iter().flatten().for_each(|warning| self.lab.warn(warning));
         if let Some(name) = self.function {
             let symbols = || builds[0].versions().map(|version| version.code.name.as_str());
             let exists = symbols().flat_map(symbol::spellings).any(|spelling| spelling == name);

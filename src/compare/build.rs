@@ -35,9 +35,13 @@ impl Build<'_> {
         self.units.iter().flat_map(|unit| &unit.functions)
     }
 
+    pub fn reports(&self) -> impl Iterator<Item = &ModuleReport> {
+        self.units.iter().map(|unit| &unit.report)
+    }
+
     /// One line for each thing that went to greedy against the user's wishes.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let warnings = self.units.iter().flat_map(|unit| unit.report.warnings());
+        let warnings = self.reports().flat_map(ModuleReport::warnings);
         warnings.map(|warning| format!("{}: {warning}", self.name))
     }
 }

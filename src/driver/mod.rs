@@ -16,8 +16,10 @@ pub mod profile;
 pub mod program;
 pub mod record;
 mod report;
+mod selection;
 pub mod serve;
 mod stats;
+pub mod summary;
 pub mod text;
 mod text_run;
 

@@ -22,3 +22,4 @@ mod report;
 mod run;
 mod sandbox;
 mod solvers;
+mod stats;

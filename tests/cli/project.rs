@@ -147,6 +147,8 @@ fn mistakes_are_named() {
     ] {
         assert_says(&compare(&sandbox, build, bench, "--allocator irc").code(1), messages);
     }
+    let outcome = sandbox.command("regatta compare --build make --only mix --only nix").assert();
+    assert_says(&outcome.success(), &["no function matches `nix`"]);
     sandbox.fail("regatta compare --build make --run", &["need --bench"]);
     sandbox.command("regatta compare --build make main.c").assert().code(2);
 }

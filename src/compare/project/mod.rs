@@ -171,7 +171,8 @@ impl Lab<'_> {
             let read = || {
                 let run = PluginRun { library, driver, log: &entry.join(journal::STATISTICS) };
                 let functions = if is_regatta { run.reports()? } else { Vec::new() };
-                let report = ModuleReport { name, functions, used_plugin: true, fallback: None };
+                let report =
+                    ModuleReport { name, functions, used_plugin: true, ..Default::default() };
                 let code =
                     Assembly { unit: compile.unit, path: &entry.join(journal::ASSEMBLY), dialect }
                         .read()?;

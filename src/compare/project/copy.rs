@@ -81,15 +81,18 @@ pub fn copy(project: &Path, workspace: &Path, copy: &Path) -> Result<()> {
 /// the same place.
 fn redirect(link: &Path, target: PathBuf, project: &Path, copy: &Path) -> PathBuf {
     let joined = link.parent().unwrap_or(project).join(target);
-    let resolved = fs::canonicalize(&joined).unwrap_or_else(|_| {
-        let mut plain = PathBuf::new();
-        for part in joined.components() {
-            match part {
-                Component::ParentDir => _ = plain.pop(),
-                _ => plain.push(part),
-            }
-        }
-        plain
-    });
+    let resolved = fs::canonicalize(&joined).unwrap_or_else(|_| without_parents(&joined));
     resolved.strip_prefix(project).map_or(resolved.clone(), |inside| copy.join(inside))
+}
+
+/// `path` with each `..` taking the name before it away.
+pub fn without_parents(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => _ = plain.pop(),
+            _ => plain.push(part),
+        }
+    }
+    plain
 }

@@ -11,7 +11,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use super::copy::is_stale;
+use super::copy::{is_stale, without_parents};
 use super::journal::{self, Compile, Journal, Link, Orders, Record};
 use crate::compare::build::Assembly;
 use crate::compare::listing;
@@ -84,7 +84,9 @@ impl StandIn {
     /// `is_within_reach` is whether the allocator can be chosen for it.
     fn compile(&self, mut job: Job, is_within_reach: bool, plan: &Plan) -> Result<ExitStatus> {
         let entry = self.journal.new_entry()?;
-        let source = path::absolute(job.0.last().context("clang's job has no input")?)?;
+        let input = job.0.windows(3).rfind(|words| words[0] == "-x").map(|words| &words[2]);
+        let input = input.context("clang's job has no input")?;
+        let source = without_parents(&path::absolute(input)?);
         let object = path::absolute(job.value("-o").unwrap_or("-".as_ref()))?;
         let triple = job.value("-triple").unwrap_or_default().to_string_lossy().into_owned();
         let unit = journal::unit_id(self.orders.project.as_ref(), &source, &object);

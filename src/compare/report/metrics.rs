@@ -59,7 +59,9 @@ const STATIC: Group = Group {
         goal("Code bytes", "bytes", |f| Some(f.code_bytes as f64)),
         Metric {
             decimals: 2,
-            ..count("Allocation time, ms", "", |f| Some(f.allocation_seconds * 1e3))
+            ..count("Allocation time, ms", "", |f| {
+                Some(f.allocation_seconds * 1e3).filter(|&time| time > 0.0)
+            })
         },
     ],
 };

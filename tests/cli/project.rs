@@ -87,7 +87,15 @@ fn cmake_is_configured_afresh_and_its_shared_library_is_counted() {
          add_executable(bench main.c)\ntarget_link_libraries(bench mix)\n",
     );
     sandbox.succeed("cmake -B out -DCMAKE_C_COMPILER=clang-19");
+    sandbox.succeed("cmake -B . -DCMAKE_C_COMPILER=clang-19");
     let (before, build) = (snapshot(&sandbox), "cmake -B out -DCMAKE_C_FLAGS=-O2 && make -C out");
+    // These Makefiles would build in the original.
+    for stale in ["make", "make -C out"] {
+        assert_says(
+            &compare(&sandbox, stale, "out/bench", "--run").code(1),
+            &["build with greedy failed"],
+        );
+    }
     let report =
         report(compare(&sandbox, build, "out/bench", "--allocator irc --run --time --pairs 6"));
     assert_eq!(snapshot(&sandbox), before);
@@ -142,6 +150,7 @@ fn mistakes_are_named() {
             &["the build with greedy failed", "no such target"],
         ),
         ("make CC=clang-19", "./bench", &["never called Regatta", "clang-19 -O2"]),
+        ("$CC -flto main.c mix.c -o bench", "./bench", &["never called Regatta", "-fuse-ld=lld"]),
         ("make", "./misspelt", &["the benchmark exited with status 127", "misspelt"]),
         ("make", "ls", &["ran nothing that the build had made", "its own copy"]),
     ] {

@@ -15,6 +15,8 @@ const SOURCE_KINDS: [&str; 9] = ["c", "cc", "cpp", "cxx", "c++", "C", "m", "s", 
 const CONFIGURED: [&str; 2] = ["CMakeCache.txt", "meson-private"];
 /// What CMake leaves among the sources if it is run there, and Autoconf's memory of the old compiler.
 const CACHES: [&str; 3] = ["CMakeCache.txt", "CMakeFiles", "config.cache"];
+/// What CMake writes beside each `CMakeFiles`. These would build in the user's own tree.
+const GENERATED: [&str; 3] = ["Makefile", "build.ninja", "cmake_install.cmake"];
 
 /// The time of compiled code in a copy, which is older than any source.
 fn stale_time() -> SystemTime {
@@ -43,10 +45,11 @@ pub fn copy(project: &Path, workspace: &Path, copy: &Path) -> Result<()> {
     let is_wanted = |entry: &DirEntry| {
         let has = |name| entry.path().join(name).exists();
         let is_build_directory = CONFIGURED.into_iter().any(has) && !has("CMakeLists.txt");
-        entry.depth() == 0
-            || !(is_build_directory
-                || entry.path() == workspace
-                || CACHES.iter().any(|name| entry.file_name() == *name))
+        let is_named = |names: &[&str]| names.iter().any(|name| entry.file_name() == *name);
+        let is_generated =
+            is_named(&GENERATED) && entry.path().with_file_name("CMakeFiles").exists();
+        let is_left_out = is_build_directory || is_generated || is_named(&CACHES);
+        entry.depth() == 0 || !(is_left_out || entry.path() == workspace)
     };
     let entries: Vec<DirEntry> =
         WalkDir::new(project).into_iter().filter_entry(is_wanted).collect::<Result<_, _>>()?;

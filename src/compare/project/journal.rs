@@ -60,6 +60,7 @@ pub struct Compile {
     pub flags: Vec<String>,
     pub triple: String,
     pub time: Duration,
+    pub is_bitcode: bool,
     /// Why there is no assembly, if there is none.
     pub trouble: Option<String>,
 }
@@ -72,6 +73,8 @@ pub struct Link {
     /// The [`digest`] of what it wrote, which the build may go on to move or copy.
     pub digest: [u8; 32],
     pub time: Duration,
+    /// Why the allocator could not be chosen for the code that it made, under LTO.
+    pub obstacle: Option<String>,
     /// Its inputs that were compiled before the project was copied.
     pub stale_inputs: Vec<OsString>,
 }

@@ -63,7 +63,8 @@ impl Lab<'_> {
         self.progress.set_message(format!("building with {name}"));
         let log = journal.0.with_file_name("build.log");
         let status = llvm::output(&mut build_command(project, &copy, &journal, &log)?)?.status;
-        let log = || files::read(&log).map(|bytes| last_lines(&bytes)).unwrap_or_default();
+        let output = files::read(&log)?;
+        let log = || last_lines(&output);
         ensure!(
             status.success(),
             "the build with {name} failed ({status}). Its log ends:\n{}",
@@ -78,6 +79,15 @@ impl Lab<'_> {
             log()
         );
         let links: Vec<Link> = links.into_iter().map(|(link, _)| link).collect();
+        if let Some(obstacle) = links.iter().find_map(|link| link.obstacle.as_ref())
+            && compiles.iter().any(|(compile, _)| compile.is_bitcode)
+        {
+            bail!("the build's code is made at the link, which never called Regatta: {obstacle}");
+        }
+        for line in String::from_utf8_lossy(&output).lines() {
+            line.strip_prefix("regatta: warning: ")
+                .inspect(|warning| self.warn(&format!("{name}: {warning}")));
+        }
         if column == 0 {
             self.warn_of_gaps(&compiles, &links);
         }

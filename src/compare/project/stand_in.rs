@@ -72,7 +72,7 @@ fn run(program: &Path, driver: &str, arguments: &[OsString]) -> Result<ExitCode>
         if job.generates_code() || job.bitcode_output().is_some() {
             stand_in.compile(job, generates_code, &plan)
         } else if plan.links && !job.has("-cc1") && !job.has("-cc1as") {
-            stand_in.link(job)
+            stand_in.link(job, plan.obstacles.last().cloned())
         } else {
             job.run(&stand_in.temporary)
         }
@@ -91,18 +91,17 @@ impl StandIn {
         let triple = job.value("-triple").unwrap_or_default().to_string_lossy().into_owned();
         let unit = journal::unit_id(self.orders.project.as_ref(), &source, &object);
         job.0.extend(self.orders.times.then(|| "-ffunction-sections".into()));
-        if is_within_reach && job.generates_code() {
-            self.choose_allocator(&mut job, &entry)?;
-        }
+        let is_bitcode = job.bitcode_output().is_some();
         let dialect = match (plan.obstacles.first(), listing::dialect(&triple)) {
-            (Some(obstacle), _) => Err(obstacle.clone()),
-            _ if job.bitcode_output().is_some() => {
-                Err("under LTO the code is made at the link".to_owned())
-            }
+            (Some(obstacle), _) if !is_bitcode => Err(obstacle.clone()),
+            _ if is_bitcode => Err("under LTO the code is made at the link".to_owned()),
             _ if !job.has("-emit-obj") => Err("the build asks for assembly".to_owned()),
             _ if job.has("-split-dwarf-output") => Err("it has `-gsplit-dwarf`".to_owned()),
             (_, dialect) => dialect.ok_or(format!("the assembly of {triple} cannot be read")),
         };
+        if is_within_reach && !is_bitcode {
+            self.choose_allocator(&mut job, dialect.is_ok().then_some(&entry))?;
+        }
         let (path, mut trouble) = (entry.join(journal::ASSEMBLY), dialect.as_ref().err().cloned());
         let timed = if dialect.is_ok() { to_assembly(&job, &path) } else { job.clone() };
         let (status, time) = processor::timed(|| timed.run(&self.temporary));
@@ -118,18 +117,24 @@ impl StandIn {
         }
         if status.success() {
             let (source, object, flags) = (source.into(), object.into(), self.flags.clone());
-            Compile { unit, source, object, flags, triple, time, trouble }.write(&entry)?;
+            Compile { unit, source, object, flags, triple, time, is_bitcode, trouble }
+                .write(&entry)?;
         }
         Ok(status)
     }
 
-    fn choose_allocator(&self, job: &mut Job, entry: &Path) -> Result<()> {
+    /// Without an `entry` for its statistics, the plugin puts its warnings in the build's log.
+    fn choose_allocator(&self, job: &mut Job, entry: Option<&Path>) -> Result<()> {
         let mut flags = self.orders.flags.clone();
         if self.orders.is_regatta {
             job.0.extend(["-load".into(), Options::plugin().library(self.llvm)?.into()]);
-            let log = entry.join(journal::STATISTICS);
-            files::write(&log, b"")?;
-            flags.extend([joined("-regatta-stats=", log), "-regatta-option=--supervised".into()]);
+            if let Some(log) = entry.map(|entry| entry.join(journal::STATISTICS)) {
+                files::write(&log, b"")?;
+                flags.extend([
+                    joined("-regatta-stats=", log),
+                    "-regatta-option=--supervised".into(),
+                ]);
+            }
         }
         job.0.extend(flags.into_iter().flat_map(|flag| ["-mllvm".into(), flag]));
         Ok(())
@@ -150,7 +155,7 @@ impl StandIn {
         files::write(object, &files::read(&own)?)
     }
 
-    fn link(&self, mut job: Job) -> Result<ExitStatus> {
+    fn link(&self, mut job: Job, obstacle: Option<String>) -> Result<ExitStatus> {
         if self.orders.counts {
             // Counting needs the markers, and valgrind gives up on debug information that is newer
             // than itself.
@@ -184,7 +189,7 @@ impl StandIn {
             }
         }
         let (directory, digest) = (env::current_dir()?.into(), journal::digest(&output)?);
-        Link { job: Job(words), directory, digest, time, stale_inputs }.write(&entry)?;
+        Link { job: Job(words), directory, digest, time, obstacle, stale_inputs }.write(&entry)?;
         Ok(status)
     }
 }

@@ -16,7 +16,7 @@ use crate::regalloc::problem::{
 
 index!(
     /// Steps between which no code may go.
-    SlotIndex, "moment"
+    SlotIndex, "index"
 );
 
 pub type ProgramPoint = u32;

@@ -136,7 +136,9 @@ mod tests {
             for (rule, is_done) in rules.into_iter().enumerate() {
                 let covers = |race: &WallTime| (race.interval[0]..race.interval[1]).contains(&1.01);
                 let coverage = share(&races(noise, is_done), covers);
-                assert!((0.925..0.98).contains(&coverage), "noise {kind}, rule {rule}: {coverage}");
+                // An outlier widens the interval by more than it moves the mean.
+                let most = if kind < 2 { 0.97 } else { 0.99 };
+                assert!((0.925..most).contains(&coverage), "noise {kind}, rule {rule}: {coverage}");
             }
         }
     }

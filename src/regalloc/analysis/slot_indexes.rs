@@ -16,7 +16,7 @@ use crate::regalloc::problem::{
 
 index!(
     /// Steps between which no code may go.
-    SlotIndex, "index"
+    SlotIndex, "moment"
 );
 
 pub type ProgramPoint = u32;

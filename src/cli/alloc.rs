@@ -49,7 +49,7 @@ impl Alloc {
         let mut incumbents = None;
         if let Some((path, incumbent_text)) = self.incumbent.as_ref().zip(incumbent_text.as_ref()) {
             ensure!(
-                session.driver.wants_incumbent(),
+                session.driver.takes_incumbent(),
                 "`--incumbent` is only for the allocator `best`"
             );
             let input = Module::split(&text).map_err(located)?;

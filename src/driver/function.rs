@@ -139,7 +139,7 @@ impl Driver {
             return Some(Next::Repeat(repeats));
         }
         let is_changed = progress.is_prepared || progress.is_relieved || progress.is_repeated;
-        if matches!(input.incumbent, Supply::OnRequest) && !is_changed && self.wants_incumbent() {
+        if matches!(input.incumbent, Supply::OnRequest) && !is_changed && self.seeks_incumbent() {
             return Some(Next::SupplyIncumbent);
         }
         let class_id = |class| input.subtarget.class_ids[class];

@@ -67,9 +67,14 @@ impl Driver {
     }
 
     /// Greedy would not keep to a restriction on registers.
-    pub fn wants_incumbent(&self) -> bool {
+    pub fn takes_incumbent(&self) -> bool {
         self.allocator.takes_incumbent()
             && !self.options.no_incumbent
             && self.restriction.is_empty()
+    }
+
+    /// Whether to have greedy run for one.
+    pub fn seeks_incumbent(&self) -> bool {
+        self.takes_incumbent() && self.allocator.seeks_incumbent(self.options.effort())
     }
 }

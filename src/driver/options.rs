@@ -133,6 +133,10 @@ impl Options {
         self.allocator.unwrap_or(allocators::DEFAULT)
     }
 
+    pub fn effort(&self) -> u32 {
+        self.effort.unwrap_or(DEFAULT_EFFORT)
+    }
+
     pub fn restriction(&self) -> Restriction {
         Restriction::new(self.reserve.clone(), self.max_registers.map(NonZeroUsize::get))
     }
@@ -146,7 +150,7 @@ impl Options {
             on_progress: None,
         };
         let without = self.without.iter().map(Pass::flags).collect();
-        Parameters { effort: self.effort.unwrap_or(DEFAULT_EFFORT), incumbent, limits, without }
+        Parameters { effort: self.effort(), incumbent, limits, without }
     }
 
     /// Fails on an option that `allocator` cannot honour.

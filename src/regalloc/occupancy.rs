@@ -133,7 +133,9 @@ impl Walk<'_> {
     fn start_from_successors(&mut self, proved: &Proved, block: Block, end: Position) {
         for &edge in &self.problem.blocks[block].successors {
             let mut on_edge = Walk { live: Vec::new(), finished: Vec::new(), ..*self };
-            for (var, location) in proved.at_entry(self.problem.edges[edge].to) {
+            for (var, location) in
+                proved.at_entry(self.problem.edges[edge].to, self.problem.vars.keys())
+            {
                 on_edge.read(location, Some(var), end);
             }
             proved.allocation().edges[edge].iter().rev().for_each(|step| on_edge.step(step, end));

@@ -5,7 +5,8 @@ use cranelift_entity::SecondaryMap;
 use super::Lowered;
 use super::prepare::Preparations;
 use crate::frontend::edits::{Copied, Preparation};
-use crate::regalloc::analysis::liveness::{FixedLiveness, LiveSet, Liveness};
+use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
+use crate::regalloc::analysis::liveness::{LiveSet, Liveness};
 use crate::regalloc::problem::{Code, Inst, Location, Problem, Reg, Site, Step, Var};
 
 /// LLVM's coalescer gives a variable a new value once the old one is dead on every path that it can

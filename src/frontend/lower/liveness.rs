@@ -2,14 +2,12 @@
 //!
 //! This tracks registers and not units, because later passes care whether `$xmm0` or `$ymm0` is live.
 
-use std::collections::BTreeSet;
-
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use crate::regalloc::analysis::liveness::FixedLiveness;
+use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
 use crate::regalloc::problem::{
-    Allocation, Block, Edge, Location, Problem, Reg, Site, Step, UnitSet,
+    Allocation, Block, Edge, Location, Problem, Reg, Site, Step, UnitSet, Worklist,
 };
 
 type Registers = SmallVec<[Reg; 16]>;
@@ -37,8 +35,8 @@ impl<'a> RegisterLiveness<'a> {
         let (blocks, edges) = (SecondaryMap::new(), SecondaryMap::new());
         let mut this =
             Self { problem, allocation, fixed: FixedLiveness::of(problem), blocks, edges };
-        let mut pending: BTreeSet<Block> = problem.blocks.keys().collect();
-        while let Some(block) = pending.pop_last() {
+        let mut pending = Worklist::of_all_blocks(problem);
+        while let Some(block) = pending.pop() {
             for &edge in problem.blocks[block]
                 .successors
                 .iter()
@@ -49,7 +47,7 @@ impl<'a> RegisterLiveness<'a> {
             let live = this.through(Site::Block(block));
             if live != this.blocks[block] {
                 this.blocks[block] = live;
-                pending.extend(problem.predecessors(block));
+                pending.add_predecessors(problem, block);
             }
         }
         this

@@ -155,7 +155,11 @@ impl Rewriter<'_> {
         let (problem, allocation) = (&self.lowered.problem, self.proved.allocation());
         let pieces = self.lowered.pieces[uses[0].block].clone();
         let first = Block::from_u32(pieces.start);
-        let mut locations = VariableLocations::at_entry(problem, self.proved, first);
+        let at_entry = |block| {
+            let wanted = uses.iter().filter_map(|debug| self.lowered.vars.get(&debug.number));
+            VariableLocations::at_entry(problem, self.proved, block, wanted.copied())
+        };
+        let mut locations = at_entry(first);
         let (offset, start) = (places.len(), problem.blocks[first].insts.start);
         places.resize(offset + uses.len(), None);
         let mut answer = |locations: &VariableLocations, after| {
@@ -169,7 +173,7 @@ impl Rewriter<'_> {
         answer(&locations, 0);
         for block in pieces.map(Block::from_u32) {
             if block != first {
-                locations = VariableLocations::at_entry(problem, self.proved, block);
+                locations = at_entry(block);
             }
             let mut steps = &allocation.blocks[block][..];
             for inst in allocation.insts(problem, block) {

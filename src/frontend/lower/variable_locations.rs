@@ -1,45 +1,62 @@
 //! Where each variable's value is, at one point of a walk through an allocated block. Debug
 //! information needs to know.
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
 use crate::regalloc::check::Proved;
 use crate::regalloc::problem::{Block, Inst, Location, Problem, Reg, Step, SubIndex, Var};
 
+type Few<T> = SmallVec<[T; 2]>;
+
 pub struct VariableLocations<'a> {
     problem: &'a Problem,
-    places: Vec<(Var, Location)>,
+    /// Registers are few, and are scanned. Slots are not.
+    in_registers: Vec<(Var, Reg)>,
+    /// The other places, by variable and by place.
+    memory_of: FxHashMap<Var, Few<Location>>,
+    in_memory: FxHashMap<Location, Few<Var>>,
 }
 
 impl<'a> VariableLocations<'a> {
-    pub fn at_entry(problem: &'a Problem, proved: &Proved, block: Block) -> Self {
-        Self { problem, places: proved.at_entry(block).collect() }
+    /// Knows at least of the variables that are `wanted`.
+    pub fn at_entry(
+        problem: &'a Problem,
+        proved: &Proved,
+        block: Block,
+        wanted: impl Iterator<Item = Var>,
+    ) -> Self {
+        let (in_registers, memory_of, in_memory) = Default::default();
+        let mut this = Self { problem, in_registers, memory_of, in_memory };
+        let operands = problem.blocks[block].insts().flat_map(|inst| &problem.insts[inst].operands);
+        let vars = wanted.chain(operands.map(|operand| operand.var));
+        proved.at_entry(block, vars).for_each(|(var, place)| this.add(var, place));
+        this
     }
 
     /// The register that holds part `sub` of `var`, or else a slot that holds all of it.
     pub fn find(&self, var: Var, sub: Option<SubIndex>) -> Option<Location> {
-        let mut places = self.places.iter().filter(|held| held.0 == var).map(|held| held.1);
-        let part =
-            places.clone().find_map(|place| self.problem.machine.part(place.register()?, sub));
-        part.map(Location::Register).or_else(|| places.find(|place| place.slot().is_some()))
+        let part = self.registers(var).find_map(|reg| self.problem.machine.part(reg, sub));
+        part.map(Location::Register).or_else(|| self.memory(var).find(|at| at.slot().is_some()))
     }
 
     /// Passes over an inserted step.
     pub fn step(&mut self, step: &Step) {
         let machine = &self.problem.machine;
-        let across = |place: Location, from, to| {
-            machine.counterpart(place.register()?, from, to).map(Location::Register)
+        let across = |from, to| {
+            let held = self.in_registers.iter();
+            held.filter_map(move |&(var, reg)| {
+                Some((var, Location::Register(machine.counterpart(reg, from, to)?)))
+            })
         };
-        let destination = |place| match (step, step.as_transfer(self.problem)) {
-            (&Step::Swap { a, b, .. }, _) => across(place, a, b).or_else(|| across(place, b, a)),
-            (&Step::Move { to, from, .. }, _) => across(place, from, to),
-            (_, transfer) => transfer.filter(|&(_, _, from)| from == place).map(|(_, to, _)| to),
+        let carried: Few<(Var, Location)> = match (step, step.as_transfer(self.problem)) {
+            (&Step::Swap { a, b, .. }, _) => across(a, b).chain(across(b, a)).collect(),
+            (&Step::Move { to, from, .. }, _) => across(from, to).collect(),
+            (_, Some((_, to, from))) => self.held_in(from).iter().map(|&var| (var, to)).collect(),
+            (_, None) => Few::new(),
         };
-        let carried: Vec<(Var, Location)> = self
-            .places
-            .iter()
-            .filter_map(|&(var, place)| Some((var, destination(place)?)))
-            .collect();
         self.forget_overwritten(step);
-        self.places.extend(carried);
+        carried.into_iter().for_each(|(var, place)| self.add(var, place));
     }
 
     /// Passes over an instruction of the input, which became `step` or was deleted.
@@ -49,21 +66,56 @@ impl<'a> VariableLocations<'a> {
         if let Some(step) = step.filter(|step| !step.is_identity(problem)) {
             self.forget_overwritten(step);
             let destroyed = data.fixed_writes(&problem.machine);
-            self.forget(|reg| {
-                problem.machine.units(reg).overlaps(destroyed)
-                    || data.clobbers.is_some_and(|set| problem.clobber_sets[set].contains(reg))
+            self.in_registers.retain(|&(_, reg)| {
+                !problem.machine.units(reg).overlaps(destroyed)
+                    && data.clobbers.is_none_or(|set| !problem.clobber_sets[set].contains(reg))
             });
         }
         let source = problem.renaming(inst).map(|(_, from)| data.operands[from].var);
         for (index, operand) in data.operands.iter().enumerate().filter(|(_, o)| o.access.writes())
         {
-            let copied = self.places.iter().filter(|(var, _)| Some(*var) == source);
-            let mut new: Vec<Location> = copied.map(|&(_, place)| place).collect();
+            let places = |var| self.registers(var).map(Location::Register).chain(self.memory(var));
+            let mut new: Few<Location> = source.into_iter().flat_map(places).collect();
             if let Some(Step::Inst { locations, .. }) = step {
                 new.push(locations[index]);
             }
-            self.places.retain(|&(var, _)| var != operand.var);
-            self.places.extend(new.into_iter().map(|place| (operand.var, place)));
+            self.forget(operand.var);
+            new.into_iter().for_each(|place| self.add(operand.var, place));
+        }
+    }
+
+    fn registers(&self, var: Var) -> impl Iterator<Item = Reg> {
+        self.in_registers.iter().filter(move |held| held.0 == var).map(|held| held.1)
+    }
+
+    fn memory(&self, var: Var) -> impl Iterator<Item = Location> {
+        self.memory_of.get(&var).into_iter().flatten().copied()
+    }
+
+    fn held_in(&self, place: Location) -> Few<Var> {
+        match place {
+            Location::Register(reg) => {
+                self.in_registers.iter().filter(|held| held.1 == reg).map(|held| held.0).collect()
+            }
+            _ => self.in_memory.get(&place).cloned().unwrap_or_default(),
+        }
+    }
+
+    fn add(&mut self, var: Var, place: Location) {
+        if let Location::Register(reg) = place {
+            return self.in_registers.push((var, reg));
+        }
+        let places = self.memory_of.entry(var).or_default();
+        if !places.contains(&place) {
+            places.push(place);
+            self.in_memory.entry(place).or_default().push(var);
+        }
+    }
+
+    fn forget(&mut self, var: Var) {
+        self.in_registers.retain(|held| held.0 != var);
+        for place in self.memory_of.remove(&var).unwrap_or_default() {
+            self.in_memory.entry(place).or_default().retain(|other| *other != var);
         }
     }
 
@@ -71,12 +123,14 @@ impl<'a> VariableLocations<'a> {
         let problem = self.problem;
         step.for_each_location(problem, |written, access| match written {
             _ if !access.writes() => {}
-            Location::Register(written) => self.forget(|reg| problem.machine.alias(reg, written)),
-            _ => self.places.retain(|&(_, place)| place != written),
+            Location::Register(written) => {
+                self.in_registers.retain(|held| !problem.machine.alias(held.1, written));
+            }
+            _ => {
+                for var in self.in_memory.remove(&written).unwrap_or_default() {
+                    self.memory_of.entry(var).or_default().retain(|place| *place != written);
+                }
+            }
         });
-    }
-
-    fn forget(&mut self, is_lost: impl Fn(Reg) -> bool) {
-        self.places.retain(|(_, place)| !place.register().is_some_and(&is_lost));
     }
 }

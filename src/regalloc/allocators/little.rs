@@ -18,8 +18,7 @@ use crate::regalloc::problem::{RegMask, Temp};
 pub fn assign(mut vcode: VCode, options: &PassOptions, _: &mut Dump) -> AllocResult {
     let problem = vcode.problem;
     let intervals = vcode.intervals();
-    let names: Vec<Temp> = vcode.temps.keys().collect();
-    let next_uses = NextUses::of(problem, &intervals, &BlockOrder::of(problem), &names);
+    let next_uses = NextUses::of(problem, &intervals, &BlockOrder::of(problem));
     walk_with(&mut vcode, &intervals, options, &mut Little { intervals: &intervals, next_uses })
 }
 

@@ -15,6 +15,7 @@ mod irc;
 mod limits;
 mod linear_scan;
 mod little;
+mod local;
 mod lossy;
 mod optimistic;
 mod puzzle;
@@ -33,7 +34,7 @@ use crate::regalloc::problem::{Allocation, Inst, Invalid, Problem};
 use crate::regalloc::solvers::Budget;
 pub use best::{Contest, DEFAULT_EFFORT, Incumbent, MAX_EFFORT};
 pub use limits::{Bound, SolverLimits, describe};
-pub use table::{DEFAULT, all, alternatives_to, by_name, extend};
+pub use table::{DEFAULT, UNOPTIMISED, all, alternatives_to, by_name, extend};
 
 #[derive(Debug)]
 pub struct Allocator {
@@ -51,6 +52,8 @@ enum Method {
     /// The same for an algorithm whose way of spilling is the point, so that nothing is split for
     /// it.
     Scan(Assign),
+    /// Neither analyses the whole function nor improves the result.
+    Local,
     External(external::Colouring),
     Best,
     Exact,
@@ -148,13 +151,24 @@ impl Allocator {
         matches!(self.method, Method::Best | Method::Exact)
     }
 
+    /// Whether, at `effort`, one is worth a run of greedy.
+    pub fn seeks_incumbent(&self, effort: u32) -> bool {
+        match self.method {
+            Method::Best => effort >= best::THOROUGH_EFFORT,
+            _ => self.takes_incumbent(),
+        }
+    }
+
     pub fn runs_a_solver(&self) -> bool {
         !self.is_single_algorithm() && !matches!(self.method, Method::Best)
     }
 
     /// Whether it runs the shared passes once each, so that they can be left out.
     pub fn is_single_algorithm(&self) -> bool {
-        matches!(self.method, Method::Assign(_) | Method::Scan(_) | Method::External(_))
+        matches!(
+            self.method,
+            Method::Assign(_) | Method::Scan(_) | Method::Local | Method::External(_)
+        )
     }
 
     /// Whether it reorders instructions, given their timing.
@@ -201,6 +215,15 @@ impl Allocator {
                 let options =
                     PassOptions { without: options.without | Passes::SPLITTING, ..options };
                 run(problem, &options, dump, assign)
+            }
+            Method::Local => {
+                let options = PassOptions { keeps_slots: true, ..options };
+                let view = options.view(problem);
+                let vcode = VCode::of_input(&view);
+                dump.add("input.txt", || vcode.listing());
+                let allocation = local::assign(vcode, &options, dump)?;
+                dump.add("assigned.txt", || problem.allocated_listing(&allocation));
+                finish_and_prove(problem, allocation, &options, dump)
             }
             Method::External(colour) => {
                 run(problem, &options, dump, |vcode, _, dump| external::assign(vcode, dump, colour))

@@ -1,7 +1,7 @@
 //! When an allocator runs out of registers at an instruction, a stricter problem may lead it to a
 //! solution that it would not find by itself. An allocation of that is one of the original too.
 
-use crate::regalloc::analysis::liveness::FixedLiveness;
+use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
 use crate::regalloc::problem::{
     ClobberSet, Constraints, FixedLive, Inst, InstData, InstKind, Problem, RegMask, Site, UnitSet,
 };

@@ -5,10 +5,10 @@
 //! and colouring needs no graph: each new value takes the free register that it prefers. Only an
 //! instruction that constrains its operands makes live values move.
 
-use crate::regalloc::passes::assign::walk::{by_preference, walk};
+use crate::regalloc::passes::assign::walk::{ByPreference, walk};
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::passes::{AllocResult, PassOptions, VCode};
 
 pub fn assign(vcode: VCode, options: &PassOptions, _: &mut Dump) -> AllocResult {
-    walk(vcode, options, &mut by_preference)
+    walk(vcode, options, &mut ByPreference)
 }

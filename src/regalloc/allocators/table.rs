@@ -9,7 +9,7 @@ use super::{
 
 pub(super) const BEST: Allocator = Allocator {
     name: "best",
-    summary: "the cheapest of the next four, of a search from them, and of greedy",
+    summary: "a search for the cheapest spills, saves and moves, from ssa and irc",
     method: Method::Best,
 };
 
@@ -35,6 +35,12 @@ pub(super) const PUZZLE: Allocator = Allocator {
     name: "puzzle",
     summary: "one puzzle for each instruction (Pereira and Palsberg)",
     method: Method::Assign(puzzle::assign),
+};
+
+const LOCAL: Allocator = Allocator {
+    name: "local",
+    summary: "registers only within a block and between calls; the default at -O0",
+    method: Method::Local,
 };
 
 const BUILT_IN: &[Allocator] = &[
@@ -78,6 +84,7 @@ const BUILT_IN: &[Allocator] = &[
         summary: "a model of registers and slots, carried forwards (Wang)",
         method: Method::Scan(little::assign),
     },
+    LOCAL,
     Allocator {
         name: "exact",
         summary: "allocation and scheduling as one constraint model, after Unison; slow",
@@ -91,6 +98,8 @@ const BUILT_IN: &[Allocator] = &[
     },
 ];
 pub const DEFAULT: &Allocator = &BEST;
+/// The default for a function that is not optimised.
+pub const UNOPTIMISED: &Allocator = &LOCAL;
 
 static EXTERNAL: OnceLock<Vec<Allocator>> = OnceLock::new();
 

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::liveness::FixedLiveness;
+use super::fixed_liveness::FixedLiveness;
 use crate::regalloc::problem::{InstKind, Invalid, Problem, Remat, Site, Var};
 
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -6,7 +6,8 @@ use std::ops::{Index, Range};
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
-use super::liveness::{FixedLiveness, Liveness};
+use super::fixed_liveness::FixedLiveness;
+use super::liveness::Liveness;
 use super::slot_indexes::{ProgramPoint, SlotIndex, SlotIndexes};
 use crate::regalloc::problem::{
     Access, Block, Code, Frequency, Location, Problem, Site, Step, Temp, index,

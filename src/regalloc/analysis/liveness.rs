@@ -3,103 +3,90 @@
 //! Each is traced back from its reads, so time and memory follow the total length of the live
 //! ranges, and not the number of blocks times the number of names.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::mem::replace;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use smallvec::SmallVec;
 
 use crate::regalloc::problem::{
-    Access, Block, Code, Edge, Inst, Location, Problem, Site, Slot, Step, UnitSet,
+    Access, Code, Edge, Frequency, Location, Problem, Site, Slot, Step,
 };
+
+/// [`Liveness::within_budget`] may find this many names live into blocks, and so many more for each
+/// step. Only generated code comes near it.
+const BUDGET: usize = 300_000;
+const BUDGET_PER_STEP: usize = 6;
+/// Once that is spent, a name is still followed through this many blocks for each that names it.
+const SHORT_RANGE: usize = 8;
 
 /// The names that are live at the start and end of each site, in ascending order.
 pub struct Liveness<T> {
-    live_in: ByNode<T>,
-    live_out: ByNode<T>,
+    live_in: Lists<T>,
+    live_out: Lists<T>,
     /// The node of each edge that has steps. Blocks are the first nodes.
     edge_nodes: SecondaryMap<Edge, Option<u32>>,
+    /// The names that were too long-lived to follow, in ascending order. No site lists them.
+    pub left_out: Vec<T>,
 }
 
 impl<R: EntityRef> Liveness<R> {
     /// Of the names in register position, taken not to alias one another.
     pub fn of_registers(problem: &Problem, code: &Code<R>) -> Self {
-        Self::of(problem, code, Location::register)
+        Self::of(problem, code, Location::register, usize::MAX)
     }
 }
 
 impl Liveness<Slot> {
     pub fn of_slots<R: Copy>(problem: &Problem, code: &Code<R>) -> Self {
-        Self::of(problem, code, Location::slot)
+        Self::within_budget(problem, code, Location::slot)
     }
 }
 
 impl<T: EntityRef> Liveness<T> {
-    fn of<R: Copy>(
+    /// Takes time linear in the code. If that does not do for every name, those that are named
+    /// least often are [left out](Self::left_out).
+    pub fn within_budget<R: Copy>(
         problem: &Problem,
         code: &Code<R>,
         name: impl Fn(Location<R>) -> Option<T>,
     ) -> Self {
+        Self::of(problem, code, name, budget(problem))
+    }
+
+    fn of<R: Copy>(
+        problem: &Problem,
+        code: &Code<R>,
+        name: impl Fn(Location<R>) -> Option<T>,
+        budget: usize,
+    ) -> Self {
         let sites = code.sites();
         let mut edge_nodes: SecondaryMap<Edge, Option<u32>> = SecondaryMap::new();
-
-        // By name: the nodes that read it before writing it, and the nodes that write it.
-        let mut exposed: SecondaryMap<T, SmallVec<[u32; 4]>> = SecondaryMap::new();
-        let mut written: SecondaryMap<T, SmallVec<[u32; 4]>> = SecondaryMap::new();
         for (node, &site) in (0..).zip(&sites) {
             if let Site::Edge(edge) = site {
                 edge_nodes[edge] = Some(node);
             }
-            for step in &code[site] {
-                step.for_each_location(problem, |location, access| {
-                    if let Some(name) = name(location).filter(|_| access.reads())
-                        && written[name].last() != Some(&node)
-                        && exposed[name].last() != Some(&node)
-                    {
-                        exposed[name].push(node);
-                    }
-                });
-                step.for_each_location(problem, |location, access| {
-                    if let Some(name) = name(location).filter(|_| access.writes())
-                        && written[name].last() != Some(&node)
-                    {
-                        written[name].push(node);
-                    }
-                });
-            }
         }
-
-        let source = |edge: Edge| problem.edges[edge].from.as_u32();
-        let predecessors: Vec<SmallVec<[u32; 4]>> = (sites.iter())
-            .map(|&site| match site {
-                Site::Block(block) => (problem.blocks[block].predecessors.iter())
-                    .map(|&edge| edge_nodes[edge].unwrap_or_else(|| source(edge)))
-                    .collect(),
-                Site::Edge(edge) => SmallVec::from_slice(&[source(edge)]),
-            })
-            .collect();
-        // By node: the last name found to stop here, and the last found to be live out of it.
-        let mut marks = vec![(usize::MAX, usize::MAX); sites.len()];
-        let (mut pending, mut entering, mut leaving) = (Vec::new(), Vec::new(), Vec::new());
-        for (name, reads) in exposed.iter() {
-            for &node in reads.iter().chain(&written[name]) {
-                marks[node as usize].0 = name.index();
-            }
-            pending.extend_from_slice(reads);
-            while let Some(node) = pending.pop() {
-                entering.push((node, name));
-                for &from in &predecessors[node as usize] {
-                    let (uses, live_out) = &mut marks[from as usize];
-                    if std::mem::replace(live_out, name.index()) != name.index() {
-                        leaving.push((from, name));
-                        if *uses != name.index() {
-                            pending.push(from);
-                        }
-                    }
+        let mut tracer = Tracer::new(problem, code, &sites, &edge_nodes, name);
+        let mut names = tracer.exposed_names();
+        let mut left_out = Vec::new();
+        if !names.iter().all(|&name| tracer.trace(name, budget)) {
+            tracer.restart();
+            names.sort_by_cached_key(|&name| Reverse(tracer.weight(problem, &sites, name)));
+            let mut limit = budget;
+            for name in names {
+                let short = tracer.entering.len() + SHORT_RANGE * tracer.nodes_naming(name).count();
+                if !tracer.trace(name, limit.max(short)) {
+                    left_out.push(name);
+                    limit = 0;
                 }
             }
+            left_out.sort_by_key(|name| name.index());
+            tracer.entering.sort_by_key(|(_, name)| name.index());
+            tracer.leaving.sort_by_key(|(_, name)| name.index());
         }
-        let [live_in, live_out] = [entering, leaving].map(|pairs| ByNode::of(&pairs, sites.len()));
-        Self { live_in, live_out, edge_nodes }
+        let [live_in, live_out] =
+            [tracer.entering, tracer.leaving].map(|pairs| Lists::of(&pairs, sites.len()));
+        Self { live_in, live_out, edge_nodes, left_out }
     }
 
     /// Brings this up to date after the other names have been spilled everywhere.
@@ -126,23 +113,153 @@ impl<T: EntityRef> Liveness<T> {
     }
 }
 
-/// A list for each node, end to end.
-struct ByNode<T> {
+/// Whether [`Liveness::within_budget`] can leave anything out, where there are so many `names`.
+pub fn may_exceed_budget(problem: &Problem, names: usize) -> bool {
+    names.saturating_mul(problem.blocks.len()) > budget(problem)
+}
+
+fn budget(problem: &Problem) -> usize {
+    BUDGET + BUDGET_PER_STEP * problem.insts.len()
+}
+
+/// Follows one name at a time back from its reads.
+struct Tracer<T> {
+    predecessors: Lists<u32>,
+    /// By name: the nodes that read it before writing it, and the nodes that write it.
+    exposed: Lists<u32>,
+    written: Lists<u32>,
+    /// By node: the last name found to stop here, and the last found to be live out of it.
+    marks: Vec<[u32; 2]>,
+    pending: Vec<u32>,
+    /// Each node with each name that is live into it, and out of it.
+    entering: Vec<(u32, T)>,
+    leaving: Vec<(u32, T)>,
+}
+
+const NONE: [u32; 2] = [u32::MAX; 2];
+
+impl<T: EntityRef> Tracer<T> {
+    fn new<R: Copy>(
+        problem: &Problem,
+        code: &Code<R>,
+        sites: &[Site],
+        edge_nodes: &SecondaryMap<Edge, Option<u32>>,
+        name: impl Fn(Location<R>) -> Option<T>,
+    ) -> Self {
+        // By name: the last node that has read or written it, and the last that has written it.
+        let mut last: Vec<[u32; 2]> = Vec::new();
+        let [mut exposed, mut written, mut arcs] =
+            [(); 3].map(|()| Vec::with_capacity(sites.len()));
+        let mut results = Vec::new();
+        for (node, &site) in (0..).zip(sites) {
+            for step in &code[site] {
+                step.for_each_location(problem, |location, access| {
+                    let Some(name) = name(location).map(T::index) else { return };
+                    if name >= last.len() {
+                        last.resize(2 * name + 64, NONE);
+                    }
+                    if access.reads() && replace(&mut last[name][0], node) != node {
+                        exposed.push((name as u32, node));
+                    }
+                    if access.writes() {
+                        results.push(name);
+                    }
+                });
+                while let Some(name) = results.pop() {
+                    if replace(&mut last[name], [node; 2])[1] != node {
+                        written.push((name as u32, node));
+                    }
+                }
+            }
+            let source = |edge: Edge| problem.edges[edge].from.as_u32();
+            match site {
+                Site::Block(block) => arcs.extend(
+                    (problem.blocks[block].predecessors.iter())
+                        .map(|&edge| (node, edge_nodes[edge].unwrap_or_else(|| source(edge)))),
+                ),
+                Site::Edge(edge) => arcs.push((node, source(edge))),
+            }
+        }
+        let names = exposed.iter().map(|&(name, _)| name + 1).max().unwrap_or(0);
+        written.retain(|&(name, _)| name < names);
+        Self {
+            predecessors: Lists::of(&arcs, sites.len()),
+            exposed: Lists::of(&exposed, names as usize),
+            written: Lists::of(&written, names as usize),
+            marks: vec![NONE; sites.len()],
+            pending: Vec::new(),
+            entering: Vec::with_capacity(4 * exposed.len()),
+            leaving: Vec::with_capacity(4 * exposed.len()),
+        }
+    }
+
+    fn exposed_names(&self) -> Vec<T> {
+        let all = 0..self.exposed.starts.len() - 1;
+        all.filter(|&name| !self.exposed.at(name).is_empty()).map(T::new).collect()
+    }
+
+    fn nodes_naming(&self, name: T) -> impl Iterator<Item = &u32> {
+        self.exposed.at(name.index()).iter().chain(self.written.at(name.index()))
+    }
+
+    fn weight(&self, problem: &Problem, sites: &[Site], name: T) -> Frequency {
+        self.nodes_naming(name).map(|&node| sites[node as usize].frequency(problem)).sum()
+    }
+
+    fn restart(&mut self) {
+        self.marks.fill(NONE);
+        self.entering.clear();
+        self.leaving.clear();
+    }
+
+    /// Returns false, and enters nothing, if `entering` would grow past `limit`.
+    fn trace(&mut self, name: T, limit: usize) -> bool {
+        let (mark, reads) = (name.index() as u32, self.exposed.at(name.index()));
+        let lengths = (self.entering.len(), self.leaving.len());
+        for &node in reads.iter().chain(self.written.at(name.index())) {
+            self.marks[node as usize][0] = mark;
+        }
+        self.pending.clear();
+        self.pending.extend_from_slice(reads);
+        while let Some(node) = self.pending.pop() {
+            let predecessors = self.predecessors.at(node as usize);
+            if self.entering.len() + self.pending.len() + predecessors.len() > limit {
+                self.entering.truncate(lengths.0);
+                self.leaving.truncate(lengths.1);
+                return false;
+            }
+            self.entering.push((node, name));
+            for &from in predecessors {
+                let [stops, live_out] = &mut self.marks[from as usize];
+                if replace(live_out, mark) != mark {
+                    self.leaving.push((from, name));
+                    if *stops != mark {
+                        self.pending.push(from);
+                    }
+                }
+            }
+        }
+        true
+    }
+}
+
+/// A list for each of some numbers, end to end.
+struct Lists<T> {
     names: Vec<T>,
-    /// One more than there are nodes.
+    /// One more than there are lists.
     starts: Vec<usize>,
 }
 
-impl<T: EntityRef> ByNode<T> {
-    /// Keeps the order of each node's names.
-    fn of(pairs: &[(u32, T)], nodes: usize) -> Self {
-        let mut starts = vec![0; nodes + 1];
-        pairs.iter().for_each(|&(node, _)| starts[node as usize] += 1);
-        (0..nodes).for_each(|node| starts[node + 1] += starts[node]);
-        let mut names = vec![T::new(0); pairs.len()];
-        for &(node, name) in pairs.iter().rev() {
-            starts[node as usize] -= 1;
-            names[starts[node as usize]] = name;
+impl<T: Copy> Lists<T> {
+    /// Keeps the order within each list.
+    fn of(pairs: &[(u32, T)], count: usize) -> Self {
+        let mut starts = vec![0; count + 1];
+        pairs.iter().for_each(|&(list, _)| starts[list as usize] += 1);
+        (0..count).for_each(|list| starts[list + 1] += starts[list]);
+        let mut names: Vec<T> = pairs.iter().map(|&(_, name)| name).collect();
+        for &(list, name) in pairs.iter().rev() {
+            starts[list as usize] -= 1;
+            names[starts[list as usize]] = name;
         }
         Self { names, starts }
     }
@@ -155,7 +272,7 @@ impl<T: EntityRef> ByNode<T> {
         let (mut kept, mut start) = (Vec::with_capacity(self.names.len()), 0);
         for end in &mut self.starts[1..] {
             kept.extend(self.names[start..*end].iter().filter(|&&name| keeps(name)));
-            start = std::mem::replace(end, kept.len());
+            start = replace(end, kept.len());
         }
         self.names = kept;
     }
@@ -229,65 +346,5 @@ impl<T: EntityRef> LiveSet<T> {
                 self.insert(name);
             }
         });
-    }
-}
-
-/// The units in which the input keeps a value of its own: an argument, a result, the flags.
-#[derive(Clone)]
-pub struct FixedLiveness<'a> {
-    problem: &'a Problem,
-    live_in: SecondaryMap<Block, UnitSet>,
-    /// Counted as live all through a block, but not on the way to it.
-    withheld: SecondaryMap<Block, UnitSet>,
-}
-
-impl<'a> FixedLiveness<'a> {
-    pub fn of(problem: &'a Problem) -> Self {
-        let mut this =
-            Self { problem, live_in: SecondaryMap::new(), withheld: SecondaryMap::new() };
-        let mut pending: BTreeSet<Block> = problem.blocks.keys().collect();
-        while let Some(block) = pending.pop_last() {
-            let live = (problem.blocks[block].insts().rev())
-                .fold(this.live_out(Site::Block(block)), |live, inst| this.before(inst, live));
-            if std::mem::replace(&mut this.live_in[block], live) != live {
-                pending.extend(problem.predecessors(block));
-            }
-        }
-        this
-    }
-
-    /// Keeps variables out of some registers, as if the caller's values were still in them.
-    pub fn withholding(self, withheld: SecondaryMap<Block, UnitSet>) -> Self {
-        Self { withheld, ..self }
-    }
-
-    pub fn withheld(&self, block: Block) -> UnitSet {
-        self.withheld[block]
-    }
-
-    pub fn live_in(&self, block: Block) -> UnitSet {
-        self.live_in[block] | self.withheld[block]
-    }
-
-    pub fn live_out(&self, site: Site) -> UnitSet {
-        match site {
-            Site::Edge(edge) if self.problem.edges[edge].clobbers.is_some() => UnitSet::EMPTY,
-            Site::Edge(edge) => self.live_in[self.problem.edges[edge].to],
-            Site::Block(block) => (self.problem.blocks[block].successors.iter())
-                .fold(self.withheld[block], |live, &edge| live | self.live_out(Site::Edge(edge))),
-        }
-    }
-
-    /// What is live before `inst`, if `after` is live after it.
-    pub fn before(&self, inst: Inst, after: UnitSet) -> UnitSet {
-        let (machine, data) = (&self.problem.machine, &self.problem.insts[inst]);
-        (after - data.fixed_writes(machine)) | data.fixed_reads(machine)
-    }
-
-    /// Moves `live` from just after `step` to just before it.
-    pub fn step_back<R: Copy>(&self, step: &Step<R>, live: &mut UnitSet) {
-        if let Some(inst) = step.inst() {
-            *live = self.before(inst, *live);
-        }
     }
 }

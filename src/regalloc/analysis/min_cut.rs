@@ -3,7 +3,10 @@
 //! Each price has the form "pay if `a` is chosen and `b` is not". Such a price is an arc from `b`
 //! to `a`, and the choices taken are those that can still reach the sink once no more flow gets
 //! there. Flow is pushed in waves: measure every node's distance to the sink, then move all excess
-//! downhill.
+//! downhill. The flow stays valid when a choice is repriced, so solving again starts from it.
+
+use std::hint::select_unpredictable;
+use std::mem::take;
 
 type Cost = u64;
 
@@ -15,7 +18,6 @@ impl Choice {
     pub const YES: Self = Self(u32::MAX - 1);
 
     /// Its place in its network, unless it is made already.
-    #[cfg(feature = "ilp")]
     pub fn index(self) -> Option<usize> {
         (self != Self::NO && self != Self::YES).then_some(self.0 as usize)
     }
@@ -30,7 +32,6 @@ pub struct Charge {
 }
 
 const UNREACHED: u32 = u32::MAX;
-const NO_ARC: u32 = u32::MAX;
 /// Keeps the time linear. A cut found by stopping early is valid, but may not be the cheapest.
 const MAX_WAVES: usize = 64;
 const ENDLESS: i64 = i64::MAX / 4;
@@ -38,34 +39,56 @@ const ENDLESS: i64 = i64::MAX / 4;
 /// Reusable, so that many small problems allocate once.
 #[derive(Default)]
 pub struct Network {
-    nodes: Vec<Node>,
-    /// An arc and its reverse are neighbours, so each is the other's index xor 1.
+    /// By node: what choosing it costs, less what refusing it costs. Negative at a sink.
+    excess: Vec<i64>,
+    /// The arcs as they were given: from, to and capacity.
+    given: Vec<(u32, u32, i64)>,
+    /// By node: where its arcs start. Each given arc is there twice, once in reverse.
+    first_arc: Vec<u32>,
+    /// By arc. Measuring takes most of the time, and reads only the heads.
+    heads: Vec<Head>,
     arcs: Vec<Arc>,
-    by_distance: Vec<u32>,
+    distance: Vec<u32>,
+    /// The nodes that can reach a sink, nearest first.
+    reached: Vec<u32>,
+    /// What is left to do: a node has become a sink, or has excess that can reach one.
+    has_new_sink: bool,
+    has_new_excess: bool,
 }
 
-struct Node {
-    /// What choosing it costs, less what refusing it costs. Negative on the way to the sink.
-    excess: i64,
-    distance: u32,
-    first_arc: u32,
+/// Where an arc leads, and whether flow can come back from there.
+#[derive(Clone, Copy, Default)]
+struct Head(u32);
+
+impl Head {
+    fn new(node: u32, can_return: bool) -> Self {
+        Self(node << 1 | u32::from(can_return))
+    }
+
+    fn node(self) -> usize {
+        (self.0 >> 1) as usize
+    }
+
+    fn can_return(self) -> bool {
+        self.0 & 1 != 0
+    }
 }
 
+#[derive(Clone, Copy, Default)]
 struct Arc {
-    to: u32,
-    next: u32,
     capacity: i64,
+    reverse: u32,
 }
 
 impl Network {
     pub fn clear(&mut self) {
-        self.nodes.clear();
-        self.arcs.clear();
+        self.excess.clear();
+        self.given.clear();
     }
 
     pub fn choice(&mut self) -> Choice {
-        self.nodes.push(Node { excess: 0, distance: UNREACHED, first_arc: NO_ARC });
-        Choice(self.nodes.len() as u32 - 1)
+        self.excess.push(0);
+        Choice(self.excess.len() as u32 - 1)
     }
 
     /// Charges `price` if `taken` is chosen and `refused` is not.
@@ -73,9 +96,9 @@ impl Network {
         match (taken, refused) {
             (Choice::NO, _) | (_, Choice::YES) => {}
             (Choice::YES, Choice::NO) => {}
-            (Choice::YES, Choice(node)) => self.nodes[node as usize].excess -= price as i64,
-            (Choice(node), Choice::NO) => self.nodes[node as usize].excess += price as i64,
-            (Choice(to), Choice(from)) => self.add_arc(from, to, price as i64),
+            (Choice::YES, Choice(node)) => self.excess[node as usize] -= price as i64,
+            (Choice(node), Choice::NO) => self.excess[node as usize] += price as i64,
+            (Choice(to), Choice(from)) => self.given.push((from, to, price as i64)),
         }
     }
 
@@ -92,21 +115,84 @@ impl Network {
     /// Until it is solved: what taking each choice costs by itself.
     #[cfg(feature = "ilp")]
     pub fn prices(&self) -> impl Iterator<Item = i64> {
-        self.nodes.iter().map(|node| node.excess)
+        self.excess.iter().copied()
     }
 
-    /// Until it is solved.
     #[cfg(feature = "ilp")]
     pub fn charges(&self) -> impl Iterator<Item = Charge> {
-        let ends = |index: usize| [index, index ^ 1].map(|arc| self.arcs[arc].to as usize);
-        self.arcs.iter().enumerate().filter(|(_, arc)| arc.capacity > 0).map(move |(index, arc)| {
-            let [taken, refused] = ends(index);
-            Charge { taken, refused, price: Some(arc.capacity).filter(|&price| price < ENDLESS) }
+        self.given.iter().filter(|arc| arc.2 > 0).map(|&(from, to, price)| {
+            let price = Some(price).filter(|&price| price < ENDLESS);
+            Charge { taken: to as usize, refused: from as usize, price }
         })
     }
 
     /// Among the cheapest answers, finds the one that takes the fewest choices.
     pub fn solve(&mut self) {
+        self.lay_out();
+        self.drain();
+    }
+
+    /// A copy that can be [repriced](Self::reprice), and takes no more memory than that needs.
+    pub fn solved(&self) -> Self {
+        let mut copy =
+            Self { excess: self.excess.clone(), given: self.given.clone(), ..Self::default() };
+        copy.solve();
+        Self { given: Vec::new(), ..copy }
+    }
+
+    /// Adds `change` to the price of a choice, after solving.
+    pub fn reprice(&mut self, Choice(node): Choice, change: i64) {
+        let excess = &mut self.excess[node as usize];
+        *excess += change;
+        match self.distance[node as usize] {
+            UNREACHED => self.has_new_sink |= *excess < 0,
+            _ => self.has_new_excess |= *excess >= 0 && change > 0,
+        }
+    }
+
+    /// Brings the answer up to date with the prices. Returns false if it cannot have changed.
+    pub fn solve_again(&mut self) -> bool {
+        let is_blocked = take(&mut self.has_new_excess) && self.push();
+        let may_change = take(&mut self.has_new_sink) || is_blocked;
+        if may_change {
+            self.drain();
+        }
+        may_change
+    }
+
+    pub fn is_taken(&self, choice: Choice) -> bool {
+        match choice {
+            Choice::NO | Choice::YES => choice == Choice::YES,
+            Choice(node) => self.distance[node as usize] != UNREACHED,
+        }
+    }
+
+    /// Sorts the arcs by the node that they leave.
+    fn lay_out(&mut self) {
+        let (nodes, ends) = (self.excess.len(), &mut self.first_arc);
+        ends.clear();
+        ends.resize(nodes + 1, 0);
+        for &(from, to, _) in &self.given {
+            ends[from as usize] += 1;
+            ends[to as usize] += 1;
+        }
+        (0..nodes).for_each(|node| ends[node + 1] += ends[node]);
+        self.heads.resize(2 * self.given.len(), Head::default());
+        self.arcs.resize(2 * self.given.len(), Arc::default());
+        for &(from, to, capacity) in &self.given {
+            let [forth, back] = [from, to].map(|node| {
+                ends[node as usize] -= 1;
+                ends[node as usize]
+            });
+            self.heads[forth as usize] = Head::new(to, false);
+            self.heads[back as usize] = Head::new(from, capacity > 0);
+            self.arcs[forth as usize] = Arc { capacity, reverse: back };
+            self.arcs[back as usize] = Arc { capacity: 0, reverse: forth };
+        }
+        self.distance.resize(nodes, UNREACHED);
+    }
+
+    fn drain(&mut self) {
         for _ in 0..MAX_WAVES {
             self.measure();
             if !self.push() {
@@ -116,65 +202,65 @@ impl Network {
         self.measure();
     }
 
-    pub fn is_taken(&self, choice: Choice) -> bool {
-        match choice {
-            Choice::NO | Choice::YES => choice == Choice::YES,
-            Choice(node) => self.nodes[node as usize].distance != UNREACHED,
-        }
-    }
-
-    fn add_arc(&mut self, from: u32, to: u32, capacity: i64) {
-        for (from, to, capacity) in [(from, to, capacity), (to, from, 0)] {
-            let index = self.arcs.len() as u32;
-            let next = std::mem::replace(&mut self.nodes[from as usize].first_arc, index);
-            self.arcs.push(Arc { to, next, capacity });
-        }
-    }
-
+    /// A breadth-first search from the sinks. It has no branch on what it finds, which no processor
+    /// would predict.
     fn measure(&mut self) {
-        self.by_distance.clear();
-        for (index, node) in (0..).zip(&mut self.nodes) {
-            node.distance = if node.excess < 0 { 0 } else { UNREACHED };
-            if node.excess < 0 {
-                self.by_distance.push(index);
-            }
+        self.reached.resize(self.excess.len() + 1, 0);
+        let (queue, distances) = (&mut self.reached[..], &mut self.distance[..]);
+        let (mut visited, mut count) = (0, 0);
+        for (node, (&excess, distance)) in (0..).zip(self.excess.iter().zip(&mut *distances)) {
+            *distance = select_unpredictable(excess < 0, 0, UNREACHED);
+            queue[count] = node;
+            count += usize::from(excess < 0);
         }
-        let mut visited = 0;
-        while let Some(&node) = self.by_distance.get(visited) {
+        while visited < count {
+            let node = queue[visited] as usize;
+            let further = distances[node] + 1;
+            for head in
+                &self.heads[self.first_arc[node] as usize..self.first_arc[node + 1] as usize]
+            {
+                let distance = &mut distances[head.node()];
+                let is_new = (*distance == UNREACHED) & head.can_return();
+                *distance = select_unpredictable(is_new, further, *distance);
+                queue[count] = head.node() as u32;
+                count += usize::from(is_new);
+            }
             visited += 1;
-            let Node { distance, first_arc: mut arc, .. } = self.nodes[node as usize];
-            while arc != NO_ARC {
-                let Arc { to, next, .. } = self.arcs[arc as usize];
-                let other = &mut self.nodes[to as usize];
-                if other.distance == UNREACHED && self.arcs[arc as usize ^ 1].capacity > 0 {
-                    other.distance = distance + 1;
-                    self.by_distance.push(to);
-                }
-                arc = next;
-            }
         }
+        self.reached.truncate(count);
     }
 
-    /// Returns whether any flow moved.
+    /// Returns whether it has filled an arc or a sink. If not, all excess that could has drained,
+    /// and the distances still hold.
     fn push(&mut self) -> bool {
-        let mut moved = false;
-        for &node in self.by_distance.iter().rev() {
-            let Node { mut excess, distance, first_arc: mut arc } = self.nodes[node as usize];
-            while arc != NO_ARC && excess > 0 {
-                let Arc { to, next, capacity } = self.arcs[arc as usize];
-                if capacity > 0 && self.nodes[to as usize].distance < distance {
-                    let flow = excess.min(capacity);
-                    self.arcs[arc as usize].capacity -= flow;
-                    self.arcs[arc as usize ^ 1].capacity += flow;
-                    self.nodes[to as usize].excess += flow;
-                    excess -= flow;
-                    moved = true;
-                }
-                arc = next;
+        let mut is_blocked = false;
+        for &node in self.reached.iter().rev() {
+            let (mut excess, distance) = (self.excess[node as usize], self.distance[node as usize]);
+            is_blocked |= (distance == 0) & (excess >= 0);
+            if excess <= 0 {
+                continue;
             }
-            self.nodes[node as usize].excess = excess;
+            for arc in
+                self.first_arc[node as usize] as usize..self.first_arc[node as usize + 1] as usize
+            {
+                let (to, Arc { capacity, reverse }) = (self.heads[arc].node(), self.arcs[arc]);
+                if (capacity > 0) & (self.distance[to] < distance) {
+                    let flow = excess.min(capacity);
+                    self.arcs[arc].capacity -= flow;
+                    self.arcs[reverse as usize].capacity += flow;
+                    self.heads[arc] = Head::new(to as u32, true);
+                    self.heads[reverse as usize] = Head::new(node, flow < capacity);
+                    self.excess[to] += flow;
+                    excess -= flow;
+                    is_blocked |= flow == capacity;
+                    if excess == 0 {
+                        break;
+                    }
+                }
+            }
+            self.excess[node as usize] = excess;
         }
-        moved
+        is_blocked
     }
 }
 
@@ -189,12 +275,19 @@ mod tests {
             let mut network = Network::default();
             let mut choices = vec![Choice::NO, Choice::YES];
             choices.extend((0..7).map(|_| network.choice()));
-            let prices: Vec<_> =
+            let mut prices: Vec<_> =
                 (0..20).map(|_| (rng.usize(..9), rng.usize(..9), rng.u64(1..9))).collect();
             for &(a, b, price) in prices.iter().filter(|(a, b, _)| a != b) {
                 network.charge(choices[a], choices[b], price);
             }
             network.solve();
+            for _ in 0..rng.usize(..4) {
+                let (choice, change) = (rng.usize(2..9), rng.i64(-9..9));
+                network.reprice(choices[choice], change);
+                network.solve_again();
+                let (a, b) = if change < 0 { (1, choice) } else { (choice, 0) };
+                prices.push((a, b, change.unsigned_abs()));
+            }
             let rank = |taken: u32| {
                 let due = prices.iter().filter(|(a, b, _)| taken >> a & !(taken >> b) & 1 != 0);
                 (due.map(|price| price.2).sum::<Cost>(), taken.count_ones())

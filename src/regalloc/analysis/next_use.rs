@@ -23,17 +23,11 @@ pub struct NextUses {
 }
 
 impl NextUses {
-    /// Only for `temps`.
-    pub fn of(
-        problem: &Problem,
-        intervals: &LiveIntervals,
-        order: &BlockOrder,
-        temps: &[Temp],
-    ) -> Self {
+    pub fn of(problem: &Problem, intervals: &LiveIntervals, order: &BlockOrder) -> Self {
         let mut this = Self { distances: SecondaryMap::with_default(f32::INFINITY) };
         this.distances.resize(intervals.uses.len());
         // Reads within a block are known at once. Only what passes through has to be iterated.
-        for pos in temps.iter().flat_map(|&temp| intervals.uses_of(temp)) {
+        for pos in intervals.uses.keys() {
             this.measure(intervals, pos);
         }
         let loops = Loops::of(problem, order);

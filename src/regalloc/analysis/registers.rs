@@ -1,11 +1,9 @@
 //! Which units hold a variable that may yet be read, in allocated code.
 
-use std::collections::BTreeSet;
-
 use cranelift_entity::SecondaryMap;
 
 use crate::regalloc::problem::{
-    Access, Allocation, Block, Edge, Location, Problem, Site, Step, UnitSet,
+    Access, Allocation, Block, Edge, Location, Problem, Site, Step, UnitSet, Worklist,
 };
 
 pub struct LiveUnits {
@@ -24,8 +22,8 @@ impl LiveUnits {
         };
         let summaries: Vec<_> = allocation.blocks.values().map(summarise).collect();
         let mut this = Self { at_edge: SecondaryMap::new(), at_exit: SecondaryMap::new() };
-        let mut pending: BTreeSet<Block> = problem.blocks.keys().collect();
-        while let Some(block) = pending.pop_last() {
+        let mut pending = Worklist::of_all_blocks(problem);
+        while let Some(block) = pending.pop() {
             let (exposed, written) = summaries[block.as_u32() as usize];
             let at_entry = (this.at_exit[block] - written) | exposed;
             for &edge in &problem.blocks[block].predecessors {
@@ -34,7 +32,7 @@ impl LiveUnits {
                 this.at_edge[edge] = live;
                 if !(live - this.at_exit[from]).is_empty() {
                     this.at_exit[from] |= live;
-                    pending.insert(from);
+                    pending.add(from);
                 }
             }
         }

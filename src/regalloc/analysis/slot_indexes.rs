@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 
-use super::liveness::FixedLiveness;
+use super::fixed_liveness::FixedLiveness;
 use crate::regalloc::problem::{
     AreaSet, Block, Clobbers, Code, Frequency, InstData, Problem, Site, Step, UnitSet, index,
 };
@@ -22,6 +22,10 @@ index!(
 pub type ProgramPoint = u32;
 
 impl SlotIndex {
+    pub fn of_point(point: ProgramPoint) -> Self {
+        Self::from_u32(point / 3)
+    }
+
     pub fn before(self) -> ProgramPoint {
         3 * self.as_u32()
     }
@@ -78,6 +82,10 @@ impl SlotIndexes {
 
     pub fn of_block(&self, block: Block) -> impl DoubleEndedIterator<Item = SlotIndex> + use<> {
         (self.entries[block.index()]..self.entries[block.index() + 1]).map(SlotIndex::from_u32)
+    }
+
+    pub fn points(&self, block: Block) -> Range<usize> {
+        self.entry(block).before() as usize..self.exit(block).after() as usize + 1
     }
 
     pub fn steps<'c, R>(&self, code: &'c Code<R>, at: SlotIndex) -> &'c [Step<R>] {

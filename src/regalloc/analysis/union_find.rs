@@ -1,5 +1,6 @@
 //! Disjoint sets of small numbers. A set is named by its least member.
 
+#[derive(Default)]
 pub struct UnionFind {
     parents: Vec<u32>,
 }
@@ -7,6 +8,12 @@ pub struct UnionFind {
 impl UnionFind {
     pub fn new(count: usize) -> Self {
         Self { parents: (0..count as u32).collect() }
+    }
+
+    /// Returns a new member, in a set of its own.
+    pub fn add(&mut self) -> usize {
+        self.parents.push(self.parents.len() as u32);
+        self.parents.len() - 1
     }
 
     pub fn find(&mut self, mut member: usize) -> usize {

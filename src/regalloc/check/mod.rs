@@ -19,16 +19,17 @@ mod frame;
 mod needs;
 mod order;
 mod repetition;
+mod shared_set;
 #[cfg(test)]
 mod tests;
 mod transfer;
 
-use std::collections::BTreeSet;
-
 use cranelift_entity::SecondaryMap;
 
-use crate::regalloc::problem::{Allocation, Block, Edge, Inst, Location, Problem, Site, Step, Var};
-use needs::Needs;
+use crate::regalloc::problem::{
+    Allocation, Block, Edge, Inst, Location, Problem, Site, Step, Var, Worklist,
+};
+use needs::{Boundary, Needs, Numbering};
 pub use needs::{Content, Need, Summary};
 pub use repetition::repetition;
 use transfer::Interpreter;
@@ -84,7 +85,8 @@ impl FaultKind {
 /// change it.
 pub struct Proved {
     allocation: Allocation,
-    at_entry: SecondaryMap<Block, Summary>,
+    at_entry: SecondaryMap<Block, Boundary>,
+    numbering: Numbering,
     pins_frame: bool,
 }
 
@@ -103,34 +105,38 @@ impl Proved {
         self.pins_frame
     }
 
-    /// Where `block` expects the variables that are live into it.
-    pub fn at_entry(&self, block: Block) -> impl Iterator<Item = (Var, Location)> {
-        self.at_entry[block].needs.iter().filter_map(|&Need { location, content }| match content {
-            Content::Var(var) => Some((var, location)),
-            Content::Constant(_) => None,
-        })
+    /// Where `block` expects those of `vars` that are live into it, and perhaps others.
+    pub fn at_entry(
+        &self,
+        block: Block,
+        vars: impl Iterator<Item = Var>,
+    ) -> impl Iterator<Item = (Var, Location)> {
+        let needs = self.at_entry[block].among(&self.numbering, vars);
+        needs.into_iter().filter_map(|need| Some((need.content.var()?, need.location)))
     }
 
-    pub fn needs_at_entry(&self, block: Block) -> &Summary {
-        &self.at_entry[block]
+    pub fn needs_at_entry(&self, block: Block) -> Summary {
+        self.at_entry[block].summary(&self.numbering)
     }
 
     /// Before any code on `edge`.
     pub fn needs_along(&self, problem: &Problem, edge: Edge) -> Summary {
         let after = &self.at_entry[problem.edges[edge].to];
         let mut interpreter = Interpreter::new(problem, &self.allocation);
-        interpreter.edge(edge, after, &mut Needs::default()).expect(PROVED).into_owned()
+        let mut needs = Needs::with(&self.numbering);
+        interpreter.edge(edge, after, &mut needs).expect(PROVED).summary(&needs.numbering)
     }
 
     /// Just before the step at `cut`, which must be an instruction, or else at the end of `block`.
     pub fn needs_before(&self, problem: &Problem, block: Block, cut: Option<usize>) -> Summary {
         let mut interpreter = Interpreter::new(problem, &self.allocation);
-        let mut needs = Needs::default();
+        let mut needs = Needs::with(&self.numbering);
         interpreter.exit(block, &self.at_entry, &mut needs).expect(PROVED);
-        match cut {
+        let boundary = match cut {
             Some(_) => interpreter.block(block, &mut needs, cut).expect(PROVED),
-            None => needs.summarise(),
-        }
+            None => needs.boundary(),
+        };
+        boundary.summary(&needs.numbering)
     }
 }
 
@@ -141,27 +147,16 @@ pub fn check(problem: &Problem, allocation: Allocation) -> Result<Proved, Fault>
     form::check(problem, &allocation)?;
 
     let mut interpreter = Interpreter::new(problem, &allocation);
-    let mut at_entry: SecondaryMap<Block, Summary> =
+    let mut at_entry: SecondaryMap<Block, Boundary> =
         SecondaryMap::with_capacity(problem.blocks.len());
     let mut needs = Needs::default();
-    // Sweeps run from the last block to the first, so a loop's body is finished before it repeats.
-    let mut pending: BTreeSet<Block> = problem.blocks.keys().collect();
-    let mut next_sweep = BTreeSet::new();
-    while let Some(block) = pending.pop_last() {
+    let mut pending = Worklist::of_all_blocks(problem);
+    while let Some(block) = pending.pop() {
         interpreter.exit(block, &at_entry, &mut needs)?;
-        let summary = interpreter.block(block, &mut needs, None)?;
-        if summary != at_entry[block] {
-            at_entry[block] = summary;
-            for from in problem.predecessors(block) {
-                if from < block {
-                    pending.insert(from)
-                } else {
-                    next_sweep.insert(from)
-                };
-            }
-        }
-        if pending.is_empty() {
-            std::mem::swap(&mut pending, &mut next_sweep);
+        let boundary = interpreter.block(block, &mut needs, None)?;
+        if boundary != at_entry[block] {
+            at_entry[block] = boundary;
+            pending.add_predecessors(problem, block);
         }
     }
     interpreter.entry(&at_entry[problem.entry()])?;
@@ -170,7 +165,7 @@ pub fn check(problem: &Problem, allocation: Allocation) -> Result<Proved, Fault>
         order::check(problem, block, &allocation.order[block], needs.fixed)?;
     }
     let pins_frame = frame::must_pin(problem, &allocation);
-    Ok(Proved { allocation, at_entry, pins_frame })
+    Ok(Proved { allocation, at_entry, numbering: needs.numbering.into_owned(), pins_frame })
 }
 
 impl Fault {

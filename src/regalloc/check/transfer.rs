@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use cranelift_entity::SecondaryMap;
 
-use super::needs::{Content, Need, Needs, Summary, Taken};
+use super::needs::{Boundary, Content, Need, Needs, Taken};
 use super::{Checked, Fault, FaultKind, Finding};
 use crate::regalloc::problem::{
     Allocation, Block, Class, Clobbers, Edge, Inst, InstKind, Location, Problem, Reg, Site, Slot,
@@ -29,7 +29,7 @@ impl<'a> Interpreter<'a> {
         block: Block,
         needs: &mut Needs,
         cut: Option<usize>,
-    ) -> Result<Summary, Fault> {
+    ) -> Result<Boundary, Fault> {
         let (problem, steps) = (self.problem, &self.allocation.blocks[block]);
         let fault = |index, finding| Fault::at(problem, Site::Block(block), steps, index, finding);
         // A deleted instruction only renames needs, so its order among inserted steps is
@@ -44,13 +44,13 @@ impl<'a> Interpreter<'a> {
             }
             self.step(step, needs).map_err(here)?;
             if cut == Some(index) {
-                return Ok(needs.summarise());
+                return Ok(needs.boundary());
             }
         }
         for deleted in insts {
             self.deleted(deleted, needs).map_err(|finding| fault(None, finding))?;
         }
-        Ok(needs.summarise())
+        Ok(needs.boundary())
     }
 
     /// Sets `needs` to what the successors of `block` need of it, given what each block needs
@@ -58,7 +58,7 @@ impl<'a> Interpreter<'a> {
     pub fn exit(
         &mut self,
         block: Block,
-        at_entry: &SecondaryMap<Block, Summary>,
+        at_entry: &SecondaryMap<Block, Boundary>,
         needs: &mut Needs,
     ) -> Result<(), Fault> {
         let (problem, mut at_exit) = (self.problem, Taken::new());
@@ -73,9 +73,9 @@ impl<'a> Interpreter<'a> {
     pub fn edge<'s>(
         &mut self,
         edge: Edge,
-        after: &'s Summary,
+        after: &'s Boundary,
         needs: &mut Needs,
-    ) -> Result<Cow<'s, Summary>, Fault> {
+    ) -> Result<Cow<'s, Boundary>, Fault> {
         let (problem, steps) = (self.problem, &self.allocation.edges[edge]);
         let clobbers = problem.edges[edge].clobbers;
         if steps.is_empty() && clobbers.is_none() {
@@ -90,12 +90,12 @@ impl<'a> Interpreter<'a> {
             self.clobber(clobbers, needs).map_err(|finding| fault(None, finding))?;
             needs.fixed = UnitSet::EMPTY;
         }
-        Ok(Cow::Owned(needs.summarise()))
+        Ok(Cow::Owned(needs.boundary()))
     }
 
-    pub fn entry(&self, summary: &Summary) -> Result<(), Fault> {
-        match summary.needs.iter().find(|need| matches!(need.content, Content::Constant(_))) {
-            Some(&need) => {
+    pub fn entry(&self, needs: &Boundary) -> Result<(), Fault> {
+        match needs.need_for_constant() {
+            Some(need) => {
                 let site = Site::Block(self.problem.entry());
                 Err(Fault::at(self.problem, site, &[], None, self.stale(need)))
             }

@@ -62,6 +62,7 @@ pub fn tally(problem: &Problem, blocks: &[FinishedBlock]) -> Tally {
         }
         lines.iter().for_each(|line| usage.note(*block, line.registers, line.names_slot));
     }
-    tally.add_prologue(&usage.prologue());
+    let prologue = usage.prologue();
+    tally.add_prologue(prologue.saves, prologue.frequency);
     tally
 }

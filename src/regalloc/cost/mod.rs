@@ -79,9 +79,19 @@ impl Tally {
         self.cost = self.cost.saturating_add(overhead.at(frequency));
     }
 
-    fn add_prologue(&mut self, prologue: &Prologue) {
-        self.prologue_frequency = prologue.frequency;
-        (0..prologue.saves).for_each(|_| self.add(Overhead::CalleeSave, prologue.frequency));
+    /// Takes back what was added.
+    pub fn remove(&mut self, overhead: Overhead, frequency: Frequency) {
+        self.counts[overhead as usize] -= 1;
+        self.cost = self.cost.saturating_sub(overhead.at(frequency));
+    }
+
+    pub fn add_prologue(&mut self, saves: usize, frequency: Frequency) {
+        self.prologue_frequency = frequency;
+        (0..saves).for_each(|_| self.add(Overhead::CalleeSave, frequency));
+    }
+
+    pub fn prologue_cost(&self) -> Cost {
+        Overhead::CalleeSave.at(self.prologue_frequency) * self.count(Overhead::CalleeSave)
     }
 
     pub fn count(&self, overhead: Overhead) -> u64 {
@@ -126,7 +136,8 @@ pub fn tally(problem: &Problem, allocation: &Allocation) -> Tally {
             tally.add(Overhead::Jump, frequency);
         }
     }
-    tally.add_prologue(&Usage::of(problem, allocation).prologue());
+    let Prologue { saves, frequency, .. } = Usage::of(problem, allocation).prologue();
+    tally.add_prologue(saves, frequency);
     tally
 }
 

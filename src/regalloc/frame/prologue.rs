@@ -52,11 +52,6 @@ impl<'a> Usage<'a> {
         }
     }
 
-    /// The callee-saved areas that hold variables.
-    pub fn assigned_saves(&self) -> UnitSet {
-        self.problem.machine.areas.widen(self.named & self.callee_saved)
-    }
-
     pub fn prologue(self) -> Prologue {
         let Self { problem, named, framed, .. } = self;
         let (machine, written) = (&*problem.machine, named | problem.fixed_writes());

@@ -21,6 +21,9 @@ pub struct Region {
 /// The least region around `framed` and what always needs the frame, unless that is the whole
 /// function.
 pub(super) fn least_region(problem: &Problem, mut framed: Vec<Block>) -> Option<Region> {
+    if framed.contains(&problem.entry()) {
+        return None;
+    }
     framed.extend(always_framed(problem));
     ShrinkWrap::of(problem, &BlockOrder::of(problem)).around(&framed)
 }
@@ -28,9 +31,12 @@ pub(super) fn least_region(problem: &Problem, mut framed: Vec<Block>) -> Option<
 /// The least region that an allocator could keep the frame to, if it runs less often than the
 /// entry.
 pub fn cold_region(problem: &Problem) -> Option<Region> {
+    let mut framed: Vec<Block> = always_framed(problem).collect();
+    if framed.contains(&problem.entry()) {
+        return None;
+    }
     let order = BlockOrder::of(problem);
     let wrap = ShrinkWrap::of(problem, &order);
-    let mut framed: Vec<Block> = always_framed(problem).collect();
     // With no calls, it is the loops that want more registers.
     if framed.is_empty() {
         framed.extend(problem.blocks.keys().filter(|&block| wrap.loops.depth(block) > 0));

@@ -28,7 +28,7 @@ pub type AllocResult<T = Allocation> = Result<T, OutOfRegisters>;
 
 /// The passes that come before any register is chosen.
 pub fn prepare<'a>(problem: &'a Problem, options: &PassOptions, dump: &mut Dump) -> VCode<'a> {
-    let mut vcode = VCode::new(problem, options);
+    let mut vcode = VCode::new(problem);
     dump.add("input.txt", || vcode.listing());
     if options.runs(Passes::SPLITTING) {
         spill::split(&mut vcode, options);

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use bitflags::bitflags;
 use cranelift_entity::SecondaryMap;
 
-use crate::regalloc::problem::{Block, InstKind, Problem, Remat, UnitSet};
+use crate::regalloc::problem::{Block, Frequency, InstKind, Problem, UnitSet};
 
 bitflags! {
     /// The shared passes that can be left out, to see an algorithm bare.
@@ -21,16 +21,14 @@ bitflags! {
 #[derive(Clone, Default)]
 pub struct PassOptions {
     pub without: Passes,
+    /// Whether slots stay as the allocator made them: none is shared, and no store dropped.
+    pub keeps_slots: bool,
     /// By block: registers that no variable may have there, since that would mean saving them.
     pub withheld: SecondaryMap<Block, UnitSet>,
     /// The blocks that are to run without a frame, and so should use no slot.
     pub is_frameless: SecondaryMap<Block, bool>,
-    /// The constants that are kept in registers wherever that pays, and not just where defined.
-    pub shared_constants: Vec<Remat>,
-    /// For how many rounds registers are priced. With none, they are shared out by next use.
-    pub pricing_rounds: u32,
-    /// How long the colours that a walk has chosen are improved.
-    pub recolour_sweeps: u32,
+    /// How often the prologue runs if they do.
+    pub prologue_frequency: Option<Frequency>,
 }
 
 impl PassOptions {

@@ -9,10 +9,7 @@ fn a_renaming_copy_becomes_a_move_and_one_between_classes_does_not() {
     f.copy(b, a);
     f.copy(c, b);
     f.copy(a, a);
-    assert_eq!(
-        f.show_virtual(&VCode::new(&f.problem, &PassOptions::default())),
-        "0 v0; wide v1 v0; 2 v2 v1"
-    );
+    assert_eq!(f.show_virtual(&VCode::new(&f.problem)), "0 v0; wide v1 v0; 2 v2 v1");
 }
 
 #[test]
@@ -26,7 +23,7 @@ fn writes_that_reach_one_read_share_a_temporary_and_others_do_not() {
     f.op(&[a], &[a]);
     f.op(&[], &[a]);
     f.edges(&[(0, 1), (0, 2), (1, 2)]);
-    let mut vcode = VCode::new(&f.problem, &PassOptions::default());
+    let mut vcode = VCode::new(&f.problem);
     vcode.separate_webs();
     let mut temps = Vec::new();
     vcode.code.map_registers(|temp| temps.push(temp.as_u32()));
@@ -41,8 +38,5 @@ fn the_successors_take_over_what_a_terminator_writes() {
     f.block(1);
     f.op(&[], &[a]);
     f.edge(0, 1);
-    assert_eq!(
-        f.show_virtual(&VCode::new(&f.problem, &PassOptions::default())),
-        "0 v0' | wide v0 v0'; 1 v0"
-    );
+    assert_eq!(f.show_virtual(&VCode::new(&f.problem)), "0 v0' | wide v0 v0'; 1 v0");
 }

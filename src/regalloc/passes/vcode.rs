@@ -6,11 +6,11 @@
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
-use super::PassOptions;
+use super::spill::spill_overlong;
 use crate::regalloc::analysis::constants::constant_variables;
+use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
 use crate::regalloc::analysis::live_intervals::LiveIntervals;
-use crate::regalloc::analysis::liveness::FixedLiveness;
-use crate::regalloc::analysis::ssa::Ssa;
+use crate::regalloc::analysis::webs::Webs;
 use crate::regalloc::problem::{
     Block, Class, Code, End, Footprint, Inst, Location, Problem, Reg, Remat, Slot, Step, Temp, Var,
     VarData,
@@ -46,8 +46,15 @@ pub struct VCode<'a> {
 }
 
 impl<'a> VCode<'a> {
+    /// The [input](Self::of_input), with live ranges whose total length is linear in it.
+    pub fn new(problem: &'a Problem) -> Self {
+        let mut this = Self::of_input(problem);
+        spill_overlong(&mut this);
+        this
+    }
+
     /// The input as it stands, with each renaming copy replaced by a move.
-    pub fn new(problem: &'a Problem, options: &PassOptions) -> Self {
+    pub fn of_input(problem: &'a Problem) -> Self {
         let mut code = Code::empty(problem);
         for (block, data) in &problem.blocks {
             code.blocks[block] = data.insts().map(|inst| first_step(problem, inst)).collect();
@@ -61,7 +68,7 @@ impl<'a> VCode<'a> {
             is_unspillable: false,
         });
         let temps = temps.collect();
-        let fixed = FixedLiveness::of(problem).withholding(options.withheld.clone());
+        let fixed = FixedLiveness::of(problem);
         let constants = constant_variables(problem);
         let mut this = Self { problem, code, temps, fixed, constants, slots: SecondaryMap::new() };
         problem.blocks.keys().for_each(|block| this.isolate_terminator_results(block));
@@ -139,15 +146,12 @@ impl<'a> VCode<'a> {
     /// Gives each web a temporary of its own, so that the pieces of a split range are coloured
     /// apart.
     pub fn separate_webs(&mut self) {
-        let ssa = Ssa::of(self.problem, &self.code);
-        let mut temps = PrimaryMap::new();
-        let mut temp_of: Vec<Temp> = Vec::with_capacity(ssa.names.len());
-        for (value, &first) in &ssa.webs() {
-            let known = temp_of.get(first.index()).copied();
-            temp_of.push(known.unwrap_or_else(|| temps.push(self.temps[ssa.names[value]])));
+        let Webs { names, of_mention } = Webs::of(self.problem, &self.code);
+        let mut webs = of_mention.into_iter();
+        for step in self.code.steps_mut() {
+            step.rename_registers(|_| webs.next().expect("each mention has a web"));
         }
-        self.code = ssa.code.map_registers(|value| temp_of[value.index()]);
-        self.temps = temps;
+        self.temps = names.values().map(|&temp| self.temps[temp]).collect();
     }
 
     pub fn intervals(&self) -> LiveIntervals {

@@ -180,6 +180,16 @@ impl<R: Copy> Step<R> {
         }
     }
 
+    /// Renames in place, in the order of [`Self::for_each_location`].
+    pub fn rename_registers(&mut self, mut rename: impl FnMut(R) -> R) {
+        match self {
+            Self::Inst { locations, .. } => {
+                locations.iter_mut().for_each(|location| *location = location.map(&mut rename));
+            }
+            _ => *self = self.map_registers(rename),
+        }
+    }
+
     pub fn rename_slots(&mut self, rename: impl Fn(Slot) -> Slot) {
         match self {
             Self::Inst { locations, .. } => {

@@ -14,6 +14,7 @@ mod sets;
 mod text;
 mod timing;
 mod validate;
+mod worklist;
 
 pub use allocation::{Allocation, Code, Location, Locations, Site, SiteMap, SlotData, Step};
 pub use areas::{Areas, Footprint};
@@ -27,6 +28,7 @@ pub use restrict::Restriction;
 pub use sets::{AreaSet, RegMask, UnitSet};
 pub use timing::{Effects, Operation, OperationData, Output, Port, StateAccess, Timing, Transfers};
 pub use validate::Invalid;
+pub use worklist::Worklist;
 
 /// Declares a typed index that prints with a prefix.
 macro_rules! index {

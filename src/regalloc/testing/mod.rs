@@ -9,6 +9,7 @@ pub mod simulate;
 mod toy;
 
 pub use builder::{Builder, graph};
+pub use run::priced;
 
 /// The first `count` seeds. `REGATTA_SEEDS` asks for that many in place of 300, and for as many
 /// more in proportion where the count is another.

@@ -7,23 +7,17 @@ use crate::regalloc::frame;
 use crate::regalloc::passes::PassOptions;
 use crate::regalloc::problem::{Problem, UnitSet};
 
-/// For each bank, ever smaller parts of `saved`, down to none of that bank.
-pub fn fewer(problem: &Problem, saved: UnitSet) -> Vec<Vec<UnitSet>> {
-    let areas = &problem.machine.areas;
-    let droppable = areas.of_units(saved & frame::avoidable_saves(problem));
-    let shrink = |&bank| {
-        let members: Vec<usize> = (droppable & bank).iter().collect();
-        let drop = |left: &mut UnitSet, &area: &usize| {
-            *left -= areas.units[area];
-            Some(*left)
-        };
-        members.iter().rev().scan(saved, drop).collect()
-    };
-    areas.banks.iter().map(shrink).collect()
-}
-
-pub fn saving_only(problem: &Problem, base: &PassOptions, kept: UnitSet) -> PassOptions {
-    let (mut options, withheld) = (base.clone(), frame::avoidable_saves(problem) - kept);
+/// `base`, with no more than `count` callee-saved areas of `bank`.
+pub fn saving_only(
+    problem: &Problem,
+    base: &PassOptions,
+    bank: usize,
+    count: usize,
+) -> PassOptions {
+    let (mut options, areas) = (base.clone(), &problem.machine.areas);
+    let avoidable = frame::avoidable_saves(problem) & problem.machine.allocatable_units();
+    let members = areas.of_units(avoidable) & areas.banks[bank];
+    let withheld: UnitSet = members.iter().skip(count).map(|area| areas.units[area]).sum();
     problem.blocks.keys().for_each(|block| options.withheld[block] |= withheld);
     options
 }
@@ -38,5 +32,6 @@ pub fn shrink_wrapped(problem: &Problem) -> Option<PassOptions> {
         options.withheld[block] =
             if region.contains[block] { scratch } else { scratch | callee_saved };
     }
+    options.prologue_frequency = Some(problem.blocks[region.head].frequency);
     Some(options)
 }

@@ -14,7 +14,7 @@ const MAX_SHARED: usize = 12;
 const NEGLIGIBLE: Cost = 32;
 
 /// Those that are computed more often than once for each call, dearest first.
-pub fn worth_sharing(problem: &Problem, total: Cost) -> Vec<Remat> {
+pub fn worth_sharing(problem: &Problem, negligible: Cost, total: Cost) -> Vec<Remat> {
     let constants = constant_variables(problem);
     let mut runs: SecondaryMap<Remat, Cost> = SecondaryMap::new();
     for block in problem.blocks.values() {
@@ -31,6 +31,7 @@ pub fn worth_sharing(problem: &Problem, total: Cost) -> Vec<Remat> {
     let mut remats: Vec<Remat> = problem.remats.keys().filter(|&r| gain(r) > 0).collect();
     remats.sort_by_key(|&remat| Reverse(gain(remat)));
     remats.truncate(MAX_SHARED);
-    let is_worthwhile = remats.iter().map(|&r| gain(r)).sum::<Cost>() > total / NEGLIGIBLE;
+    let is_worthwhile =
+        remats.iter().map(|&r| gain(r)).sum::<Cost>() > negligible.max(total / NEGLIGIBLE);
     if is_worthwhile { remats } else { Vec::new() }
 }

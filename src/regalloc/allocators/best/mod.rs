@@ -1,9 +1,10 @@
-//! The cheapest of the other allocators' results, of a [`search`] that improves on them, and of
-//! greedy's own.
+//! The cheapest result of a [`search`] that starts from `ssa`. At the higher efforts the other
+//! allocators' results compete too, and greedy's own.
 
 mod callee_saves;
 mod constants;
 mod goal;
+mod schedule;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use crate::regalloc::cost::{self, Tally};
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::passes::finish;
 use crate::regalloc::problem::{Allocation, Problem};
+pub use schedule::THOROUGH_EFFORT;
 use search::Entry;
 
 pub const DEFAULT_EFFORT: u32 = 3;

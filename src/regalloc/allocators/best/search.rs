@@ -1,21 +1,22 @@
-//! Runs the four strongest allocators, and then varies the [`PassOptions`] under which `ssa` runs,
-//! keeping each change that lowers the cost.
+//! Settles what to spill and how many registers to save by comparing plans, which are cheap to
+//! price. Only the best plan is given registers, by `ssa`, and then its moves are worked on.
 //!
-//! Each step is linear in the function, and spends most where frequencies are highest. The effort
-//! says how many steps there are, so the result does not depend on the machine.
+//! A step is taken only if what it could save is a fair part of the function's running time. The
+//! [`Schedule`] counts work, so the result does not depend on the machine.
 
+use super::schedule::Schedule;
 use super::{callee_saves, constants, goal};
 use crate::regalloc::allocators::table::{CHORDAL, IRC, PUZZLE, SSA};
 use crate::regalloc::allocators::{Allocator, Method};
-use crate::regalloc::cost::{self, Cost, Overhead, Tally};
-use crate::regalloc::frame::Usage;
+use crate::regalloc::cost::{self, Cost, Tally};
+use crate::regalloc::passes::assign::recolour::recolour;
+use crate::regalloc::passes::assign::walk::{ByPreference, Recording, walk};
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{AllocResult, PassOptions, VCode, finish, prepare};
-use crate::regalloc::problem::{Allocation, Problem, UnitSet};
+use crate::regalloc::passes::spill::{Estimate, SpillPlan, Splitter, share_constants};
+use crate::regalloc::passes::{AllocResult, PassOptions, VCode, finish};
+use crate::regalloc::problem::{Allocation, Goal, Problem, Remat};
 
 const SEARCH: &str = "search";
-/// Saving fewer registers is tried if the saves are more than one part in this many of the cost.
-const NEGLIGIBLE_SAVES: Cost = 50;
 
 /// The cheapest result under one name.
 pub struct Entry {
@@ -24,175 +25,215 @@ pub struct Entry {
     pub tally: Tally,
 }
 
-/// What an effort buys.
-struct Schedule {
-    /// The numbers of pricing rounds to try. The first also serves the trials for the frame.
-    pricings: Vec<u32>,
-    /// How many times in a row saving one register less may fail to pay.
-    patience: u32,
-    /// How many of the best trials are recoloured, and for how long.
-    finalists: usize,
-    recolour_sweeps: u32,
-}
-
-impl Schedule {
-    fn of(effort: u32) -> Self {
-        Self {
-            pricings: (2..=effort).filter(|&level| level != 3).map(|level| 8 + 6 * level).collect(),
-            patience: effort.div_ceil(4).min(effort.saturating_sub(1)),
-            finalists: effort.div_ceil(2) as usize,
-            recolour_sweeps: effort + 1,
-        }
-    }
-}
-
 /// At least one entry.
 pub fn entries(problem: &Problem, effort: u32) -> AllocResult<Vec<Entry>> {
     let weighted = goal::weighted(problem);
-    let (schedule, entries, trials) = (Schedule::of(effort), Vec::new(), Vec::new());
-    let mut search = Search { problem, weighted: &weighted, schedule: &schedule, entries, trials };
-    let plain = search.prepare(PassOptions::default());
-    let first = search.enter(SSA.name, &SSA, &plain);
-    if first.as_ref().is_ok_and(|tally| tally.cost == 0) {
-        return Ok(search.entries);
+    let vcode = VCode::new(&weighted);
+    let intervals = vcode.intervals();
+    let schedule = Schedule::of(&weighted, intervals.uses.len(), effort);
+    let mut search = Search { problem, weighted: &weighted, schedule, entries: Vec::new() };
+
+    let splitter = Splitter::new(&vcode, &intervals, Vec::new());
+    let plain = Candidate::by_next_use(&splitter, PassOptions::default());
+    let mut field = Field { problem, lead: plain.clone(), beaten: Vec::new() };
+    search.save_less(&mut field);
+
+    let remats = search.constants_to_share(&field.lead);
+    let (mut joined, joined_intervals, joined_splitter);
+    if !remats.is_empty() {
+        joined = vcode.clone();
+        let shared = share_constants(&mut joined, &remats);
+        joined_intervals = joined.intervals();
+        joined_splitter = Splitter::new(&joined, &joined_intervals, shared);
+        search.price(&joined_splitter, &mut field);
     }
-    for other in [&IRC, &CHORDAL, &PUZZLE] {
-        // One allocator may run out of registers where another does not.
-        _ = search.enter(other.name, other, &plain);
+    // Pricing gives a shared constant no register where it does not pay, so once is nearly enough.
+    if (remats.is_empty() || schedule.is_thorough)
+        && field.lead.estimate.spill_code > schedule.negligible
+    {
+        search.price(&splitter, &mut field);
+    }
+
+    let first = search.colour(&field.lead);
+    field.beaten.sort_by_key(|candidate| goal::rank(problem, &candidate.estimate.total));
+    for candidate in field.beaten.iter().take(schedule.runners_up) {
+        _ = search.colour(candidate);
+    }
+    // One allocator may run out of registers where another does not.
+    if schedule.is_thorough || first.is_err() {
+        let vcode = plain.carried_out();
+        for other in [&SSA, &IRC, &CHORDAL, &PUZZLE] {
+            _ = search.run(other, other.name, vcode.clone(), &plain.options);
+        }
     }
     match first {
-        Ok(tally) => search.improve(&tally),
-        Err(failure) if search.entries.is_empty() => return Err(failure),
-        Err(_) => {}
+        Err(failure) if search.entries.is_empty() => Err(failure),
+        _ => Ok(search.entries),
     }
-    Ok(search.entries)
+}
+
+/// A way to spill and save, with no register chosen yet.
+#[derive(Clone)]
+struct Candidate<'a> {
+    splitter: &'a Splitter<'a>,
+    options: PassOptions,
+    plan: SpillPlan,
+    estimate: Estimate,
+    /// Whether it is what a single algorithm would start from.
+    is_plain: bool,
+}
+
+impl<'a> Candidate<'a> {
+    fn new(splitter: &'a Splitter, options: PassOptions, plan: SpillPlan) -> Self {
+        let estimate = Estimate::of(splitter, &plan, &options);
+        Self { splitter, options, plan, estimate, is_plain: false }
+    }
+
+    fn by_next_use(splitter: &'a Splitter, options: PassOptions) -> Self {
+        let (plan, is_plain) = (splitter.by_next_use(&options), options.withheld.is_empty());
+        Self { is_plain, ..Self::new(splitter, options, plan) }
+    }
+
+    fn carried_out(&self) -> VCode<'a> {
+        let mut vcode = self.splitter.vcode.clone();
+        self.plan.carry_out(&mut vcode, self.splitter.intervals, &self.options);
+        vcode
+    }
+
+    fn name(&self, allocator: &Allocator) -> &'static str {
+        if self.is_plain { allocator.name } else { SEARCH }
+    }
+}
+
+struct Field<'a> {
+    problem: &'a Problem,
+    lead: Candidate<'a>,
+    beaten: Vec<Candidate<'a>>,
+}
+
+impl<'a> Field<'a> {
+    /// Returns whether `candidate` took the lead.
+    fn enter(&mut self, mut candidate: Candidate<'a>) -> bool {
+        let rank = |candidate: &Candidate| goal::rank(self.problem, &candidate.estimate.total);
+        let wins = rank(&candidate) < rank(&self.lead);
+        if wins {
+            std::mem::swap(&mut self.lead, &mut candidate);
+        }
+        self.beaten.push(candidate);
+        wins
+    }
 }
 
 struct Search<'a> {
     problem: &'a Problem,
     /// The same, with the frequencies that serve its goal.
     weighted: &'a Problem,
-    schedule: &'a Schedule,
+    schedule: Schedule,
     entries: Vec<Entry>,
-    /// The best runs of `ssa` so far, in order.
-    trials: Vec<Trial<'a>>,
 }
 
-/// Options, and what the shared passes make of them, which is most of the work.
-#[derive(Clone)]
-struct Prepared<'a> {
-    options: PassOptions,
-    vcode: VCode<'a>,
-}
-
-struct Trial<'a> {
-    start: Prepared<'a>,
-    saved: UnitSet,
-    tally: Tally,
-}
-
-impl<'a> Search<'a> {
-    fn improve(&mut self, first: &Tally) {
-        let schedule = self.schedule;
-        let spills = [Overhead::Spill, Overhead::Reload, Overhead::Recomputation];
-        let is_short_of_registers = spills.iter().any(|&overhead| first.count(overhead) > 0);
-        let mut pricings = schedule.pricings.iter().copied();
-        let pricing_rounds = pricings.next().unwrap_or(0);
-        if is_short_of_registers && pricing_rounds > 0 {
-            self.try_options(PassOptions { pricing_rounds, ..PassOptions::default() });
-        }
-        if schedule.patience > 0 {
-            self.save_less(pricing_rounds, schedule.patience);
-        }
-        let Trial { start, tally, .. } = &self.trials[0];
-        let shared_constants = constants::worth_sharing(self.weighted, tally.cost);
-        if pricing_rounds > 0 && !shared_constants.is_empty() {
-            self.try_options(PassOptions {
-                pricing_rounds,
-                shared_constants,
-                ..start.options.clone()
-            });
-        }
-        for pricing_rounds in pricings {
-            self.try_options(PassOptions {
-                pricing_rounds,
-                ..self.trials[0].start.options.clone()
-            });
-        }
-        let finalists = std::mem::take(&mut self.trials);
-        if let Some(lead) = finalists.first().filter(|lead| lead.start.options.pricing_rounds > 0) {
-            _ = self.enter(SEARCH, &IRC, &lead.start);
-        }
-        for Trial { mut start, .. } in finalists.into_iter().take(schedule.finalists) {
-            start.options.recolour_sweeps = schedule.recolour_sweeps;
-            _ = self.enter(SEARCH, &SSA, &start);
-        }
-    }
-
+impl Search<'_> {
     /// Tries to keep the prologue off the usual path, and then to save one register less at a time.
-    fn save_less(&mut self, pricing_rounds: u32, patience: u32) {
-        let (problem, Trial { saved, tally, .. }) = (self.weighted, &self.trials[0]);
-        let saves =
-            Overhead::CalleeSave.at(problem.entry_frequency()) * tally.count(Overhead::CalleeSave);
-        if saves * NEGLIGIBLE_SAVES <= tally.cost {
-            return;
+    fn save_less(&self, field: &mut Field) {
+        let (problem, splitter) = (self.weighted, field.lead.splitter);
+        let Schedule { negligible, patience, frame_trials, .. } = self.schedule;
+        let may_go_on = |field: &Field| {
+            field.beaten.len() < frame_trials
+                && field.lead.estimate.total.prologue_cost() > negligible
+        };
+        if may_go_on(field)
+            && let Some(options) = callee_saves::shrink_wrapped(problem)
+        {
+            field.enter(Candidate::by_next_use(splitter, options));
         }
-        let banks = callee_saves::fewer(problem, *saved);
-        if let Some(options) = callee_saves::shrink_wrapped(problem) {
-            self.try_options(PassOptions { pricing_rounds, ..options });
-        }
-        for choices in banks {
-            let mut misses = 0;
-            for kept in choices {
-                let Trial { start, saved, .. } = &self.trials[0];
-                let options = callee_saves::saving_only(problem, &start.options, kept & *saved);
-                misses = if self.try_options(PassOptions { pricing_rounds, ..options }) {
-                    0
-                } else {
-                    misses + 1
-                };
-                if misses == patience {
-                    break;
-                }
+        for bank in 0..field.lead.plan.saves.len() {
+            let (mut misses, mut saves) = (0, field.lead.plan.saves[bank]);
+            while saves > 0 && misses < patience && may_go_on(field) {
+                let options =
+                    callee_saves::saving_only(problem, &field.lead.options, bank, saves - 1);
+                let candidate = Candidate::by_next_use(splitter, options);
+                saves = candidate.plan.saves[bank].min(saves - 1);
+                misses = if field.enter(candidate) { 0 } else { misses + 1 };
             }
         }
     }
 
-    /// Returns whether `options` took the lead.
-    fn try_options(&mut self, options: PassOptions) -> bool {
-        let lead = goal::rank(self.problem, &self.trials[0].tally);
-        let tally = self.enter(SEARCH, &SSA, &self.prepare(options));
-        tally.is_ok_and(|tally| goal::rank(self.problem, &tally) < lead)
+    fn constants_to_share(&self, lead: &Candidate) -> Vec<Remat> {
+        match self.schedule.pricing {
+            Some(_) => constants::worth_sharing(
+                self.weighted,
+                self.schedule.negligible,
+                lead.estimate.total.cost,
+            ),
+            None => Vec::new(),
+        }
     }
 
-    fn prepare(&self, options: PassOptions) -> Prepared<'a> {
-        Prepared { vcode: prepare(self.weighted, &options, &mut Dump::default()), options }
+    /// Enters the plan that pricing makes under the options of the lead.
+    fn price<'s>(&self, splitter: &'s Splitter, field: &mut Field<'s>) {
+        let options = field.lead.options.clone();
+        if let Some(plan) =
+            self.schedule.pricing.and_then(|limits| splitter.by_price(&options, limits))
+        {
+            field.enter(Candidate::new(splitter, options, plan));
+        }
     }
 
+    /// Chooses registers for `candidate` in one way, and in more while its moves matter.
+    fn colour(&mut self, candidate: &Candidate) -> AllocResult<()> {
+        let (options, schedule) = (&candidate.options, self.schedule);
+        let (vcode, name) = (candidate.carried_out(), candidate.name(&SSA));
+        let Some(limits) = schedule.recolouring else {
+            return self.enter(name, walk(vcode, options, &mut ByPreference)?, options).map(drop);
+        };
+        let is_settled =
+            |cost: Cost| cost <= candidate.estimate.without_moves + schedule.negligible;
+        let (mut recording, allocation) = Recording::of(vcode)?;
+        let mut cost = self.enter(name, allocation, options)?;
+        if !is_settled(cost) {
+            let (segments, usable) = recording.segments();
+            if recolour(&self.problem.machine, segments, usable, limits) > 0 {
+                let replayed = recording.replay().and_then(|new| self.enter(SEARCH, new, options));
+                cost = replayed.map_or(cost, |new| new.min(cost));
+            }
+        }
+        if schedule.runs_irc && !is_settled(cost) {
+            _ = self.run(&IRC, candidate.name(&IRC), recording.vcode, options);
+        }
+        Ok(())
+    }
+
+    fn run(
+        &mut self,
+        allocator: &Allocator,
+        name: &'static str,
+        vcode: VCode,
+        options: &PassOptions,
+    ) -> AllocResult<Cost> {
+        let Method::Assign(assign) = allocator.method else { unreachable!("`best` cannot enter") };
+        self.enter(name, assign(vcode, options, &mut Dump::default())?, options)
+    }
+
+    /// Returns the weighted cost.
     fn enter(
         &mut self,
         name: &'static str,
-        allocator: &Allocator,
-        start: &Prepared<'a>,
-    ) -> AllocResult<Tally> {
-        let Method::Assign(assign) = allocator.method else { unreachable!("`best` cannot enter") };
-        let mut allocation = assign(start.vcode.clone(), &start.options, &mut Dump::default())?;
-        finish::finish(self.weighted, &mut allocation, &start.options)?;
+        mut allocation: Allocation,
+        options: &PassOptions,
+    ) -> AllocResult<Cost> {
+        finish::finish(self.weighted, &mut allocation, options)?;
         let tally = cost::tally(self.problem, &allocation);
-        let holds =
-            |other: &Tally| goal::rank(self.problem, other) <= goal::rank(self.problem, &tally);
-        if allocator.name == SSA.name {
-            let saved = Usage::of(self.problem, &allocation).assigned_saves();
-            let place = self.trials.partition_point(|trial| holds(&trial.tally));
-            self.trials.insert(place, Trial { start: start.clone(), saved, tally: tally.clone() });
-            self.trials.truncate(self.schedule.finalists.max(1));
-        }
-        let entry = Entry { name, allocation, tally: tally.clone() };
+        let cost = match self.problem.goal {
+            Goal::Speed => tally.cost,
+            Goal::Size => cost::tally(self.weighted, &allocation).cost,
+        };
+        let rank = goal::rank(self.problem, &tally);
+        let entry = Entry { name, allocation, tally };
         match self.entries.iter_mut().find(|known| known.name == name) {
-            Some(known) if holds(&known.tally) => {}
+            Some(known) if goal::rank(self.problem, &known.tally) <= rank => {}
             Some(known) => *known = entry,
             None => self.entries.push(entry),
         }
-        Ok(tally)
+        Ok(cost)
     }
 }

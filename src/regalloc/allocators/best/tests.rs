@@ -1,12 +1,14 @@
-use super::{Incumbent, MAX_EFFORT};
+use super::{Incumbent, MAX_EFFORT, THOROUGH_EFFORT};
 use crate::regalloc::allocators::table::{BEST, CHORDAL, IRC, PUZZLE, SSA};
 use crate::regalloc::allocators::{Answer, Parameters, ssa};
 use crate::regalloc::check;
-use crate::regalloc::cost::{self, Overhead, Tally};
+use crate::regalloc::cost::{self, Cost, Overhead, Tally};
+use crate::regalloc::passes::assign::recolour::{Limits, recolour};
+use crate::regalloc::passes::assign::walk::Recording;
 use crate::regalloc::passes::dump::Dump;
-use crate::regalloc::passes::{PassOptions, finish, prepare};
+use crate::regalloc::passes::{PassOptions, VCode, finish, prepare};
 use crate::regalloc::problem::{Access, Allocation, Goal, InstKind, Location, Problem, Step};
-use crate::regalloc::testing::{Builder, random, simulate};
+use crate::regalloc::testing::{Builder, priced, random, simulate};
 
 fn answer(problem: &Problem, parameters: Parameters) -> Answer {
     BEST.answer(problem, parameters, &mut Dump::default()).unwrap()
@@ -16,19 +18,30 @@ fn tally(problem: &Problem) -> Tally {
     cost::tally(problem, &BEST.allocate(problem).unwrap().into_allocation())
 }
 
-fn under(problem: &Problem, options: &PassOptions) -> Allocation {
-    let dump = &mut Dump::default();
-    let mut allocation = ssa::assign(prepare(problem, options, dump), options, dump).unwrap();
-    finish::finish(problem, &mut allocation, options).unwrap();
-    allocation
+fn walked(vcode: VCode) -> Allocation {
+    ssa::assign(vcode, &PassOptions::default(), &mut Dump::default()).unwrap()
+}
+
+fn plain(problem: &Problem) -> VCode<'_> {
+    prepare(problem, &PassOptions::default(), &mut Dump::default())
+}
+
+/// Finishes `allocation`, and sees that it is right.
+fn proved_cost(problem: &Problem, mut allocation: Allocation, seed: u64) -> Cost {
+    finish::finish(problem, &mut allocation, &PassOptions::default()).unwrap();
+    let proved = check::check(problem, allocation);
+    let allocation =
+        proved.unwrap_or_else(|fault| panic!("seed {seed}: {fault}")).into_allocation();
+    assert_eq!(simulate::first_wrong_read(problem, &allocation, seed), None, "seed {seed}");
+    cost::tally(problem, &allocation).cost
 }
 
 #[test]
-fn it_costs_no_more_than_any_entrant_at_any_effort() {
+fn at_the_higher_efforts_it_costs_no_more_than_any_entrant() {
     for seed in 0..200 {
         let problem = random::problem(seed);
-        let parameters =
-            Parameters { effort: seed as u32 % (MAX_EFFORT + 1), ..Parameters::default() };
+        let effort = THOROUGH_EFFORT + seed as u32 % (MAX_EFFORT + 1 - THOROUGH_EFFORT);
+        let parameters = Parameters { effort, ..Parameters::default() };
         let ours = cost::tally(&problem, answer(&problem, parameters).proved.allocation()).cost;
         for other in [SSA, PUZZLE, CHORDAL, IRC] {
             let theirs =
@@ -38,27 +51,33 @@ fn it_costs_no_more_than_any_entrant_at_any_effort() {
     }
 }
 
+#[test]
+fn each_effort_up_to_those_lowers_the_total_cost() {
+    let problems = Vec::from_iter((0..200).map(random::problem));
+    let total = |effort| -> Cost {
+        let parameters = Parameters { effort, ..Parameters::default() };
+        problems
+            .iter()
+            .map(|p| cost::tally(p, answer(p, parameters).proved.allocation()).cost)
+            .sum()
+    };
+    let totals = Vec::from_iter((0..=THOROUGH_EFFORT).map(total));
+    assert!(totals.is_sorted_by(|a, b| a > b), "{totals:?}");
+}
+
 /// Only a winner meets the checker in `best`, so a trial that loses could be wrong unseen.
 #[test]
 fn pricing_and_recolouring_are_right_and_each_lowers_the_total_cost() {
-    let variants = [
-        PassOptions::default(),
-        PassOptions { pricing_rounds: 20, ..PassOptions::default() },
-        PassOptions { recolour_sweeps: 4, ..PassOptions::default() },
-    ];
     let mut totals = [0; 3];
     for seed in 0..600 {
         let problem = random::problem(seed);
-        for (options, total) in variants.iter().zip(&mut totals) {
-            let proved = check::check(&problem, under(&problem, options));
-            let allocation =
-                proved.unwrap_or_else(|fault| panic!("seed {seed}: {fault}")).into_allocation();
-            assert_eq!(
-                simulate::first_wrong_read(&problem, &allocation, seed),
-                None,
-                "seed {seed}"
-            );
-            *total += cost::tally(&problem, &allocation).cost;
+        let (mut recording, first) = Recording::of(plain(&problem)).unwrap();
+        let (segments, usable) = recording.segments();
+        recolour(&problem.machine, segments, usable, Limits::sweeps(4));
+        let by_price = walked(priced(&problem, &[]));
+        let allocations = [first, by_price, recording.replay().unwrap()];
+        for (allocation, total) in allocations.into_iter().zip(&mut totals) {
+            *total += proved_cost(&problem, allocation, seed);
         }
     }
     assert!(totals[1] < totals[0] && totals[2] < totals[0], "{totals:?}");
@@ -69,15 +88,10 @@ fn sharing_constants_is_right() {
     let mut changed = 0;
     for seed in 0..600 {
         let problem = random::problem(seed);
-        let shared_constants = problem.remats.keys().collect();
-        let options =
-            PassOptions { pricing_rounds: 20, shared_constants, ..PassOptions::default() };
-        let proved = check::check(&problem, under(&problem, &options));
-        let allocation =
-            proved.unwrap_or_else(|fault| panic!("seed {seed}: {fault}")).into_allocation();
-        assert_eq!(simulate::first_wrong_read(&problem, &allocation, seed), None, "seed {seed}");
-        let unshared = PassOptions { shared_constants: Vec::new(), ..options };
-        changed += usize::from(allocation != under(&problem, &unshared));
+        let [shared, unshared] = [Vec::from_iter(problem.remats.keys()), Vec::new()]
+            .map(|remats| walked(priced(&problem, &remats)));
+        changed += usize::from(shared != unshared);
+        proved_cost(&problem, shared, seed);
     }
     assert!(changed > 50, "only {changed} functions changed");
 }
@@ -120,7 +134,13 @@ fn it_spills_around_a_rare_call_where_ssa_saves_registers() {
     let plain = cost::tally(&problem, &SSA.allocate(&problem).unwrap().into_allocation());
     assert_eq!(plain.count(Overhead::CalleeSave), 2);
     let rare = Problem::ENTRY_FREQUENCY / 1000;
-    assert_eq!(tally(&problem).cost, 2 * (Overhead::Spill.at(rare) + Overhead::Reload.at(rare)));
+    let thorough =
+        answer(&problem, Parameters { effort: THOROUGH_EFFORT, ..Parameters::default() });
+    assert!(tally(&problem).cost < plain.cost / 100);
+    assert_eq!(
+        cost::tally(&problem, thorough.proved.allocation()).cost,
+        2 * (Overhead::Spill.at(rare) + Overhead::Reload.at(rare))
+    );
 }
 
 #[test]

@@ -49,8 +49,7 @@ mod tests {
         for index in [0, 0, 1, 1, 3, 3, 2] {
             f.op(&[], &[vars[index]]);
         }
-        let (machine, graph) =
-            (&f.problem.machine, Graph::of(&VCode::new(&f.problem, &PassOptions::default())));
+        let (machine, graph) = (&f.problem.machine, Graph::of(&VCode::new(&f.problem)));
         let spilled =
             cliques::pre_spill(machine, &graph, &search::maximum_cardinality(machine, &graph));
         assert_eq!(spilled.iter().map(|temp| temp.as_u32()).collect::<Vec<_>>(), [2]);

@@ -1,6 +1,6 @@
 //! What `exact` minimises. Finished code is judged here, and the model prices its choices alike.
 
-use crate::regalloc::analysis::liveness::FixedLiveness;
+use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
 use crate::regalloc::analysis::registers::LiveUnits;
 use crate::regalloc::cost::cycles::Pipeline;
 use crate::regalloc::cost::{self, Cost, Overhead, Tally};

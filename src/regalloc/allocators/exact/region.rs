@@ -111,7 +111,7 @@ impl Region {
         let (mut fragments, mut bare_edges) = (Vec::new(), Vec::new());
         let is_open = |block| problem.predecessors(block).all(|from| blocks.contains(&from));
         let entry = |borders: &mut Borders, block| -> Border {
-            let needs = proved.needs_at_entry(block);
+            let needs = &proved.needs_at_entry(block);
             match blocks.contains(&block) && is_open(block) {
                 true => borders.open(Point::Entry(block), contents(needs)),
                 false => pinned(needs).collect(),
@@ -126,7 +126,7 @@ impl Region {
                     continue;
                 }
                 let (target, needed) =
-                    (entry(&mut borders, data.to), contents(proved.needs_at_entry(data.to)));
+                    (entry(&mut borders, data.to), contents(&proved.needs_at_entry(data.to)));
                 if is_critical(problem, edge) {
                     let start = borders.open(Point::Exit(block), needed);
                     exit.extend(&start);
@@ -173,7 +173,7 @@ impl Region {
             |cut: Option<(usize, usize)>| proved.needs_before(problem, block, cut.map(|c| c.1));
         let entry = match start {
             Some(_) => pinned(&needs(start)).collect(),
-            None => pinned(proved.needs_at_entry(block)).collect(),
+            None => pinned(&proved.needs_at_entry(block)).collect(),
         };
         let after = needs(end);
         let (start, end) =
@@ -204,10 +204,10 @@ impl Region {
         let mut open = |point, needs: &Summary| {
             borders.open(point, contents(needs).into_iter().filter(is_named))
         };
-        let entry = open(Point::Entry(block), proved.needs_at_entry(block));
+        let entry = open(Point::Entry(block), &proved.needs_at_entry(block));
         let mut exit = Vec::new();
         for &edge in &problem.blocks[block].successors {
-            exit.extend(open(Point::Exit(block), proved.needs_at_entry(problem.edges[edge].to)));
+            exit.extend(open(Point::Exit(block), &proved.needs_at_entry(problem.edges[edge].to)));
         }
         let mut fragments = vec![Fragment { entry, exit, ..whole }];
         let congruences = borders.settle(&mut fragments);

@@ -12,7 +12,7 @@ use cranelift_entity::SecondaryMap;
 use super::{Limits, Outcome};
 use crate::regalloc::cost::Cost;
 use crate::regalloc::passes::assign::recolour::{
-    INFINITE, Link, Partner, Segment, Segments, recolour,
+    self, INFINITE, Link, Partner, Segment, Segments, recolour,
 };
 use crate::regalloc::problem::{AreaSet, Machine, Reg, RegMask};
 use crate::regalloc::solvers::linear::{Column, Program};
@@ -29,7 +29,7 @@ pub fn improve(
     usable: AreaSet,
     limits: &Limits,
 ) -> Outcome {
-    recolour(machine, segments, usable, START_SWEEPS);
+    recolour(machine, segments, usable, recolour::Limits::sweeps(START_SWEEPS));
     let mut graph = Graph::new(machine, segments, usable);
     let (start, mut bound) = (graph.cost(), 0);
     let columns: usize = graph.segments.keys().map(|segment| graph.colours(segment).len()).sum();

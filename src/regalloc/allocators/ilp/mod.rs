@@ -55,15 +55,15 @@ pub fn allocate(problem: &Problem, parameters: Parameters, dump: &mut Dump) -> A
         bounds.last().inspect(|bound| parameters.limits.report(bound));
     };
     let options = PassOptions::default();
-    let mut vcode = VCode::new(problem, &options);
+    let mut vcode = VCode::new(problem);
     dump.add("input.txt", || vcode.listing());
     split_refining(&mut vcode, &options, |placement| {
         note("spill cost", spill::improve(placement, &limits()))
     });
     dump.add("split.txt", || vcode.listing());
-    let allocation =
-        walk::walk_recolouring(vcode, true, &mut walk::by_preference, |segments, usable| {
-            note("move cost", coalesce::improve(&problem.machine, segments, usable, &limits()));
-        });
+    let (mut recording, _) = walk::Recording::of(vcode)?;
+    let (segments, usable) = recording.segments();
+    note("move cost", coalesce::improve(&problem.machine, segments, usable, &limits()));
+    let allocation = recording.replay();
     Ok(Answer { bounds, ..finish_and_prove(problem, allocation?, &options, dump)? })
 }

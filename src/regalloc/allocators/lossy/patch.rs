@@ -117,7 +117,6 @@ fn names_from(vcode: &VCode, step: &Step<Temp>, first: Temp) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::regalloc::passes::PassOptions;
     use crate::regalloc::passes::spill::spill_everywhere;
     use crate::regalloc::testing::random;
 
@@ -126,7 +125,7 @@ mod tests {
         let mut needless_edges = 0;
         for seed in 0..300 {
             let problem = random::problem(seed);
-            let mut vcode = VCode::new(&problem, &PassOptions::default());
+            let mut vcode = VCode::new(&problem);
             let (mut patched, memory) = build(&vcode);
             for stride in [3, 2] {
                 let spillable = patched.used().filter(|&temp| patched.nodes[temp].is_spillable());

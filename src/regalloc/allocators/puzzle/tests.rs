@@ -88,8 +88,7 @@ fn agrees_with_brute_force(integers: usize, classes: &[&str], may_search: bool) 
         for _ in 0..rng.usize(1..8) {
             f.var(rng.choice(classes).unwrap());
         }
-        let (machine, vcode) =
-            (&*f.problem.machine, VCode::new(&f.problem, &PassOptions::default()));
+        let (machine, vcode) = (&*f.problem.machine, VCode::new(&f.problem));
         let intervals = vcode.intervals();
         let mut board = LocalProblem::new(machine);
         for row in 0..2 {
@@ -143,7 +142,7 @@ fn a_dump_draws_each_board() {
     f.op(&[b], &[a]);
     let mut dump = Dump::enabled();
     let options = PassOptions::default();
-    super::assign(VCode::new(&f.problem, &options), &options, &mut dump).unwrap();
+    super::assign(VCode::new(&f.problem), &options, &mut dump).unwrap();
     let (_, boards) = dump.into_files().into_iter().find(|file| file.0 == "boards.txt").unwrap();
     let second = "\
 moment2: t0:Xn t1:Zw

@@ -20,7 +20,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use crate::regalloc::analysis::liveness::Liveness;
 use crate::regalloc::check;
 use crate::regalloc::loops::lora::{self, Heuristic, Lifetime, Loop, Solution};
-use crate::regalloc::passes::{PassOptions, VCode};
+use crate::regalloc::passes::VCode;
 use crate::regalloc::problem::{Block, Goal, Inst, InstData, Invalid, Problem, Site, Temp, Var};
 use chains::{Chain, Chains};
 pub use rotate::Unrolled;
@@ -108,7 +108,7 @@ fn is_plain_loop(problem: &Problem, block: Block) -> bool {
 }
 
 fn liveness(problem: &Problem) -> Liveness<Temp> {
-    Liveness::of_registers(problem, &VCode::new(problem, &PassOptions::default()).code)
+    Liveness::of_registers(problem, &VCode::new(problem).code)
 }
 
 impl Rotating {

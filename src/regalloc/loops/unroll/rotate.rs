@@ -10,7 +10,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 
 use super::Rotating;
 use super::chains::Link;
-use crate::regalloc::analysis::liveness::FixedLiveness;
+use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
 use crate::regalloc::check::{self, Fault, Proved};
 use crate::regalloc::passes::finish::edges;
 use crate::regalloc::problem::{

@@ -6,6 +6,8 @@
 //! chain, which must be exchanged whole, so no step can make the colouring invalid. Which chains to
 //! exchange is a minimum cut.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
@@ -65,25 +67,46 @@ pub const INFINITE: Cost = 1 << 44;
 /// Successive sweeps try different ends of each move, so one that gains nothing is not the last.
 const MAX_IDLE_SWEEPS: u32 = 2;
 
-/// Tries each pair of `usable` areas up to `sweeps` times.
-pub fn recolour(machine: &Machine, segments: &mut Segments, usable: AreaSet, sweeps: u32) {
+/// How long to go on.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// How often each pair of areas may be tried.
+    pub sweeps: u32,
+    /// How many segments may be looked at in all.
+    pub work: usize,
+}
+
+impl Limits {
+    pub fn sweeps(sweeps: u32) -> Self {
+        Self { sweeps, work: usize::MAX }
+    }
+}
+
+/// Tries pairs of `usable` areas, those with the dearest moves first. Returns what it saved.
+pub fn recolour(
+    machine: &Machine,
+    segments: &mut Segments,
+    usable: AreaSet,
+    limits: Limits,
+) -> Cost {
     let mut search = Search::new(machine, segments);
-    let mut idle = 0;
-    for sweep in 0..sweeps {
+    let (mut total, mut idle, mut work) = (0, 0, 0);
+    for sweep in 0..limits.sweeps {
         let mut gain = 0;
-        for bank in machine.areas.banks.iter().map(|&bank| bank & usable) {
-            let with_moves = search.with_moves(bank);
-            for (a, b) in bank.iter().flat_map(|a| bank.iter().map(move |b| (a, b))) {
-                if a < b && with_moves.overlaps(AreaSet::only(a) | AreaSet::only(b)) {
-                    gain += search.exchange([a, b], sweep);
-                }
+        for (_, pair) in search.pairs_with_moves(usable) {
+            if work > limits.work {
+                return total + gain;
             }
+            gain += search.exchange(pair, sweep);
+            work += search.members.len();
         }
+        total += gain;
         idle = if gain == 0 { idle + 1 } else { 0 };
         if idle == MAX_IDLE_SWEEPS {
             break;
         }
     }
+    total
 }
 
 struct Search<'a> {
@@ -133,18 +156,29 @@ impl<'a> Search<'a> {
         self.machine.areas.of_register[partner.register(self.segments)]
     }
 
-    /// The areas of `bank` at either end of a move.
-    fn with_moves(&self, bank: AreaSet) -> AreaSet {
-        let mut with_moves = AreaSet::EMPTY;
-        for &segment in bank.iter().flat_map(|area| &self.by_area[area]) {
+    /// Each pair of `usable` areas in one bank that has moves between them, dearest first. An
+    /// exchange can save no others.
+    fn pairs_with_moves(&self, usable: AreaSet) -> Vec<(Cost, [usize; 2])> {
+        let mut costs: BTreeMap<[usize; 2], Cost> = BTreeMap::new();
+        for (segment, data) in self.segments.iter() {
             let own = self.areas(Partner::Segment(segment));
-            for other in self.segments[segment].links.iter().map(|link| self.areas(link.partner)) {
-                if !own.overlaps(other) {
-                    with_moves |= own | other;
+            for &Link { partner, cost } in &data.links {
+                let theirs = self.areas(partner);
+                // A link is listed at both ends.
+                if own.overlaps(theirs) || partner.segment() > Some(segment) {
+                    continue;
+                }
+                let bank = self.machine.areas.banks[self.machine.areas.of_class[data.class].bank];
+                for a in (own & usable).iter() {
+                    for b in (theirs & usable & bank).iter() {
+                        *costs.entry([a.min(b), a.max(b)]).or_default() += cost;
+                    }
                 }
             }
         }
-        with_moves
+        let mut pairs = Vec::from_iter(costs.into_iter().map(|(pair, cost)| (cost, pair)));
+        pairs.sort_by_key(|&(cost, _)| Reverse(cost));
+        pairs
     }
 
     /// Returns what it saved.
@@ -319,7 +353,7 @@ mod tests {
             segment("r0", machine.all(class), 3),
             segment("r1", allowed, loss),
         ]);
-        recolour(machine, &mut segments, machine.areas.banks[0], 1);
+        recolour(machine, &mut segments, machine.areas.banks[0], Limits::sweeps(1));
         let [first, second] = [0, 1].map(|index| segments[Segment::from_u32(index)].reg);
         assert_ne!(first, second);
         f.problem.reg_name(first)

@@ -16,6 +16,9 @@ struct Saved {
     class: Class,
 }
 
+/// One register may be stored to any number of slots. A limit keeps the time linear.
+const MAX_SAVED: usize = 64;
+
 type SavedSet = SmallVec<[Saved; 4]>;
 
 /// A block starts with what holds at the end of all its predecessors. A loop starts with nothing.
@@ -57,6 +60,9 @@ fn is_needed(problem: &Problem, step: &mut Step, saved: &mut SavedSet) -> bool {
     if !saved.is_empty() {
         forget_overwritten(problem, step, saved);
     }
+    if saved.len() == MAX_SAVED {
+        saved.remove(0);
+    }
     saved.extend(entry);
     true
 }
@@ -94,7 +100,8 @@ pub fn drop_unread_spills(
         live.reset(liveness.live_out(site));
         steps.reverse();
         steps.retain(|step| {
-            let is_unread = matches!(*step, Step::Spill { to, .. } if !live.contains(to));
+            let is_unread = matches!(*step, Step::Spill { to, .. }
+                if !live.contains(to) && liveness.left_out.binary_search(&to).is_err());
             live.step_back(problem, step, Location::slot);
             !is_unread
         });

@@ -3,19 +3,17 @@
 //! This is not optional. LLVM would delete such a move itself and leave its source marked as live,
 //! and x87's register stack then holds a value too many.
 
-use std::collections::BTreeSet;
-
 use cranelift_entity::SecondaryMap;
 
 use crate::regalloc::analysis::registers;
-use crate::regalloc::problem::{Allocation, Block, Edge, Problem, Step, UnitSet};
+use crate::regalloc::problem::{Allocation, Block, Edge, Problem, Step, UnitSet, Worklist};
 
 pub fn drop_dead_transfers(problem: &Problem, allocation: &mut Allocation) {
     let mut live_in: SecondaryMap<Block, UnitSet> =
         SecondaryMap::with_capacity(problem.blocks.len());
     let mut has_dead: SecondaryMap<Block, bool> = SecondaryMap::new();
-    let mut pending: BTreeSet<Block> = problem.blocks.keys().collect();
-    while let Some(block) = pending.pop_last() {
+    let mut pending = Worklist::of_all_blocks(problem);
+    while let Some(block) = pending.pop() {
         has_dead[block] = false;
         let mut before = |steps: &[Step], mut live| {
             for step in steps.iter().rev() {
@@ -27,7 +25,7 @@ pub fn drop_dead_transfers(problem: &Problem, allocation: &mut Allocation) {
         let live_out = problem.blocks[block].successors.iter().map(along).sum();
         let live = before(&allocation.blocks[block], live_out);
         if std::mem::replace(&mut live_in[block], live) != live {
-            pending.extend(problem.predecessors(block));
+            pending.add_predecessors(problem, block);
         }
     }
     for block in problem.blocks.keys().filter(|&block| has_dead[block]) {

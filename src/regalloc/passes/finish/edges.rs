@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::regalloc::analysis::liveness::FixedLiveness;
+use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
 use crate::regalloc::analysis::registers::LiveUnits;
 use crate::regalloc::cost::{self, Overhead};
 use crate::regalloc::problem::{Access, Allocation, Block, Edge, Location, Problem, Site};

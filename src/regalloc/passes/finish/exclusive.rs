@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashSet;
 
-use crate::regalloc::analysis::liveness::FixedLiveness;
+use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
 use crate::regalloc::analysis::registers::{self, LiveUnits};
 use crate::regalloc::passes::{AllocResult, OutOfRegisters};
 use crate::regalloc::problem::{

@@ -10,7 +10,8 @@ mod slots;
 mod tests;
 
 use super::{AllocResult, PassOptions, Passes};
-use crate::regalloc::analysis::liveness::{FixedLiveness, Liveness};
+use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
+use crate::regalloc::analysis::liveness::Liveness;
 use crate::regalloc::problem::{Allocation, Problem, Step};
 
 pub fn finish(
@@ -19,22 +20,29 @@ pub fn finish(
     options: &PassOptions,
 ) -> AllocResult<()> {
     drop_identities(problem, allocation);
-    let fixed = FixedLiveness::of(problem).withholding(options.withheld.clone());
+    let mut fixed = FixedLiveness::of(problem);
+    fixed.withhold(&options.withheld);
     edges::avoid_splits(problem, allocation, &fixed);
     commute::save_moves(problem, allocation);
     exclusive::defer_stores(problem, allocation, &fixed)?;
-    tidy_with(problem, allocation, &fixed, options.runs(Passes::CLEANING));
+    tidy_with(problem, allocation, &fixed, options);
     Ok(())
 }
 
 /// Only what any allocation needs before it is written out.
 pub fn tidy(problem: &Problem, allocation: &mut Allocation) {
-    tidy_with(problem, allocation, &FixedLiveness::of(problem), true);
+    tidy_with(problem, allocation, &FixedLiveness::of(problem), &PassOptions::default());
 }
 
-fn tidy_with(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLiveness, cleans: bool) {
+fn tidy_with(
+    problem: &Problem,
+    allocation: &mut Allocation,
+    fixed: &FixedLiveness,
+    options: &PassOptions,
+) {
     drop_identities(problem, allocation);
-    if !allocation.slots.is_empty() {
+    if !allocation.slots.is_empty() && !options.keeps_slots {
+        let cleans = options.runs(Passes::CLEANING);
         if cleans {
             clean::drop_needless_transfers(problem, allocation);
         }

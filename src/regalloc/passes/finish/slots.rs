@@ -27,6 +27,13 @@ pub fn share(problem: &Problem, allocation: &mut Allocation, liveness: &Liveness
     let mut occupancy: SecondaryMap<Slot, Occupancy> = SecondaryMap::new();
     let mut renamed: SecondaryMap<Slot, Option<Slot>> = SecondaryMap::new();
     let probes = if problem.frame.returns_twice { 0 } else { MAX_PROBES };
+    // Nothing is known of these, so each is taken throughout.
+    for &slot in &liveness.left_out {
+        let own = shared.push(allocation.slots[slot]);
+        occupancy[own].insert(0, u32::MAX);
+        renamed[slot] = Some(own);
+    }
+    slots.retain(|&slot| renamed[slot].is_none());
     for slot in slots {
         let data = allocation.slots[slot];
         let fits = |&candidate: &Slot| {

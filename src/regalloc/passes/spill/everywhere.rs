@@ -13,11 +13,11 @@ use crate::regalloc::problem::{InstKind, Location, Problem, Site, Step, Temp};
 
 /// Spills each group. The members of a group are never live together with different values, and
 /// share a slot so that moves between them vanish. Returns the sites that have changed.
-pub fn spill_everywhere(vcode: &mut VCode, groups: &[Vec<Temp>]) -> Vec<Site> {
+pub fn spill_everywhere(vcode: &mut VCode, groups: &[impl AsRef<[Temp]>]) -> Vec<Site> {
     let mut memory = SecondaryMap::new();
     for group in groups {
         let mut slot = None;
-        for &temp in group {
+        for &temp in group.as_ref() {
             let class = vcode.class(temp);
             memory[temp] = vcode.known_spill_location(temp).or_else(|| {
                 let slot = slot.get_or_insert_with(|| vcode.code.add_slot(vcode.problem, class));

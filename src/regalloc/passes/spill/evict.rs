@@ -14,10 +14,24 @@ use crate::regalloc::cost::Overhead;
 use crate::regalloc::passes::VCode;
 use crate::regalloc::problem::{Block, Temp};
 
+/// What eviction needs to know of the code, however many registers there are.
+pub struct Foresight {
+    order: BlockOrder,
+    next_uses: NextUses,
+}
+
+impl Foresight {
+    pub fn of(vcode: &VCode, intervals: &LiveIntervals) -> Self {
+        let order = BlockOrder::of(vcode.problem);
+        Self { next_uses: NextUses::of(vcode.problem, intervals, &order), order }
+    }
+}
+
 /// Cuts the claims of `contended` down to what fits, and returns those that lost any.
 pub fn evict(
     vcode: &VCode,
     intervals: &LiveIntervals,
+    foresight: &Foresight,
     pressure: &mut Pressure,
     contended: &[Temp],
 ) -> Vec<Temp> {
@@ -28,17 +42,19 @@ pub fn evict(
         bank_of[temp] = Some(vcode.footprint(temp).bank);
         banks.extend(bank_of[temp].filter(|bank| !banks.contains(bank)));
     }
-    let order = BlockOrder::of(vcode.problem);
+    let Foresight { order, next_uses } = foresight;
+    let mut claims = SecondaryMap::with_default(Claim::Nothing);
+    claims.resize(intervals.uses.len());
     let mut evictor = Evictor {
         vcode,
         intervals,
-        next_uses: NextUses::of(vcode.problem, intervals, &order, contended),
-        order: &order,
+        next_uses,
+        order,
         pressure,
         bank_of,
         bank: 0,
         residents: Vec::new(),
-        claims: SecondaryMap::with_default(Claim::Nothing),
+        claims,
         votes: SecondaryMap::new(),
     };
     for bank in banks {
@@ -68,7 +84,7 @@ struct Resident {
 struct Evictor<'a, 'r> {
     vcode: &'a VCode<'a>,
     intervals: &'a LiveIntervals,
-    next_uses: NextUses,
+    next_uses: &'a NextUses,
     order: &'a BlockOrder,
     /// What the uncontended temporaries leave.
     pressure: &'a mut Pressure<'r>,

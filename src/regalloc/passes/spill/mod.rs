@@ -6,18 +6,23 @@
 //! No register is chosen here. There are three steps:
 //!
 //! 1. [`evict`] walks forwards and, wherever too much is live, gives up the value whose next read
-//!    is furthest. That shares out the registers. [`PassOptions`] may ask for [`pricing`] instead.
+//!    is furthest. That shares out the registers.
 //! 2. [`place`] takes each value that was evicted anywhere, and finds the cheapest loads, stores
 //!    and memory operands for it within the registers that the others leave. This is what moves
 //!    spill code out of loops, and to the cold side of a branch that has a call.
 //! 3. [`rewrite`] inserts that code. Each piece in a register becomes a temporary of its own.
+//!
+//! [`pricing`] does the first two at once. A [`Splitter`] makes and prices many plans for one
+//! function, of which only the best need be carried out.
 
+mod estimate;
 mod everywhere;
 mod evict;
 pub(super) mod fold;
 mod place;
 #[cfg(feature = "ilp")]
 mod placement;
+mod plan;
 mod pressure;
 mod pricing;
 mod rewrite;
@@ -29,10 +34,13 @@ use std::cmp::Reverse;
 
 use super::{PassOptions, VCode};
 use crate::regalloc::analysis::live_intervals::LiveIntervals;
-use crate::regalloc::problem::Temp;
+use crate::regalloc::analysis::liveness::{self, Liveness};
+use crate::regalloc::problem::{Location, Temp};
+pub use estimate::Estimate;
 pub use everywhere::{spill_everywhere, spill_prices};
-use place::Placer;
-use pressure::Pressure;
+pub use plan::{SpillPlan, Splitter};
+pub use pricing::Limits as PricingLimits;
+pub use share_constants::share_constants;
 #[cfg(feature = "ilp")]
 pub use {
     place::Choices,
@@ -40,29 +48,23 @@ pub use {
 };
 
 pub fn split(vcode: &mut VCode, options: &PassOptions) {
-    let shared = share_constants::share(vcode, &options.shared_constants);
     let intervals = vcode.intervals();
-    let mut pressure = Pressure::unspilled(vcode, &intervals);
-    let contended = pressure.contended();
-    if contended.is_empty() && shared.is_empty() {
+    let plan = Splitter::new(vcode, &intervals, Vec::new()).by_next_use(options);
+    plan.carry_out(vcode, &intervals, options);
+}
+
+/// Where thousands of values are live through thousands of blocks, sends the least used to memory
+/// for good, so that no later pass has to follow them.
+pub fn spill_overlong(vcode: &mut VCode) {
+    if !liveness::may_exceed_budget(vcode.problem, vcode.temps.len()) {
         return;
     }
-    let mut evicted = match options.pricing_rounds {
-        0 => evict::evict(vcode, &intervals, &mut pressure, &contended),
-        _ => contended,
-    };
-    let resident: Vec<Temp> = shared.into_iter().filter(|temp| !evicted.contains(temp)).collect();
-    evicted.extend(resident);
-    heaviest_first(&intervals, &mut evicted);
-
-    let mut placer = Placer::new(vcode, &intervals, options);
-    let mut actions = vec![Vec::new(); evicted.len()];
-    if let rounds @ 1.. = options.pricing_rounds {
-        pricing::share_out(&mut placer, &mut pressure, &evicted, &mut actions, rounds);
+    let spillable = |temp: &Temp| !vcode.temps[*temp].is_unspillable;
+    let name = |location: Location<Temp>| location.register().filter(spillable);
+    let overlong = Liveness::within_budget(vcode.problem, &vcode.code, name).left_out;
+    if !overlong.is_empty() {
+        spill_everywhere(vcode, &Vec::from_iter(overlong.into_iter().map(|temp| [temp])));
     }
-    placer.place_all(&evicted, &mut pressure, &mut actions);
-    rewrite::rewrite(vcode, &intervals.indexes, actions.concat());
-    vcode.separate_webs();
 }
 
 /// Sorts by how often each is read or written.

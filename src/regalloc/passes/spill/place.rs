@@ -5,6 +5,7 @@
 //! where it becomes held, and a store where it stops being dirty. Those prices make a minimum cut.
 
 use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
 
 use super::fold;
 use super::pressure::{Claim, Pressure};
@@ -45,10 +46,9 @@ struct InsertPoint {
 #[derive(Clone, Copy, Default)]
 struct Availability {
     is_known: bool,
-    /// The price of a register there, if one is to be had.
-    at_use: Option<Cost>,
-    /// The same, all through the gap before it.
-    gap: Option<Cost>,
+    /// Whether a register is to be had there, and all through the gap before it.
+    at_use: bool,
+    gap: bool,
     may_fold: bool,
     /// Whether the gap is a choice of its own even though it is free.
     is_gap_open: bool,
@@ -72,7 +72,6 @@ struct Crossing {
     to: State,
 }
 
-#[cfg(feature = "ilp")]
 impl Choices {
     /// For each use: whether the value is held there, and in the gap before it.
     pub fn holdings(&self) -> impl Iterator<Item = [Choice; 2]> {
@@ -80,26 +79,19 @@ impl Choices {
     }
 }
 
-pub struct Placer<'a> {
-    vcode: &'a VCode<'a>,
-    intervals: &'a LiveIntervals,
+/// Where code can go, and what that entails.
+pub struct Layout {
     bundles: EdgeBundles,
     /// By source: the edges that are within no bundle, and so can have code of their own.
-    critical: SecondaryMap<Block, Vec<Edge>>,
+    critical: SecondaryMap<Block, SmallVec<[Edge; 2]>>,
     /// The blocks that llc would remove if nothing were put in them.
     is_bare: SecondaryMap<Block, bool>,
     /// The blocks that run under an exclusive load's reservation, at least in part.
     is_exclusive: SecondaryMap<Block, bool>,
-    options: &'a PassOptions,
-    available: SecondaryMap<UsePos, Availability>,
-    network: Network,
-    /// These describe the value at hand.
-    choices: Choices,
-    at_bundle: SecondaryMap<EdgeBundle, Option<State>>,
 }
 
-impl<'a> Placer<'a> {
-    pub fn new(vcode: &'a VCode, intervals: &'a LiveIntervals, options: &'a PassOptions) -> Self {
+impl Layout {
+    pub fn of(vcode: &VCode) -> Self {
         let problem = vcode.problem;
         // Code for an edge that is not critical goes as well at one of its ends.
         let bundles = EdgeBundles::of(problem, |edge| {
@@ -107,7 +99,7 @@ impl<'a> Placer<'a> {
                 || problem.blocks[edge.from].successors.len() == 1
                 || problem.blocks[edge.to].predecessors.len() == 1
         });
-        let mut critical: SecondaryMap<Block, Vec<Edge>> = SecondaryMap::new();
+        let mut critical: SecondaryMap<Block, SmallVec<[Edge; 2]>> = SecondaryMap::new();
         for (edge, data) in &problem.edges {
             if bundles.exit(data.from) != bundles.entry(data.to) {
                 critical[data.from].push(edge);
@@ -120,17 +112,37 @@ impl<'a> Placer<'a> {
                 && block != problem.entry()
                 && steps.iter().all(|step| step.is_terminator(problem));
         }
+        Self { bundles, critical, is_bare, is_exclusive }
+    }
+}
+
+pub struct Placer<'a> {
+    pub vcode: &'a VCode<'a>,
+    pub intervals: &'a LiveIntervals,
+    layout: &'a Layout,
+    options: &'a PassOptions,
+    available: SecondaryMap<UsePos, Availability>,
+    network: Network,
+    /// These describe the value at hand.
+    choices: Choices,
+    at_bundle: SecondaryMap<EdgeBundle, Option<State>>,
+}
+
+impl<'a> Placer<'a> {
+    pub fn new(
+        vcode: &'a VCode,
+        intervals: &'a LiveIntervals,
+        layout: &'a Layout,
+        options: &'a PassOptions,
+    ) -> Self {
         Self {
             vcode,
             intervals,
-            bundles,
-            critical,
-            is_bare,
-            is_exclusive,
+            layout,
             options,
             network: Network::default(),
             choices: Choices::default(),
-            available: SecondaryMap::new(),
+            available: SecondaryMap::with_capacity(intervals.uses.len()),
             at_bundle: SecondaryMap::new(),
         }
     }
@@ -154,7 +166,6 @@ impl<'a> Placer<'a> {
 
     /// The choices of `temp` with no price on registers. `full` is the pressure with nothing
     /// spilled, and any of `group` may give up its memory operands.
-    #[cfg(feature = "ilp")]
     pub fn formulate_freely(
         &mut self,
         temp: Temp,
@@ -166,11 +177,11 @@ impl<'a> Placer<'a> {
             let (data, gap) = (&self.intervals[pos], self.intervals.gap_to(pos));
             self.available[pos] = Availability {
                 is_known: false,
-                at_use: (!pressure.is_barred(temp, self.intervals.points(pos))).then_some(0),
-                gap: (data.kind.arrives() && !pressure.is_barred(temp, gap)).then_some(0),
+                at_use: !pressure.is_barred(temp, self.intervals.points(pos)),
+                gap: data.kind.arrives() && !pressure.is_barred(temp, gap),
                 may_fold: !data.kind.is_boundary()
                     && pressure.folded[data.at].is_none_or(|t| group.contains(&t)),
-                is_gap_open: full.price_before(pos).is_none(),
+                is_gap_open: !full.has_room_before(pos),
             };
         }
         self.formulate(temp);
@@ -184,7 +195,7 @@ impl<'a> Placer<'a> {
         self.choices.gaps.clear();
         self.choices.crossings.clear();
         let boundaries = intervals.uses_of(temp).filter(|&pos| intervals[pos].kind.is_boundary());
-        for pos in boundaries.clone().filter(|&pos| self.available[pos].at_use.is_none()) {
+        for pos in boundaries.clone().filter(|&pos| !self.available[pos].at_use) {
             let bundle = self.bundle(pos);
             self.at_bundle[bundle] = Some(State::IN_MEMORY);
         }
@@ -200,30 +211,25 @@ impl<'a> Placer<'a> {
         }
     }
 
-    /// Returns whether `temp` might now be placed better: what it uses has become dearer, or what
-    /// it does without cheaper. A free register that it has lost, it was not using.
+    /// Returns whether `temp` might now be placed better: whether something that it did
+    /// without has come free. A register that it has lost, it was not using.
     fn refresh(&mut self, temp: Temp, pressure: &Pressure) -> bool {
         let mut has_changed = false;
         for pos in self.intervals.uses_of(temp) {
             let data = &self.intervals[pos];
             let new = Availability {
                 is_known: true,
-                at_use: pressure.price_at(pos),
-                gap: data.kind.arrives().then(|| pressure.price_before(pos)).flatten(),
+                at_use: pressure.has_room_at(pos),
+                gap: data.kind.arrives() && pressure.has_room_before(pos),
                 may_fold: !data.kind.is_boundary()
                     && pressure.folded[data.at].is_none_or(|t| t == temp),
                 is_gap_open: false,
             };
             let old = std::mem::replace(&mut self.available[pos], new);
-            let matters = |old: Option<Cost>, new: Option<Cost>, use_of_it: Claim| {
-                let is_dearer = new.unwrap_or(Cost::MAX) > old.unwrap_or(Cost::MAX);
-                old != new
-                    && (old, new) != (Some(0), None)
-                    && is_dearer == (pressure.claim_of(pos) >= use_of_it)
-            };
+            let claim = pressure.claim_of(pos);
             has_changed |= !old.is_known
-                || matters(old.at_use, new.at_use, Claim::AtUse)
-                || matters(old.gap, new.gap, Claim::Segment)
+                || (new.at_use && !old.at_use && claim < Claim::AtUse)
+                || (new.gap && !old.gap && claim < Claim::Segment)
                 || (new.may_fold && !old.may_fold);
         }
         has_changed
@@ -231,27 +237,26 @@ impl<'a> Placer<'a> {
 
     fn bundle(&self, pos: UsePos) -> EdgeBundle {
         match self.intervals[pos].kind {
-            UseKind::Entry => self.bundles.entry(self.intervals.block(pos)),
-            _ => self.bundles.exit(self.intervals.block(pos)),
+            UseKind::Entry => self.layout.bundles.entry(self.intervals.block(pos)),
+            _ => self.layout.bundles.exit(self.intervals.block(pos)),
         }
     }
 
     fn visit(&mut self, pos: UsePos) {
         let data = self.intervals[pos];
         let state = self.state_at(pos);
-        let Availability { at_use, gap, is_gap_open, .. } = self.available[pos];
-        self.network.charge(state.held, Choice::NO, at_use.unwrap_or(0));
+        let Availability { gap, is_gap_open, .. } = self.available[pos];
         let mut between = State::IN_MEMORY;
         if let Some(&left) = self.choices.states.last().filter(|_| data.kind.arrives()) {
             let block = self.intervals.block(pos);
-            let (frequency, jumps) = (self.frequency(block), self.is_bare[block]);
-            let place = InsertPoint { frequency, jumps, is_exclusive: self.is_exclusive[block] };
-            if let Some(price) = gap.filter(|&price| price > 0 || is_gap_open) {
+            let (frequency, jumps) = (self.frequency(block), self.layout.is_bare[block]);
+            let place =
+                InsertPoint { frequency, jumps, is_exclusive: self.layout.is_exclusive[block] };
+            if gap && is_gap_open {
                 let held = self.network.choice();
-                self.network.charge(held, Choice::NO, price);
                 between = self.state(data.temp, held);
             }
-            if gap == Some(0) && !is_gap_open {
+            if gap && !is_gap_open {
                 between = left;
             } else {
                 self.charge(data.temp, left, between, place);
@@ -285,7 +290,7 @@ impl<'a> Placer<'a> {
         let Availability { at_use, may_fold, .. } = self.available[pos];
         let held = match fold_price(self.vcode, self.intervals, pos).filter(|_| may_fold) {
             None => Choice::YES,
-            Some(_) if at_use.is_none() => Choice::NO,
+            Some(_) if !at_use => Choice::NO,
             Some(price) => {
                 let held = self.network.choice();
                 let frequency = self.frequency(self.intervals.block(pos));
@@ -334,11 +339,11 @@ impl<'a> Placer<'a> {
     fn cross_critical_edges(&mut self, exit: UsePos) {
         let (intervals, temp) = (self.intervals, self.intervals[exit].temp);
         let block = intervals.block(exit);
-        for index in 0..self.critical[block].len() {
-            let edge = self.critical[block][index];
+        for index in 0..self.layout.critical[block].len() {
+            let edge = self.layout.critical[block][index];
             let data = &self.vcode.problem.edges[edge];
-            let from = self.at_bundle[self.bundles.exit(block)];
-            let to = self.at_bundle[self.bundles.entry(data.to)];
+            let from = self.at_bundle[self.layout.bundles.exit(block)];
+            let to = self.at_bundle[self.layout.bundles.entry(data.to)];
             let is_live = intervals.find(intervals.entries(data.to), temp).is_some();
             if let Some((from, to)) = from.zip(to).filter(|_| is_live) {
                 let (frequency, is_exclusive) = (data.frequency, data.exclusive);

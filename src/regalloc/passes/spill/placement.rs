@@ -1,9 +1,10 @@
 //! A finished placement of every contended value, opened for a solver to change.
 
-use super::place::{Choices, Placer, fold_price};
+use super::evict::{Foresight, evict};
+use super::place::{Choices, Layout, Placer, fold_price};
 use super::pressure::Pressure;
 use super::rewrite::{Action, Effect, Place, rewrite};
-use super::{evict, fold, heaviest_first};
+use super::{fold, heaviest_first};
 use crate::regalloc::analysis::live_intervals::LiveIntervals;
 use crate::regalloc::analysis::min_cut::{Choice, Network};
 use crate::regalloc::analysis::slot_indexes::ProgramPoint;
@@ -33,9 +34,10 @@ pub fn split_refining(
     let intervals = vcode.intervals();
     let full = Pressure::unspilled(vcode, &intervals);
     let (mut pressure, mut temps) = (full.clone(), full.contended());
-    evict::evict(vcode, &intervals, &mut pressure, &temps);
+    evict(vcode, &intervals, &Foresight::of(vcode, &intervals), &mut pressure, &temps);
     heaviest_first(&intervals, &mut temps);
-    let mut placer = Placer::new(vcode, &intervals, options);
+    let layout = Layout::of(vcode);
+    let mut placer = Placer::new(vcode, &intervals, &layout, options);
     let mut actions = vec![Vec::new(); temps.len()];
     placer.place_all(&temps, &mut pressure, &mut actions);
     let mut placement =

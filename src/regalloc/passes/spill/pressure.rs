@@ -7,16 +7,9 @@ use cranelift_entity::SecondaryMap;
 use crate::regalloc::analysis::live_intervals::{LiveIntervals, UsePos};
 use crate::regalloc::analysis::preserved::PreservedRegs;
 use crate::regalloc::analysis::slot_indexes::{ProgramPoint, SlotIndex};
-use crate::regalloc::cost::Cost;
+use crate::regalloc::frame;
 use crate::regalloc::passes::VCode;
-use crate::regalloc::problem::{Class, Footprint, Temp};
-
-/// Under pricing, a point's price starts at one part in `FIRST_PRICE` of its frequency, which is
-/// less than spilling outside a loop would cost. It stops at a multiple that any value would shun.
-const FIRST_PRICE: Cost = 256;
-const HIGHEST_PRICE: Cost = 64;
-/// Each round adds this many times the price, divided by the number of rounds.
-const TOTAL_RISE: Cost = 16;
+use crate::regalloc::problem::{Block, Class, Footprint, Temp, UnitSet};
 
 /// How much of the way to a use its value is in a register.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,8 +31,6 @@ pub struct Pressure<'a> {
     /// By class, sorted: the calls that keep some of its bank, but not at the width of this class.
     barriers: SecondaryMap<Class, Vec<ProgramPoint>>,
     has_barriers: bool,
-    /// Like `free`: what it costs to stay at a full point. Empty except during pricing.
-    prices: Vec<Vec<Cost>>,
     claims: SecondaryMap<UsePos, Claim>,
     /// An instruction has one memory operand at most. This is who has it.
     pub folded: SecondaryMap<SlotIndex, Option<Temp>>,
@@ -65,6 +56,8 @@ impl<'a> Pressure<'a> {
                 claimed += *free;
                 *free = (bank - reserved).len() as i32 - claimed;
             }
+            // The point past the end, at which the last segments stop.
+            free.last_mut().into_iter().for_each(|free| *free = 0);
         }
         let barriers = barriers(vcode, intervals);
         Self {
@@ -73,7 +66,6 @@ impl<'a> Pressure<'a> {
             free,
             has_barriers: barriers.values().any(|points| !points.is_empty()),
             barriers,
-            prices: Vec::new(),
             claims: SecondaryMap::with_capacity(intervals.uses.len()),
             folded: SecondaryMap::new(),
         }
@@ -118,54 +110,66 @@ impl<'a> Pressure<'a> {
         self.free[bank][point as usize]
     }
 
-    /// What `pos` itself must pay for a register, beyond its claim. `None` if none is to be had.
-    pub fn price_at(&self, pos: UsePos) -> Option<Cost> {
-        self.price(pos, self.intervals.points(pos), self.claims[pos] >= Claim::AtUse)
+    /// By point. Empty if nothing is of that bank.
+    pub fn free_in(&self, bank: usize) -> &[i32] {
+        &self.free[bank]
+    }
+
+    /// Whether `pos` itself has a register, or can have one.
+    pub fn has_room_at(&self, pos: UsePos) -> bool {
+        self.has_room(pos, self.intervals.points(pos), self.claims[pos] >= Claim::AtUse)
     }
 
     /// The same for the gap that leads to `pos`.
-    pub fn price_before(&self, pos: UsePos) -> Option<Cost> {
-        self.price(pos, self.intervals.gap_to(pos), self.claims[pos] == Claim::Segment)
+    pub fn has_room_before(&self, pos: UsePos) -> bool {
+        self.has_room(pos, self.intervals.gap_to(pos), self.claims[pos] == Claim::Segment)
     }
 
-    fn price(&self, pos: UsePos, points: Range<ProgramPoint>, is_claimed: bool) -> Option<Cost> {
+    fn has_room(&self, pos: UsePos, points: Range<ProgramPoint>, is_claimed: bool) -> bool {
         let temp = self.intervals[pos].temp;
         let Footprint { bank, areas, .. } = self.vcode.footprint(temp);
         let needed = if is_claimed { 0 } else { areas };
-        let range = points.start as usize..points.end as usize;
-        let mut free = self.free[bank][range.clone()].iter();
-        let price = match self.prices.get(bank) {
-            None => free.all(|&free| free >= needed).then_some(0),
-            Some(prices) => {
-                let due = |(&free, &price)| if free < needed { price } else { 0 };
-                Some(free.zip(&prices[range]).map(due).sum())
-            }
-        };
-        price.filter(|_| !self.is_barred(temp, points))
+        let free = &self.free[bank][points.start as usize..points.end as usize];
+        free.iter().all(|&free| free >= needed) && !self.is_barred(temp, points)
     }
 
-    /// Starts the next of `rounds` of pricing. Returns whether any price rose.
-    pub fn raise_prices(&mut self, rounds: u32) -> bool {
-        self.prices.resize(self.free.len(), Vec::new());
-        let mut has_risen = false;
-        for (free, prices) in self.free.iter().zip(&mut self.prices) {
-            prices.resize(free.len(), 0);
-            for (at, data) in self.intervals.indexes.all.iter().filter(|_| !free.is_empty()) {
-                for point in at.before() as usize..=at.after() as usize {
-                    let price = &mut prices[point];
-                    if free[point] < 0 && *price < HIGHEST_PRICE * data.frequency {
-                        let least = data.frequency / FIRST_PRICE + 1;
-                        *price += *price * TOTAL_RISE / Cost::from(rounds) + least;
-                        has_risen = true;
+    /// Takes registers away from all values, block by block.
+    pub fn withhold(&mut self, withheld: &SecondaryMap<Block, UnitSet>) {
+        let (machine, indexes) = (&self.vcode.problem.machine, &self.intervals.indexes);
+        for (block, &units) in withheld.iter() {
+            let areas = machine.areas.of_units(units & machine.allocatable_units());
+            for (free, &bank) in self.free.iter_mut().zip(&machine.areas.banks) {
+                if areas.overlaps(bank) && !free.is_empty() {
+                    for point in indexes.points(block) {
+                        free[point] -= ((areas & bank) - indexes.reserved[point]).len() as i32;
                     }
                 }
             }
         }
-        has_risen
     }
 
-    pub fn drop_prices(&mut self) {
-        self.prices.clear();
+    /// By bank: how many more callee-saved areas the claims need than the input writes.
+    pub fn saves(&self, withheld: &SecondaryMap<Block, UnitSet>) -> Vec<usize> {
+        let (problem, indexes) = (self.vcode.problem, &self.intervals.indexes);
+        let avoidable = frame::avoidable_saves(problem) & problem.machine.allocatable_units();
+        let mut needs = vec![0; self.free.len()];
+        for block in problem.blocks.keys() {
+            let spare = problem.machine.areas.of_units(avoidable - withheld[block]);
+            let banks = self.free.iter().zip(&problem.machine.areas.banks);
+            for ((free, &bank), need) in banks.zip(&mut needs) {
+                let (spare, count) = (spare & bank, (spare & bank).len() as i32);
+                if count == 0 || free.is_empty() {
+                    continue;
+                }
+                for point in indexes.points(block) {
+                    if count - free[point] > *need {
+                        let open = (spare - indexes.reserved[point]).len() as i32;
+                        *need = (*need).max(open - free[point].max(0));
+                    }
+                }
+            }
+        }
+        needs.into_iter().map(|need| need as usize).collect()
     }
 
     /// Gives back all that `temps` have claimed, in time that does not depend on their lengths.

@@ -10,7 +10,7 @@ use crate::regalloc::passes::VCode;
 use crate::regalloc::problem::{Access, Location, Remat, Step, Temp};
 
 /// Returns the joined temporaries, each of which must then be placed.
-pub fn share(vcode: &mut VCode, remats: &[Remat]) -> Vec<Temp> {
+pub fn share_constants(vcode: &mut VCode, remats: &[Remat]) -> Vec<Temp> {
     if remats.is_empty() {
         return Vec::new();
     }

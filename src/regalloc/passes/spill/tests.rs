@@ -1,20 +1,21 @@
+use super::pressure::Pressure;
 use super::*;
-use crate::regalloc::problem::Location;
-use crate::regalloc::testing::Builder;
+use crate::regalloc::problem::{Location, Remat};
+use crate::regalloc::testing::{Builder, priced};
 
-fn after_split(f: &Builder, options: &PassOptions) -> String {
-    let mut vcode = VCode::new(&f.problem, options);
-    split(&mut vcode, options);
+fn by_next_use(f: &Builder) -> String {
+    let mut vcode = VCode::new(&f.problem);
+    split(&mut vcode, &PassOptions::default());
     f.show_virtual(&vcode)
 }
 
-fn by_next_use(f: &Builder) -> String {
-    after_split(f, &PassOptions::default())
+fn by_price(f: &Builder, shared: &[Remat]) -> String {
+    f.show_virtual(&priced(&f.problem, shared))
 }
 
 /// Spills the variables with these numbers as one group.
 fn everywhere(f: &Builder, group: &[u32]) -> String {
-    let mut vcode = VCode::new(&f.problem, &PassOptions::default());
+    let mut vcode = VCode::new(&f.problem);
     spill_everywhere(&mut vcode, &[group.iter().copied().map(Temp::from_u32).collect()]);
     f.show_virtual(&vcode)
 }
@@ -70,7 +71,7 @@ fn an_operand_folds_where_it_stands_or_by_commuting() {
 #[test]
 fn an_instruction_takes_one_memory_operand() {
     let f = comparison(true);
-    let mut vcode = VCode::new(&f.problem, &PassOptions::default());
+    let mut vcode = VCode::new(&f.problem);
     let mut step = vcode.code.steps().next().unwrap().clone();
     let folds = [1, 0].map(Temp::from_u32).map(|temp| {
         let memory: Location<Temp> = vcode.spill_location(temp);
@@ -91,7 +92,7 @@ fn three_values(registers: usize, order: [usize; 3]) -> Builder {
 #[test]
 fn pressure_is_too_high_only_where_more_is_live_than_fits() {
     let f = three_values(2, [2, 1, 0]);
-    let vcode = VCode::new(&f.problem, &PassOptions::default());
+    let vcode = VCode::new(&f.problem);
     let intervals = vcode.intervals();
     let pressure = Pressure::unspilled(&vcode, &intervals);
     let free = intervals.indexes.of_block(f.problem.entry()).map(|at| pressure.free(0, at.after()));
@@ -156,8 +157,7 @@ fn pricing_evicts_the_cheaper_value_although_it_is_read_sooner() {
     f.op(&[], &[far]);
     f.edges(&[(0, 1), (1, 1)]);
     assert_eq!(by_next_use(&f), "0 v0 | 1 v1; wide s0 v1; 2 v2; 3 v0; wide v1 s0; 4 v1");
-    let options = PassOptions { pricing_rounds: 20, ..PassOptions::default() };
-    assert_eq!(after_split(&f, &options), "0 v0; wide s0 v0 | 1 v1; 2 v2; wide v0 s0; 3 v0; 4 v1");
+    assert_eq!(by_price(&f, &[]), "0 v0; wide s0 v0 | 1 v1; 2 v2; wide v0 s0; 3 v0; 4 v1");
 }
 
 #[test]
@@ -171,6 +171,5 @@ fn a_shared_constant_is_computed_once_before_its_loop() {
         f.op(&[], &[var]);
     }
     f.edges(&[(0, 1), (1, 1)]);
-    let options = PassOptions { shared_constants: vec![remat], ..PassOptions::default() };
-    assert_eq!(after_split(&f, &options), "0 | 2 v0; 4 v0 | 0>1: wide v0 c0");
+    assert_eq!(by_price(&f, &[remat]), "0 | 2 v0; 4 v0 | 0>1: wide v0 c0");
 }

@@ -1,7 +1,6 @@
 use super::colourability::Colourability;
 use super::*;
 use crate::regalloc::cost::Overhead;
-use crate::regalloc::passes::PassOptions;
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::problem::{Access, InstKind, Problem};
 use crate::regalloc::testing::Builder;
@@ -11,7 +10,7 @@ fn t(number: u32) -> Temp {
 }
 
 fn vcode(f: &Builder) -> VCode<'_> {
-    VCode::new(&f.problem, &PassOptions::default())
+    VCode::new(&f.problem)
 }
 
 fn graph(f: &Builder) -> Graph {

@@ -1,7 +1,5 @@
 //! From an instruction's operands and what is live to its [`LocalProblem`](super::LocalProblem).
 
-use smallvec::SmallVec;
-
 use super::{Held, LocalRange, Span, Walker};
 use crate::regalloc::analysis::live_intervals::{UseData, UseKind};
 use crate::regalloc::analysis::slot_indexes::SlotIndex;
@@ -19,38 +17,40 @@ pub(super) struct Constraint {
 }
 
 impl Walker<'_, '_> {
-    /// `fixed` is what is live before and after. An instruction that `is_bound` ends in a rigid
-    /// bundle.
-    pub(super) fn lay_out(&mut self, at: SlotIndex, fixed: [UnitSet; 2], is_bound: bool) {
+    /// Starts a local problem with only what the instruction names. `fixed` is what is live before
+    /// and after.
+    pub(super) fn lay_out_operands(&mut self, at: SlotIndex, fixed: [UnitSet; 2]) {
         let (intervals, machine) = (self.intervals, self.local.machine);
         let allocatable = machine.allocatable_units();
-        let (mut written, mut clobbers) = (UnitSet::EMPTY, false);
-        for data in self.insts(at) {
-            written |= data.fixed_writes(machine);
-            clobbers |= data.clobbers.is_some();
-        }
+        let written: UnitSet = self.insts(at).map(|data| data.fixed_writes(machine)).sum();
         self.local.fixed = [fixed[0] & allocatable, (fixed[1] | written) & allocatable];
-        let is_unconstrained = !clobbers && self.local.fixed == [UnitSet::EMPTY; 2];
-        self.local.at = at;
+        (self.local.at, self.local.is_whole) = (at, false);
         self.local.ranges.clear();
         self.local.spilled.clear();
+        intervals.mentions(at).iter().for_each(|&pos| self.add_operand(&intervals[pos]));
+    }
 
-        let mentions: SmallVec<[_; 4]> =
-            intervals.mentions(at).iter().map(|&pos| &intervals[pos]).collect();
+    /// Adds all else that is in a register. An instruction that `is_bound` ends in a rigid bundle.
+    pub(super) fn add_bystanders(&mut self, at: SlotIndex, is_bound: bool) {
+        let is_unconstrained = self.local.fixed == [UnitSet::EMPTY; 2]
+            && self.insts(at).all(|data| data.clobbers.is_none());
+        let operands = self.local.ranges.len();
+        self.local.clear_places();
         for index in 0..self.held.len() {
             let Held { temp, reg } = self.held[index];
-            if mentions.iter().all(|data| data.temp != temp) {
+            if self.local.ranges[..operands].iter().all(|range| range.temp != temp) {
                 let class = self.vcode.class(temp);
                 let allowed = match is_unconstrained {
-                    true => machine.all(class),
+                    true => self.local.machine.all(class),
                     false => self.preserved_across(at, temp, Some(reg)),
                 };
                 self.local.ranges.push(live_through(temp, class, allowed, Some(reg)));
             }
         }
-        mentions.into_iter().for_each(|pos| self.add_operand(pos));
+        self.local.ranges.rotate_left(operands);
+        self.local.is_whole = true;
         if is_bound {
-            self.bind_ranges(intervals.indexes.all[at].block);
+            self.bind_ranges(self.intervals.indexes.all[at].block);
         }
     }
 

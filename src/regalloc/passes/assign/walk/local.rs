@@ -76,12 +76,20 @@ pub struct LocalProblem<'a> {
     pub fixed: [UnitSet; 2],
     /// The values that leave these registers for memory.
     pub spilled: Vec<Held>,
+    /// Whether it has every value that is in a register, and not just the operands.
+    pub(super) is_whole: bool,
 }
 
 impl<'a> LocalProblem<'a> {
     pub fn new(machine: &'a Machine) -> Self {
         let at = SlotIndex::from_u32(0);
-        Self { machine, at, ranges: Vec::new(), fixed: [UnitSet::EMPTY; 2], spilled: Vec::new() }
+        let (ranges, fixed, spilled) = Default::default();
+        Self { machine, at, ranges, fixed, spilled, is_whole: true }
+    }
+
+    /// Whether the solution says where `temp` is afterwards, if anywhere.
+    pub(super) fn decides(&self, temp: Temp) -> bool {
+        self.is_whole || self.ranges.iter().any(|range| range.temp == temp)
     }
 
     pub fn clear_places(&mut self) {

@@ -11,6 +11,7 @@
 //! needed. Without splitting, this is all the spilling there is.
 
 mod boundaries;
+mod bystanders;
 mod layout;
 mod local;
 mod policy;
@@ -24,7 +25,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::parallel_move::{self, Transfer};
-use super::recolour::{Segments, recolour};
+use super::recolour::Segments;
 use crate::regalloc::analysis::live_intervals::{LiveIntervals, UsePos};
 use crate::regalloc::analysis::preserved::PreservedRegs;
 use crate::regalloc::analysis::slot_indexes::SlotIndex;
@@ -35,25 +36,12 @@ use crate::regalloc::problem::{
 };
 use boundaries::RigidBundles;
 pub use local::{LocalProblem, LocalRange, Span};
-pub use policy::{LiveIn, Policy};
+pub use policy::{ByPreference, LiveIn, Policy};
 pub use preferences::Preferences;
 use stores::{Write, Writes};
 use trace::Trace;
 
-/// The [`Policy`] that gives each new value the free register that it prefers, and moves live
-/// values only if that fails.
-pub fn by_preference(local: &mut LocalProblem, preferences: &mut Preferences) -> bool {
-    local.colour(|local, index, free| local.preferred(index, free, preferences))
-        || local.permute(preferences)
-}
-
 pub fn walk(mut vcode: VCode, options: &PassOptions, policy: &mut dyn Policy) -> AllocResult {
-    let (machine, sweeps) = (&vcode.problem.machine, options.recolour_sweeps);
-    if sweeps > 0 {
-        return walk_recolouring(vcode, false, policy, |segments, usable| {
-            recolour(machine, segments, usable, sweeps)
-        });
-    }
     let intervals = vcode.intervals();
     walk_with(&mut vcode, &intervals, options, policy)
 }
@@ -70,24 +58,35 @@ pub fn walk_with(
     walk_once(vcode, intervals, role, policy)
 }
 
-/// Walks twice. In between, `recolour` may give the first walk's segments other registers, within
-/// the areas that it is given. With `splits_freely`, every segment ends at each constrained
-/// instruction.
-pub fn walk_recolouring(
-    mut vcode: VCode,
-    splits_freely: bool,
-    policy: &mut dyn Policy,
-    recolour: impl FnOnce(&mut Segments, AreaSet),
-) -> AllocResult {
-    let (problem, intervals) = (vcode.problem, vcode.intervals());
-    let mut trace = Trace::default();
-    trace.splits_freely = splits_freely;
-    walk_once(&mut vcode, &intervals, Role::Recording(&mut trace), policy)?;
-    let areas = &problem.machine.areas;
-    let used = areas.of_registers(trace.segments.values().map(|segment| segment.reg));
-    let free = areas.of_units(problem.machine.allocatable_units() - problem.callee_saved_units());
-    recolour(&mut trace.segments, used | free);
-    walk_once(&mut vcode, &intervals, Role::Replaying(&trace), policy)
+/// A walk [by preference](ByPreference) that can be made again, once its segments have other
+/// registers.
+pub struct Recording<'a> {
+    pub vcode: VCode<'a>,
+    intervals: LiveIntervals,
+    trace: Trace,
+}
+
+impl<'a> Recording<'a> {
+    pub fn of(mut vcode: VCode<'a>) -> AllocResult<(Self, Allocation)> {
+        let (intervals, mut trace) = (vcode.intervals(), Trace::default());
+        let role = Role::Recording(&mut trace);
+        let allocation = walk_once(&mut vcode, &intervals, role, &mut ByPreference)?;
+        Ok((Self { vcode, intervals, trace }, allocation))
+    }
+
+    /// The segments, and the areas that they may have without another register being saved.
+    pub fn segments(&mut self) -> (&mut Segments, AreaSet) {
+        let problem = self.vcode.problem;
+        let (areas, segments) = (&problem.machine.areas, &mut self.trace.segments);
+        let used = areas.of_registers(segments.values().map(|segment| segment.reg));
+        let free = problem.machine.allocatable_units() - problem.callee_saved_units();
+        (segments, used | areas.of_units(free))
+    }
+
+    pub fn replay(&mut self) -> AllocResult {
+        let role = Role::Replaying(&self.trace);
+        walk_once(&mut self.vcode, &self.intervals, role, &mut ByPreference)
+    }
 }
 
 /// A value in a register.
@@ -123,8 +122,8 @@ fn walk_once<'a>(
         intervals,
         role,
         held: Vec::new(),
-        at_boundary: SecondaryMap::new(),
-        is_walked: SecondaryMap::new(),
+        at_boundary: SecondaryMap::with_capacity(intervals.uses.len()),
+        is_walked: SecondaryMap::with_capacity(problem.blocks.len()),
     };
     for block in order {
         walker.block(block, policy)?;
@@ -175,9 +174,13 @@ impl Walker<'_, '_> {
                 out.extend(self.steps(at).iter().map(|step| self.with_registers(step)));
                 continue;
             }
-            self.lay_out(at, [fixed[0], fixed[1]], is_bound);
-            self.solve(at, policy)?;
-            self.trace(at, is_bound || std::mem::take(&mut may_move));
+            let may_move = is_bound || std::mem::take(&mut may_move);
+            self.lay_out_operands(at, [fixed[0], fixed[1]]);
+            if may_move || !policy.leaves_bystanders() || !self.place_operands(at) {
+                self.add_bystanders(at, is_bound);
+                self.solve(at, policy)?;
+            }
+            self.trace(at, may_move);
             self.emit(at, fixed[0], &mut out);
             if let Role::Spilling(writes) = &mut self.role {
                 let written = self.local.ranges.iter().filter(|range| range.is_written);
@@ -197,8 +200,7 @@ impl Walker<'_, '_> {
     fn trace(&mut self, at: SlotIndex, may_move: bool) {
         let Role::Recording(trace) = &mut self.role else { return };
         let frequency = self.intervals.frequency(at);
-        let is_constrained = !(self.local.fixed[1] - self.local.fixed[0]).is_empty();
-        trace.note(&self.local, frequency, may_move || (trace.splits_freely && is_constrained));
+        trace.note(&self.local, frequency, may_move || Trace::splits_at(&self.local));
         if let [step] = self.intervals.indexes.steps(&self.vcode.code, at) {
             trace.copy(self.vcode, step, at, frequency);
         }
@@ -238,7 +240,7 @@ impl Walker<'_, '_> {
     }
 
     fn solve(&mut self, at: SlotIndex, policy: &mut dyn Policy) -> AllocResult<()> {
-        while !(matches!(self.role, Role::Replaying(trace) if trace.replay(&mut self.local))
+        while !(matches!(self.role, Role::Replaying(trace) if trace.replay(&mut self.local, UnitSet::EMPTY))
             || policy.solve(&mut self.local, &mut self.preferences))
         {
             self.local.clear_places();
@@ -291,11 +293,11 @@ impl Walker<'_, '_> {
             let arriving = self.local.ranges.iter().filter(|range| range.arrives);
             arriving.for_each(|range| add(range.temp, range.placed, range.previous));
             self.local.spilled.iter().for_each(|held| add(held.temp, None, Some(held.reg)));
-            self.sequence(&transfers, fixed, out);
+            self.sequence(&transfers, fixed | self.standing_units(), out);
         }
         let steps = folded.as_ref().map_or(self.steps(at), std::slice::from_ref);
         out.extend(steps.iter().map(|step| self.with_registers(step)));
-        self.held.clear();
+        self.held.retain(|held| !self.local.decides(held.temp));
         for range in &self.local.ranges {
             let reg = range.placed.expect("a solution places every range");
             if range.placed != range.previous {

@@ -19,6 +19,11 @@ pub trait Policy {
     /// Places every range, or returns false.
     fn solve(&mut self, local: &mut LocalProblem, preferences: &mut Preferences) -> bool;
 
+    /// Whether the walk may first try to place the operands by preference, and move nothing else.
+    fn leaves_bystanders(&self) -> bool {
+        false
+    }
+
     fn order(&self, problem: &Problem) -> Vec<Block> {
         BlockOrder::of(problem).blocks
     }
@@ -33,6 +38,20 @@ pub trait Policy {
     /// the likeliest predecessor that has been walked. By default, with `None`, preferences decide.
     fn entry_state(&mut self, _inherited: &dyn Fn() -> Vec<LiveIn>) -> Option<Vec<LiveIn>> {
         None
+    }
+}
+
+/// Gives each new value the free register that it prefers, and moves live values only if that fails.
+pub struct ByPreference;
+
+impl Policy for ByPreference {
+    fn solve(&mut self, local: &mut LocalProblem, preferences: &mut Preferences) -> bool {
+        local.colour(|local, index, free| local.preferred(index, free, preferences))
+            || local.permute(preferences)
+    }
+
+    fn leaves_bystanders(&self) -> bool {
+        true
     }
 }
 

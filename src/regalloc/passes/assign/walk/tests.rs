@@ -1,16 +1,14 @@
 use super::*;
 use crate::regalloc::check::check;
+use crate::regalloc::passes::assign::recolour::{Limits, recolour};
 use crate::regalloc::problem::{InstData, InstKind, RegMask};
 use crate::regalloc::testing::Builder;
 
-fn walked_with(f: &Builder, options: &PassOptions) -> String {
-    let allocation = walk(VCode::new(&f.problem, options), options, &mut by_preference).unwrap();
-    f.show(check(&f.problem, allocation).unwrap().allocation())
-}
-
 /// With no splitting, so that the walk spills for itself.
 fn walked(f: &Builder) -> String {
-    walked_with(f, &PassOptions { without: Passes::SPLITTING, ..PassOptions::default() })
+    let options = PassOptions { without: Passes::SPLITTING, ..PassOptions::default() };
+    let allocation = walk(VCode::new(&f.problem), &options, &mut ByPreference).unwrap();
+    f.show(check(&f.problem, allocation).unwrap().allocation())
 }
 
 #[test]
@@ -84,11 +82,12 @@ fn recolouring_takes_out_a_move_whose_cause_lay_too_far_ahead_for_the_walk() {
         f.copy(to, from);
     }
     confine(f.op(&[], &[d]), &[1]);
-    let moves = |recolour_sweeps| {
-        walked_with(&f, &PassOptions { recolour_sweeps, ..PassOptions::default() })
-    };
-    assert_eq!(moves(0), "0 r0; wide r0 r0; wide r0 r0; wide r0 r0; wide r1 r0; 4 r1");
-    assert_eq!(moves(1), "0 r1; wide r1 r1; wide r1 r1; wide r1 r1; 4 r1");
+    let (mut recording, first) = Recording::of(VCode::new(&f.problem)).unwrap();
+    assert_eq!(f.show(&first), "0 r0; wide r0 r0; wide r0 r0; wide r0 r0; wide r1 r0; 4 r1");
+    let (segments, usable) = recording.segments();
+    assert!(recolour(&f.problem.machine, segments, usable, Limits::sweeps(1)) > 0);
+    let second = recording.replay().unwrap();
+    assert_eq!(f.show(&second), "0 r1; wide r1 r1; wide r1 r1; wide r1 r1; 4 r1");
 }
 
 #[test]

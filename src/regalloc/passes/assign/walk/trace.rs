@@ -36,8 +36,6 @@ type Boundary = Vec<Record>;
 #[derive(Default)]
 pub struct Trace {
     pub segments: Segments,
-    /// Whether values may move wherever a fixed register is taken, even if they need not.
-    pub splits_freely: bool,
     /// Two ticks to an instruction: before and after.
     clock: u32,
     /// The segments that are under way.
@@ -46,6 +44,8 @@ pub struct Trace {
     exits: SecondaryMap<Block, Boundary>,
     ranges: Vec<Record>,
     by_index: SecondaryMap<SlotIndex, Range<u32>>,
+    /// Where the local problem had every value that is in a register.
+    is_whole: SecondaryMap<SlotIndex, bool>,
 }
 
 impl Trace {
@@ -66,13 +66,40 @@ impl Trace {
     }
 
     pub fn leave(&mut self, block: Block) {
+        self.open.iter().for_each(|open| self.segments[open.segment].time.end = self.clock);
         self.exits[block].clone_from(&self.open);
+    }
+
+    /// Whether every segment is to end at the instruction of `local`. Values may move wherever a
+    /// fixed register is taken, even if they need not.
+    pub fn splits_at(local: &LocalProblem) -> bool {
+        !(local.fixed[1] - local.fixed[0]).is_empty()
+    }
+
+    pub fn is_whole(&self, at: SlotIndex) -> bool {
+        self.is_whole[at]
+    }
+
+    /// Confines the segments that `local` leaves standing to the registers that `survive` it.
+    pub fn confine(&mut self, local: &LocalProblem, mut survive: impl FnMut(Class) -> RegMask) {
+        for open in self.open.iter().filter(|open| !local.decides(open.temp)) {
+            let segment = &mut self.segments[open.segment];
+            segment.allowed &= survive(segment.class);
+        }
     }
 
     /// Notes a solved local problem. With `may_move`, even values that stayed put get new segments.
     pub fn note(&mut self, local: &LocalProblem, frequency: Frequency, may_move: bool) {
         let first = self.ranges.len();
-        let mut open = Boundary::with_capacity(local.ranges.len());
+        let mut arriving: SmallVec<[Record; 16]> = SmallVec::new();
+        self.open.retain(|&open| {
+            let is_decided = local.decides(open.temp);
+            if is_decided {
+                self.segments[open.segment].time.end = self.clock;
+                arriving.push(open);
+            }
+            !is_decided
+        });
         // Segments are kept in the order of their starts.
         let is_late = |range: &&LocalRange| range.span == Span::After;
         for range in
@@ -81,7 +108,7 @@ impl Trace {
             let reg = range.placed.expect("a solution places every range");
             let start = self.clock + u32::from(range.span == Span::After);
             let end = self.clock + 1 + u32::from(range.span != Span::Before);
-            let last = find(&self.open, range.temp).filter(|_| range.arrives);
+            let last = find(&arriving, range.temp).filter(|_| range.arrives);
             let segment = match last {
                 Some(segment) if range.previous == Some(reg) && !may_move => {
                     self.segments[segment].time.end = end;
@@ -98,10 +125,10 @@ impl Trace {
             };
             let record = Record { temp: range.temp, span: range.span, segment };
             self.ranges.push(record);
-            open.extend(range.leaves.then_some(record));
+            self.open.extend(range.leaves.then_some(record));
         }
         self.by_index[local.at] = first as u32..self.ranges.len() as u32;
-        self.open = open;
+        self.is_whole[local.at] = local.is_whole;
         self.clock += 2;
     }
 
@@ -131,14 +158,12 @@ impl Trace {
         // A bundle may have thousands of edges. Each boundary is linked to the first instead.
         let mut firsts: FxHashMap<(EdgeBundle, Temp), Segment> = FxHashMap::default();
         for block in problem.blocks.keys() {
-            let ends = [self.entries[block].clone(), self.exits[block].clone()];
-            for (bundle, boundary) in bundles.around(block).into_iter().zip(ends) {
-                for Record { temp, segment, .. } in boundary {
-                    if let Some(first) =
-                        bundle.map(|at| *firsts.entry((at, temp)).or_insert(segment))
-                    {
-                        self.link(segment, Partner::Segment(first), INFINITE);
-                    }
+            for (end, bundle) in bundles.around(block).into_iter().enumerate() {
+                let Some(bundle) = bundle else { continue };
+                for Record { temp, segment, .. } in [&self.entries, &self.exits][end][block].clone()
+                {
+                    let first = *firsts.entry((bundle, temp)).or_insert(segment);
+                    self.link(segment, Partner::Segment(first), INFINITE);
                 }
             }
         }
@@ -183,10 +208,11 @@ impl Trace {
         found.map(|record| self.segments[record.segment].reg)
     }
 
-    /// Places the ranges as recorded. Returns false, with none placed, if that does not solve it.
-    pub fn replay(&self, local: &mut LocalProblem) -> bool {
+    /// Places the ranges as recorded, beside what is `standing`. Returns false, with none placed,
+    /// if that does not solve it.
+    pub fn replay(&self, local: &mut LocalProblem, standing: UnitSet) -> bool {
         let (machine, at) = (local.machine, local.at);
-        let mut taken = [UnitSet::EMPTY; 2];
+        let mut taken = [standing; 2];
         let is_solved = local.ranges.iter_mut().all(|range| {
             let Some(reg) = self.register_at(at, range.temp, range.span) else { return false };
             range.placed = Some(reg);
@@ -221,6 +247,6 @@ impl Trace {
     }
 }
 
-fn find(boundary: &Boundary, temp: Temp) -> Option<Segment> {
+fn find(boundary: &[Record], temp: Temp) -> Option<Segment> {
     boundary.iter().find(|held| held.temp == temp).map(|held| held.segment)
 }

@@ -1,0 +1,98 @@
+//! What a function will cost under a [`SpillPlan`], before any register is chosen.
+
+use super::rewrite::{Action, Effect, Place};
+use super::{SpillPlan, Splitter};
+use crate::regalloc::analysis::live_intervals::UseKind;
+use crate::regalloc::cost::{self, Cost, Overhead, Tally};
+use crate::regalloc::passes::{PassOptions, VCode};
+use crate::regalloc::problem::{InstKind, Site, Step};
+
+#[derive(Clone)]
+pub struct Estimate {
+    /// Of the moves, it has only one for each saved register: a value seldom arrives in that, while
+    /// a store takes it from wherever it is.
+    pub total: Tally,
+    pub without_moves: Cost,
+    /// The part that is the plan's loads, stores and memory operands.
+    pub spill_code: Cost,
+}
+
+impl Estimate {
+    pub fn of(splitter: &Splitter, plan: &SpillPlan, options: &PassOptions) -> Self {
+        let (vcode, problem) = (splitter.vcode, splitter.vcode.problem);
+        let (mut total, mut spill_code) = (constants(vcode), 0);
+        let mut prologue_frequency = options.prologue_frequency;
+        for action in &plan.actions {
+            let site = match action.place {
+                Place::At(at) => Site::Block(splitter.intervals.indexes.all[at].block),
+                Place::Edge(edge) => Site::Edge(edge),
+            };
+            let frequency = site.frequency(problem);
+            for &overhead in overheads(splitter, action) {
+                if action.effect == Effect::Delete {
+                    total.remove(overhead, frequency);
+                } else {
+                    total.add(overhead, frequency);
+                    spill_code += overhead.at(frequency);
+                }
+            }
+            if let Site::Edge(_) = site {
+                total.add(Overhead::Jump, frequency);
+            }
+            if options.is_frameless[site.block(problem)] && vcode.constant(action.temp).is_none() {
+                prologue_frequency = None;
+            }
+        }
+        let frequency = prologue_frequency.unwrap_or(problem.entry_frequency());
+        let saves: usize = plan.saves.iter().sum();
+        let written = problem.fixed_writes();
+        let units = problem.frame.callee_saved.iter().map(|&reg| problem.machine.units(reg));
+        total
+            .add_prologue(saves + units.filter(|units| units.overlaps(written)).count(), frequency);
+        let without_moves = total.cost;
+        (0..saves).for_each(|_| total.add(Overhead::Move, frequency));
+        Self { total, without_moves, spill_code }
+    }
+}
+
+/// What computing the constants costs before any is moved.
+fn constants(vcode: &VCode) -> Tally {
+    let (problem, mut tally) = (vcode.problem, Tally::default());
+    for (block, steps) in &vcode.code.blocks {
+        let remats = steps.iter().filter_map(|step| match *step {
+            Step::Recompute { remat, .. } => Some(remat),
+            _ => match problem.insts[step.inst()?].kind {
+                InstKind::Constant(remat) => Some(remat),
+                _ => None,
+            },
+        });
+        for &overhead in remats.flat_map(|remat| cost::recomputation(problem, remat)) {
+            tally.add(overhead, problem.blocks[block].frequency);
+        }
+    }
+    tally
+}
+
+/// What `action` adds, or takes away if it deletes.
+fn overheads(splitter: &Splitter, &Action { place, effect, temp }: &Action) -> &'static [Overhead] {
+    let (vcode, intervals) = (splitter.vcode, splitter.intervals);
+    let load = match vcode.constant(temp) {
+        Some(remat) => cost::recomputation(vcode.problem, remat),
+        None => &[Overhead::Reload],
+    };
+    match (effect, place) {
+        (Effect::Fold, Place::At(at)) => {
+            let mut uses = intervals.mentions(at).iter().map(|&pos| &intervals[pos]);
+            let kind = uses.find(|data| data.temp == temp).map(|data| data.kind);
+            // A copy becomes the load or the store.
+            match (kind, vcode.copy_ends(&intervals.indexes.steps(&vcode.code, at)[0])) {
+                (Some(UseKind::Read), Some(_)) => load,
+                (_, Some(_)) => &[Overhead::Spill],
+                (Some(UseKind::ReadWrite), None) => &[Overhead::FoldedAccess; 2],
+                (_, None) => &[Overhead::FoldedAccess],
+            }
+        }
+        (Effect::StoreBefore | Effect::StoreAfter, _) => &[Overhead::Spill],
+        _ => load,
+    }
+}

@@ -12,7 +12,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 use regatta_bench::{
     Builder, Compiled, Contender, FrontEnd, Level, Measurement, Program, Regatta, Results,
-    Toolchain, Workload, static_table, time_table, weighted_table,
+    Toolchain, Workload, exit_code, static_table, time_table, weighted_table,
 };
 
 const DEFAULT_ALLOCATOR: &str = "Regatta's default allocator";
@@ -74,11 +74,7 @@ fn main() -> ExitCode {
     } else {
         benchmark(&options)
     };
-    let problems = outcome.unwrap_or_else(|error| vec![error]);
-    for problem in &problems {
-        eprintln!("\nerror: {problem:#}");
-    }
-    if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    exit_code(outcome)
 }
 
 /// Prints a table of static costs for each allocator.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
-use regatta_bench::{Baseline, Builder, Compiled, Level, Regatta, Toolchain, Workload};
+use regatta_bench::{Baseline, Builder, Compiled, Level, Regatta, Toolchain, Workload, exit_code};
 
 /// Builds real programs with Regatta, runs them, and holds their output against greedy's.
 #[derive(Parser)]
@@ -45,11 +45,7 @@ struct Options {
 }
 
 fn main() -> ExitCode {
-    let problems = check_corpus(&Options::parse()).unwrap_or_else(|error| vec![error]);
-    for problem in &problems {
-        eprintln!("\nerror: {problem:#}");
-    }
-    if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    exit_code(check_corpus(&Options::parse()))
 }
 
 /// Prints a row per program and level as each finishes, and returns the failures.

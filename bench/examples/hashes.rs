@@ -7,7 +7,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use rayon::prelude::*;
-use regatta_bench::{Builder, FrontEnd, Level, Program, Regatta, SOLVERS, Toolchain, allocators};
+use regatta_bench::{
+    Builder, FrontEnd, Level, Program, Regatta, SOLVERS, Toolchain, allocators, exit_code,
+};
 
 /// Compiles real programs to objects, and prints a hash for each program, level, front end and
 /// allocator. Two builds of Regatta generate the same code if `diff` finds their output the same.
@@ -38,11 +40,7 @@ struct Options {
 }
 
 fn main() -> ExitCode {
-    let problems = print_hashes(&Options::parse()).unwrap_or_else(|error| vec![error]);
-    for problem in &problems {
-        eprintln!("\nerror: {problem:#}");
-    }
-    if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    exit_code(print_hashes(&Options::parse()))
 }
 
 /// Prints the rows of each program as they finish, and returns the failures.

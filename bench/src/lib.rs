@@ -1,5 +1,5 @@
 //! The corpus: real programs, described by manifests, that are built with greedy and with Regatta
-//! and must behave alike. The `corpus` and `bench` tools and the tests share this library.
+//! and must behave alike. The tools in `examples` and the tests share this library.
 
 mod build;
 mod cache;
@@ -11,6 +11,8 @@ pub mod process;
 mod sources;
 mod table;
 mod toolchain;
+
+use std::process::ExitCode;
 
 pub use build::{
     Baseline, Builder, Compiled, Contender, Measurement, Regatta, StaticCost, Time, Weight,
@@ -24,3 +26,12 @@ pub use toolchain::{FrontEnd, Toolchain};
 
 /// The allocators that run a solver, which tests give little effort and few programs.
 pub const SOLVERS: [&str; 2] = ["exact", "ilp"];
+
+/// Ends a tool: prints the failures that it gathered, or the one that stopped it.
+pub fn exit_code(outcome: anyhow::Result<Vec<anyhow::Error>>) -> ExitCode {
+    let problems = outcome.unwrap_or_else(|error| vec![error]);
+    for problem in &problems {
+        eprintln!("\nerror: {problem:#}");
+    }
+    if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

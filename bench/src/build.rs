@@ -27,7 +27,7 @@ pub use measure::{Contender, Measurement};
 pub use replay::StaticCost;
 
 const GREEDY: &str = "greedy";
-const CLANG_FLAGS: [&str; 4] = ["-c", "-emit-llvm", "-DNDEBUG", "-w"];
+const CLANG_FLAGS: [&str; 2] = ["-c", "-emit-llvm"];
 const LLC_FLAGS: [&str; 3] = ["-O2", "-relocation-model=pic", "-filetype=obj"];
 const VERIFY: &str = "-verify-machineinstrs";
 
@@ -107,7 +107,14 @@ impl Builder {
 
     /// The directory that holds the sources of `program`, fetched if need be.
     pub fn origin(&self, program: &Program) -> Result<PathBuf> {
-        Ok(Sources::locate(program, &self.cache)?.root)
+        Ok(self.sources(program)?.root)
+    }
+
+    /// Fetched if need be.
+    pub fn sources(&self, program: &Program) -> Result<Sources> {
+        let sources = Sources::locate(program, &self.cache)?;
+        ensure!(!sources.units.is_empty(), "`exclude` leaves {} no source file", program.name);
+        Ok(sources)
     }
 
     /// Builds `program` with greedy, as far as it is not cached, and runs it.
@@ -126,8 +133,7 @@ impl Builder {
     }
 
     pub fn compile<'a>(&'a self, program: &'a Program, level: Level) -> Result<Compiled<'a>> {
-        let sources = Sources::locate(program, &self.cache)?;
-        ensure!(!sources.units.is_empty(), "`exclude` leaves {} no source file", program.name);
+        let sources = self.sources(program)?;
         let directory = self
             .cache
             .join(&program.name)
@@ -361,15 +367,8 @@ impl Compiled<'_> {
 }
 
 fn compiler_flags(program: &Program, root: &Path, level: Level) -> Vec<OsString> {
-    let manifest = &program.manifest;
-    let mut flags: Vec<OsString> =
-        CLANG_FLAGS.iter().copied().chain(level.clang_flags()).map(OsString::from).collect();
-    flags.extend(
-        manifest.includes.iter().flat_map(|include| ["-I".into(), root.join(include).into()]),
-    );
-    flags.extend(manifest.defines.iter().map(|define| format!("-D{define}").into()));
-    flags.extend(manifest.flags.iter().map(OsString::from));
-    flags
+    let flags = program.flags(root, level.clang_flags());
+    CLANG_FLAGS.into_iter().map(OsString::from).chain(flags).collect()
 }
 
 fn generate_code(llc: &mut Command, module: &Path, object: &Path) -> Result<()> {

@@ -4,13 +4,16 @@
 mod build;
 mod cache;
 mod cachegrind;
+mod compilers;
 mod level;
 mod manifest;
 pub mod mca;
+mod meter;
 pub mod process;
 mod sources;
 mod table;
 mod toolchain;
+mod usage;
 
 use std::process::ExitCode;
 
@@ -19,10 +22,13 @@ pub use build::{
     allocators,
 };
 pub use cachegrind::Counts;
+pub use compilers::{Compilers, Job};
 pub use level::Level;
 pub use manifest::{Program, Workload};
-pub use table::{Results, static_table, time_table, weighted_table};
+pub use meter::{Meter, OutOfTime, Run};
+pub use table::{CompileTime, CompileTimes, Results, static_table, time_table, weighted_table};
 pub use toolchain::{FrontEnd, Toolchain};
+pub use usage::Usage;
 
 /// The allocators that run a solver, which tests give little effort and few programs.
 pub const SOLVERS: [&str; 2] = ["exact", "ilp"];

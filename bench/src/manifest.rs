@@ -1,5 +1,6 @@
 //! A program's manifest: where its sources are, and how to compile and run them.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
@@ -102,6 +103,21 @@ impl Program {
             );
         }
         Self::read(&path)
+    }
+
+    /// Clang's flags for the sources in `root`, given those that say how to optimise.
+    pub fn flags<'a>(
+        &self,
+        root: &Path,
+        level: impl IntoIterator<Item = &'a str>,
+    ) -> Vec<OsString> {
+        let Manifest { includes, defines, flags, .. } = &self.manifest;
+        let common = ["-DNDEBUG", "-w"].into_iter().chain(level).map(OsString::from);
+        common
+            .chain(includes.iter().flat_map(|include| ["-I".into(), root.join(include).into()]))
+            .chain(defines.iter().map(|define| format!("-D{define}").into()))
+            .chain(flags.iter().map(OsString::from))
+            .collect()
     }
 
     pub(crate) fn arguments(&self, workload: Workload) -> Result<&[String]> {

@@ -1,8 +1,12 @@
 //! The benchmark's tables, in Markdown that is also aligned for a terminal.
 
+mod compile_time;
+
 use std::fmt::{self, Write};
 
 use crate::{Measurement, StaticCost, Time, Weight};
+
+pub use compile_time::{CompileTime, CompileTimes};
 
 /// A measurement for each program, or `None` where it failed.
 type Series = Vec<Option<Measurement>>;
@@ -174,14 +178,22 @@ fn ratio_column(heading: &str, metric: Metric, series: &Series, baseline: &Serie
 }
 
 fn ratio_names<'a>(programs: impl Iterator<Item = &'a str>) -> Column {
-    column("Ratio to greedy", programs.chain(["Geometric mean"]).map(|name| Some(name.to_owned())))
+    names_with_mean("Ratio to greedy", programs)
+}
+
+fn names_with_mean<'a>(heading: &str, programs: impl Iterator<Item = &'a str>) -> Column {
+    column(heading, programs.chain(["Geometric mean"]).map(|name| Some(name.to_owned())))
 }
 
 fn with_mean(heading: &str, mut ratios: Vec<Option<f64>>) -> Column {
     // A mean of the survivors would flatter.
-    let logarithms: Option<f64> = ratios.iter().map(|ratio| ratio.map(f64::ln)).sum();
-    ratios.push(logarithms.map(|sum| (sum / ratios.len() as f64).exp()));
+    let all: Option<Vec<_>> = ratios.iter().copied().collect();
+    ratios.push(all.as_deref().map(geometric_mean));
     column(heading, ratios.iter().map(|ratio| ratio.map(|ratio| format!("{ratio:.4}"))))
+}
+
+fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
 }
 
 fn grouped(number: u64) -> String {

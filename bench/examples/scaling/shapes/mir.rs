@@ -4,10 +4,8 @@
 
 use std::io::{Result, Write};
 
-use clap::ValueEnum;
+use super::{LIVE_VALUES, random};
 
-/// Well above the 15 registers that there are.
-const LIVE_VALUES: usize = 24;
 const LOOP_DEPTH: usize = 4;
 /// Instructions between two branches.
 const RUN_LENGTH: usize = 20;
@@ -15,40 +13,41 @@ const FLAGS: &str = "implicit-def dead $eflags";
 const STACK: &str = "implicit-def dead $rsp, implicit-def dead $eflags, implicit-def dead $ssp, \
                      implicit $rsp, implicit $ssp";
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum Shape {
-    /// One block.
-    Straight,
-    /// A series of loop nests, each four deep.
-    Loops,
-    /// An interpreter's loop around one jump table.
-    Switch,
+pub fn straight(out: &mut dyn Write, size: usize) -> Result<()> {
+    function(out, None, |f| f.compute(size))
 }
 
-/// Writes a function of about `size` instructions.
-pub fn function(out: impl Write, shape: Shape, size: usize) -> Result<()> {
-    let random = fastrand::Rng::with_seed(1);
+pub fn loops(out: &mut dyn Write, size: usize) -> Result<()> {
+    function(out, None, |f| {
+        while f.size < size {
+            f.nest(LOOP_DEPTH)?;
+        }
+        Ok(())
+    })
+}
+
+pub fn switch(out: &mut dyn Write, size: usize) -> Result<()> {
+    let cases = (size / (RUN_LENGTH + 1)).max(1);
+    function(out, Some(cases), |f| f.switch(cases))
+}
+
+fn function<W: Write>(
+    out: W,
+    cases: Option<usize>,
+    body: impl Fn(&mut Function<W>) -> Result<()>,
+) -> Result<()> {
+    let random = random();
     let mut f = Function { out, random, values: Vec::new(), registers: 1, blocks: 1, size: 0 };
-    let cases = size / (RUN_LENGTH + 1);
-    f.header(matches!(shape, Shape::Switch).then_some(cases))?;
+    f.header(cases)?;
     for _ in 0..LIVE_VALUES {
         let value = f.load()?;
         f.values.push(value);
     }
-    match shape {
-        Shape::Straight => f.compute(size)?,
-        Shape::Loops => {
-            while f.size < size {
-                f.nest(LOOP_DEPTH)?;
-            }
-        }
-        Shape::Switch => f.switch(cases)?,
-    }
+    body(&mut f)?;
     for value in f.values.clone() {
         f.store(value)?;
     }
-    f.emit("RET 0")?;
-    f.out.flush()
+    f.emit("RET 0")
 }
 
 struct Function<W> {

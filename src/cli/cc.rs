@@ -67,7 +67,10 @@ impl Cc {
         }
         let (plugin, arguments) =
             (&Options::plugin(), &response_files::rereadable(&self.arguments)?);
-        let plan = Plan::of(llvm, plugin, driver, arguments)?;
+        let plan = match Plan::if_plain(llvm, driver, arguments) {
+            Some(plan) => plan,
+            None => Plan::of(llvm, plugin, driver, arguments)?,
+        };
         for obstacle in &plan.obstacles {
             ensure!(!options.strict, "{obstacle}");
             eprintln!("regatta: warning: left to LLVM: {}", printable(obstacle));

@@ -40,21 +40,29 @@ struct Cli {
 enum Command {
     Alloc(alloc::Alloc),
     Llc(llc::Llc),
-    /// Stand in for clang, with its flags, inputs and outputs
-    Cc(cc::Cc),
-    /// Stand in for clang++
-    #[command(name = "c++")]
-    Cxx(cc::Cc),
+    #[command(flatten)]
+    PerFile(PerFile),
     Run(Box<run::Run>),
     Compare(Box<compare::Compare>),
     Stats(stats::Stats),
     Replay(replay::Replay),
     Plugin(plugin::Plugin),
-    #[command(hide = true)]
-    Serve(plugin::Serve),
     Loop(pipelined_loop::PipelinedLoop),
     List(list::List),
     Import(import::Import),
+}
+
+// A build starts these for each file, so they are parsed without declaring all the others' options.
+#[derive(Parser)]
+#[command(name = "regatta")]
+enum PerFile {
+    /// Stand in for clang, with its flags, inputs and outputs
+    Cc(cc::Cc),
+    /// Stand in for clang++
+    #[command(name = "c++")]
+    Cxx(cc::Cc),
+    #[command(hide = true)]
+    Serve(plugin::Serve),
 }
 
 /// Runs the `regatta` command with more allocators than its own.
@@ -70,7 +78,7 @@ pub fn main_with(more: &[external::Allocator]) -> ExitCode {
 
 /// Runs the `regatta` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let result = stand_in().unwrap_or_else(|| Cli::parse_from(arguments()).command.run());
+    let result = stand_in().unwrap_or_else(|| Command::parse(arguments()).run());
     interrupt::checkpoint();
     let error = match result {
         Ok(status) => return status,
@@ -89,19 +97,26 @@ pub fn main() -> ExitCode {
 }
 
 impl Command {
+    fn parse(arguments: Vec<OsString>) -> Self {
+        match arguments.get(1).and_then(|name| name.to_str()).is_some_and(PerFile::has_subcommand) {
+            true => Self::PerFile(PerFile::parse_from(arguments)),
+            false => Cli::parse_from(arguments).command,
+        }
+    }
+
     fn run(self) -> Result<ExitCode> {
         interrupt::watch().context("cannot handle signals")?;
         match self {
             Self::Alloc(command) => command.run(),
             Self::Llc(command) => command.run(),
-            Self::Cc(command) => return command.run("clang"),
-            Self::Cxx(command) => return command.run("clang++"),
+            Self::PerFile(PerFile::Cc(command)) => return command.run("clang"),
+            Self::PerFile(PerFile::Cxx(command)) => return command.run("clang++"),
+            Self::PerFile(PerFile::Serve(command)) => command.run(),
             Self::Run(command) => command.run(),
             Self::Compare(command) => command.run(),
             Self::Stats(command) => command.run(),
             Self::Replay(command) => command.run(),
             Self::Plugin(command) => command.run(),
-            Self::Serve(command) => command.run(),
             Self::Loop(command) => command.run(),
             Self::List(command) => command.run(),
             Self::Import(command) => command.run(),

@@ -12,12 +12,24 @@ use anyhow::Result;
 
 use super::llvm;
 
+/// How the triples start whose back ends ignore or refuse `-regalloc=`.
+const OWN_ALLOCATION: [&str; 5] = ["amdgcn", "dxil", "nvptx", "spir", "wasm"];
+/// How the lines start that name a place for configuration files.
+const CONFIG_LABELS: [&str; 3] = [
+    "InstalledDir: ",
+    "System configuration file directory: ",
+    "User configuration file directory: ",
+];
+
+#[derive(Default)]
 pub struct Listing {
     pub jobs: Vec<Job>,
     /// The triple of the command as a whole. Jobs for an offloading device have their own.
     pub target: String,
     /// Whether the driver does the one job itself, and so starts no other process.
     pub is_in_process: bool,
+    /// Where the driver looks for configuration files. It names them all only under `-v`.
+    pub config_directories: Vec<PathBuf>,
 }
 
 /// A program and its arguments.
@@ -30,7 +42,11 @@ impl Listing {
         let printed = llvm::output(clang.arg("-###").args(arguments).stdin(Stdio::null()))?.stderr;
         let text = String::from_utf8_lossy(&printed);
         let target = text.lines().find_map(|line| line.strip_prefix("Target: "));
+        let directories = printed.split(|&byte| byte == b'\n').filter_map(|line| {
+            CONFIG_LABELS.iter().find_map(|label| line.strip_prefix(label.as_bytes()))
+        });
         Ok(Self {
+            config_directories: directories.map(|path| OsStr::from_bytes(path).into()).collect(),
             jobs: parse_jobs(&printed),
             target: target.unwrap_or_default().to_owned(),
             is_in_process: text.lines().any(|line| line == " (in-process)"),
@@ -97,10 +113,25 @@ impl Job {
         self.has("-cc1") && ["-emit-obj", "-S", "-emit-codegen-only"].iter().any(|a| self.has(a))
     }
 
+    /// Whether it generates code that the plugin would get to see.
+    pub fn is_within_reach(&self) -> bool {
+        self.generates_code() && self.target_obstacle().is_none()
+    }
+
+    pub fn target_obstacle(&self) -> Option<String> {
+        target_obstacle(&self.value("-triple")?.to_string_lossy())
+    }
+
     /// The file of bitcode that it writes, if it writes one.
     pub fn bitcode_output(&self) -> Option<&OsStr> {
         self.value("-o").filter(|_| self.has("-cc1") && self.has("-emit-llvm-bc"))
     }
+}
+
+/// Why no plugin can allocate for `triple`, if none can.
+pub fn target_obstacle(triple: &str) -> Option<String> {
+    let allocates = OWN_ALLOCATION.iter().any(|start| triple.starts_with(start));
+    allocates.then(|| format!("the target `{triple}` is not supported"))
 }
 
 /// A job is a line of quoted words, each after a space. A word may hold a line break.

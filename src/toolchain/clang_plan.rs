@@ -7,15 +7,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::clang_jobs::{Job, Listing};
+use super::clang_jobs::{Job, Listing, target_obstacle};
 use super::llvm::joined;
+use super::plain_compile::PlainCompile;
 use super::plugin::Plugin;
-use super::{Llvm, bitcode, llvm, response_files};
+use super::{Llvm, bitcode, clang_setup, llvm, response_files};
 
 /// Linkers go by any name, so the link is known as the job that gets this directory.
 const LINK_MARKER: &str = "/regatta-link-marker";
-/// How the triples start whose back ends ignore or refuse `-regalloc=`.
-const OWN_ALLOCATION: [&str; 5] = ["amdgcn", "dxil", "nvptx", "spir", "wasm"];
 const USE_LLD: &str = "this linker cannot load Regatta for LTO; add `-fuse-ld=lld`";
 
 /// What a clang command is going to do about machine code.
@@ -50,13 +49,22 @@ pub struct Lld {
 }
 
 impl Plan {
+    /// That of a [`PlainCompile`], about which clang need not be asked. It lacks the `results`.
+    pub fn if_plain(llvm: Llvm, driver: &str, arguments: &[OsString]) -> Option<Self> {
+        let compile = PlainCompile::of(arguments)?;
+        let plan =
+            Self { loading: Some(Loading::EveryJob), is_in_process: true, ..Self::default() };
+        (compile.source.is_file() && clang_setup::adds_nothing(llvm, driver, &compile))
+            .then_some(plan)
+    }
+
     /// `driver` is `clang` or `clang++`. Response files are read more than once.
     pub fn of(llvm: Llvm, plugin: &Plugin, driver: &str, arguments: &[OsString]) -> Result<Self> {
         let words = response_files::expand(arguments).unwrap_or_else(|_| arguments.to_vec());
         let command = Job([driver.into()].into_iter().chain(words).collect());
         let is_compiler = command.0.get(1).is_some_and(|first| first == "-cc1");
         let listing = if is_compiler {
-            Listing { jobs: vec![command.clone()], target: String::new(), is_in_process: true }
+            Listing { jobs: vec![command.clone()], is_in_process: true, ..Listing::default() }
         } else {
             let marker = joined("-L", LINK_MARKER);
             let marked =
@@ -78,7 +86,7 @@ impl Plan {
         }
 
         plan.obstacles.extend(listing.jobs.iter().filter_map(|job| obstacle(job, &listing.jobs)));
-        let (reached, missed): (Vec<_>, Vec<_>) = compiles.partition(|job| is_within_reach(job));
+        let (reached, missed): (Vec<_>, Vec<_>) = compiles.partition(|job| job.is_within_reach());
         let is_dry = command.has("-###") || command.has("-fdriver-only");
         let embeds =
             |job: &&Job| job.has("-fembed-bitcode=all") || job.has("-fembed-bitcode=bitcode");
@@ -125,33 +133,19 @@ impl Plan {
     }
 }
 
-/// Whether `job` is clang's compiler generating code that the plugin would get to see.
-pub fn is_within_reach(job: &Job) -> bool {
-    job.generates_code() && job_target_obstacle(job).is_none()
-}
-
 /// Why `job`, one of `jobs`, leads to code that Regatta never sees. Bitcode in a link is apart.
 fn obstacle(job: &Job, jobs: &[Job]) -> Option<String> {
     let name = job.name().display();
     if job.has("-cc1") {
         let is_compiled = job.generates_code() || job.bitcode_output().is_some() && jobs.len() > 1;
         let is_last_step = jobs.iter().all(|job| job.bitcode_output().is_some());
-        job_target_obstacle(job).filter(|_| is_compiled && !is_last_step)
+        job.target_obstacle().filter(|_| is_compiled && !is_last_step)
     } else if job.has_prefix("--linker-path=") || job.has("elf64_amdgpu") {
         Some(format!("`{name}` generates the code for offloading"))
     } else {
         let language = job.value("-x").filter(|language| *language != "assembler");
         (language.is_some() || job.has("-fc1")).then(|| format!("`{name}` compiles this language"))
     }
-}
-
-fn job_target_obstacle(job: &Job) -> Option<String> {
-    target_obstacle(&job.value("-triple")?.to_string_lossy())
-}
-
-fn target_obstacle(triple: &str) -> Option<String> {
-    let allocates = OWN_ALLOCATION.iter().any(|start| triple.starts_with(start));
-    allocates.then(|| format!("the target `{triple}` is not supported"))
 }
 
 fn other_allocator(word: &OsString) -> Option<&'static str> {

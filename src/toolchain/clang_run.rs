@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 
 use super::Llvm;
 use super::clang_jobs::{Job, Listing};
-use super::clang_plan::{Lld, Loading, Plan, is_within_reach};
+use super::clang_plan::{Lld, Loading, Plan};
 use super::llvm::{self, joined};
 use super::plugin::Plugin;
 use crate::toolchain::interrupt::{self, TemporaryDirectory};
@@ -92,7 +92,7 @@ impl ClangRun<'_> {
             if !status.success() {
                 break;
             }
-            if plan.loading == Some(Loading::JobByJob) && is_within_reach(&job) {
+            if plan.loading == Some(Loading::JobByJob) && job.is_within_reach() {
                 job.0.extend(self.compiler_flags()?);
             }
             status = run(job)?;

@@ -9,17 +9,18 @@
 //! Each library ends in a hash of its contents and its keys. So damage is noticed, and each
 //! build's copy differs in both path and contents. Those are all that ThinLTO's cache and ccache see.
 
+use std::env;
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::{FlockOperation, flock};
 use sha2::{Digest, Sha256};
 
+use super::user_cache::{self, Installed, key};
 use super::{Llvm, llvm};
 use crate::toolchain::build_id::build_id;
 use crate::toolchain::interrupt::TemporaryDirectory;
@@ -28,7 +29,18 @@ const SUPPORTED: [u32; 2] = [19, 22];
 const LIBRARY: &str = "regatta.so";
 const PROGRAM: &str = "regatta";
 /// `nodelete`, because LLVM unloads plugins as it exits, while its options still point into ours.
-const FLAGS: [&str; 6] = ["-O1", "-w", "-fPIC", "-fno-rtti", "-shared", "-Wl,-z,nodelete"];
+/// Its functions are bound as it is built, so that they can be inlined and need not be looked up.
+const FLAGS: [&str; 9] = [
+    "-O2",
+    "-w",
+    "-fPIC",
+    "-fno-rtti",
+    "-fno-semantic-interposition",
+    "-fvisibility-inlines-hidden",
+    "-shared",
+    "-Wl,-Bsymbolic-functions",
+    "-Wl,-z,nodelete",
+];
 
 macro_rules! embed {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../plugin/", $name)))),*] };
@@ -84,16 +96,14 @@ impl Plugin {
     pub fn library(&self, llvm: Llvm) -> Result<PathBuf> {
         let major = llvm.major;
         ensure!(SUPPORTED.contains(&major), "the plugin supports LLVM 19 and 22, not {major}");
-        let config = fs::canonicalize(llvm.command("llvm-config")?.get_program())?;
-        let metadata = fs::metadata(&config)?;
-        let installation = (&config, metadata.len(), metadata.modified()?);
+        let installation = Installed::at(llvm.command("llvm-config")?.get_program().as_ref())?;
         let name = format!("llvm-{major}-{}", key((installation, FLAGS, self.greeting())));
         let program = env::current_exe().context("cannot tell where the regatta program is")?;
         let own_key = key((&name, &program, build_id()?));
-        let shared = cache()?.join(&name);
+        let shared = user_cache::directory()?.join(&name);
         let own = shared.join(&own_key);
         let is_sound = || {
-            read_verified(&own, &own_key).is_some()
+            copy_verified(&own, &own_key, io::sink())
                 && fs::read_link(own.join(PROGRAM)).is_ok_and(|target| target == program)
         };
         if !is_sound() {
@@ -102,12 +112,11 @@ impl Plugin {
             if !is_sound() {
                 let scratch =
                     TemporaryDirectory::new_in(&shared).with_context(|| unwritable(&shared))?;
-                let code = match read_verified(&shared, &name) {
-                    Some(code) => code,
-                    None => {
-                        compile(self, llvm, scratch.path()).context("cannot build the plugin")?
-                    }
-                };
+                let mut code = Vec::new();
+                if !copy_verified(&shared, &name, &mut code) {
+                    code =
+                        compile(self, llvm, scratch.path()).context("cannot build the plugin")?;
+                }
                 write_with_digest(&code, &name, scratch.path(), &shared)
                     .and_then(|()| link(&program, &own))
                     .and_then(|()| write_with_digest(&code, &own_key, scratch.path(), &own))
@@ -116,18 +125,6 @@ impl Plugin {
         }
         Ok(own.join(LIBRARY))
     }
-}
-
-fn key(value: impl Hash) -> String {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    format!("{:016x}", hasher.finish())
-}
-
-fn cache() -> Result<PathBuf> {
-    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let root = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-    Ok(root.context("the plugin needs a cache directory; set XDG_CACHE_HOME")?.join("regatta"))
 }
 
 fn unwritable(directory: &Path) -> String {
@@ -187,23 +184,32 @@ fn compiler(llvm: Llvm) -> Result<Command> {
     Ok(clang)
 }
 
-fn digest(code: &[u8], key: &str) -> [u8; 32] {
-    Sha256::new_with_prefix(key).chain_update(code).finalize().into()
-}
-
 /// Puts the library in `directory`, where it appears whole. A loader ignores what follows the code.
 fn write_with_digest(code: &[u8], key: &str, scratch: &Path, directory: &Path) -> io::Result<()> {
     let (draft, library) = (scratch.join(LIBRARY), directory.join(LIBRARY));
-    fs::write(&draft, [code, &digest(code, key)].concat())?;
+    let digest = Sha256::new_with_prefix(key).chain_update(code).finalize();
+    fs::write(&draft, [code, &digest].concat())?;
     remove(&library)?;
     fs::rename(draft, library)
 }
 
-/// The code of the library in `directory`, unless it is missing or damaged.
-fn read_verified(directory: &Path, key: &str) -> Option<Vec<u8>> {
-    let mut code = fs::read(directory.join(LIBRARY)).ok()?;
-    let stored = code.split_off(code.len().checked_sub(Sha256::output_size())?);
-    (stored == digest(&code, key)).then_some(code)
+/// Copies the code of the library in `directory`, and returns whether that is there and undamaged.
+/// It goes in pieces, since each compile pays for this and fresh memory would cost most.
+fn copy_verified(directory: &Path, key: &str, mut code: impl Write) -> bool {
+    let mut copy = || -> io::Result<bool> {
+        let library = File::open(directory.join(LIBRARY))?;
+        let length = library.metadata()?.len().saturating_sub(Sha256::output_size() as u64);
+        let (mut rest, mut digest) = ((&library).take(length), Sha256::new_with_prefix(key));
+        let mut piece = [0; 1 << 14];
+        while let count @ 1.. = rest.read(&mut piece)? {
+            digest.update(&piece[..count]);
+            code.write_all(&piece[..count])?;
+        }
+        let mut stored = Vec::new();
+        (&library).read_to_end(&mut stored)?;
+        Ok(stored == digest.finalize()[..])
+    };
+    copy().unwrap_or(false)
 }
 
 fn link(program: &Path, directory: &Path) -> io::Result<()> {

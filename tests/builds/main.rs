@@ -3,6 +3,7 @@
 mod caches;
 mod clang;
 mod evidence;
+mod plain;
 mod projects;
 mod reach;
 #[expect(dead_code, reason = "only some of the command-line tests' tools are needed here")]

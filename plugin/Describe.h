@@ -36,12 +36,13 @@ std::string machineKey(const MachineFunction &MF);
 
 void describeMachine(Writer &Out, const MachineFunction &MF);
 
-/// Writes a `Body`, and leaves the function as it is.
+/// Writes a `Body`, and leaves the function as it is. Without `Frequencies` it is brief: all blocks
+/// are equally frequent, nothing folds or commutes, and only the stack guard can be recomputed.
 void describeBody(Writer &Out, MachineFunction &MF, const Inventory &Parts,
-                  const MachineBlockFrequencyInfo &Frequencies, ProbeCache &Probes);
+                  const MachineBlockFrequencyInfo *Frequencies, ProbeCache &Probes);
 
-/// Writes a `Timing`, with the spills and reloads of `Classes`.
-void describeTiming(Writer &Out, MachineFunction &MF, const Inventory &Parts, AAResults &Aliases,
+/// Writes a `Timing`, with the spills and reloads of `Classes`. `Aliases` may be null.
+void describeTiming(Writer &Out, MachineFunction &MF, const Inventory &Parts, AAResults *Aliases,
                     ArrayRef<const TargetRegisterClass *> Classes);
 
 } // namespace regatta

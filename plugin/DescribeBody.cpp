@@ -1,5 +1,5 @@
 #include "Describe.h"
-#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/CodeGen/MachineBranchProbabilityInfo.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineJumpTableInfo.h"
@@ -42,7 +42,7 @@ const GlobalValue *stackGuardOf(const Module &M) {
 
 class BodyWriter {
 public:
-  BodyWriter(Writer &Out, MachineFunction &MF, const MachineBlockFrequencyInfo &Frequencies,
+  BodyWriter(Writer &Out, MachineFunction &MF, const MachineBlockFrequencyInfo *Frequencies,
              ProbeCache &Probes)
       : Out(Out), MF(MF), TII(*MF.getSubtarget().getInstrInfo()),
         TRI(*MF.getSubtarget().getRegisterInfo()), Frequencies(Frequencies), Probe(MF, Probes) {}
@@ -66,12 +66,14 @@ public:
       Out.number(Use.SubReg);
     });
     Out.option(maskIndex(TRI.getCustomEHPadPreservedMask(MF)));
-    Out.list(Masks, [&](const uint32_t *Mask) {
+    Out.list(make_first_range(Masks), [&](const uint32_t *Mask) {
       Out.numbers(ArrayRef(Mask, MachineOperand::getRegMaskSize(TRI.getNumRegs())));
     });
   }
 
 private:
+  bool isDetailed() const { return Frequencies; }
+
   void attributes() {
     SmallVector<std::pair<StringRef, StringRef>, 16> All = {
         {"target-features", MF.getSubtarget().getFeatureString()}};
@@ -109,7 +111,7 @@ private:
     SmallVector<MachineOperand, 4> Condition;
     auto Last = Block.getLastNonDebugInstr(/*SkipPseudoOp=*/false);
     Out.number(Block.getNumber());
-    Out.number(Frequencies.getBlockFreq(&Block).getFrequency());
+    Out.number(isDetailed() ? Frequencies->getBlockFreq(&Block).getFrequency() : 1);
     Out.bits({Block.isEHPad(), Block.isInlineAsmBrIndirectTarget(),
               Block.isMachineBlockAddressTaken(), Block.isIRBlockAddressTaken(),
               Tabled.contains(&Block), !TII.analyzeBranch(Block, Taken, NotTaken, Condition),
@@ -118,7 +120,7 @@ private:
     Out.number(Block.succ_size());
     for (auto To = Block.succ_begin(); To != Block.succ_end(); ++To) {
       Out.number(BlockIndex[*To]);
-      Out.number(Frequencies.getMBPI()->getEdgeProbability(&Block, To).getNumerator());
+      Out.number(MachineBranchProbabilityInfo().getEdgeProbability(&Block, To).getNumerator());
       Out.number(any_of(Block.terminators(), [&](const MachineInstr &MI) {
         return any_of(MI.operands(), [&](auto &MO) { return MO.isMBB() && MO.getMBB() == *To; });
       }));
@@ -130,7 +132,7 @@ private:
   void instruction(MachineInstr &MI) {
     auto IsRegister = [](const MachineOperand &MO) { return MO.isReg() && MO.getReg(); };
     auto IsMask = [](const MachineOperand &MO) { return MO.isRegMask(); };
-    bool IsConstant = isConstant(MI);
+    bool IsConstant = (isDetailed() || mentionsGuard(MI)) && isConstant(MI);
     Out.string(TII.getName(MI.getOpcode()));
     Out.bits({MI.isTerminator(), MI.isCall(), MI.isReturn(), MI.isIndirectBranch(), MI.isBundled(),
               any_of(MI.operands(), [](auto &MO) { return MO.isFI(); }), MI.mayLoad(),
@@ -142,7 +144,7 @@ private:
              [&](auto &MO) { Out.number(*maskIndex(MO.getRegMask())); });
     Out.number(MI.isSubregToReg() ? MI.getOperand(MI.getNumExplicitOperands() - 1).getImm() : 0);
     Out.option(IsConstant ? std::optional(valueNumber(MI)) : std::nullopt);
-    const Alternatives &Found = Probe.alternatives(MI);
+    const Alternatives &Found = isDetailed() ? Probe.alternatives(MI) : NoAlternatives;
     Out.numbers(Found.Folds);
     Out.number(Found.Commutes);
   }
@@ -174,13 +176,18 @@ private:
            Probe.hasQuietForm(MI);
   }
 
-  /// The stack guard's check must not rely on anything that has been kept since the prologue,
-  /// which an overflow could have reached. So no two mentions of the guard are equal.
-  unsigned valueNumber(MachineInstr &MI) {
+  bool mentionsGuard(const MachineInstr &MI) const {
     auto NamesGuard = [&](const MachineOperand &MO) {
       return MO.isGlobal() && MO.getGlobal() == StackGuard;
     };
-    if (MI.getOpcode() == TargetOpcode::LOAD_STACK_GUARD || any_of(MI.operands(), NamesGuard))
+    return MI.getOpcode() == TargetOpcode::LOAD_STACK_GUARD ||
+           (StackGuard && any_of(MI.operands(), NamesGuard));
+  }
+
+  /// The stack guard's check must not rely on anything that has been kept since the prologue,
+  /// which an overflow could have reached. So no two mentions of the guard are equal.
+  unsigned valueNumber(MachineInstr &MI) {
+    if (mentionsGuard(MI))
       return ValueCount++;
     auto [Entry, IsNew] = Values.try_emplace(&MI, ValueCount);
     ValueCount += IsNew;
@@ -188,32 +195,36 @@ private:
   }
 
   /// Whether it may be a call of `setjmp` that the coalescer did not know of.
-  bool isUnnoticedSetjmp(const MachineInstr &MI) const {
+  bool isUnnoticedSetjmp(const MachineInstr &MI) {
     if (!ReturnsTwice || MF.exposesReturnsTwice() || !MI.isCall())
       return false;
     const BasicBlock *Source = MI.getParent()->getBasicBlock();
-    return !Source || any_of(*Source, [](const Instruction &I) {
-      const auto *Call = dyn_cast<CallBase>(&I);
-      return Call && Call->hasFnAttr(Attribute::ReturnsTwice);
-    });
+    auto [Entry, IsNew] = CallsSetjmp.try_emplace(Source);
+    if (IsNew)
+      Entry->second = !Source || any_of(*Source, [](const Instruction &I) {
+        const auto *Call = dyn_cast<CallBase>(&I);
+        return Call && Call->hasFnAttr(Attribute::ReturnsTwice);
+      });
+    return Entry->second;
   }
 
   std::optional<unsigned> maskIndex(const uint32_t *Mask) {
     if (!Mask)
       return std::nullopt;
-    Masks.insert(Mask);
-    return find(Masks, Mask) - Masks.begin();
+    return Masks.try_emplace(Mask, Masks.size()).first->second;
   }
 
   Writer &Out;
   MachineFunction &MF;
   const TargetInstrInfo &TII;
   const TargetRegisterInfo &TRI;
-  const MachineBlockFrequencyInfo &Frequencies;
+  const MachineBlockFrequencyInfo *Frequencies;
   Prober Probe;
   DenseMap<const MachineBasicBlock *, unsigned> BlockIndex;
   DenseSet<const MachineBasicBlock *> Tabled;
-  SetVector<const uint32_t *> Masks;
+  MapVector<const uint32_t *, unsigned> Masks;
+  /// Whether each block has a call that may return twice.
+  DenseMap<const BasicBlock *, bool> CallsSetjmp;
   DenseMap<MachineInstr *, unsigned, MachineInstrExpressionTrait> Values;
   unsigned ValueCount = 0;
   /// GlobalISel does not note it in the machine function.
@@ -224,7 +235,7 @@ private:
 } // namespace
 
 void describeBody(Writer &Out, MachineFunction &MF, const Inventory &Parts,
-                  const MachineBlockFrequencyInfo &Frequencies, ProbeCache &Probes) {
+                  const MachineBlockFrequencyInfo *Frequencies, ProbeCache &Probes) {
   BodyWriter(Out, MF, Frequencies, Probes).body(Parts);
 }
 

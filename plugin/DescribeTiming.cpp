@@ -12,7 +12,7 @@ constexpr unsigned Reach = 64;
 
 class TimingWriter {
 public:
-  TimingWriter(Writer &Out, MachineFunction &MF, AAResults &Aliases)
+  TimingWriter(Writer &Out, MachineFunction &MF, AAResults *Aliases)
       : Out(Out), MF(MF), Subtarget(MF.getSubtarget()), TII(*Subtarget.getInstrInfo()),
         Aliases(Aliases) {
     Model.init(&Subtarget);
@@ -97,7 +97,7 @@ private:
     uint64_t Apart = 0;
     for (auto [Distance, Other] : enumerate(reverse(Earlier)))
       if (Other->getParent() == MI.getParent() && MI.mayLoadOrStore() && Other->mayLoadOrStore() &&
-          !IsOrdered && !isOrdered(*Other) && !MI.mayAlias(&Aliases, *Other, /*UseTBAA=*/true))
+          !IsOrdered && !isOrdered(*Other) && !MI.mayAlias(Aliases, *Other, /*UseTBAA=*/true))
         Apart |= uint64_t(1) << Distance;
     Out.number(Apart);
 
@@ -127,13 +127,13 @@ private:
   MachineFunction &MF;
   const TargetSubtargetInfo &Subtarget;
   const TargetInstrInfo &TII;
-  AAResults &Aliases;
+  AAResults *Aliases;
   TargetSchedModel Model;
 };
 
 } // namespace
 
-void describeTiming(Writer &Out, MachineFunction &MF, const Inventory &Parts, AAResults &Aliases,
+void describeTiming(Writer &Out, MachineFunction &MF, const Inventory &Parts, AAResults *Aliases,
                     ArrayRef<const TargetRegisterClass *> Classes) {
   TimingWriter(Out, MF, Aliases).timing(Parts, Classes);
 }

@@ -64,7 +64,7 @@ void FrameCheck::schedule(TargetPassConfig &Config) {
   // Later, delay slots, packets and outlining would hide the order in which things happen.
   Config.insertPass(&FEntryInserterID, new Hook("Regatta: check saves", [this](auto &MF) {
     if (appliesTo(MF) && hasPlainSaves(MF))
-      report(MF, findSaveFault(MF));
+      report(MF, findSaveFault(MF, Masks));
   }));
   // AArch64 signs return addresses much later, and may need registers for it.
   if (Config.getTM<TargetMachine>().getTargetTriple().isAArch64())
@@ -126,7 +126,7 @@ void FrameCheck::judge(MachineFunction &MF, bool HasAddedSaves) {
     return;
   MF.resetDelegate(this);
   if (HasAddedSaves || !Edits.Added.empty())
-    report(MF, findFrameFault(MF, Edits, HasAddedSaves));
+    report(MF, findFrameFault(MF, Edits, HasAddedSaves, Masks));
   Edits = FrameEdits();
 }
 

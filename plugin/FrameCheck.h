@@ -11,6 +11,7 @@
 
 #include "Hook.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
+#include <map>
 
 namespace regatta {
 
@@ -23,6 +24,9 @@ struct FrameEdits {
   /// What an instruction read beforehand, if the pass may give it more operands or replace it.
   DenseMap<const MachineInstr *, Registers> Reads;
 };
+
+/// The register units that a call keeps, by the contents of its mask.
+using MaskUnits = std::map<std::vector<uint32_t>, std::vector<unsigned>>;
 
 class FrameCheck final : MachineFunction::Delegate {
 public:
@@ -42,6 +46,7 @@ private:
 
   const FunctionSet &Ours;
   FrameEdits Edits;
+  MaskUnits Masks;
 };
 
 } // namespace regatta

@@ -30,6 +30,11 @@ enum Fact : uint8_t {
 /// The facts of each unit.
 using State = std::vector<uint8_t>;
 
+/// What a call does to each unit.
+struct CallEffect {
+  State Kept, Gained;
+};
+
 /// A library routine that frame code calls, and what its call does not show.
 struct Routine {
   StringLiteral Prefix;
@@ -61,9 +66,9 @@ bool mustPreserve(const MachineFunction &MF) {
 class Flow {
 public:
   /// Without `Edits`, any instruction may be frame code.
-  Flow(const MachineFunction &MF, const FrameEdits *Edits, bool HasAddedSaves)
+  Flow(const MachineFunction &MF, const FrameEdits *Edits, bool HasAddedSaves, MaskUnits &Masks)
       : MF(MF), MRI(MF.getRegInfo()), TRI(*MF.getSubtarget().getRegisterInfo()), Edits(Edits),
-        IsPreserved(TRI.getNumRegUnits()) {
+        Masks(Masks), IsPreserved(TRI.getNumRegUnits()) {
     if (!HasAddedSaves || !mustPreserve(MF))
       return;
     for (const MCPhysReg *Reg = MRI.getCalleeSavedRegs(); *Reg; ++Reg) {
@@ -77,26 +82,29 @@ public:
   }
 
   std::optional<std::string> run() {
-    std::vector<State> AtEntry(MF.getNumBlockIDs());
-    BitVector IsPending(MF.getNumBlockIDs());
+    ReversePostOrderTraversal<const MachineFunction *> Traversal(&MF);
+    std::vector<const MachineBasicBlock *> Order(Traversal.begin(), Traversal.end());
+    std::vector<unsigned> Places(MF.getNumBlockIDs());
+    for (auto [Place, Block] : enumerate(Order))
+      Places[Block->getNumber()] = Place;
+
+    std::vector<State> AtEntry(Order.size());
+    BitVector IsPending(Order.size());
     Now.assign(TRI.getNumRegUnits(), Unstashed | Unsaved);
     for (const auto &Argument : MRI.liveins())
       change(Argument.first, Holds, 0);
-    AtEntry[MF.front().getNumber()] = Now;
-    IsPending.set(MF.front().getNumber());
+    AtEntry.front() = Now;
+    IsPending.set(0);
 
-    ReversePostOrderTraversal<const MachineFunction *> Order(&MF);
     while (IsPending.any() && !Fault) {
-      for (const MachineBasicBlock *Block : Order) {
-        if (!IsPending.test(Block->getNumber()))
+      for (int Place = IsPending.find_first(); Place >= 0; Place = IsPending.find_next(Place)) {
+        IsPending.reset(Place);
+        Now = AtEntry[Place];
+        if (!all_of(Order[Place]->instrs(), [&](const MachineInstr &MI) { return step(MI); }))
           continue;
-        IsPending.reset(Block->getNumber());
-        Now = AtEntry[Block->getNumber()];
-        if (!all_of(Block->instrs(), [&](const MachineInstr &MI) { return step(MI); }))
-          continue;
-        for (const MachineBasicBlock *Next : Block->successors())
-          if (join(AtEntry[Next->getNumber()]))
-            IsPending.set(Next->getNumber());
+        for (const MachineBasicBlock *Next : Order[Place]->successors())
+          if (join(AtEntry[Places[Next->getNumber()]]))
+            IsPending.set(Places[Next->getNumber()]);
       }
     }
     return Fault;
@@ -139,7 +147,7 @@ private:
       frameCode(MI, {});
       leave(MI);
       Now = std::move(Otherwise);
-      return !MI.isBarrier() || MF.getSubtarget().getInstrInfo()->isPredicated(MI);
+      return !MI.isBarrier() || TII.isPredicated(MI);
     }
     if (any_of(MI.operands(), [](const MachineOperand &MO) { return MO.isRegMask(); }))
       bodyWrites(MI);
@@ -178,32 +186,47 @@ private:
   }
 
   void clobber(const uint32_t *Mask) {
-    auto [Entry, IsNew] = Clobbered.try_emplace(Mask);
+    auto [Entry, IsNew] = CallEffects.try_emplace(Mask);
     if (IsNew)
-      Entry->second = unitsDestroyedBy(Mask);
-    for (unsigned Unit : Entry->second)
-      Now[Unit] = (Now[Unit] & ~(Holds | Lost)) | Unstashed;
+      Entry->second = effectOf(Mask);
+    const uint8_t *Kept = Entry->second.Kept.data(), *Gained = Entry->second.Gained.data();
+    for (uint8_t &Facts : Now)
+      Facts = (Facts & *Kept++) | *Gained++;
+  }
+
+  CallEffect effectOf(const uint32_t *Mask) const {
+    CallEffect Effect{State(Now.size(), ~(Holds | Lost)), State(Now.size(), Unstashed)};
+    for (unsigned Unit : unitsKeptBy(Mask)) {
+      Effect.Kept[Unit] = ~0;
+      Effect.Gained[Unit] = 0;
+    }
     // By register, since a call may keep D8 and destroy Q8.
     for (MCRegister Reg : Preserved)
       if (MachineOperand::clobbersPhysReg(Mask, Reg))
-        change(Reg, Modified, 0);
+        for (auto Unit : TRI.regunits(Reg))
+          Effect.Gained[static_cast<unsigned>(Unit)] |= Modified;
+    return Effect;
   }
 
-  std::vector<unsigned> unitsDestroyedBy(const uint32_t *Mask) const {
-    BitVector IsDestroyed(TRI.getNumRegUnits(), true);
-    for (unsigned Reg : seq(1u, TRI.getNumRegs()))
-      if (!MachineOperand::clobbersPhysReg(Mask, Reg))
-        for (auto Unit : TRI.regunits(Reg))
-          IsDestroyed.reset(static_cast<unsigned>(Unit));
-    return {IsDestroyed.set_bits_begin(), IsDestroyed.set_bits_end()};
+  ArrayRef<unsigned> unitsKeptBy(const uint32_t *Mask) const {
+    auto [Entry, IsNew] =
+        Masks.try_emplace({Mask, Mask + MachineOperand::getRegMaskSize(TRI.getNumRegs())});
+    if (IsNew) {
+      BitVector IsKept(TRI.getNumRegUnits());
+      for (unsigned Reg : seq(1u, TRI.getNumRegs()))
+        if (!MachineOperand::clobbersPhysReg(Mask, Reg))
+          for (auto Unit : TRI.regunits(Reg))
+            IsKept.set(static_cast<unsigned>(Unit));
+      Entry->second.assign(IsKept.set_bits_begin(), IsKept.set_bits_end());
+    }
+    return Entry->second;
   }
 
   /// `Results` are what it writes on behalf of the body.
   void frameCode(const MachineInstr &MI, ArrayRef<MCRegister> Results) {
-    Register SP = MF.getSubtarget().getTargetLowering()->getStackPointerRegisterToSaveRestore();
     // A pseudo-instruction may stand for either, and MIPS moves HI and LO on their way to memory.
     bool IsOpaque = MI.isCall() || MI.hasUnmodeledSideEffects() ||
-                    MF.getSubtarget().getInstrInfo()->getName(MI.getOpcode()).starts_with("HOM_") ||
+                    TII.getName(MI.getOpcode()).starts_with("HOM_") ||
                     (MI.isMoveReg() && !MI.readsRegister(SP, &TRI));
     if (MI.mayStore() || IsOpaque)
       for (const MachineOperand &MO : MI.all_uses())
@@ -278,20 +301,24 @@ private:
 
   /// Returns whether `Into` has grown.
   bool join(State &Into) const {
-    bool HasGrown = Into.empty();
-    Into.resize(Now.size());
-    for (auto [Old, New] : zip(Into, Now)) {
-      HasGrown |= (New & ~Old) != 0;
-      Old |= New;
+    if (Into.empty()) {
+      Into = Now;
+      return true;
     }
-    return HasGrown;
+    // In this form, and likewise in `clobber`, compilers take many units at a time.
+    const uint8_t *New = Now.data();
+    uint8_t Growth = 0;
+    for (uint8_t &Old : Into) {
+      Growth |= *New & ~Old;
+      Old |= *New++;
+    }
+    return Growth != 0;
   }
 
   std::string nameOf(MCRegister Reg) const { return "$" + StringRef(TRI.getName(Reg)).lower(); }
 
   std::string nameOf(const MachineInstr &MI) const {
-    return ("`" + MF.getSubtarget().getInstrInfo()->getName(MI.getOpcode()) + "` in bb." +
-            Twine(MI.getParent()->getNumber()))
+    return ("`" + TII.getName(MI.getOpcode()) + "` in bb." + Twine(MI.getParent()->getNumber()))
         .str();
   }
 
@@ -300,11 +327,14 @@ private:
   const MachineFunction &MF;
   const MachineRegisterInfo &MRI;
   const TargetRegisterInfo &TRI;
+  const TargetInstrInfo &TII = *MF.getSubtarget().getInstrInfo();
+  Register SP = MF.getSubtarget().getTargetLowering()->getStackPointerRegisterToSaveRestore();
   const FrameEdits *Edits;
+  MaskUnits &Masks;
   /// The callee-saved registers that are checked, and their units.
   SmallVector<MCRegister, 32> Preserved;
   BitVector IsPreserved;
-  DenseMap<const uint32_t *, std::vector<unsigned>> Clobbered;
+  SmallDenseMap<const uint32_t *, CallEffect, 4> CallEffects;
   State Now;
   std::optional<std::string> Fault;
 };
@@ -312,12 +342,12 @@ private:
 } // namespace
 
 std::optional<std::string> findFrameFault(const MachineFunction &MF, const FrameEdits &Edits,
-                                          bool HasAddedSaves) {
-  return Flow(MF, &Edits, HasAddedSaves).run();
+                                          bool HasAddedSaves, MaskUnits &Masks) {
+  return Flow(MF, &Edits, HasAddedSaves, Masks).run();
 }
 
-std::optional<std::string> findSaveFault(const MachineFunction &MF) {
-  return Flow(MF, nullptr, /*HasAddedSaves=*/true).run();
+std::optional<std::string> findSaveFault(const MachineFunction &MF, MaskUnits &Masks) {
+  return Flow(MF, nullptr, /*HasAddedSaves=*/true, Masks).run();
 }
 
 } // namespace regatta

@@ -16,6 +16,7 @@
 #include "Session.h"
 #include "Trial.h"
 #include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/CodeGen/LazyMachineBlockFrequencyInfo.h"
 #include "llvm/CodeGen/LiveIntervals.h"
 #include "llvm/CodeGen/MachineModuleInfo.h"
 #include "llvm/CodeGen/Passes.h"
@@ -41,17 +42,18 @@ void requireAnalyses(AnalysisUsage &Usage) {
   Usage.addRequired<AAResultsWrapperPass>();
 }
 
-Session::Analyses analysesOf(const Pass &User, bool HasGreedy) {
-  return {User.getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI(),
-          User.getAnalysis<AAResultsWrapperPass>().getAAResults(), HasGreedy};
+Session::Analyses analysesOf(const Pass &User) {
+  return {[&]() -> auto & {
+            return User.getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI();
+          },
+          &User.getAnalysis<AAResultsWrapperPass>().getAAResults(), /*HasGreedy=*/true};
 }
 
 /// Computes afresh, and in place, each analysis that `User` has been given. The pass manager
 /// decides that once for all functions, and most functions must keep theirs.
 void recomputeAnalyses(Pass &User, Function &F, SmallPtrSetImpl<Pass *> &Done) {
-  AnalysisUsage Usage;
-  User.getAnalysisUsage(Usage);
-  for (AnalysisID Required : Usage.getRequiredSet()) {
+  PMTopLevelManager &Manager = *User.getResolver()->getPMDataManager().getTopLevelManager();
+  for (AnalysisID Required : Manager.findAnalysisUsage(&User)->getRequiredSet()) {
     Pass *Analysis = User.getResolver()->findImplPass(Required);
     if (!Analysis || Analysis->getAsImmutablePass() || !Done.insert(Analysis).second)
       continue;
@@ -109,7 +111,7 @@ public:
   bool runOnMachineFunction(MachineFunction &MF) override {
     SlotIndexes &Indexes = getAnalysis<SlotIndexesWrapperPass>().getSI();
     raiseLandingPadLabels(MF, Indexes);
-    Shared.Verdict = Shared.Talk.open(MF, analysesOf(*this, true));
+    Shared.Verdict = Shared.Talk.open(MF, analysesOf(*this));
     if (Shared.Verdict != Session::Verdict::Leave)
       Shared.Aside.emplace(MF);
     if (Shared.Verdict == Session::Verdict::TakeAfterTrial) {
@@ -146,13 +148,15 @@ public:
   }
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    requireAnalyses(Usage);
     if (Greedy) {
+      requireAnalyses(Usage);
       AnalysisUsage Greedys;
       Greedy->getAnalysisUsage(Greedys);
       for (AnalysisID Analysis : Greedys.getRequiredSet())
         if (is_contained(Greedys.getPreservedSet(), Analysis))
           Usage.addRequiredID(Analysis).addPreservedID(Analysis);
+    } else {
+      Usage.addRequired<LazyMachineBlockFrequencyInfoPass>();
     }
     MachineFunctionPass::getAnalysisUsage(Usage);
   }
@@ -202,7 +206,7 @@ private:
       SmallPtrSet<Pass *, 16> Done;
       recomputeAnalyses(*Greedy, MF.getFunction(), Done);
     };
-    if (Shared.Talk.close(MF, analysesOf(*this, true), std::move(Result))) {
+    if (Shared.Talk.close(MF, analysesOf(*this), std::move(Result))) {
       withoutLiveIns(MF, Recompute);
       return emitRemarks(MF, getAnalysis<MachineLoopInfoWrapperPass>().getLI(),
                          getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI(),
@@ -214,8 +218,11 @@ private:
 
   void allocateUnoptimised(MachineFunction &MF) {
     extendExpectedValues(MF, [&](const Function &F) { return Shared.Talk.isSelected(F); });
-    if (Shared.Talk.open(MF, analysesOf(*this, false)) != Session::Verdict::Leave &&
-        Shared.Talk.close(MF, analysesOf(*this, false), std::nullopt))
+    Session::Analyses Known{
+        [&]() -> auto & { return getAnalysis<LazyMachineBlockFrequencyInfoPass>().getBFI(); },
+        /*Aliases=*/nullptr, /*HasGreedy=*/false};
+    if (Shared.Talk.open(MF, Known) != Session::Verdict::Leave &&
+        Shared.Talk.close(MF, Known, std::nullopt))
       return markAllocated(MF);
     if (!Fast->getResolver()) {
       Fast->setResolver(new AnalysisResolver(getResolver()->getPMDataManager()));

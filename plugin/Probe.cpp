@@ -47,11 +47,10 @@ static bool startsItsSlot(const MachineOperand &MO) {
 }
 
 const Alternatives &Prober::alternatives(const MachineInstr &MI) {
-  static const Alternatives None;
   unsigned Count = MI.getNumExplicitOperands();
   if (!isTargetSpecificOpcode(MI.getOpcode()) || MI.mayLoadOrStore() || MI.isBundled() ||
       Count > OperandSetSize || none_of(MI.operands(), isVariable))
-    return None;
+    return NoAlternatives;
   writeKey(MI);
   auto [Entry, IsNew] = Cache.try_emplace(Key.bytes());
   Alternatives &Found = Entry->second;

@@ -17,6 +17,8 @@ struct Alternatives {
   OperandSet Commutes = 0;
 };
 
+inline const Alternatives NoAlternatives;
+
 /// By everything about an instruction that the target's answers may depend on.
 using ProbeCache = StringMap<Alternatives>;
 

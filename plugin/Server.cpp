@@ -60,51 +60,67 @@ Server::Server() : Program(programBesideLibrary()) {
 
   // The greeting is a line of text, so that it means the same to every version.
   std::string Greeting;
-  for (char Next; Greeting.size() < 100 && (receive(&Next, 1), Next != '\n');)
-    Greeting.push_back(Next);
+  for (StringRef Next; Greeting.size() < 100 && (Next = receive(1)) != "\n";)
+    Greeting += Next;
   if (Greeting != REGATTA_GREETING)
     fail(Program + " is of another version (`" + Greeting + "`) than this plugin (`" +
          REGATTA_GREETING + "`); run `regatta plugin` again");
 }
 
-Server::Answer Server::ask(const Writer &Request) {
+Server::Answer Server::ask(const Writer &Request, const Writer &Sequel) {
   char Length[4];
-  support::endian::write32le(Length, Request.bytes().size());
-  send(Length, sizeof Length);
-  send(Request.bytes().data(), Request.bytes().size());
-  receive(Length, sizeof Length);
-  Reply.resize(support::endian::read32le(Length));
-  receive(Reply.data(), Reply.size());
+  support::endian::write32le(Length, Request.bytes().size() + Sequel.bytes().size());
+  send({StringRef(Length, sizeof Length), Request.bytes(), Sequel.bytes()});
 
-  Reader In(Reply);
+  Reader In(receive(support::endian::read32le(receive(sizeof Length).data())));
   unsigned Kind = In.number();
   if (Kind == Answer::Stop)
     fail(In.string());
-  if (Kind > Answer::Repeat) {
+  if (Kind > Answer::Detail) {
     end();
     Reader::malformed();
   }
   return {static_cast<decltype(Answer::Kind)>(Kind), In};
 }
 
-void Server::send(const char *Bytes, size_t Count) {
-  while (Count != 0) {
-    ssize_t Sent = sys::RetryAfterSignal(-1, ::send, Socket, Bytes, Count, MSG_NOSIGNAL);
+/// All at once if they fit, since each write would wake the process.
+void Server::send(std::array<StringRef, 3> Pieces) {
+  while (any_of(Pieces, [](StringRef Piece) { return !Piece.empty(); })) {
+    SmallVector<iovec, 3> Vectors;
+    for (StringRef Piece : Pieces)
+      Vectors.push_back({const_cast<char *>(Piece.data()), Piece.size()});
+    msghdr Message = {};
+    Message.msg_iov = Vectors.data();
+    Message.msg_iovlen = Vectors.size();
+    ssize_t Sent = sys::RetryAfterSignal(-1, ::sendmsg, Socket, &Message, MSG_NOSIGNAL);
     if (Sent <= 0)
       lost();
-    Bytes += Sent;
-    Count -= Sent;
+    for (StringRef &Piece : Pieces) {
+      size_t Done = std::min<size_t>(Sent, Piece.size());
+      Piece = Piece.drop_front(Done);
+      Sent -= Done;
+    }
   }
 }
 
-void Server::receive(char *Bytes, size_t Count) {
-  while (Count != 0) {
-    ssize_t Received = sys::RetryAfterSignal(-1, ::read, Socket, Bytes, Count);
-    if (Received <= 0)
-      lost();
-    Bytes += Received;
-    Count -= Received;
+StringRef Server::receive(size_t Count) {
+  constexpr size_t LeastRoom = 1 << 16;
+  if (size_t Filled = Unread.size(); Filled < Count) {
+    if (Filled != 0)
+      std::memmove(Buffer.data(), Unread.data(), Filled);
+    Buffer.resize_for_overwrite(std::max(Count, LeastRoom));
+    while (Filled < Count) {
+      ssize_t Received =
+          sys::RetryAfterSignal(-1, ::read, Socket, &Buffer[Filled], Buffer.size() - Filled);
+      if (Received <= 0)
+        lost();
+      Filled += Received;
+    }
+    Unread = {Buffer.data(), Filled};
   }
+  StringRef Bytes = Unread.take_front(Count);
+  Unread = Unread.drop_front(Count);
+  return Bytes;
 }
 
 int Server::end() {

@@ -4,6 +4,7 @@
 #define REGATTA_SERVER_H
 
 #include "Wire.h"
+#include <array>
 #include <sys/types.h>
 
 namespace regatta {
@@ -17,17 +18,18 @@ public:
   ~Server() { end(); }
 
   struct Answer {
-    enum { Continue, Stop, Apply, Time, Take, Try, Prepare, Repeat } Kind;
+    enum { Continue, Stop, Apply, Time, Take, Try, Prepare, Repeat, Detail } Kind;
     /// Valid until the next request.
     Reader Rest;
   };
 
-  /// Never returns a `Stop`.
-  Answer ask(const Writer &Request);
+  /// Sends the two as one request. Never returns a `Stop`.
+  Answer ask(const Writer &Request, const Writer &Sequel = {});
 
 private:
-  void send(const char *Bytes, size_t Count);
-  void receive(char *Bytes, size_t Count);
+  void send(std::array<StringRef, 3> Pieces);
+  /// The result is valid until the next call.
+  StringRef receive(size_t Count);
   /// Kills and reaps the process, and returns its wait status.
   int end();
   [[noreturn]] void fail(const Twine &Message);
@@ -36,7 +38,10 @@ private:
   std::string Program;
   pid_t Process = 0;
   int Socket = -1;
-  std::string Reply;
+  /// A short reply takes one system call, its length included.
+  SmallVector<char, 0> Buffer;
+  /// What is in it, and has not been received yet.
+  StringRef Unread;
 };
 
 } // namespace regatta

@@ -34,6 +34,7 @@ void addIdent(Module &M, StringRef Text) {
 } // namespace
 
 void Session::schedule(TargetPassConfig &Config) {
+  Optimises = Config.getOptLevel() != CodeGenOptLevel::None;
   Privacy.schedule(Config);
   // Hooks on one pass run in this order, so the check sees what has been repaired.
   scheduleLateRepairs(Config, Allocated);
@@ -47,23 +48,22 @@ bool Session::isSelected(const Function &F) {
   return Process.ask(Out).Kind == Server::Answer::Take;
 }
 
-Session::Verdict Session::open(MachineFunction &MF, Analyses Known) {
+Session::Verdict Session::open(MachineFunction &MF, const Analyses &Known) {
   MF.getRegInfo().freezeReservedRegs();
+  Frequencies = wantsDetail(MF.getFunction()) ? &Known.Frequencies() : nullptr;
   describe(MF, Known);
-  ask(MF, Known, std::nullopt);
   return Reply->Kind == Server::Answer::Continue ? Verdict::Leave
          : Reply->Kind == Server::Answer::Try    ? Verdict::TakeAfterTrial
                                                  : Verdict::Take;
 }
 
-bool Session::close(MachineFunction &MF, Analyses Known, std::optional<Writer> Trial) {
+bool Session::close(MachineFunction &MF, const Analyses &Known, std::optional<Writer> Trial) {
   if (Trial)
     ask(MF, Known, Trial);
   while (Reply->Kind == Server::Answer::Prepare || Reply->Kind == Server::Answer::Repeat) {
     Reply->Kind == Server::Answer::Prepare ? prepare(Reply->Rest, *Parts)
                                            : repeatLoops(Reply->Rest, MF, *Parts);
     describe(MF, Known);
-    ask(MF, Known, std::nullopt);
   }
   if (Reply->Kind != Server::Answer::Apply)
     return false;
@@ -86,7 +86,7 @@ Server &Session::server(const Module &M) {
     return *Process;
   Writer Out = beginRequest(Request::Options);
   Out.list(Options, [&](StringRef Option) { Out.string(Option); });
-  Process.emplace().ask(Out);
+  AlwaysWantsDetail = Process.emplace().ask(Out).Kind == Server::Answer::Detail;
   const GlobalVariable *List = M.getNamedGlobal("llvm.global.annotations");
   if (!List || !List->hasInitializer())
     return *Process;
@@ -97,6 +97,12 @@ Server &Session::server(const Module &M) {
       Annotations[Entry->getOperand(0)->stripPointerCasts()].push_back(Text);
   }
   return *Process;
+}
+
+bool Session::wantsDetail(const Function &F) {
+  server(*F.getParent());
+  // An annotation may name any allocator.
+  return AlwaysWantsDetail || !isUnoptimised(F) || Annotations.contains(&F);
 }
 
 Session::Machine &Session::machineOf(const MachineFunction &MF) {
@@ -114,36 +120,38 @@ void Session::writeIdentity(Writer &Out, const Function &F) const {
   Out.string(F.getParent()->getModuleIdentifier());
   Out.string(F.getName());
   Out.list(Annotations.lookup(&F), [&](StringRef Text) { Out.string(Text); });
+  Out.number(isUnoptimised(F));
 }
 
-void Session::describe(MachineFunction &MF, Analyses Known) {
+void Session::describe(MachineFunction &MF, const Analyses &Known) {
   Machine &Target = machineOf(MF);
   Parts.emplace(MF);
   Description = beginRequest(Request::Function);
   writeIdentity(Description, MF.getFunction());
   Description.number(Target.Index);
   Description.number(Known.HasGreedy);
-  describeBody(Description, MF, *Parts, Known.Frequencies, Target.Probes);
+  describeBody(Description, MF, *Parts, Frequencies, Target.Probes);
+  ask(MF, Known, std::nullopt);
 }
 
-void Session::ask(MachineFunction &MF, Analyses Known, const std::optional<Writer> &Trial) {
-  auto Begin = [&](bool HasTiming) {
-    Writer Out = Description;
+void Session::ask(MachineFunction &MF, const Analyses &Known, const std::optional<Writer> &Trial) {
+  auto Sequel = [&](bool HasTiming) {
+    Writer Out;
     Out.number(Trial.has_value());
     if (Trial)
       Out.append(*Trial);
     Out.number(HasTiming);
     return Out;
   };
-  Reply = Process->ask(Begin(false));
+  Reply = Process->ask(Description, Sequel(false));
   if (Reply->Kind != Server::Answer::Time)
     return;
   SmallVector<const TargetRegisterClass *, 8> Classes;
   const TargetRegisterInfo &TRI = *MF.getSubtarget().getRegisterInfo();
   Reply->Rest.list([&] { Classes.push_back(TRI.getRegClass(Reply->Rest.number())); });
-  Writer Out = Begin(true);
+  Writer Out = Sequel(true);
   describeTiming(Out, MF, *Parts, Known.Aliases, Classes);
-  Reply = Process->ask(Out);
+  Reply = Process->ask(Description, Out);
 }
 
 } // namespace regatta

@@ -14,8 +14,10 @@ namespace regatta {
 class Session {
 public:
   struct Analyses {
-    const MachineBlockFrequencyInfo &Frequencies;
-    AAResults &Aliases;
+    /// Called at most once for a function, and only if they are wanted.
+    std::function<const MachineBlockFrequencyInfo &()> Frequencies;
+    /// Null at -O0.
+    AAResults *Aliases;
     /// Whether greedy can be given a trial.
     bool HasGreedy;
   };
@@ -38,11 +40,11 @@ public:
   bool isSelected(const Function &F);
 
   /// Describes `MF`, and leaves it as it is.
-  Verdict open(MachineFunction &MF, Analyses Known);
+  Verdict open(MachineFunction &MF, const Analyses &Known);
 
   /// Allocates the function that was opened and taken. Returns false if it is refused after all.
   /// `Trial` is greedy's encoded result, if that was asked for.
-  bool close(MachineFunction &MF, Analyses Known, std::optional<Writer> Trial);
+  bool close(MachineFunction &MF, const Analyses &Known, std::optional<Writer> Trial);
 
   /// Those of the function that was allocated last.
   ArrayRef<const MachineInstr *> swaps() const { return Swaps; }
@@ -58,12 +60,18 @@ private:
   Server &server(const Module &M);
   Machine &machineOf(const MachineFunction &MF);
   void writeIdentity(Writer &Out, const Function &F) const;
-  void describe(MachineFunction &MF, Analyses Known);
+  bool isUnoptimised(const Function &F) const { return !Optimises || F.hasOptNone(); }
+  /// Whether `F`'s allocator may need more than a brief description.
+  bool wantsDetail(const Function &F);
+  /// Describes `MF` as it is now, and sends that.
+  void describe(MachineFunction &MF, const Analyses &Known);
   /// Sends the description, and the timing too if the server asks for it.
-  void ask(MachineFunction &MF, Analyses Known, const std::optional<Writer> &Trial);
+  void ask(MachineFunction &MF, const Analyses &Known, const std::optional<Writer> &Trial);
 
   std::vector<std::string> Options;
+  bool Optimises = true;
   std::optional<Server> Process;
+  bool AlwaysWantsDetail = false;
   StringMap<Machine> Machines;
   DenseMap<const Value *, SmallVector<StringRef, 1>> Annotations;
   PrivateFrame Privacy;
@@ -72,6 +80,8 @@ private:
   FrameCheck Check{Allocated};
 
   // Of the function that is open.
+  /// Null while its description is brief.
+  const MachineBlockFrequencyInfo *Frequencies = nullptr;
   std::optional<Inventory> Parts;
   Writer Description;
   std::optional<Server::Answer> Reply;

@@ -6,6 +6,7 @@
 #define REGATTA_WIRE_H
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/ADT/Twine.h"
 #include <optional>
@@ -26,10 +27,10 @@ public:
   }
 
   /// Packs booleans into a number, the first into the lowest bit.
-  void bits(std::initializer_list<bool> Flags) {
-    uint64_t Value = 0, Place = 0;
-    for (bool Flag : Flags)
-      Value |= uint64_t(Flag) << Place++;
+  template <size_t Count> void bits(const bool (&Flags)[Count]) {
+    uint64_t Value = 0;
+    for (size_t Place = 0; Place != Count; ++Place)
+      Value |= uint64_t(Flags[Place]) << Place;
     number(Value);
   }
 
@@ -57,13 +58,13 @@ public:
     list(Items, [&](auto Item) { number(static_cast<uint64_t>(Item)); });
   }
 
-  void append(const Writer &Other) { Bytes += Other.Bytes; }
+  void append(const Writer &Other) { Bytes.append(Other.Bytes); }
 
-  StringRef bytes() const { return Bytes; }
+  StringRef bytes() const { return {Bytes.data(), Bytes.size()}; }
   void clear() { Bytes.clear(); }
 
 private:
-  std::string Bytes;
+  SmallVector<char, 128> Bytes;
 };
 
 class Reader {

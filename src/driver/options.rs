@@ -133,6 +133,11 @@ impl Options {
         self.allocator.unwrap_or(allocators::DEFAULT)
     }
 
+    /// Whether the user has chosen the allocator, though it be the default one.
+    pub fn names_allocator(&self) -> bool {
+        self.allocator.is_some()
+    }
+
     pub fn restriction(&self) -> Restriction {
         Restriction::new(self.reserve.clone(), self.max_registers.map(NonZeroUsize::get))
     }

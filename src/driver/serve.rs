@@ -74,7 +74,11 @@ pub fn serve() -> Result<()> {
 
 fn answer(session: &mut Option<Session>, request: Request) -> Result<Reply> {
     match (request, session.as_mut()) {
-        (Request::Options(words), _) => *session = Some(Session::new(&words)?),
+        (Request::Options(words), _) => {
+            if session.insert(Session::new(&words)?).driver.options.names_allocator() {
+                return Ok(Reply::Detail);
+            }
+        }
         (Request::Machine(machine), Some(session)) => session.targets.push(Target::new(machine)),
         // A bad annotation is reported when the function itself arrives.
         (Request::Select(function), Some(session))

@@ -52,6 +52,30 @@ fn works_in_clang_at_every_level() {
     }
 }
 
+/// The problem that is dumped has operands that fold only if the function came in detail.
+#[test]
+fn unoptimised_code_is_described_in_brief_unless_an_allocator_is_named() {
+    let sandbox = Sandbox::new();
+    for llvm in [19, 22] {
+        for (attribute, flags, is_brief) in [
+            ("used", "-O0", true),
+            ("used", "-O0 -Xclang -disable-O0-optnone", true),
+            ("optnone", "-O2", true),
+            ("used", "-O2", false),
+            ("used", "--allocator best -O0", false),
+            ("optnone", "--allocator ssa -O2", false),
+            ("annotate(\"regatta=ssa\")", "-O0", false),
+        ] {
+            let source = "int f(int x) { while (g(x)) x++; return 7 + g(5) * g(x && g(0)); }";
+            sandbox.write("a.c", format!("int g(int); __attribute__(({attribute})) {source}"));
+            sandbox
+                .succeed(&format!("regatta cc --strict --llvm {llvm} --dump out {flags} -c a.c"));
+            let dumped = sandbox.read("out/a.c/f/problem.json");
+            assert_eq!(!dumped.contains("\"folds\""), is_brief, "{attribute} {flags}");
+        }
+    }
+}
+
 #[test]
 fn works_in_full_and_thin_lto_on_several_threads() {
     let sandbox = Sandbox::new();

@@ -29,6 +29,8 @@ pub enum Reply {
     Prepare(Vec<(Inst, Preparation)>),
     /// Repeat these loops, and send the function again.
     Repeat(Vec<Repeat>),
+    /// To the options: describe even unoptimised functions in detail.
+    Detail,
 }
 
 impl Reply {

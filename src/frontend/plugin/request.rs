@@ -46,6 +46,9 @@ pub struct Identity<'a> {
     pub module: &'a [u8],
     pub name: &'a [u8],
     pub annotations: Vec<&'a [u8]>,
+    /// Whether it is compiled at `-O0`, or is `optnone`.
+    #[expect(dead_code, reason = "no choice of allocator depends on it")]
+    pub is_unoptimised: bool,
 }
 
 #[derive(Deserialize)]
@@ -56,6 +59,9 @@ pub struct Function<'a> {
     pub machine: usize,
     /// Whether greedy can be given a trial.
     pub has_greedy: bool,
+    /// That of an unoptimised function is brief, unless it has an annotation or the server has asked
+    /// for detail: its blocks are equally frequent, nothing folds or commutes, and only the stack
+    /// guard can be recomputed.
     pub body: MachineFunction<'a>,
     /// Only once the server has asked for it.
     pub trial: Option<Trial>,

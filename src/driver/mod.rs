@@ -41,6 +41,8 @@ pub struct Driver {
     pub options: Arc<Options>,
     /// That of the options, unless a comparison or an annotation has chosen another.
     pub allocator: &'static Allocator,
+    /// If not, a function that is not optimised gets a cheaper one from the plugin.
+    is_allocator_named: bool,
     pub recorder: Arc<Recorder>,
     /// The user's own, in place of the embedded one.
     pub description: Option<Arc<Description>>,
@@ -54,6 +56,7 @@ impl Driver {
     pub fn new(options: Options) -> Self {
         Self {
             allocator: options.allocator(),
+            is_allocator_named: options.names_allocator(),
             restriction: Arc::new(options.restriction()),
             options: Arc::new(options),
             recorder: Arc::default(),
@@ -63,7 +66,7 @@ impl Driver {
     }
 
     pub fn with_allocator(&self, allocator: &'static Allocator) -> Self {
-        Self { allocator, ..self.clone() }
+        Self { allocator, is_allocator_named: true, ..self.clone() }
     }
 
     /// Greedy would not keep to a restriction on registers.

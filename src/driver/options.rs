@@ -31,7 +31,7 @@ pub struct Options {
     // This comes first, because each of the others takes its words away.
     #[command(flatten)]
     given: Given,
-    /// The allocator, from `regatta list` [default: best]
+    /// The allocator, from `regatta list` [default: best, or local at -O0]
     #[arg(long, value_name = "NAME", value_parser = Self::allocator_named)]
     allocator: Option<&'static Allocator>,
     /// How hard `best`, `exact` and `ilp` search, from 0 to 9 [default: 3]
@@ -135,6 +135,11 @@ impl Options {
 
     pub fn effort(&self) -> u32 {
         self.effort.unwrap_or(DEFAULT_EFFORT)
+    }
+
+    /// Whether the user has chosen the allocator, though it be the default one.
+    pub fn names_allocator(&self) -> bool {
+        self.allocator.is_some()
     }
 
     pub fn restriction(&self) -> Restriction {

@@ -31,7 +31,9 @@ impl PluginRun<'_> {
         // The driver may have another allocator, and this process writes the rest itself.
         let flags = driver.options.plugin_flags(&["allocator", "stats-file", "dump", "function"]);
         llc.arg(joined("-load=", self.library)).args(flags);
-        llc.arg(joined("-regatta-allocator=", driver.allocator.name));
+        if driver.is_allocator_named {
+            llc.arg(joined("-regatta-allocator=", driver.allocator.name));
+        }
         llc.arg(joined("-regatta-stats=", self.log)).arg("-regatta-option=--supervised");
         if driver.allocator.runs_a_solver() && driver.options.shows_progress() {
             llc.stderr(Stdio::inherit());

@@ -25,7 +25,7 @@ use crate::frontend::plugin::reply::Reply;
 use crate::frontend::plugin::request::{Function, Identity, Request};
 use crate::frontend::plugin::target::Target;
 use crate::frontend::plugin::{connection, incumbent};
-use crate::regalloc::allocators::Allocator;
+use crate::regalloc::allocators::{self, Allocator};
 use crate::toolchain::files;
 
 /// What Regatta's own commands and tests pass through `-regatta-option=`.
@@ -74,7 +74,11 @@ pub fn serve() -> Result<()> {
 
 fn answer(session: &mut Option<Session>, request: Request) -> Result<Reply> {
     match (request, session.as_mut()) {
-        (Request::Options(words), _) => *session = Some(Session::new(&words)?),
+        (Request::Options(words), _) => {
+            if session.insert(Session::new(&words)?).driver.is_allocator_named {
+                return Ok(Reply::Detail);
+            }
+        }
         (Request::Machine(machine), Some(session)) => session.targets.push(Target::new(machine)),
         // A bad annotation is reported when the function itself arrives.
         (Request::Select(function), Some(session))
@@ -113,15 +117,17 @@ impl Session {
         if self.supervision.names_from.as_ref().is_some_and(|names| !names.contains(&*name)) {
             return Ok(None);
         }
+        let is_cheap = function.is_unoptimised && !self.driver.is_allocator_named;
+        let usual = if is_cheap { allocators::UNOPTIMISED } else { self.driver.allocator };
         for annotation in function.annotations.iter().map(|bytes| String::from_utf8_lossy(bytes)) {
             match annotation.strip_prefix("regatta=") {
                 Some("greedy") => return Ok(None),
                 Some(name) => return Options::allocator_named(name).map(Some),
-                None if annotation == "regatta" => return Ok(Some(self.driver.allocator)),
+                None if annotation == "regatta" => return Ok(Some(usual)),
                 None => {}
             }
         }
-        Ok(self.driver.options.selects(&name).then_some(self.driver.allocator))
+        Ok(self.driver.options.selects(&name).then_some(usual))
     }
 
     fn function(&mut self, function: &Function) -> Result<Reply> {

@@ -20,13 +20,14 @@ const PREFIXES: &str = "--sysroot= -D -I -U -gdwarf -ggdb -gline-tables-only -id
     -msse -mssse3 -mtune= -std= -stdlib=";
 
 /// The same for what follows `-f` or `-fno-`.
-const FEATURES: &str = "PIC PIE asynchronous-unwind-tables builtin cf-protection color-diagnostics \
-    common data-sections debug-prefix-map= delete-null-pointer-checks diagnostics-color exceptions \
-    fast-math file-prefix-map= fp-contract= freestanding function-sections inline macro-prefix-map= \
-    math-errno message-length= omit-frame-pointer optimize-sibling-calls pic pie plt random-seed= \
-    rtti sanitize semantic-interposition signed-char stack-clash-protection stack-protector \
-    strict-aliasing strict-overflow threadsafe-statics trapping-math trivial-auto-var-init= \
-    unroll-loops unsigned-char unwind-tables visibility wrapv";
+const FEATURES: &str = "PIC PIE asynchronous-unwind-tables bracket-depth= builtin cf-protection \
+    color-diagnostics common constexpr- data-sections debug-prefix-map= delete-null-pointer-checks \
+    diagnostics-color exceptions fast-math file-prefix-map= fp-contract= freestanding \
+    function-sections inline macro-prefix-map= math-errno message-length= omit-frame-pointer \
+    optimize-sibling-calls pic pie plt random-seed= rtti sanitize semantic-interposition \
+    signed-char stack-clash-protection stack-protector strict-aliasing strict-overflow \
+    template-depth= threadsafe-statics trapping-math trivial-auto-var-init= unroll-loops \
+    unsigned-char unwind-tables visibility wrapv";
 
 /// The flags whose value is the next word.
 const WITH_VALUE: &str =

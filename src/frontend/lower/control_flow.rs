@@ -6,6 +6,7 @@
 //! take whatever a successor needs to be in place at the very end of its predecessor.
 
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 
 use super::opcodes::belongs_to_prologue;
 use super::{Lowering, Refusal};
@@ -85,17 +86,20 @@ impl Lowering<'_> {
                 let frequency = self.out.problem.blocks[last].frequency;
                 self.out.problem.add_edge(EdgeData::plain(first, last, frequency));
             }
+            let (by_jump_table, traits) = (is_indirect(block), self.out.subtarget.traits());
+            let ends_hardware_loop =
+                block.instructions.iter().any(|each| traits.ends_hardware_loop(each.opcode));
             for to in successors(block) {
                 let route = Route {
                     falls_through: block.flags.contains(BlockFlags::OPEN_ENDED)
                         && to.block == from + 1,
-                    by_jump_table: is_indirect(block),
+                    by_jump_table,
                 };
                 let edge = EdgeData {
                     from: last,
                     to: Block::from_u32(self.out.pieces[to.block].start),
                     frequency: Problem::frequency(self.runs(block) * to.probability),
-                    splittable: self.can_redirect(block, to, route, indirect_jumps[to.block]),
+                    splittable: self.can_redirect(block, to, route, indirect_jumps[to.block]) && !(to.is_named && ends_hardware_loop),
                     clobbers: self.unwinding_clobbers(first, to.block),
                     exclusive: false,
                 };
@@ -130,10 +134,7 @@ impl Lowering<'_> {
         };
         let is_entered_otherwise =
             target.intersects(ENTERED_IN_MID_BLOCK | BlockFlags::MACHINE_ADDRESS_TAKEN);
-        let traits = self.out.subtarget.traits();
-        let is_hardware_loop = to.is_named
-            && from.instructions.iter().any(|each| traits.ends_hardware_loop(each.opcode));
-        is_redirectable && !is_entered_otherwise && !is_hardware_loop
+        is_redirectable && !is_entered_otherwise
     }
 
     /// If `to` is a landing pad: what the call that ends `from` and the unwinder destroy.
@@ -142,14 +143,17 @@ impl Lowering<'_> {
         let pad =
             Some(&function.blocks[to]).filter(|to| to.flags.contains(BlockFlags::LANDING_PAD))?;
         let call = problem.blocks[from].insts().next_back().map(|call| self.out.sources[call]);
-        let masks = call.iter().flat_map(|call| &call.masks).chain(&function.unwind_mask);
+        let key = (call.and_then(|call| call.masks.first().copied()), &pad.live_ins[..]);
+        if let Some(&known) = self.clobbers_by_unwinding.get(&key) {
+            return Some(known);
+        }
         let set = self.clobber_set(|reg| {
-            masks.clone().any(|&mask| self.mask_destroys(mask, reg))
+            key.0.iter().chain(&function.unwind_mask).any(|&mask| self.mask_destroys(mask, reg))
                 || pad.live_ins.iter().any(|&delivered| problem.machine.alias(reg, delivered))
         });
         let sets = &mut self.out.problem.clobber_sets;
         let known = sets.keys().find(|&known| sets[known].registers == set.registers);
-        Some(known.unwrap_or_else(|| sets.push(set)))
+        Some(*self.clobbers_by_unwinding.entry(key).or_insert(known.unwrap_or_else(|| sets.push(set))))
     }
 
     fn flags(&self, block: usize) -> BlockFlags {
@@ -167,7 +171,10 @@ fn is_indirect(block: &machine_function::Block) -> bool {
 }
 
 /// Each once.
-fn successors(block: &machine_function::Block) -> Vec<Successor> {
+fn successors(block: &machine_function::Block) -> SmallVec<[Successor; 2]> {
+    if let [] | [_] = block.successors[..] {
+        return block.successors.clone();
+    }
     let mut merged = indexmap::IndexMap::<_, Successor, rustc_hash::FxBuildHasher>::default();
     for &to in &block.successors {
         let sum = merged.entry(to.block).or_insert(Successor { probability: 0.0, ..to });

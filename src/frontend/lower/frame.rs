@@ -5,7 +5,7 @@ use crate::frontend::edits::FramePin;
 use crate::frontend::machine_function::FunctionFlags;
 use crate::frontend::target::frame_code::FrameFacts;
 use crate::regalloc::check::Proved;
-use crate::regalloc::problem::{Inst, Problem, Reg};
+use crate::regalloc::problem::{Inst, Reg};
 
 /// Callee-saved registers, padding and the like.
 const OVERHEAD_BYTES: u64 = 4096;
@@ -23,7 +23,7 @@ impl Lowered<'_> {
             bytes: function.frame_bytes.saturating_add(slots + OVERHEAD_BYTES),
             alignment: function.frame_alignment,
         });
-        problem.frame.scratch = named(problem, &self.frame_code.scratch);
+        problem.frame.scratch = self.subtarget.named(&self.frame_code.scratch);
         if let Some(first) = problem.blocks[problem.entry()].insts().next() {
             problem.insts[first].needs_frame |= self.frame_code.must_lead;
         }
@@ -41,15 +41,15 @@ impl Lowered<'_> {
     pub(super) fn lost_to_call_check(&self, call: Inst) -> Vec<Reg> {
         let problem = &self.problem;
         let clobbers = problem.insts[call].clobbers.map(|set| &problem.clobber_sets[set]);
-        let is_allocatable = |reg| problem.machine.classes.values().any(|c| c.order.contains(&reg));
-        let mut lost = named(problem, self.frame_code.call_check);
+        let is_allocatable = |reg| problem.machine.allocatable_registers().contains(&reg);
+        let mut lost = self.subtarget.named(self.frame_code.call_check);
         lost.retain(|&reg| is_allocatable(reg) && clobbers.is_some_and(|set| !set.contains(reg)));
         lost
     }
 
     pub(super) fn frame_pin(&self, proved: &Proved) -> Option<FramePin> {
         let (problem, code) = (&self.problem, &self.frame_code);
-        let mut saves = [named(problem, &code.scratch), named(problem, code.unsaved)].concat();
+        let mut saves = [self.subtarget.named(&code.scratch), self.subtarget.named(code.unsaved)].concat();
         saves.retain(|reg| problem.frame.callee_saved.contains(reg));
         let has_frame = || {
             self.function.frame_bytes > 0
@@ -64,16 +64,5 @@ impl Lowered<'_> {
         };
         saves.retain(|&reg| has_frame() && !is_saved(reg));
         (proved.pins_frame() || code.must_lead || !saves.is_empty()).then_some(FramePin { saves })
-    }
-}
-
-/// Those of `names` that the allocator could use.
-fn named(problem: &Problem, names: &[&str]) -> Vec<Reg> {
-    let registers = problem.machine.registers.iter().filter(|(_, data)| !data.units.is_empty());
-    match names {
-        [] => Vec::new(),
-        _ => {
-            registers.filter(|(_, data)| names.contains(&&*data.name)).map(|(reg, _)| reg).collect()
-        }
     }
 }

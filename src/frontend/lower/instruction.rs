@@ -27,9 +27,11 @@ impl<'f> Lowering<'f> {
             needs_frame: has(InstructionFlags::NAMES_STACK_OBJECT)
                 || (has(InstructionFlags::CALL) && !has(InstructionFlags::RETURN)),
             clobbers: source.masks.first().map(|&mask| self.clobbers(mask)),
-            fixed: source.physicals().filter_map(|(o, reg)| self.fixed(o, reg)).collect(),
             ..InstData::default()
         };
+        for fixed in source.physicals().filter_map(|(operand, reg)| self.fixed(operand, reg)) {
+            data.fixed.push(fixed);
+        }
         let is_restricted = self.is_restricted(source);
         for (operand, register) in source.variables() {
             data.operands.push(self.operand(source, operand, register, is_restricted)?);
@@ -165,7 +167,7 @@ impl<'f> Lowering<'f> {
             data.commutes = Some((1, 2));
         }
         // A tail call runs after the frame is gone.
-        if !source.has(InstructionFlags::RETURN) {
+        if !source.folds.is_empty() && !source.has(InstructionFlags::RETURN) {
             let folds = source.folds.iter().filter_map(|&fold| operand_set(source, fold));
             data.folds = folds.filter(|&fold| is_safe_fold(data, fold)).collect();
         }

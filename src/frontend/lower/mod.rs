@@ -59,6 +59,8 @@ struct Lowering<'f> {
     out: Lowered<'f>,
     minds_frame_code: bool,
     clobbers_by_mask: FxHashMap<usize, Clobbers>,
+    /// By the mask of the call, and what the landing pad is given.
+    clobbers_by_unwinding: FxHashMap<(Option<usize>, &'f [Reg]), Clobbers>,
     remats_by_value: FxHashMap<(u32, Class, Option<SubIndex>), Remat>,
     /// The answers of [`Subtarget::within`].
     masks: FxHashMap<(Class, Option<SubIndex>, Option<ClassId>), RegMask>,
@@ -93,8 +95,9 @@ pub fn lower<'f>(
     let (sources, pieces, vars, remats, routes, frame_code) = Default::default();
     let out =
         Lowered { function, subtarget, problem, sources, pieces, vars, remats, routes, frame_code };
-    let (clobbers_by_mask, remats_by_value, masks) = Default::default();
-    let mut lowering = Lowering { out, minds_frame_code, clobbers_by_mask, remats_by_value, masks };
+    let (clobbers_by_mask, clobbers_by_unwinding, remats_by_value, masks) = Default::default();
+    let mut lowering = Lowering { out, minds_frame_code, clobbers_by_mask, clobbers_by_unwinding, remats_by_value, masks };
+    lowering.reserve();
     for block in &function.blocks {
         let start = lowering.out.problem.insts.len() as u32;
         for source in &block.instructions {
@@ -120,13 +123,19 @@ impl Lowered<'_> {
 }
 
 impl Lowering<'_> {
+    fn reserve(&mut self) {
+        let (blocks, out) = (self.out.function.blocks.iter(), &mut self.out);
+        let insts = blocks.map(|block| block.instructions.len()).sum();
+        out.problem.insts.reserve(insts);
+        out.sources.reserve(insts);
+        out.vars.reserve(insts / 2);
+        out.problem.blocks.reserve(out.function.blocks.len());
+    }
+
     /// The set of the allocatable registers that are `destroyed`.
     fn clobber_set(&self, destroyed: impl Fn(Reg) -> bool) -> ClobberSet {
-        let all = self.out.problem.machine.classes.values().flat_map(|class| &class.order);
-        let mut registers: Vec<Reg> = all.copied().filter(|&reg| destroyed(reg)).collect();
-        registers.sort_unstable();
-        registers.dedup();
-        ClobberSet { registers }
+        let all = self.out.problem.machine.allocatable_registers().iter().copied();
+        ClobberSet { registers: all.filter(|&reg| destroyed(reg)).collect() }
     }
 
     fn mask_destroys(&self, mask: usize, reg: Reg) -> bool {

@@ -113,11 +113,12 @@ impl Rewriter<'_> {
         let data = &problem.insts[inst];
         let mut kept =
             Kept { commute: if commuted { source.commutes } else { 0 }, ..Kept::default() };
-        kept.revive = (source.physicals())
-            .filter(|(operand, _)| operand.flags.contains(OperandFlags::KILLED))
-            .filter(|&(_, reg)| problem.machine.units(reg).overlaps(live.through))
-            .map(|(operand, _)| operand.position)
-            .collect();
+        for (operand, reg) in source.physicals() {
+            let is_killed = operand.flags.contains(OperandFlags::KILLED);
+            if is_killed && problem.machine.units(reg).overlaps(live.through) {
+                kept.revive.push(operand.position);
+            }
+        }
         for (place, (operand, _)) in source.variables().enumerate() {
             let (index, position) = (data.operand_at(place, commuted), operand.position);
             let Location::Register(reg) = locations[index] else {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
+use rustc_hash::FxHashMap;
 
 use super::registers::{ClassDesc, ClassId, RegisterDesc, RegisterInfo};
 use super::{Architecture, Traits};
@@ -21,6 +22,8 @@ pub struct Subtarget {
     pub flags: UnitSet,
     /// By [`ClassId`].
     widest: Vec<Option<Class>>,
+    /// The registers that have units.
+    by_name: FxHashMap<String, Reg>,
 }
 
 impl Subtarget {
@@ -51,7 +54,9 @@ impl Subtarget {
         let machine = Machine::try_from(data).map_err(|invalid| invalid.reason)?;
         let saved = info.callee_saved.iter().copied();
         let class_of = |&id| class_ids.keys().find(|&class| Some(class_ids[class]) == id);
+        let tracked = machine.registers.iter().filter(|(_, data)| !data.units.is_empty());
         Ok(Self {
+            by_name: tracked.map(|(reg, data)| (data.name.clone(), reg)).collect(),
             callee_saved: saved.filter(|&reg| !machine.units(reg).is_empty()).collect(),
             flags: flags.map_or(UnitSet::EMPTY, |reg| machine.units(reg)),
             widest: widest.iter().map(class_of).collect(),
@@ -64,6 +69,12 @@ impl Subtarget {
 
     pub fn traits(&self) -> &'static Traits {
         self.architecture.traits()
+    }
+
+    /// Those of `names` that the allocator could use, sorted.
+    pub fn named(&self, names: &[&str]) -> Vec<Reg> {
+        let found = names.iter().filter_map(|&name| self.by_name.get(name).copied());
+        BTreeSet::from_iter(found).into_iter().collect()
     }
 
     /// The machine's class for a variable that is declared in `class`, if Regatta can allocate one.

@@ -74,10 +74,7 @@ fn emptied_at_exclusive_loads(problem: &Problem) -> Option<Problem> {
         return None;
     }
     let mut stricter = problem.clone();
-    let mut registers: Vec<_> =
-        problem.machine.classes.values().flat_map(|class| &class.order).copied().collect();
-    registers.sort_unstable();
-    registers.dedup();
+    let registers = problem.machine.allocatable_registers().to_vec();
     let everything = stricter.clobber_sets.push(ClobberSet { registers });
     loads.into_iter().for_each(|load| stricter.insts[load].clobbers = Some(everything));
     Some(stricter)

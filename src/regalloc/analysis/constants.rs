@@ -1,6 +1,7 @@
 //! The variables that hold the same constant wherever they are live, and so never need a slot.
 
 use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
 
 use super::fixed_liveness::FixedLiveness;
 use crate::regalloc::problem::{InstKind, Invalid, Problem, Remat, Site, Var};
@@ -14,9 +15,12 @@ enum Holds {
 }
 
 pub fn constant_variables(problem: &Problem) -> SecondaryMap<Var, Option<Remat>> {
-    let mut holds: SecondaryMap<Var, Holds> = SecondaryMap::new();
-    let mut copied_to: SecondaryMap<Var, Vec<Var>> = SecondaryMap::new();
-    let mut pending: Vec<(Var, Holds)> = Vec::new();
+    if problem.remats.is_empty() {
+        return SecondaryMap::new();
+    }
+    let mut holds: SecondaryMap<Var, Holds> = SecondaryMap::with_capacity(problem.vars.len());
+    let mut copied_to: SecondaryMap<Var, SmallVec<[Var; 4]>> = SecondaryMap::new();
+    let mut pending: Vec<(Var, Holds)> = Vec::with_capacity(problem.insts.len());
     for (inst, data) in &problem.insts {
         if let Some((to, from)) = problem.renaming(inst) {
             copied_to[data.operands[from].var].push(data.operands[to].var);

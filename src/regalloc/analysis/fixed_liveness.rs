@@ -53,8 +53,12 @@ impl<'a> FixedLiveness<'a> {
     }
 
     /// What is live before `inst`, if `after` is live after it.
+    #[inline]
     pub fn before(&self, inst: Inst, after: UnitSet) -> UnitSet {
         let (machine, data) = (&self.problem.machine, &self.problem.insts[inst]);
+        if data.fixed.is_empty() {
+            return after;
+        }
         (after - data.fixed_writes(machine)) | data.fixed_reads(machine)
     }
 

@@ -1,26 +1,30 @@
 //! Which registers of each class come through each set of clobbers.
 
+use std::cell::OnceCell;
+
 use cranelift_entity::{EntityRef, PrimaryMap};
 
 use crate::regalloc::problem::{Class, Clobbers, End, InstData, Problem, RegMask};
 
 pub struct PreservedRegs<'a> {
     problem: &'a Problem,
-    by_class: PrimaryMap<Clobbers, Vec<RegMask>>,
+    /// A function uses few of the classes.
+    by_class: PrimaryMap<Clobbers, Vec<OnceCell<RegMask>>>,
 }
 
 impl<'a> PreservedRegs<'a> {
     pub fn of(problem: &'a Problem) -> Self {
-        let machine = &problem.machine;
-        let by_class = problem.clobber_sets.values().map(|set| {
-            machine.classes.keys().map(|c| machine.select(c, |reg| !set.contains(reg))).collect()
-        });
+        let unknown = |_| vec![OnceCell::new(); problem.machine.classes.len()];
+        let by_class = problem.clobber_sets.keys().map(unknown);
         Self { problem, by_class: by_class.collect() }
     }
 
     pub fn of_clobbers(&self, clobbers: Option<Clobbers>, class: Class) -> RegMask {
         match clobbers {
-            Some(clobbers) => self.by_class[clobbers][class.index()],
+            Some(clobbers) => *self.by_class[clobbers][class.index()].get_or_init(|| {
+                let set = &self.problem.clobber_sets[clobbers];
+                self.problem.machine.select(class, |reg| !set.contains(reg))
+            }),
             None => self.problem.machine.all(class),
         }
     }

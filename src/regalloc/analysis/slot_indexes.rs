@@ -156,7 +156,7 @@ impl SlotIndexes {
 /// The areas of which each set of clobbers leaves nothing.
 fn destroyed_areas(problem: &Problem) -> PrimaryMap<Clobbers, AreaSet> {
     let machine = &*problem.machine;
-    let members = || machine.classes.values().flat_map(|class| class.order.iter().copied());
+    let members = || machine.allocatable_registers().iter().copied();
     let destroyed = problem.clobber_sets.values().map(|set| {
         let kept = machine.areas.of_registers(members().filter(|&reg| !set.contains(reg)));
         machine.areas.of_registers(set.registers.iter().copied()) - kept

@@ -12,7 +12,7 @@ use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
 use crate::regalloc::analysis::live_intervals::LiveIntervals;
 use crate::regalloc::analysis::webs::Webs;
 use crate::regalloc::problem::{
-    Block, Class, Code, End, Footprint, Inst, Location, Problem, Reg, Remat, Slot, Step, Temp, Var,
+    Block, Class, Code, End, Footprint, Inst, Location, Locations, Problem, Reg, Remat, Slot, Step, Temp, Var,
     VarData,
 };
 
@@ -200,6 +200,7 @@ fn first_step(problem: &Problem, inst: Inst) -> Step<Temp> {
         let class = problem.vars[operands[to].var].class;
         return Step::Move { class, to: temp(to), from: temp(from) };
     }
-    let locations = (0..operands.len()).map(|index| Location::Register(temp(index))).collect();
+    let mut locations = Locations::with_capacity(operands.len());
+    (0..operands.len()).for_each(|index| locations.push(Location::Register(temp(index))));
     Step::Inst { inst, locations, commuted: false }
 }

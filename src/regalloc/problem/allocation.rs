@@ -9,7 +9,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::{Access, Block, Class, Edge, End, Frequency, Inst, Problem, Reg, Remat, Slot, UnitSet};
+use super::{Access, Block, Class, Edge, End, Frequency, Inst, InstData, InstKind, Problem, Reg, Remat, Slot, UnitSet};
 
 /// Where an operand finds or leaves its variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -155,6 +155,7 @@ impl<R: Copy> Step<R> {
     }
 
     /// Whether any location that the step names passes `test`.
+    #[inline]
     pub fn names(&self, problem: &Problem, test: impl Fn(Location<R>, Access) -> bool) -> bool {
         let mut found = false;
         self.for_each_location(problem, |location, access| found |= test(location, access));
@@ -164,7 +165,7 @@ impl<R: Copy> Step<R> {
     pub fn map_registers<S>(&self, mut rename: impl FnMut(R) -> S) -> Step<S> {
         match *self {
             Self::Inst { inst, ref locations, commuted } => {
-                let mut renamed = Locations::new();
+                let mut renamed = Locations::with_capacity(locations.len());
                 locations.iter().for_each(|location| renamed.push(location.map(&mut rename)));
                 Step::Inst { inst, locations: renamed, commuted }
             }
@@ -216,23 +217,28 @@ impl Step {
     }
 
     /// Whether it copies a register to itself, and so emits nothing and writes nothing.
+    #[inline]
     pub fn is_identity(&self, problem: &Problem) -> bool {
         match self {
             Self::Move { to, from, .. } => to == from,
             Self::Inst { inst, locations, .. } => {
                 let data = &problem.insts[*inst];
-                let register = |end| match end {
-                    End::Fixed(reg) => Some(reg),
-                    End::Operand(index) => {
-                        problem.machine.part(locations[index].register()?, data.operands[index].sub)
-                    }
-                };
-                let ends = data.copy_ends().and_then(|(to, from)| register(to).zip(register(from)));
-                ends.is_some_and(|(to, from)| to == from)
+                data.kind == InstKind::Copy && copies_to_itself(problem, data, locations)
             }
             _ => false,
         }
     }
+}
+
+fn copies_to_itself(problem: &Problem, copy: &InstData, locations: &[Location]) -> bool {
+    let register = |end| match end {
+        End::Fixed(reg) => Some(reg),
+        End::Operand(index) => {
+            problem.machine.part(locations[index].register()?, copy.operands[index].sub)
+        }
+    };
+    let ends = copy.copy_ends().and_then(|(to, from)| register(to).zip(register(from)));
+    ends.is_some_and(|(to, from)| to == from)
 }
 
 impl Site {

@@ -221,12 +221,14 @@ impl Problem {
     ///
     /// A copy between widths is not one, and where the function returns twice no copy is, which
     /// keeps every variable's slot apart.
+    #[inline]
     pub fn renaming(&self, inst: Inst) -> Option<(usize, usize)> {
         self.handover(inst).filter(|&(to, _)| self.insts[inst].operands[to].sub.is_none())
     }
 
     /// A [renaming](Self::renaming), or a copy of one part to the same part that leaves the rest
     /// undefined. Copying the whole variable would do for that.
+    #[inline]
     pub fn handover(&self, inst: Inst) -> Option<(usize, usize)> {
         let data = &self.insts[inst];
         let (End::Operand(to), End::Operand(from)) = data.copy_ends()? else { return None };

@@ -104,13 +104,22 @@ impl InstData {
     }
 
     /// For a copy: where it writes and where it reads.
+    #[inline]
     pub fn copy_ends(&self) -> Option<(End, End)> {
-        let end = |write: bool| {
-            let operand = self.operands.iter().position(|o| o.access.writes() == write);
-            let fixed = || self.fixed.iter().find(|f| f.access.writes() == write);
-            operand.map(End::Operand).or_else(|| fixed().map(|f| End::Fixed(f.reg)))
+        if self.kind != InstKind::Copy {
+            return None;
+        }
+        let (first, second, one, other) = match (&self.operands[..], &self.fixed[..]) {
+            ([a, b], []) => (End::Operand(0), End::Operand(1), a.access, b.access),
+            ([a], [b]) => (End::Operand(0), End::Fixed(b.reg), a.access, b.access),
+            ([], [a, b]) => (End::Fixed(a.reg), End::Fixed(b.reg), a.access, b.access),
+            _ => return None,
         };
-        if self.kind == InstKind::Copy { end(true).zip(end(false)) } else { None }
+        match (one.writes(), other.writes()) {
+            (true, false) => Some((first, second)),
+            (false, true) => Some((second, first)),
+            _ => None,
+        }
     }
 
     /// The operand that sits in the place of operand `index`.

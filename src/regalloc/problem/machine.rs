@@ -1,5 +1,6 @@
 //! The registers that a function may use, and how they alias.
 
+use std::collections::BTreeSet;
 use std::ops::Deref;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -51,6 +52,7 @@ pub struct Machine {
     data: MachineData,
     tables: PrimaryMap<Class, ClassTable>,
     allocatable: UnitSet,
+    members: Vec<Reg>,
     pub areas: Areas,
 }
 
@@ -108,6 +110,11 @@ impl Machine {
     /// The units of every class.
     pub fn allocatable_units(&self) -> UnitSet {
         self.allocatable
+    }
+
+    /// The members of every class, sorted.
+    pub fn allocatable_registers(&self) -> &[Reg] {
+        &self.members
     }
 
     pub fn member(&self, class: Class, position: usize) -> Reg {
@@ -173,7 +180,9 @@ impl TryFrom<MachineData> for Machine {
         let tables: PrimaryMap<Class, ClassTable> =
             data.classes.values().map(|class| ClassTable::new(&data, &areas, class)).collect();
         let allocatable = tables.values().map(|table| table.units).sum();
-        Ok(Self { data, tables, allocatable, areas })
+        let members = BTreeSet::from_iter(data.classes.values().flat_map(|class| &class.order));
+        let members = members.into_iter().copied().collect();
+        Ok(Self { data, tables, allocatable, members, areas })
     }
 }
 

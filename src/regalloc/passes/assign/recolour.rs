@@ -76,6 +76,7 @@ pub struct Limits {
     pub work: usize,
 }
 
+#[cfg(any(test, feature = "ilp"))]
 impl Limits {
     pub fn sweeps(sweeps: u32) -> Self {
         Self { sweeps, work: usize::MAX }

@@ -41,6 +41,7 @@ public:
     MF.DebugPHIPositions.clear();
     In.list([&] { reorder(*In.itemOf(Parts.Blocks)); });
     In.list([&] { splitEdge(); });
+    redirectJumpTables();
     In.listFor(Parts.Blocks, [&](MachineBasicBlock *Block) { fill(*Block); });
     for (MachineInstr *Remat : Remats)
       MF.deleteMachineInstr(Remat);
@@ -102,11 +103,21 @@ private:
       Middle->addLiveIn(LiveIn);
     From->ReplaceUsesOfBlockWith(To, Middle);
     if (ByJumpTable)
-      MF.getJumpTableInfo()->ReplaceMBBInJumpTables(To, Middle);
+      TabledSplits.try_emplace(To, Middle);
     Middle->addSuccessor(To, BranchProbability::getOne());
     fill(*Middle);
     if (!FallsThrough)
       TII.insertUnconditionalBranch(*Middle, To, DebugLoc());
+  }
+
+  /// In one walk, since LLVM would search all the tables for each edge.
+  void redirectJumpTables() {
+    if (TabledSplits.empty())
+      return;
+    for (const MachineJumpTableEntry &Table : MF.getJumpTableInfo()->getJumpTables())
+      for (MachineBasicBlock *&Entry : const_cast<MachineJumpTableEntry &>(Table).MBBs)
+        if (MachineBasicBlock *Middle = TabledSplits.lookup(Entry))
+          Entry = Middle;
   }
 
   /// Reads a `Code`. New instructions go after any debug ones, so that those stay true.
@@ -331,6 +342,8 @@ private:
   std::vector<int> Slots;
   std::vector<MachineInstr *> Remats;
   std::vector<const MachineInstr *> Swaps;
+  /// The new block before each one that jump tables name.
+  DenseMap<const MachineBasicBlock *, MachineBasicBlock *> TabledSplits;
   StringMap<unsigned> Opcodes;
 };
 

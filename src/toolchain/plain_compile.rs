@@ -13,11 +13,11 @@ const WORDS: &str = "-MD -MMD -MP -O -O0 -O1 -O2 -O3 -Ofast -Og -Os -Oz -Qunused
     -g -g0 -g1 -g2 -g3 -m32 -m64 -marm -mthumb -nostdinc -nostdinc++ -pedantic -pedantic-errors \
     -pipe -pthread -w";
 
-/// How the flags start that may go on in any way.
-const PREFIXES: &str = "--sysroot= -D -I -U -gdwarf -ggdb -gline-tables-only -idirafter -iquote \
-    -isystem -mabi= -maes -march= -mavx -mbmi -mbranch-protection= -mcmodel= -mcpu= -mf16c \
-    -mfloat-abi= -mfma -mfpmath= -mfpu= -mlzcnt -mno- -momit-leaf-frame-pointer -mpclmul -mpopcnt \
-    -msse -mssse3 -mtune= -std= -stdlib=";
+/// How the flags start that may go on in any way. None of those takes the next word.
+const PREFIXES: &str = "--sysroot= -D -I -U -gdwarf -ggdb -gline-tables-only -isystem/ -mabi= -maes \
+    -march= -mavx -mbmi -mbranch-protection= -mcmodel= -mcpu= -mf16c -mfloat-abi= -mfma -mfpmath= \
+    -mfpu= -mlzcnt -mno- -momit-leaf-frame-pointer -mpclmul -mpopcnt -msse -mssse3 -mtune= -std= \
+    -stdlib=";
 
 /// The same for what follows `-f` or `-fno-`.
 const FEATURES: &str = "PIC PIE asynchronous-unwind-tables builtin cf-protection color-diagnostics \

@@ -99,7 +99,8 @@ impl Lowering<'_> {
                     from: last,
                     to: Block::from_u32(self.out.pieces[to.block].start),
                     frequency: Problem::frequency(self.runs(block) * to.probability),
-                    splittable: self.can_redirect(block, to, route, indirect_jumps[to.block]) && !(to.is_named && ends_hardware_loop),
+                    splittable: self.can_redirect(block, to, route, indirect_jumps[to.block])
+                        && !(to.is_named && ends_hardware_loop),
                     clobbers: self.unwinding_clobbers(first, to.block),
                     exclusive: false,
                 };
@@ -153,7 +154,12 @@ impl Lowering<'_> {
         });
         let sets = &mut self.out.problem.clobber_sets;
         let known = sets.keys().find(|&known| sets[known].registers == set.registers);
-        Some(*self.clobbers_by_unwinding.entry(key).or_insert(known.unwrap_or_else(|| sets.push(set))))
+        Some(
+            *self
+                .clobbers_by_unwinding
+                .entry(key)
+                .or_insert(known.unwrap_or_else(|| sets.push(set))),
+        )
     }
 
     fn flags(&self, block: usize) -> BlockFlags {

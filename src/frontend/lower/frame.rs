@@ -49,7 +49,8 @@ impl Lowered<'_> {
 
     pub(super) fn frame_pin(&self, proved: &Proved) -> Option<FramePin> {
         let (problem, code) = (&self.problem, &self.frame_code);
-        let mut saves = [self.subtarget.named(&code.scratch), self.subtarget.named(code.unsaved)].concat();
+        let mut saves =
+            [self.subtarget.named(&code.scratch), self.subtarget.named(code.unsaved)].concat();
         saves.retain(|reg| problem.frame.callee_saved.contains(reg));
         let has_frame = || {
             self.function.frame_bytes > 0

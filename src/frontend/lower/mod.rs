@@ -96,7 +96,14 @@ pub fn lower<'f>(
     let out =
         Lowered { function, subtarget, problem, sources, pieces, vars, remats, routes, frame_code };
     let (clobbers_by_mask, clobbers_by_unwinding, remats_by_value, masks) = Default::default();
-    let mut lowering = Lowering { out, minds_frame_code, clobbers_by_mask, clobbers_by_unwinding, remats_by_value, masks };
+    let mut lowering = Lowering {
+        out,
+        minds_frame_code,
+        clobbers_by_mask,
+        clobbers_by_unwinding,
+        remats_by_value,
+        masks,
+    };
     lowering.reserve();
     for block in &function.blocks {
         let start = lowering.out.problem.insts.len() as u32;

@@ -19,5 +19,6 @@ pub fn belongs_to_prologue(opcode: &str) -> bool {
 
 /// Whether control may come back to just after it, as it does to `__builtin_setjmp`.
 pub fn is_builtin_setjmp(opcode: &str) -> bool {
-    opcode == "EH_SjLj_Setup" || opcode.strip_suffix("_nofp").unwrap_or(opcode).ends_with("eh_sjlj_setjmp")
+    opcode == "EH_SjLj_Setup"
+        || opcode.strip_suffix("_nofp").unwrap_or(opcode).ends_with("eh_sjlj_setjmp")
 }

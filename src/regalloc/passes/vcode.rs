@@ -12,8 +12,8 @@ use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
 use crate::regalloc::analysis::live_intervals::LiveIntervals;
 use crate::regalloc::analysis::webs::Webs;
 use crate::regalloc::problem::{
-    Block, Class, Code, End, Footprint, Inst, Location, Locations, Problem, Reg, Remat, Slot, Step, Temp, Var,
-    VarData,
+    Block, Class, Code, End, Footprint, Inst, Location, Locations, Problem, Reg, Remat, Slot, Step,
+    Temp, Var, VarData,
 };
 
 #[derive(Clone, Copy, Debug)]

@@ -9,7 +9,10 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::{Access, Block, Class, Edge, End, Frequency, Inst, InstData, InstKind, Problem, Reg, Remat, Slot, UnitSet};
+use super::{
+    Access, Block, Class, Edge, End, Frequency, Inst, InstData, InstKind, Problem, Reg, Remat,
+    Slot, UnitSet,
+};
 
 /// Where an operand finds or leaves its variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ fn by_price(f: &Builder, shared: &[Remat]) -> String {
 /// Spills the variables with these numbers as one group.
 fn everywhere(f: &Builder, group: &[u32]) -> String {
     let mut vcode = VCode::new(&f.problem);
-    spill_everywhere(&mut vcode, &[group.iter().copied().map(Temp::from_u32).collect()]);
+    spill_everywhere(&mut vcode, &[Vec::from_iter(group.iter().copied().map(Temp::from_u32))]);
     f.show_virtual(&vcode)
 }
 

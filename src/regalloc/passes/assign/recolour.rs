@@ -10,7 +10,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap};
+use indexmap::IndexSet;
+use itertools::Itertools;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::regalloc::analysis::min_cut::{Choice, Network};
@@ -30,6 +33,20 @@ pub struct SegmentData {
     /// Two segments conflict if these overlap.
     pub time: Range<u32>,
     pub links: SmallVec<[Link; 2]>,
+}
+
+impl SegmentData {
+    /// The register that it would have in another area. A tuple has none.
+    fn counterpart(&self, machine: &Machine, to: usize) -> Option<Reg> {
+        let from = machine.areas.of_register[self.reg].iter().exactly_one().ok()?;
+        // A high byte stays a high byte, so that two halves of an area remain apart.
+        let [from, to] = [from, to].map(|area| machine.in_area(self.class, area).iter());
+        let (_, position) =
+            from.zip(to).find(|&(own, _)| machine.member(self.class, own) == self.reg)?;
+        let reg = machine.member(self.class, position);
+        (self.allowed.contains(position) && machine.areas.of_register[reg].len() == 1)
+            .then_some(reg)
+    }
 }
 
 /// `cost` is paid unless the two ends share a register.
@@ -94,7 +111,7 @@ pub fn recolour(
     let (mut total, mut idle, mut work) = (0, 0, 0);
     for sweep in 0..limits.sweeps {
         let mut gain = 0;
-        for (_, pair) in search.pairs_with_moves(usable) {
+        for pair in search.pairs_with_moves(usable) {
             if work > limits.work {
                 return total + gain;
             }
@@ -113,16 +130,33 @@ pub fn recolour(
 struct Search<'a> {
     machine: &'a Machine,
     segments: &'a mut Segments,
+    /// What every step reads of each segment and its links, kept close together.
+    briefs: PrimaryMap<Segment, Brief>,
+    links: Vec<(Segment, Cost)>,
     /// By area: its segments, in order.
     by_area: Vec<Vec<Segment>>,
     network: Network,
-    /// These describe the step at hand: the segments in either area, and the chain of each.
+    /// These describe the step at hand, first with the segments in either area.
     members: Vec<Segment>,
-    chain_of: SecondaryMap<Segment, u32>,
     /// By chain: whether all its segments are allowed in the other area.
     is_free: Vec<bool>,
     terms: Vec<Term>,
 }
+
+/// A segment, or after those a fixed register that some link leads to.
+#[derive(Clone)]
+struct Brief {
+    areas: AreaSet,
+    /// Those to which an exchange could take it.
+    reach: AreaSet,
+    time: Range<u32>,
+    links: Range<u32>,
+    /// In the step at hand, if it takes part.
+    chain: u32,
+}
+
+/// That of a fixed register, which is never free.
+const FIXED_CHAIN: u32 = 0;
 
 /// How one link's cost depends on which chains are exchanged.
 #[derive(Clone, Copy)]
@@ -137,133 +171,128 @@ enum Term {
 
 impl<'a> Search<'a> {
     fn new(machine: &'a Machine, segments: &'a mut Segments) -> Self {
+        let (mut briefs, mut links) = (PrimaryMap::with_capacity(segments.len()), Vec::new());
         let mut by_area = vec![Vec::new(); machine.areas.units.len()];
+        let (mut reaches, mut fixed) = (FxHashMap::default(), IndexSet::with_hasher(FxBuildHasher));
         for (segment, data) in segments.iter() {
-            machine.areas.of_register[data.reg].iter().for_each(|area| by_area[area].push(segment));
+            let (areas, first) = (machine.areas.of_register[data.reg], links.len() as u32);
+            areas.iter().for_each(|area| by_area[area].push(segment));
+            links.extend(data.links.iter().map(|&Link { partner, cost }| match partner {
+                Partner::Segment(other) => (other, cost),
+                Partner::Fixed(reg) => {
+                    (Segment::new(segments.len() + fixed.insert_full(reg).0), cost)
+                }
+            }));
+            let reach = *reaches.entry((data.class, data.reg, data.allowed)).or_insert_with(|| {
+                let bank = machine.areas.banks[machine.areas.of_class[data.class].bank];
+                let open = bank.iter().filter(|&area| data.counterpart(machine, area).is_some());
+                open.fold(AreaSet::EMPTY, |reach, area| reach | AreaSet::only(area))
+            });
+            let (time, links) = (data.time.clone(), first..links.len() as u32);
+            briefs.push(Brief { areas, reach, time, links, chain: FIXED_CHAIN });
         }
-        Self {
-            machine,
-            chain_of: SecondaryMap::with_capacity(segments.len()),
-            segments,
-            by_area,
-            network: Network::default(),
-            members: Vec::new(),
-            is_free: Vec::new(),
-            terms: Vec::new(),
+        for reg in fixed {
+            let (areas, reach) = (machine.areas.of_register[reg], AreaSet::EMPTY);
+            briefs.push(Brief { areas, reach, time: 0..0, links: 0..0, chain: FIXED_CHAIN });
         }
-    }
-
-    fn areas(&self, partner: Partner) -> AreaSet {
-        self.machine.areas.of_register[partner.register(self.segments)]
+        let (network, members, is_free, terms) = Default::default();
+        Self { machine, segments, briefs, links, by_area, network, members, is_free, terms }
     }
 
     /// Each pair of `usable` areas in one bank that has moves between them, dearest first. An
     /// exchange can save no others.
-    fn pairs_with_moves(&self, usable: AreaSet) -> Vec<(Cost, [usize; 2])> {
+    fn pairs_with_moves(&self, usable: AreaSet) -> Vec<[usize; 2]> {
+        let areas = &self.machine.areas;
         let mut costs: BTreeMap<[usize; 2], Cost> = BTreeMap::new();
-        for (segment, data) in self.segments.iter() {
-            let own = self.areas(Partner::Segment(segment));
-            for &Link { partner, cost } in &data.links {
-                let theirs = self.areas(partner);
-                // A link is listed at both ends.
-                if own.overlaps(theirs) || partner.segment() > Some(segment) {
+        for (segment, own) in &self.briefs {
+            for &(other, cost) in &self.links[own.links.start as usize..own.links.end as usize] {
+                let theirs = self.briefs[other].areas;
+                // A link between segments is listed at both ends.
+                if own.areas.overlaps(theirs) || other < segment {
                     continue;
                 }
-                let bank = self.machine.areas.banks[self.machine.areas.of_class[data.class].bank];
-                for a in (own & usable).iter() {
+                let bank = areas.banks[areas.of_class[self.segments[segment].class].bank];
+                for a in (own.areas & usable).iter() {
                     for b in (theirs & usable & bank).iter() {
                         *costs.entry([a.min(b), a.max(b)]).or_default() += cost;
                     }
                 }
             }
         }
-        let mut pairs = Vec::from_iter(costs.into_iter().map(|(pair, cost)| (cost, pair)));
-        pairs.sort_by_key(|&(cost, _)| Reverse(cost));
-        pairs
+        let mut pairs = Vec::from_iter(costs);
+        pairs.sort_by_key(|&(_, cost)| Reverse(cost));
+        pairs.into_iter().map(|(pair, _)| pair).collect()
     }
 
     /// Returns what it saved.
-    fn exchange(&mut self, pair: [usize; 2], sweep: u32) -> Cost {
-        self.find_chains(pair);
-        self.find_terms(pair);
+    fn exchange(&mut self, pair @ [a, b]: [usize; 2], sweep: u32) -> Cost {
+        let both = AreaSet::only(a) | AreaSet::only(b);
+        self.find_chains(pair, both);
+        if !self.find_terms(both) {
+            return 0;
+        }
         let (is_exchanged, gain) = self.decide(sweep);
         if !is_exchanged.contains(&true) {
             return 0;
         }
         pair.iter().for_each(|&area| self.by_area[area].clear());
         for &segment in &self.members {
-            if is_exchanged[self.chain_of[segment] as usize] {
-                let reg = self.counterpart(segment, pair);
-                self.segments[segment].reg = reg.expect("only a free chain is exchanged");
+            let brief = &mut self.briefs[segment];
+            if is_exchanged[brief.chain as usize] {
+                brief.areas = both - brief.areas;
+                let (data, to) = (&mut self.segments[segment], brief.areas.iter().next());
+                let reg = to.and_then(|to| data.counterpart(self.machine, to));
+                data.reg = reg.expect("only a free chain is exchanged");
             }
-            let own = self.areas(Partner::Segment(segment));
-            for area in pair.into_iter().filter(|&area| own.overlaps(AreaSet::only(area))) {
-                self.by_area[area].push(segment);
-            }
+            (brief.areas & both).iter().for_each(|area| self.by_area[area].push(segment));
         }
         gain
     }
 
-    /// The register that `segment` would have in the other area. A tuple has none.
-    fn counterpart(&self, segment: Segment, [a, b]: [usize; 2]) -> Option<Reg> {
-        let (machine, SegmentData { class, reg, allowed, .. }) =
-            (self.machine, &self.segments[segment]);
-        let (from, to) = match machine.areas.of_register[*reg] {
-            own if own == AreaSet::only(a) => (a, b),
-            own if own == AreaSet::only(b) => (b, a),
-            _ => return None,
-        };
-        // A high byte stays a high byte, so that two halves of an area remain apart.
-        let mut places =
-            machine.in_area(*class, from).iter().zip(machine.in_area(*class, to).iter());
-        let (_, position) = places.find(|&(own, _)| machine.member(*class, own) == *reg)?;
-        allowed.contains(position).then(|| machine.member(*class, position))
-    }
-
-    fn find_chains(&mut self, pair: [usize; 2]) {
+    fn find_chains(&mut self, [a, b]: [usize; 2], both: AreaSet) {
         self.members.clear();
-        pair.iter().for_each(|&area| self.members.extend(&self.by_area[area]));
-        // Two sorted runs, which a stable sort merges.
-        self.members.sort();
-        self.members.dedup();
+        self.members.extend(self.by_area[a].iter().merge(&self.by_area[b]).dedup());
         self.is_free.clear();
+        self.is_free.push(false);
         let mut end = 0;
         for &segment in &self.members {
-            let time = &self.segments[segment].time;
-            if time.start >= end {
+            let brief = &mut self.briefs[segment];
+            if brief.time.start >= end {
                 self.is_free.push(true);
             }
-            end = end.max(time.end);
+            end = end.max(brief.time.end);
             let chain = self.is_free.len() - 1;
-            self.chain_of[segment] = chain as u32;
-            self.is_free[chain] = self.is_free[chain] && self.counterpart(segment, pair).is_some();
+            brief.chain = chain as u32;
+            self.is_free[chain] &= brief.reach.overlaps(both - brief.areas);
         }
     }
 
-    fn find_terms(&mut self, [a, b]: [usize; 2]) {
-        let both = AreaSet::only(a) | AreaSet::only(b);
+    /// Returns whether any exchange would save a move.
+    fn find_terms(&mut self, both: AreaSet) -> bool {
         self.terms.clear();
-        for &segment in &self.members {
-            let (chain, own) = (self.chain_of[segment], self.areas(Partner::Segment(segment)));
+        let mut may_gain = false;
+        for own in self.members.iter().map(|&segment| &self.briefs[segment]) {
+            let chain = own.chain;
             if !self.is_free[chain as usize] {
                 continue;
             }
-            for &Link { partner, cost } in &self.segments[segment].links {
-                let theirs = self.areas(partner);
+            for &(other, cost) in &self.links[own.links.start as usize..own.links.end as usize] {
+                let Brief { areas: theirs, chain: other, .. } = self.briefs[other];
                 if !theirs.overlaps(both) {
                     continue;
                 }
-                let other = partner.segment().map(|other| self.chain_of[other]);
-                let is_met = own.overlaps(theirs);
-                self.terms.push(match other.filter(|&other| self.is_free[other as usize]) {
+                let is_met = own.areas.overlaps(theirs);
+                self.terms.push(match self.is_free[other as usize] {
                     // A link is listed at both ends.
-                    Some(other) if other <= chain => continue,
-                    Some(other) if is_met => Term::Joined([chain, other], cost),
-                    Some(other) => Term::Parted([chain, other], cost),
-                    None => Term::Alone(chain, if is_met { cost as i64 } else { -(cost as i64) }),
+                    true if other <= chain => continue,
+                    true if is_met => Term::Joined([chain, other], cost),
+                    true => Term::Parted([chain, other], cost),
+                    false => Term::Alone(chain, if is_met { cost as i64 } else { -(cost as i64) }),
                 });
+                may_gain |= !is_met;
             }
         }
+        may_gain
     }
 
     /// By chain, whether to exchange it; and what that saves.

@@ -50,7 +50,10 @@ pub struct Plan {
 pub struct Trial {
     pub seed: u64,
     pub generator: Generator,
+    /// Without one, Regatta chooses by the level.
+    pub names_allocator: bool,
     pub allocator: String,
+    pub effort: Option<u32>,
     pub target: &'static Target,
     pub processor: &'static Processor,
     pub release: u32,
@@ -85,7 +88,8 @@ impl Plan {
 
         let allocator = self.allocator(&mut rng.fork());
         let is_solver = SOLVERS.contains(&&*allocator);
-        let is_one_algorithm = !is_solver && allocator != DEFAULT_ALLOCATOR;
+        let is_default = allocator == DEFAULT_ALLOCATOR;
+        let is_one_algorithm = !is_solver && !is_default;
 
         let level = *pick(&mut rng, &Level::ALL);
         let is_optimised = !one_in(&mut rng, 12);
@@ -113,6 +117,11 @@ impl Plan {
             without: Some(*pick(&mut rng, &PASSES))
                 .filter(|_| one_in(&mut rng, 4) && is_one_algorithm),
             verifies: one_in(&mut rng, 2),
+            names_allocator: one_in(&mut rng, 4) || !is_default,
+            effort: match is_solver {
+                true => Some(0),
+                false => Some(rng.u32(..6)).filter(|_| one_in(&mut rng, 3) && is_default),
+            },
             features,
         })
     }
@@ -194,17 +203,14 @@ fn weight(target: &Target, release: u32) -> usize {
 impl Trial {
     /// For `regatta llc`.
     pub fn regatta_options(&self) -> Vec<String> {
-        let mut options = vec![
-            "--strict".into(),
-            format!("--allocator={}", self.allocator),
-            format!("--llvm={}", self.release),
-        ];
+        let mut options = vec!["--strict".into(), format!("--llvm={}", self.release)];
+        options.extend(self.names_allocator.then(|| format!("--allocator={}", self.allocator)));
         match self.front_end {
             FrontEnd::Text => options.push("--via=text".into()),
             FrontEnd::Plugin => options.push("--via=plugin".into()),
             FrontEnd::Automatic => {}
         }
-        options.extend(SOLVERS.contains(&&*self.allocator).then(|| "--effort=0".into()));
+        options.extend(self.effort.map(|level| format!("--effort={level}")));
         options.extend(self.max_registers.map(|count| format!("--max-registers={count}")));
         options.extend(self.unroll_loops.map(|times| format!("--unroll-loops={times}")));
         options.extend(self.without.map(|pass| format!("--without={pass}")));

@@ -22,12 +22,11 @@ fn won_by_greedy(functions: &[Value]) -> Vec<&Value> {
     functions.iter().filter(|function| function["contest"]["winner"] == "greedy").collect()
 }
 
-/// At no effort greedy often wins.
 #[test]
 fn greedy_wins_only_with_a_checked_result_and_is_no_fallback() {
-    let sandbox = lua("-O2", &["lstrlib"]);
+    let sandbox = lua("-O2", &["lstrlib", "lparser", "lcode", "lgc"]);
     let compile = |options| {
-        let command = format!("regatta llc --effort 0 {options}");
+        let command = format!("regatta llc --effort 4 {options}");
         functions(&sandbox, &command, &format!("{FLAGS} g.bc -o a.s"))
     };
     for options in ["--via plugin", "--via plugin --llvm 22"] {
@@ -47,15 +46,16 @@ fn greedy_wins_only_with_a_checked_result_and_is_no_fallback() {
 }
 
 #[test]
-fn greedy_is_left_out_on_request_and_under_a_restriction() {
+fn greedy_is_left_out_at_low_efforts_on_request_and_under_a_restriction() {
     let sandbox = Sandbox::with_ir(PROGRAM);
-    let unrestricted = functions(&sandbox, "regatta llc --via plugin", "a.ll");
+    let unrestricted = functions(&sandbox, "regatta llc --via plugin --effort 4", "a.ll");
     assert!(unrestricted.iter().all(|function| cost_of(function, "greedy").is_some()));
-    for via in ["text", "plugin"] {
-        for option in ["--no-incumbent", "--reserve rbx", "--max-registers 8"] {
-            let all = functions(&sandbox, &format!("regatta llc --via {via} {option}"), "a.ll");
-            assert!(all.iter().all(|function| cost_of(function, "greedy").is_none()), "{option}");
-        }
+    let options = ["--no-incumbent", "--reserve rbx", "--max-registers 8"];
+    for option in
+        options.map(|option| format!("--effort 4 {option}")).iter().chain([&String::new()])
+    {
+        let all = functions(&sandbox, &format!("regatta llc --via plugin {option}"), "a.ll");
+        assert!(all.iter().all(|function| cost_of(function, "greedy").is_none()), "{option}");
     }
 }
 

@@ -93,3 +93,32 @@ fn gdb_prints_spilled_variables() {
         }
     }
 }
+
+/// The array's address is a value in a register, and no local on the stack.
+const VARIABLE_ARRAY: &str = r#"
+__attribute__((noinline)) void stop_here(void) { __asm__ volatile("" ::: "memory"); }
+long pick(long a, long b) { return a > b ? a : b; }
+int main(int count, char **arguments) {
+  long squares[count + 2];
+  for (int index = 0; index < count + 2; index++) squares[index] = (index + 4) * (index + 4);
+  long last = pick(1, 2) + pick(3, pick(4, 5)) * pick(6, 7);
+  stop_here();
+  return last == 0;
+}
+"#;
+
+#[test]
+fn without_optimisation_gdb_prints_a_variable_after_its_last_use() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", VARIABLE_ARRAY);
+    sandbox.write("script", "break stop_here\nrun\nup\ninfo locals\nprint squares[0]@3\n");
+    for llvm in [19, 22] {
+        let flags = "-O0 -gdwarf-4 --stats-file s.json";
+        sandbox.succeed(&format!("regatta cc --strict --llvm {llvm} {flags} a.c -o program"));
+        assert!(sandbox.read("s.json").contains(r#""allocator":"local""#));
+        let said = sandbox.succeed("gdb -batch -nx -x script program");
+        for expected in ["last = 37", "{16, 25, 36}"] {
+            assert!(said.contains(expected), "LLVM {llvm}: expected `{expected}` in:\n{said}");
+        }
+    }
+}

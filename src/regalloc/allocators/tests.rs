@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::{Allocator, Method, Parameters, all, by_name};
+use crate::regalloc::analysis::liveness::Liveness;
 use crate::regalloc::check::{self, FaultKind};
 use crate::regalloc::cost::{self, Overhead};
-use crate::regalloc::passes::Passes;
 use crate::regalloc::passes::dump::Dump;
+use crate::regalloc::passes::{Passes, VCode};
+use crate::regalloc::problem::Location;
 use crate::regalloc::problem::{Access, Block, InstKind, Problem, RegMask, Site, Step, Var};
 use crate::regalloc::testing::{Builder, random, seeds, simulate};
 
@@ -44,6 +46,26 @@ fn each_algorithm_is_right_without_any_of_the_shared_passes() {
         }
     }
     assert!(folding > 0, "nothing folds even where it may");
+}
+
+/// Liveness gives up on most of these values, and on their slots.
+#[test]
+fn very_many_values_may_live_through_very_many_blocks() {
+    const COUNT: u32 = 700;
+    let mut f = Builder::new(4);
+    let vars = Vec::from_iter((0..COUNT).map(|_| f.var("wide")));
+    for (block, &var) in (0..).zip(vars.iter().chain(&vars)) {
+        _ = if block < COUNT { f.op(&[var], &[]) } else { f.op(&[], &[var]) };
+        f.block(1);
+        f.edge(block, block + 1);
+    }
+    let input = VCode::of_input(&f.problem);
+    let left_out = Liveness::within_budget(&f.problem, &input.code, Location::register).left_out;
+    assert!((1..COUNT as usize).contains(&left_out.len()));
+    for name in ["best", "ssa", "irc", "linear-scan", "local"] {
+        let proved = by_name(name).unwrap().allocate(&f.problem).unwrap();
+        assert_eq!(simulate::first_wrong_read(&f.problem, proved.allocation(), 0), None, "{name}");
+    }
 }
 
 /// Those that leave it to the shared passes where to spill.

@@ -67,6 +67,32 @@ fn shared_slot() {
     mutate(&f, SPILLED, "s1", "s0", FaultKind::Overwritten);
 }
 
+/// Needs that cross a boundary are stored by number, and only so many for one slot.
+#[test]
+fn slot_overwritten_in_another_block() {
+    const COPIES: u32 = 40;
+    let mut f = Builder::new(4);
+    let [first, intruder] = f.wide();
+    let copies = Vec::from_iter((0..COPIES).map(|_| f.var("wide")));
+    f.op(&[first], &[]);
+    copies.iter().for_each(|&copy| _ = f.copy(copy, first));
+    f.block(1);
+    f.op(&[intruder], &[]);
+    f.block(1);
+    copies.iter().for_each(|&copy| _ = f.op(&[], &[copy]));
+    f.edges(&[(0, 1), (1, 2)]);
+    for odd_one in 0..COPIES {
+        let read =
+            |copy| format!("wide r0 s{}; {} r0", u8::from(copy == odd_one), COPIES + 2 + copy);
+        let reads = Vec::from_iter((0..COPIES).map(read)).join("; ");
+        let right =
+            format!("0 r0; wide s0 r0; wide s1 r0 | {} r1; wide s2 r1 | {reads}", COPIES + 1);
+        mutate(&f, &right, "wide s2 r1", "wide s0 r1", FaultKind::Overwritten);
+        mutate(&f, &right, "wide s2 r1", "wide s1 r1", FaultKind::Overwritten);
+        mutate(&f, &right, "; wide s1 r0", "", FaultKind::Stale);
+    }
+}
+
 #[test]
 fn slot_reused_in_a_function_that_returns_twice() {
     let mut f = two_values(["wide", "wide"], false);

@@ -62,6 +62,7 @@ pub enum Partner {
     Fixed(Reg),
 }
 
+#[cfg(feature = "ilp")]
 impl Partner {
     pub fn segment(self) -> Option<Segment> {
         if let Self::Segment(segment) = self { Some(segment) } else { None }

@@ -36,7 +36,9 @@ fn every_route_signs_the_object_once() {
         ("llc --via plugin", "-filetype=obj a.ll"),
     ] {
         sandbox.succeed(&format!("regatta {command} --strict --effort 1 {rest} -o out"));
-        assert_eq!(idents(&sandbox, "out"), ["(--allocator=best --effort=1)"], "{command} {rest}");
+        let allocator = if rest.starts_with("-O0") { "local" } else { "best" };
+        let expected = format!("(--allocator={allocator} --effort=1)");
+        assert_eq!(idents(&sandbox, "out"), [expected], "{command} {rest}");
     }
 }
 

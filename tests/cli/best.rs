@@ -24,7 +24,7 @@ fn won_by_greedy(functions: &[Value]) -> Vec<&Value> {
 
 #[test]
 fn greedy_wins_only_with_a_checked_result_and_is_no_fallback() {
-    let sandbox = lua("-O2", &["lstrlib", "lparser", "lcode", "lgc"]);
+    let sandbox = lua("-O2", &["lstrlib", "ltable", "lapi", "ldebug"]);
     let compile = |options| {
         let command = format!("regatta llc --effort 4 {options}");
         functions(&sandbox, &command, &format!("{FLAGS} g.bc -o a.s"))
@@ -52,7 +52,7 @@ fn greedy_is_left_out_at_low_efforts_on_request_and_under_a_restriction() {
     assert!(unrestricted.iter().all(|function| cost_of(function, "greedy").is_some()));
     let options = ["--no-incumbent", "--reserve rbx", "--max-registers 8"];
     for option in
-        options.map(|option| format!("--effort 4 {option}")).iter().chain([&String::new()])
+        options.map(|option| format!("--effort 4 {option}")).iter().chain([&"--effort 3".into()])
     {
         let all = functions(&sandbox, &format!("regatta llc --via plugin {option}"), "a.ll");
         assert!(all.iter().all(|function| cost_of(function, "greedy").is_none()), "{option}");

@@ -35,7 +35,7 @@ fn the_check_catches_frame_code_that_the_allocator_has_ignored() {
         ),
         ("frame_save_restore.c", 19, &format!("{riscv} -msave-restore"), "overwrites $x6"),
         ("frame_signing.c", 19, signing, "overwrites $x16"),
-        ("tail_call_preserving.c", 19, "-g0", "which `TCRETURN"),
+        ("tail_call_preserving.c", 19, "-mllvm -regatta-allocator=ssa", "which `TCRETURN"),
         ("preserving_pop.c", 19, "-g0", "$rcx is callee-saved, and is not restored"),
     ] {
         let sandbox = with_case(case);

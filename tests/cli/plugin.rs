@@ -47,7 +47,8 @@ fn works_in_clang_at_every_level() {
         for level in ["0", "1", "2", "3", "s", "z"] {
             sandbox.succeed(&format!("{clang} -g -O{level} a.cpp -lstdc++ -o program"));
             sandbox.succeed("program");
-            assert!(take_stats(&sandbox).contains("main:best"), "LLVM {llvm}, -O{level}");
+            let expected = if level == "0" { "main:local" } else { "main:best" };
+            assert!(take_stats(&sandbox).contains(expected), "LLVM {llvm}, -O{level}");
         }
     }
 }

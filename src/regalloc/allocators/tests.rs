@@ -70,7 +70,7 @@ fn very_many_values_may_live_through_very_many_blocks() {
 
 /// Those that leave it to the shared passes where to spill.
 fn splitting() -> impl Iterator<Item = &'static Allocator> {
-    all().filter(|allocator| !matches!(allocator.method, Method::Scan(_)))
+    all().filter(|allocator| !matches!(allocator.method, Method::Scan(_) | Method::Local))
 }
 
 #[test]

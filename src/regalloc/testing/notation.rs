@@ -36,10 +36,10 @@ impl Builder {
         text.split(';').map(str::trim).filter(|line| !line.is_empty()).map(step).collect()
     }
 
-    /// It has two slots, each large enough for any class.
+    /// It has three slots, each large enough for any class.
     pub fn allocation(&self, text: &str) -> Allocation {
         let mut allocation = Allocation::empty(&self.problem);
-        for _ in 0..2 {
+        for _ in 0..3 {
             allocation.add_slot(&self.problem, self.class("quad"));
         }
         for (block, text) in (0..).zip(text.split('|')) {

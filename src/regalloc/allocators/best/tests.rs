@@ -136,7 +136,9 @@ fn it_spills_around_a_rare_call_where_ssa_saves_registers() {
     let rare = Problem::ENTRY_FREQUENCY / 1000;
     let thorough =
         answer(&problem, Parameters { effort: THOROUGH_EFFORT, ..Parameters::default() });
-    assert!(tally(&problem).cost < plain.cost / 100);
+    let usual = BEST.allocate(&problem).unwrap().into_allocation();
+    let cost = cost::tally(&problem, &usual).cost;
+    assert!(cost < plain.cost / 100, "{}", problem.allocated_listing(&usual));
     assert_eq!(
         cost::tally(&problem, thorough.proved.allocation()).cost,
         2 * (Overhead::Spill.at(rare) + Overhead::Reload.at(rare))

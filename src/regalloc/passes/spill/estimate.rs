@@ -9,8 +9,8 @@ use crate::regalloc::problem::{InstKind, Site, Step};
 
 #[derive(Clone)]
 pub struct Estimate {
-    /// Of the moves, it has only one for each saved register: a value seldom arrives in that, while
-    /// a store takes it from wherever it is.
+    /// Of the moves, it has only those for saved registers. A value seldom arrives in one, while a
+    /// store takes it from wherever it is; and it must leave again before an early epilogue.
     pub total: Tally,
     pub without_moves: Cost,
     /// The part that is the plan's loads, stores and memory operands.
@@ -50,7 +50,8 @@ impl Estimate {
         total
             .add_prologue(saves + units.filter(|units| units.overlaps(written)).count(), frequency);
         let without_moves = total.cost;
-        (0..saves).for_each(|_| total.add(Overhead::Move, frequency));
+        let moves = if prologue_frequency.is_some() { 2 * saves } else { saves };
+        (0..moves).for_each(|_| total.add(Overhead::Move, frequency));
         Self { total, without_moves, spill_code }
     }
 }

@@ -101,7 +101,7 @@ impl Driver {
         if self.keeps_occupancy && !yields_to_greedy {
             stats.occupancy = Some(Box::new(Occupancy::of(&problem, &answer.proved)));
         }
-        let rewrite = rewrite(&lowered, &answer.proved);
+        let rewrite = rewrite(&lowered, &answer.proved, self.allocator.keeps_slots());
         Ok(Next::Apply(Box::new(Allocated { rewrite, stats, yields_to_greedy })))
     }
 

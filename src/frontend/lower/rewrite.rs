@@ -8,10 +8,11 @@ use crate::frontend::machine_function::{DebugUse, OperandFlags};
 use crate::regalloc::check::Proved;
 use crate::regalloc::problem::{Access, Block, Inst, InstData, Location, Reg, Site, Step};
 
-pub fn rewrite(lowered: &Lowered, proved: &Proved) -> Rewrite {
+/// `has_own_slots` says that no two variables share one.
+pub fn rewrite(lowered: &Lowered, proved: &Proved, has_own_slots: bool) -> Rewrite {
     let (problem, allocation) = (&lowered.problem, proved.allocation());
-    let rewriter =
-        Rewriter { lowered, proved, liveness: RegisterLiveness::of(problem, allocation) };
+    let liveness = RegisterLiveness::of(problem, allocation);
+    let rewriter = Rewriter { lowered, proved, liveness, has_own_slots };
     let mut rewrite = Rewrite {
         slots: allocation.slots.values().copied().collect(),
         remats: lowered.remats.values().copied().collect(),
@@ -58,6 +59,7 @@ struct Rewriter<'a> {
     lowered: &'a Lowered<'a>,
     proved: &'a Proved,
     liveness: RegisterLiveness<'a>,
+    has_own_slots: bool,
 }
 
 impl Rewriter<'_> {
@@ -168,7 +170,11 @@ impl Rewriter<'_> {
                 uses.iter().enumerate().skip(uses.partition_point(|debug| debug.after < after));
             for (index, debug) in own.take_while(|(_, debug)| debug.after == after) {
                 let var = self.lowered.vars.get(&debug.number);
-                places[offset + index] = var.and_then(|&var| locations.find(var, debug.sub));
+                places[offset + index] = var.and_then(|&var| {
+                    // A slot of its own still has the value when the register has been reused.
+                    let lasting = locations.slot(var).filter(|_| self.has_own_slots);
+                    lasting.or_else(|| locations.find(var, debug.sub))
+                });
             }
         };
         answer(&locations, 0);
@@ -183,6 +189,12 @@ impl Rewriter<'_> {
                 steps[..inserted].iter().for_each(|step| locations.step(step));
                 locations.inst(inst, step);
                 steps = &steps[inserted + usize::from(step.is_some())..];
+                while let (true, [store @ Step::Spill { .. }, rest @ ..]) =
+                    (self.has_own_slots, steps)
+                {
+                    locations.step(store);
+                    steps = rest;
+                }
                 answer(&locations, inst.as_u32() - start + 1);
             }
         }

@@ -37,7 +37,11 @@ impl<'a> VariableLocations<'a> {
     /// The register that holds part `sub` of `var`, or else a slot that holds all of it.
     pub fn find(&self, var: Var, sub: Option<SubIndex>) -> Option<Location> {
         let part = self.registers(var).find_map(|reg| self.problem.machine.part(reg, sub));
-        part.map(Location::Register).or_else(|| self.memory(var).find(|at| at.slot().is_some()))
+        part.map(Location::Register).or_else(|| self.slot(var))
+    }
+
+    pub fn slot(&self, var: Var) -> Option<Location> {
+        self.memory(var).find(|at| at.slot().is_some())
     }
 
     /// Passes over an inserted step.

@@ -171,6 +171,11 @@ impl Allocator {
         )
     }
 
+    /// Whether each variable that it spills has a slot to itself.
+    pub fn keeps_slots(&self) -> bool {
+        matches!(self.method, Method::Local)
+    }
+
     /// Whether it reorders instructions, given their timing.
     pub fn schedules(&self) -> bool {
         matches!(self.method, Method::Exact)

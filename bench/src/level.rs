@@ -82,9 +82,9 @@ impl Level {
         self != Self::O2Hexagon
     }
 
-    /// Whether cachegrind can count what its programs execute.
+    /// Whether cachegrind or QEMU can count what its programs execute.
     pub fn can_count(self) -> bool {
-        self.can_run() && self != Self::O2V4 && self.emulator().is_none()
+        self.can_run() && self != Self::O2V4
     }
 
     /// Whether MIR text cannot carry its code.

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Baseline, Product, Regatta, generate_code};
 use crate::cache::{self, Key};
-use crate::cachegrind::{Cachegrind, Counts};
+use crate::cachegrind::Counts;
+use crate::counter::Counter;
 
 /// A way of compiling bitcode.
 pub enum Contender<'a> {
@@ -33,7 +34,7 @@ impl Baseline<'_> {
     /// Builds the program and counts a run of it, which must print what greedy's build did.
     pub fn measure(&self, contender: &Contender) -> Result<Measurement> {
         let compiled = &self.compiled;
-        ensure!(compiled.level.can_count(), "cachegrind cannot run {} here", compiled.level);
+        ensure!(compiled.level.can_count(), "nothing can count a run at {}", compiled.level);
         match *contender {
             Contender::Stock(allocator) => self.count_cached(&compiled.build_stock(allocator)?),
             Contender::RoundTrip(binary) => {
@@ -50,9 +51,14 @@ impl Baseline<'_> {
         }
     }
 
+    fn counter(&self) -> Result<Counter> {
+        let builder = self.compiled.builder;
+        Counter::find(self.compiled.level, builder.toolchain, &builder.cache)
+    }
+
     fn count_cached(&self, executable: &Product) -> Result<Measurement> {
         let path = executable.path.with_file_name(format!("{}.json", self.workload));
-        let key = Key::of((executable.key, &self.arguments, Cachegrind::find()?.key()?));
+        let key = Key::of((executable.key, &self.arguments, self.counter()?.key()?));
         cache::ensure(&path, key, |output| {
             Ok(fs::write(output, serde_json::to_vec(&self.count(&executable.path)?)?)?)
         })?;
@@ -61,14 +67,11 @@ impl Baseline<'_> {
     }
 
     fn count(&self, executable: &Path) -> Result<Measurement> {
-        // A native run finds a crash or a hang far sooner.
+        // A plain run finds a crash or a hang far sooner.
         self.check_output(&self.run(executable).context("the program failed")?)?;
-        let (executed, output) = Cachegrind::find()?.count(
-            executable,
-            &self.arguments,
-            self.compiled.builder.time_limit,
-        )?;
-        self.check_output(&output).context("under cachegrind")?;
+        let (executed, output) =
+            self.counter()?.count(executable, &self.arguments, self.compiled.builder.time_limit)?;
+        self.check_output(&output).context("while it was counted")?;
         Ok(Measurement { executed, code_bytes: code_bytes(executable)? })
     }
 }

@@ -22,6 +22,9 @@ pub enum Level {
     /// -O2 with AVX2 and BMI2, which the machine must have.
     #[value(name = "O2-v3")]
     O2V3,
+    /// -O3 with the same.
+    #[value(name = "O3-v3")]
+    O3V3,
     /// -O2 with AVX-512, which the machine must have and valgrind cannot run.
     #[value(name = "O2-v4")]
     O2V4,
@@ -124,6 +127,7 @@ impl Level {
             Self::Os => &["-Os"],
             Self::Oz => &["-Oz"],
             Self::O2V3 => &["-O2", "-march=x86-64-v3"],
+            Self::O3V3 => &["-O3", "-march=x86-64-v3"],
             Self::O2V4 => &["-O2", "-march=x86-64-v4", "-mprefer-vector-width=512"],
             Self::O2I686 => &["-O2", "--target=i686-linux-gnu", "-msse2", "-mfpmath=sse"],
             Self::O2AArch64 | Self::O2AArch64Hardened => &["-O2", "--target=aarch64-linux-gnu"],

@@ -41,7 +41,7 @@ struct Options {
     /// Build and run nothing: price the allocations of cached problems, which takes seconds
     #[arg(long = "static", conflicts_with_all = ["workload", "counts", "time_limit", "via"])]
     is_static: bool,
-    /// Price finished code by estimated frequencies, as for a level that cachegrind cannot run
+    /// Price finished code by estimated frequencies, as for a level whose runs cannot be counted
     #[arg(long, conflicts_with_all = ["counts", "is_static"])]
     weighted: bool,
     /// Time the programs instead, with `regatta compare`; run nothing else meanwhile
@@ -53,7 +53,7 @@ struct Options {
     /// One more option for Regatta; may be repeated
     #[arg(long = "option", value_name = "OPTION", allow_hyphen_values = true)]
     regatta_options: Vec<String>,
-    /// How long one native run may take
+    /// How long one run may take, when it is not being counted
     #[arg(long, value_name = "SECONDS", default_value_t = Builder::DEFAULT_TIME_LIMIT.as_secs())]
     time_limit: u64,
     #[command(flatten)]
@@ -79,7 +79,7 @@ fn main() -> ExitCode {
 
 /// Prints a table of static costs for each allocator.
 fn price(options: &Options) -> Result<()> {
-    let (programs, builder) = (options.toolchain.programs(&options.programs)?, options.builder()?);
+    let (programs, builder) = (options.programs()?, options.builder()?);
     let compile = |program| builder.compile(program, options.level);
     let compiled: Vec<_> = programs.par_iter().map(compile).collect::<Result<_>>()?;
     let mut sections = Vec::new();
@@ -122,7 +122,7 @@ fn tabulate<T: Copy>(
     measure: impl Fn(&Compiled) -> Result<Vec<T>>,
     table: impl Fn(&[(&str, Option<T>)]) -> String,
 ) -> Result<Vec<anyhow::Error>> {
-    let (programs, builder) = (options.toolchain.programs(&options.programs)?, options.builder()?);
+    let (programs, builder) = (options.programs()?, options.builder()?);
     let mut failures = Vec::new();
     let measure_program = |program: &Program| {
         let row = builder.compile(program, options.level).and_then(|compiled| measure(&compiled));
@@ -146,7 +146,7 @@ fn tabulate<T: Copy>(
 
 /// Prints the tables, and returns the failures.
 fn benchmark(options: &Options) -> Result<Vec<anyhow::Error>> {
-    let programs = options.toolchain.programs(&options.programs)?;
+    let programs = options.programs()?;
     let contenders = options.contenders();
     let builder = options.builder()?;
 
@@ -191,6 +191,10 @@ fn benchmark(options: &Options) -> Result<Vec<anyhow::Error>> {
 }
 
 impl Options {
+    fn programs(&self) -> Result<Vec<Program>> {
+        self.toolchain.programs_at(&self.programs, self.level)
+    }
+
     fn builder(&self) -> Result<Builder> {
         let mut builder = Builder::new(self.toolchain)?;
         builder.time_limit = Duration::from_secs(self.time_limit);

@@ -13,7 +13,7 @@ use regatta_bench::{Builder, CompileTime, CompileTimes, Compilers, Job, Program,
 #[derive(Parser)]
 #[command(name = "scripts/compile-time", bin_name = "scripts/compile-time")]
 struct Options {
-    /// A name in bench/programs, or the path of a manifest [default: all of bench/programs]
+    /// A name in bench/programs, or the path of a manifest [default: all in C or C++]
     #[arg(value_name = "PROGRAM")]
     programs: Vec<String>,
     /// Clang's flags, as one word
@@ -37,7 +37,11 @@ impl Options {
     /// Prints the tables, and returns the failures.
     fn run(&self) -> Result<Vec<anyhow::Error>> {
         let toolchain = self.compilers.toolchain();
-        let (programs, builder) = (toolchain.programs(&self.programs)?, Builder::new(toolchain)?);
+        let programs = match self.programs.as_slice() {
+            [] => Program::all()?.into_iter().filter(|program| !program.is_rust()).collect(),
+            names => names.iter().map(|name| Program::find(name)).collect::<Result<Vec<_>>>()?,
+        };
+        let builder = Builder::new(toolchain)?;
         self.compilers.warm_up()?;
         let mut failures = Vec::new();
         let row = |program: &Program| {

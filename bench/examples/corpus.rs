@@ -70,7 +70,8 @@ fn check_corpus(options: &Options) -> Result<Vec<anyhow::Error>> {
     );
     let mut failures = Vec::new();
     for program in &programs {
-        for &level in levels {
+        let is_named = !options.programs.is_empty();
+        for &level in levels.iter().filter(|&&level| is_named || program.has_level(level)) {
             let mut row = vec![program.name.clone(), level.to_string()];
             let mut failed = |error: anyhow::Error, column: &str| {
                 failures.push(error.context(format!("{} at {level} with {column}", program.name)));
@@ -122,6 +123,6 @@ impl Subject<'_> {
 }
 
 fn print_row(cells: impl IntoIterator<Item = String>) {
-    let cells: Vec<_> = cells.into_iter().map(|cell| format!("{cell:<11}")).collect();
+    let cells: Vec<_> = cells.into_iter().map(|cell| format!("{cell:<13}")).collect();
     println!("{}", cells.join(" ").trim_end());
 }

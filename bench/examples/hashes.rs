@@ -47,7 +47,8 @@ fn main() -> ExitCode {
 fn print_hashes(options: &Options) -> Result<Vec<anyhow::Error>> {
     let programs = match options.programs.as_slice() {
         [] => Program::all()?,
-        names => names.iter().map(|name| Program::find(name)).collect::<Result<_>>()?,
+        // The plugin carries whatever text does.
+        names => Toolchain { llvm: options.llvm, via: FrontEnd::Plugin }.programs(names)?,
     };
     let mut names = options.allocators.clone();
     if names.is_empty() {
@@ -69,7 +70,10 @@ fn print_hashes(options: &Options) -> Result<Vec<anyhow::Error>> {
             }
         }
     }
-    ensure!(rows > 0, "there is nothing to hash: MIR text cannot carry what was asked for");
+    ensure!(
+        rows > 0,
+        "there is nothing to hash: what was asked for needs another front end or level"
+    );
     Ok(failures)
 }
 
@@ -96,7 +100,7 @@ fn print_rows(
 
     let mut failures = Vec::new();
     for (allocator, hash) in allocators.iter().zip(hashes) {
-        let row = format!("{:<8} {level:<6} {:<6} {allocator:<11}", program.name, toolchain.via);
+        let row = format!("{:<13} {level:<6} {:<6} {allocator:<11}", program.name, toolchain.via);
         let hash = hash.unwrap_or_else(|error| {
             let via = toolchain.via;
             failures.push(error.context(format!("{} through {via} with {allocator}", context())));

@@ -1,9 +1,10 @@
-//! Takes a program from C to bitcode once, and from bitcode to an executable once per allocator.
+//! Takes a program from source to bitcode once, and from bitcode to an executable once per allocator.
 //! Every allocator starts from the same bitcode, so a difference in behaviour is its doing.
 
 mod compare;
 mod measure;
 mod replay;
+mod rust;
 mod train;
 
 use std::env;
@@ -17,7 +18,7 @@ use rayon::prelude::*;
 
 use crate::cache::{self, Key};
 use crate::level::Level;
-use crate::manifest::{Program, Workload};
+use crate::manifest::{Origin, Program, Workload};
 use crate::process::{run, run_tool};
 use crate::sources::{Sources, Unit};
 use crate::toolchain::{FrontEnd, Toolchain};
@@ -133,21 +134,26 @@ impl Builder {
     }
 
     pub fn compile<'a>(&'a self, program: &'a Program, level: Level) -> Result<Compiled<'a>> {
-        let sources = self.sources(program)?;
         let directory = self
             .cache
             .join(&program.name)
             .join(format!("{level}{}", self.toolchain.cache_suffix()));
+        let empty =
+            |origin| Compiled { builder: self, program, level, origin, bitcode: vec![], directory };
+        if let Origin::Rust { package, example } = &program.manifest.origin {
+            let compiled = empty(program.home.join(package));
+            return Ok(Compiled { bitcode: vec![compiled.compile_rust(example)?], ..compiled });
+        }
+        let sources = self.sources(program)?;
         let mut flags = compiler_flags(program, &sources.root, level);
-        let (origin, bitcode) = (sources.root, Vec::new());
-        let compiled = Compiled { builder: self, program, level, origin, bitcode, directory };
+        let compiled = empty(sources.root);
         let mut tools = self.versions;
         if level == Level::O2Profile {
             let profile = compiled.train(&sources.units, &flags)?;
             flags.push(OsString::from_iter(["-fprofile-use=".as_ref(), profile.path.as_os_str()]));
             tools = profile.key;
         }
-        let compile = |unit| self.compile_unit(unit, (tools, &flags), &compiled.directory);
+        let compile = |unit| self.compile_unit(unit, (tools, &flags), &compiled);
         Ok(Compiled {
             bitcode: sources.units.par_iter().map(compile).collect::<Result<_>>()?,
             ..compiled
@@ -167,10 +173,13 @@ impl Builder {
         &self,
         unit: &Unit,
         (tools, flags): (Key, &[OsString]),
-        directory: &Path,
+        Compiled { program, directory, .. }: &Compiled,
     ) -> Result<Product> {
         let path = directory.join(format!("{}.bc", unit.name));
-        let key = Key::of((tools, unit.key, flags));
+        // The unit's key covers these headers. Their path would keep checkouts from sharing a cache.
+        let headers = program.headers().map(OsString::from);
+        let portable = flags.iter().filter(|&flag| Some(flag) != headers.as_ref());
+        let key = Key::of((tools, unit.key, Vec::from_iter(portable)));
         cache::ensure(&path, key, |output| {
             let mut clang = self.toolchain.command("clang");
             run_tool(

@@ -140,6 +140,20 @@ impl Level {
         }
     }
 
+    /// `None` if Rust programs are not built at this level.
+    pub(crate) fn rustc_flags(self) -> Option<&'static [&'static str]> {
+        Some(match self {
+            Self::O1 => &["-Copt-level=1"],
+            Self::O2 => &["-Copt-level=2"],
+            Self::O3 => &["-Copt-level=3"],
+            Self::Os => &["-Copt-level=s"],
+            Self::Oz => &["-Copt-level=z"],
+            Self::O2V3 => &["-Copt-level=2", "-Ctarget-cpu=x86-64-v3"],
+            Self::O3V3 => &["-Copt-level=3", "-Ctarget-cpu=x86-64-v3"],
+            _ => return None,
+        })
+    }
+
     /// How `regatta llc` takes a module as far as greedy's input.
     pub(crate) fn stop_flags(self) -> [&'static str; 2] {
         let for_text = match self {

@@ -8,6 +8,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use clap::ValueEnum;
 use serde::Deserialize;
 
+use crate::Level;
+
 const BUILT_IN_MANIFESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/programs");
 
 pub struct Program {
@@ -23,11 +25,13 @@ pub struct Program {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Manifest {
     pub origin: Origin,
+    #[serde(default)]
     pub sources: Vec<String>,
     #[serde(default)]
     pub exclude: Vec<String>,
     #[serde(default)]
     pub includes: Vec<PathBuf>,
+    pub headers: Option<PathBuf>,
     #[serde(default)]
     pub defines: Vec<String>,
     #[serde(default)]
@@ -45,7 +49,8 @@ pub(crate) struct Manifest {
 #[serde(
     untagged,
     deny_unknown_fields,
-    expecting = "expected `{ crate = NAME, version = VERSION }` or `{ directory = PATH }`"
+    expecting = "expected `{ crate = NAME, version = VERSION }`, `{ directory = PATH }` \
+                 or `{ package = PATH, example = NAME }`"
 )]
 pub(crate) enum Origin {
     Crate {
@@ -55,6 +60,10 @@ pub(crate) enum Origin {
     },
     Local {
         directory: PathBuf,
+    },
+    Rust {
+        package: PathBuf,
+        example: String,
     },
 }
 
@@ -105,6 +114,19 @@ impl Program {
         Self::read(&path)
     }
 
+    pub fn is_rust(&self) -> bool {
+        matches!(self.manifest.origin, Origin::Rust { .. })
+    }
+
+    pub fn has_level(&self, level: Level) -> bool {
+        !self.is_rust() || level.rustc_flags().is_some()
+    }
+
+    /// The directory of the headers that the program's own build would generate.
+    pub(crate) fn headers(&self) -> Option<PathBuf> {
+        self.manifest.headers.as_ref().map(|headers| self.home.join(headers))
+    }
+
     /// Clang's flags for the sources in `root`, given those that say how to optimise.
     pub fn flags<'a>(
         &self,
@@ -113,8 +135,9 @@ impl Program {
     ) -> Vec<OsString> {
         let Manifest { includes, defines, flags, .. } = &self.manifest;
         let common = ["-DNDEBUG", "-w"].into_iter().chain(level).map(OsString::from);
+        let includes = self.headers().into_iter().chain(includes.iter().map(|at| root.join(at)));
         common
-            .chain(includes.iter().flat_map(|include| ["-I".into(), root.join(include).into()]))
+            .chain(includes.flat_map(|include| ["-I".into(), include.into()]))
             .chain(defines.iter().map(|define| format!("-D{define}").into()))
             .chain(flags.iter().map(OsString::from))
             .collect()

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use glob::Pattern;
 use serde::Deserialize;
 use walkdir::WalkDir;
@@ -51,6 +51,14 @@ impl Sources {
                     ),
                 )
             }
+            Origin::Rust { .. } => {
+                bail!("{} is written in Rust, and has no files for clang", program.name)
+            }
+        };
+        ensure!(!manifest.sources.is_empty(), "{} has no `sources`", program.name);
+        let tree_key = match program.headers() {
+            Some(headers) => Key::of((tree_key, key_of_tree(&headers)?)),
+            None => tree_key,
         };
 
         let mut names = HashSet::new();

@@ -3,12 +3,14 @@
 use std::fmt;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 
 use crate::{Level, Program};
 
 const DEFAULT_LLVM: u32 = 19;
+/// The first release that reads the bitcode of rustc 1.95.
+const RUST_LLVM: u32 = 22;
 
 #[derive(Args, Clone, Copy, Debug)]
 pub struct Toolchain {
@@ -43,21 +45,41 @@ impl Toolchain {
     pub fn programs(self, names_or_paths: &[String]) -> Result<Vec<Program>> {
         let is_text = self.via == FrontEnd::Text;
         ensure!(!is_text || self.llvm == DEFAULT_LLVM, "LLVM {} needs `--via plugin`", self.llvm);
-        let is_carried = |program: &Program| !(is_text && program.manifest.needs_plugin);
+        let is_carried = |program: &Program| self.lacks(program).is_none();
         if names_or_paths.is_empty() {
             return Ok(Program::all()?.into_iter().filter(is_carried).collect());
         }
         let find = |name: &String| {
             let program = Program::find(name)?;
-            ensure!(is_carried(&program), "{name} needs `--via plugin`");
-            Ok(program)
+            match self.lacks(&program) {
+                Some(options) => bail!("{name} needs `{options}`"),
+                None => Ok(program),
+            }
         };
         names_or_paths.iter().map(find).collect()
     }
 
+    /// As `programs`, but one that is not built at `level` is left out unless it is named.
+    pub fn programs_at(self, names_or_paths: &[String], level: Level) -> Result<Vec<Program>> {
+        let mut programs = self.programs(names_or_paths)?;
+        programs.retain(|program| program.has_level(level) || !names_or_paths.is_empty());
+        Ok(programs)
+    }
+
     pub fn carries(self, program: &Program, level: Level) -> bool {
-        let needs_plugin = program.manifest.needs_plugin || level.needs_plugin();
-        self.via == FrontEnd::Plugin || (self.llvm == DEFAULT_LLVM && !needs_plugin)
+        let suits_text = self.llvm == DEFAULT_LLVM && !level.needs_plugin();
+        (self.via == FrontEnd::Plugin || suits_text)
+            && self.lacks(program).is_none()
+            && program.has_level(level)
+    }
+
+    /// The options that `program` needs, unless these are they.
+    fn lacks(self, program: &Program) -> Option<String> {
+        let is_text = self.via == FrontEnd::Text;
+        if program.is_rust() && (is_text || self.llvm < RUST_LLVM) {
+            return Some(format!("--via plugin --llvm {RUST_LLVM}"));
+        }
+        (is_text && program.manifest.needs_plugin).then(|| "--via plugin".to_owned())
     }
 
     pub fn command(self, tool: &str) -> Command {

@@ -1,0 +1,8 @@
+// What HiGHS's build would generate.
+
+#define HIGHS_NO_DEFAULT_THREADS
+#define HIGHS_HAVE_BUILTIN_CLZ
+#define HIGHS_GITHASH "none"
+#define HIGHS_VERSION_MAJOR 1
+#define HIGHS_VERSION_MINOR 16
+#define HIGHS_VERSION_PATCH 0

@@ -91,12 +91,12 @@ fn the_stack_guard_is_loaded_afresh_for_its_check() {
 #[test]
 fn the_stack_guard_is_loaded_afresh_without_optimisation_too() {
     let sandbox = with_case("stack_guard.c");
+    let finds_guard = Regex::new(r"(adrp|lui)\t\w+, \S*__stack_chk_guard").unwrap();
     for (target, call) in [("aarch64", "\tbl\tescape"), ("riscv64", "\tcall\tescape")] {
         let flags = format!("--target={target}-linux-gnu -fno-pic -O0 -fstack-protector-strong");
         let assembly =
             sandbox.succeed(&format!("regatta cc --strict {flags} -S stack_guard.c -o -"));
         let (_, check) = body(&assembly, "guarded").rsplit_once(call).unwrap();
-        let finds_guard = Regex::new(r"(adrp|lui)\t\w+, \S*__stack_chk_guard").unwrap();
         assert!(finds_guard.is_match(check), "{check}");
     }
 }

@@ -1,9 +1,9 @@
 //! Lets values that are never in memory at the same time share a stack slot.
 //!
 //! Steps are numbered through the function, each slot's live interval is a list of ranges, and a
-//! slot joins the first shared slot of its size in which those ranges are free.
+//! slot joins a shared slot of its size in which those ranges are free.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
@@ -11,7 +11,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use crate::regalloc::analysis::liveness::{LiveSet, Liveness};
 use crate::regalloc::problem::{Allocation, Location, Problem, Slot, SlotData};
 
-/// How many shared slots a slot tries before it takes a new one. This keeps the pass linear.
+/// In how many shared slots a slot looks for holes. This keeps the pass linear.
 const MAX_PROBES: usize = 256;
 
 /// The ranges in which a shared slot is taken: the end of each, by its start.
@@ -34,15 +34,22 @@ pub fn share(problem: &Problem, allocation: &mut Allocation, liveness: &Liveness
         renamed[slot] = Some(own);
     }
     slots.retain(|&slot| renamed[slot].is_none());
+    // The shared slots of each size and alignment, by where each is last taken.
+    let mut by_end: BTreeMap<(u32, u32), BTreeSet<(u32, Slot)>> = BTreeMap::new();
     for slot in slots {
         let data = allocation.slots[slot];
+        let alike = by_end.entry((data.size, data.alignment)).or_default();
         let fits = |&candidate: &Slot| {
             shared[candidate] == data
                 && intervals[slot].iter().all(|r| is_free(&occupancy[candidate], r))
         };
-        let found = shared.keys().rev().take(probes).find(fits);
+        let first_free = alike.first().map(|&(_, slot)| slot).filter(|_| probes > 0);
+        let found = shared.keys().rev().take(probes).chain(first_free).find(fits);
         let target = found.unwrap_or_else(|| shared.push(data));
+        let end = |occupancy: &Occupancy| occupancy.last_key_value().map_or(0, |(_, &end)| end);
+        alike.remove(&(end(&occupancy[target]), target));
         occupancy[target].extend(intervals[slot].iter().map(|range| (range.start, range.end)));
+        alike.insert((end(&occupancy[target]), target));
         renamed[slot] = Some(target);
     }
     for step in allocation.steps_mut() {

@@ -66,6 +66,7 @@ pub fn entries(problem: &Problem, effort: u32) -> AllocResult<Vec<Entry>> {
             _ = search.run(other, other.name, vcode.clone(), &plain.options);
         }
     }
+    search.sink_the_best();
     match first {
         Err(failure) if search.entries.is_empty() => Err(failure),
         _ => Ok(search.entries),
@@ -203,6 +204,20 @@ impl Search<'_> {
         Ok(())
     }
 
+    fn sink_the_best(&mut self) {
+        let rank = |tally: &Tally| goal::rank(self.problem, tally);
+        let best = self.entries.iter().min_by_key(|entry| rank(&entry.tally));
+        let best = best.filter(|_| self.schedule.recolouring.is_some());
+        if let Some(allocation) = best.and_then(|best| finish::sunk(self.problem, &best.allocation))
+        {
+            self.keep(Entry {
+                name: SEARCH,
+                tally: cost::tally(self.problem, &allocation),
+                allocation,
+            });
+        }
+    }
+
     fn run(
         &mut self,
         allocator: &Allocator,
@@ -227,13 +242,17 @@ impl Search<'_> {
             Goal::Speed => tally.cost,
             Goal::Size => cost::tally(self.weighted, &allocation).cost,
         };
-        let rank = goal::rank(self.problem, &tally);
-        let entry = Entry { name, allocation, tally };
-        match self.entries.iter_mut().find(|known| known.name == name) {
+        self.keep(Entry { name, allocation, tally });
+        Ok(cost)
+    }
+
+    /// Unless there is a better one of its name.
+    fn keep(&mut self, entry: Entry) {
+        let rank = goal::rank(self.problem, &entry.tally);
+        match self.entries.iter_mut().find(|known| known.name == entry.name) {
             Some(known) if goal::rank(self.problem, &known.tally) <= rank => {}
             Some(known) => *known = entry,
             None => self.entries.push(entry),
         }
-        Ok(cost)
     }
 }

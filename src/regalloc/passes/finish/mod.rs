@@ -5,6 +5,7 @@ mod commute;
 mod dead_transfers;
 pub mod edges;
 mod exclusive;
+mod sink;
 mod slots;
 #[cfg(test)]
 mod tests;
@@ -27,6 +28,15 @@ pub fn finish(
     exclusive::defer_stores(problem, allocation, &fixed)?;
     tidy_with(problem, allocation, &fixed, options);
     Ok(())
+}
+
+/// A finished allocation with its code [sunk](sink) to rarer edges, if any can be.
+pub fn sunk(problem: &Problem, allocation: &Allocation) -> Option<Allocation> {
+    let mut allocation = allocation.clone();
+    sink::sink_to_edges(problem, &mut allocation).then(|| {
+        tidy_registers(problem, &mut allocation, &FixedLiveness::of(problem));
+        allocation
+    })
 }
 
 /// Only what any allocation needs before it is written out.
@@ -52,6 +62,10 @@ fn tidy_with(
         }
         slots::share(problem, allocation, &liveness);
     }
+    tidy_registers(problem, allocation, fixed);
+}
+
+fn tidy_registers(problem: &Problem, allocation: &mut Allocation, fixed: &FixedLiveness) {
     dead_transfers::drop_dead_transfers(problem, allocation);
     preserve_flags(problem, allocation, fixed);
 }

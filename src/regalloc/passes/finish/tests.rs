@@ -206,3 +206,26 @@ fn a_constant_takes_its_quiet_form_only_while_the_flags_are_live() {
         "wide r0 c0; 1 r0; wide r1 c0!; 2 r1"
     );
 }
+
+#[test]
+fn a_move_sinks_past_its_readers_to_the_rare_path_that_needs_it() {
+    let sink: Pass = |problem, allocation| _ = sink::sink_to_edges(problem, allocation);
+    let branch = |rarity| {
+        let mut f = Builder::new(4);
+        let [a] = f.wide();
+        let entry = f.problem.entry();
+        f.problem.blocks[entry].frequency *= rarity;
+        f.op(&[a], &[]);
+        f.op(&[], &[a]);
+        for _ in 0..2 {
+            f.block(1);
+            f.op(&[], &[a]);
+        }
+        f.edges(&[(0, 1), (0, 2)]);
+        f
+    };
+    let moved = "0 r0; wide r1 r0; 1 r1 | 2 r1 | 3 r0";
+    assert_eq!(run(&branch(8), sink, moved), "0 r0; 1 r0 | wide r1 r0; 2 r1 | 3 r0");
+    leaves_alone(&branch(1), sink, moved);
+    leaves_alone(&branch(8), sink, "0 r0; wide r1 r0; 1 r1 | 2 r1 | 3 r1");
+}

@@ -20,6 +20,9 @@ pub enum Feature {
     Atomics,
     Freeze,
     Shuffles,
+    Extensions,
+    Invariants,
+    WideExpressions,
     Asm,
     TightAsm,
     Musttail,
@@ -53,7 +56,7 @@ pub enum Feature {
 use Feature::*;
 
 /// Each program is aimed at one of these, by weight.
-const AIMS: [(Feature, usize); 11] = [
+const AIMS: [(Feature, usize); 14] = [
     (LargeFunctions, 3),
     (ColdFrames, 6),
     (CountedLoops, 1),
@@ -62,6 +65,9 @@ const AIMS: [(Feature, usize); 11] = [
     (Atomics, 1),
     (Freeze, 1),
     (Shuffles, 2),
+    (Extensions, 1),
+    (Invariants, 1),
+    (WideExpressions, 1),
     (TightAsm, 2),
     (Musttail, 2),
     (Asm, 1),
@@ -123,7 +129,8 @@ impl Feature {
             // Text loses the size of AArch64's jump tables in a function that has any.
             Asm | TightAsm => architecture != AArch64,
             LargeFunctions | ColdFrames | VariableFrames | CountedLoops | Setjmp | Atomics
-            | Shuffles | Musttail | FramePointer | UnwindTables | Debug => true,
+            | Shuffles | Extensions | Invariants | WideExpressions | Musttail | FramePointer
+            | UnwindTables | Debug => true,
             _ => false,
         }
     }

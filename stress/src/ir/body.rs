@@ -119,7 +119,7 @@ impl<'a, 'c> Body<'a, 'c> {
 
     /// A few of each that the program's features ask for.
     fn shapes(&mut self) -> Vec<Shape<'a, 'c>> {
-        let all: [(Feature, usize, Shape); 9] = [
+        let all: [(Feature, usize, Shape); 12] = [
             (Feature::ColdFrames, 1, |body, block| body.cold_branch(block)),
             (Feature::CountedLoops, 2, |body, _| body.counted_loop()),
             (Feature::LandingPads, 1, |body, block| body.invoke_on_two_paths(block)),
@@ -127,6 +127,9 @@ impl<'a, 'c> Body<'a, 'c> {
             (Feature::Atomics, 3, |body, _| body.atomic()),
             (Feature::Freeze, 2, |body, _| body.freeze()),
             (Feature::Shuffles, 2, |body, _| body.shuffle_parameters()),
+            (Feature::Extensions, 3, |body, _| body.extend_across_blocks()),
+            (Feature::Invariants, 2, |body, block| body.loop_over_invariants(block)),
+            (Feature::WideExpressions, 2, |body, _| body.wide_expression()),
             (Feature::Asm, 3, |body, _| body.assembly(false)),
             (Feature::TightAsm, 3, |body, _| body.assembly(true)),
         ];

@@ -22,6 +22,7 @@ mod flags;
 mod frames;
 mod freeze;
 mod pads;
+mod revisions;
 mod runtime;
 mod setjmp;
 mod shuffles;

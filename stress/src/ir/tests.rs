@@ -97,11 +97,23 @@ fn x86_pair(seed: u64, features: &[Feature]) -> [String; 2] {
 #[test]
 fn optimising_changes_no_checksum() {
     use Feature::{
-        Asm, Atomics, ColdFrames, CountedLoops, Freeze, LargeFunctions, Setjmp, Shuffles,
+        Asm, Atomics, ColdFrames, CountedLoops, Extensions, Freeze, Invariants, LargeFunctions,
+        Setjmp, Shuffles, WideExpressions,
     };
     let platform = Platform::new(&TARGETS[0]).unwrap();
-    let shapes = [Asm, Atomics, ColdFrames, CountedLoops, Freeze, Setjmp, Shuffles];
-    for (seed, shape) in (0..21).zip(shapes.into_iter().cycle()) {
+    let shapes = [
+        Asm,
+        Atomics,
+        ColdFrames,
+        CountedLoops,
+        Extensions,
+        Freeze,
+        Invariants,
+        Setjmp,
+        Shuffles,
+        WideExpressions,
+    ];
+    for (seed, shape) in (0..30).zip(shapes.into_iter().cycle()) {
         let [reference, subject] = x86_pair(seed, &[shape, LargeFunctions]);
         assert!(agree(&platform, &reference, &subject, "-O2"), "seed {seed}, {shape}");
     }

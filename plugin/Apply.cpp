@@ -15,7 +15,7 @@ struct Assignment {
   bool IsKilled, IsDead;
 };
 
-enum class Edit { Delete, Keep, Move, Swap, Spill, Reload, Recompute };
+enum class Edit { Delete, Keep, Move, Swap, Spill, Reload, Recompute, Repeat };
 enum class Location { Register, Slot, Constant };
 
 /// Copy propagation must leave such an instruction's registers alone, or it could give it one that
@@ -37,14 +37,15 @@ public:
     });
     // Copies, because the originals are about to be rewritten or deleted.
     In.list([&] { Remats.push_back(MF.CloneMachineInstr(In.itemOf(Parts.Instructions))); });
+    In.list([&] { Repeated.push_back(MF.CloneMachineInstr(In.itemOf(Parts.Instructions))); });
     In.listFor(Parts.DebugUses, [&](const DebugUse &Use) { placeDebugUse(Use); });
     MF.DebugPHIPositions.clear();
     In.list([&] { reorder(*In.itemOf(Parts.Blocks)); });
     In.list([&] { splitEdge(); });
     redirectJumpTables();
     In.listFor(Parts.Blocks, [&](MachineBasicBlock *Block) { fill(*Block); });
-    for (MachineInstr *Remat : Remats)
-      MF.deleteMachineInstr(Remat);
+    for (MachineInstr *Copy : concat<MachineInstr *>(Remats, Repeated))
+      MF.deleteMachineInstr(Copy);
     if (/*PinsFrame=*/In.number())
       pinFrame();
     return std::move(Swaps);
@@ -127,6 +128,11 @@ private:
     In.list([&] {
       Next = skipDebugInstructionsForward(Next, Block.end(), /*SkipPseudoOp=*/false);
       auto Kind = static_cast<Edit>(In.number());
+      if (Kind == Edit::Repeat) {
+        MachineInstr *Again = MF.CloneMachineInstr(In.itemOf(Repeated));
+        Again->setDebugLoc(DebugLoc());
+        return keep(*Block.insert(Next, Again));
+      }
       if (Kind != Edit::Delete && Kind != Edit::Keep)
         return insert(Kind, {Block, Next});
       if (Next == Block.end())
@@ -188,6 +194,8 @@ private:
   }
 
   void keep(MachineInstr &MI) {
+    if (/*HasNewOpcode=*/In.number())
+      MI.setDesc(opcodeNamed(In.string()));
     if (OperandSet Pair = In.number(); Pair && !commute(MI, Pair))
       changedItsMind(MI);
     In.list([&] { MI.getOperand(In.number()).setIsKill(false); });
@@ -340,7 +348,7 @@ private:
   const TargetRegisterInfo &TRI;
   const Inventory &Parts;
   std::vector<int> Slots;
-  std::vector<MachineInstr *> Remats;
+  std::vector<MachineInstr *> Remats, Repeated;
   std::vector<const MachineInstr *> Swaps;
   /// The new block before each one that jump tables name.
   DenseMap<const MachineBasicBlock *, MachineBasicBlock *> TabledSplits;

@@ -45,6 +45,12 @@ void describeBody(Writer &Out, MachineFunction &MF, const Inventory &Parts,
 void describeTiming(Writer &Out, MachineFunction &MF, const Inventory &Parts, AAResults *Aliases,
                     ArrayRef<const TargetRegisterClass *> Classes);
 
+/// Whether no instruction may pass `MI`.
+bool isBarrier(const MachineInstr &MI);
+
+/// Whether it is a volatile or atomic access, or may be one.
+bool isOrdered(const MachineInstr &MI);
+
 } // namespace regatta
 
 #endif

@@ -138,7 +138,8 @@ private:
               any_of(MI.operands(), [](auto &MO) { return MO.isFI(); }), MI.mayLoad(),
               IsConstant && Probe.standsInForSlot(MI),
               MI.isNotDuplicable() || MI.isConvergent() || MI.isInlineAsm() || MI.isPosition(),
-              isUnnoticedSetjmp(MI), MI.getFlag(MachineInstr::FrameSetup), MI.getCFIType() != 0});
+              isUnnoticedSetjmp(MI), MI.getFlag(MachineInstr::FrameSetup), MI.getCFIType() != 0,
+              MI.mayStore(), isDetailed() && isMovable(MI)});
     Out.list(make_filter_range(MI.operands(), IsRegister), [&](auto &MO) { operand(MO); });
     Out.list(make_filter_range(MI.operands(), IsMask),
              [&](auto &MO) { Out.number(*maskIndex(MO.getRegMask())); });
@@ -172,8 +173,27 @@ private:
   bool isConstant(const MachineInstr &MI) {
     return MI.getNumOperands() != 0 && isVariable(MI.getOperand(0)) && MI.getOperand(0).isDef() &&
            none_of(MI.all_uses(), isVariable) && !MI.isImplicitDef() && !MI.getPreInstrSymbol() &&
-           !MI.getPostInstrSymbol() && TII.isTriviallyReMaterializable(MI) &&
+           !MI.getPostInstrSymbol() && (TII.isTriviallyReMaterializable(MI) || loadsArgument(MI)) &&
            Probe.hasQuietForm(MI);
+  }
+
+  /// Some targets do not mark such a load as one to rematerialise, and so copy the argument to a
+  /// slot.
+  bool loadsArgument(const MachineInstr &MI) const {
+    auto IsRegister = [](const MachineOperand &MO) { return MO.isReg() && MO.getReg(); };
+    const MachineFrameInfo &Frame = MF.getFrameInfo();
+    int Object = 0;
+    return MI.mayLoad() && TII.isLoadFromStackSlot(MI, Object) &&
+           Frame.isFixedObjectIndex(Object) && Frame.isImmutableObjectIndex(Object) &&
+           !MI.hasOrderedMemoryRef() && !MI.getOperand(0).getSubReg() &&
+           count_if(MI.operands(), IsRegister) == 1;
+  }
+
+  /// Whether its operands, and whether it loads or stores, are all that orders it among others.
+  bool isMovable(const MachineInstr &MI) const {
+    return !isBarrier(MI) && !isOrdered(MI) && !MI.getPreInstrSymbol() &&
+           !MI.getPostInstrSymbol() && !MI.isNotDuplicable() &&
+           !MI.getFlag(MachineInstr::FrameSetup) && !mentionsGuard(MI);
   }
 
   bool mentionsGuard(const MachineInstr &MI) const {

@@ -89,9 +89,7 @@ private:
 
   void effects(const MachineInstr &MI, ArrayRef<MachineInstr *> Earlier) {
     bool IsOrdered = isOrdered(MI);
-    Out.number(MI.isCall() || MI.isPosition() || MI.isInlineAsm() || MI.isPseudoProbe() ||
-               MI.hasUnmodeledSideEffects() || MI.mayRaiseFPException() || TII.isFrameInstr(MI) ||
-               TII.isSchedulingBoundary(MI, MI.getParent(), MF));
+    Out.number(isBarrier(MI));
     Out.number(IsOrdered || (MI.mayLoad() && !MI.isDereferenceableInvariantLoad()));
     Out.number(IsOrdered || MI.mayStore());
     uint64_t Apart = 0;
@@ -116,10 +114,6 @@ private:
     });
   }
 
-  static bool isOrdered(const MachineInstr &MI) {
-    return MI.hasOrderedMemoryRef() && !MI.isDereferenceableInvariantLoad();
-  }
-
   /// Every register that can change counts, whether or not the problem has it as a fixed one too.
   bool isState(Register Reg) const { return !Subtarget.getRegisterInfo()->isConstantPhysReg(Reg); }
 
@@ -132,6 +126,17 @@ private:
 };
 
 } // namespace
+
+bool isBarrier(const MachineInstr &MI) {
+  const TargetInstrInfo &TII = *MI.getMF()->getSubtarget().getInstrInfo();
+  return MI.isCall() || MI.isPosition() || MI.isInlineAsm() || MI.isPseudoProbe() ||
+         MI.hasUnmodeledSideEffects() || MI.mayRaiseFPException() || TII.isFrameInstr(MI) ||
+         TII.isSchedulingBoundary(MI, MI.getParent(), *MI.getMF());
+}
+
+bool isOrdered(const MachineInstr &MI) {
+  return MI.hasOrderedMemoryRef() && !MI.isDereferenceableInvariantLoad();
+}
 
 void describeTiming(Writer &Out, MachineFunction &MF, const Inventory &Parts, AAResults *Aliases,
                     ArrayRef<const TargetRegisterClass *> Classes) {

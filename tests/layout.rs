@@ -38,7 +38,7 @@ const LAYERS: [Layers; 3] = [
             &["problem_file", "frame"],
             &["check", "cost"],
             &["passes"],
-            &["solvers"],
+            &["solvers", "revise"],
             &["allocators"],
             &["loops", "occupancy"],
         ],

@@ -26,6 +26,8 @@ pub struct Input<'a> {
     pub incumbent: Supply<Lift<'a>>,
     pub timing: Supply<&'a Timing>,
     pub frame_check: FrameCheck,
+    /// Whether the instructions say if they store and can move, which a revision must know.
+    pub shows_effects: bool,
 }
 
 /// Gives greedy's result in the terms of the lowered function.
@@ -79,7 +81,7 @@ pub struct Progress {
 
 impl Driver {
     pub fn advance(&self, input: &Input, progress: &mut Progress) -> Result<Next, Failure> {
-        let lowered = self.lower(input)?;
+        let mut lowered = self.lower(input)?;
         let preparations = prepare::for_soundness(&lowered);
         if !preparations.is_empty() && !mem::replace(&mut progress.is_prepared, true) {
             return Ok(Next::Prepare(preparations));
@@ -88,21 +90,43 @@ impl Driver {
         if let Some(request) = self.missing(input, &lowered, &problem, progress) {
             return Ok(request);
         }
-        let result = match (progress.unrolling.take(), input.incumbent) {
-            (Some(unrolling), _) => self.allocate_unrolled(&problem, &unrolling),
-            (None, Supply::Given(lift)) => self.allocate(&problem, lift(&lowered).as_ref()),
-            (None, _) => self.allocate(&problem, None),
+        let unrolling = progress.unrolling.take();
+        let incumbent = match input.incumbent {
+            Supply::Given(lift) if unrolling.is_none() => lift(&lowered),
+            _ => None,
         };
-        let (answer, mut stats) = match result {
-            Ok(allocated) => allocated,
-            Err(failure) => return relieve(&lowered, failure, progress),
+        if input.shows_effects
+            && !progress.is_repeated
+            && let Some((revised, answer, stats)) =
+                self.allocate_revised(&lowered, &problem, incumbent.as_ref())?
+        {
+            let (problem, origins) = (revised.problem.into_owned(), revised.origins);
+            lowered.adopt(problem, origins);
+            return Ok(self.apply(&lowered, &lowered.problem, &answer, stats));
+        }
+        let result = match unrolling {
+            Some(unrolling) => self.allocate_unrolled(&problem, &unrolling),
+            None => self.allocate(&problem, incumbent.as_ref()),
         };
+        match result {
+            Ok((answer, stats)) => Ok(self.apply(&lowered, &problem, &answer, stats)),
+            Err(failure) => relieve(&lowered, failure, progress),
+        }
+    }
+
+    fn apply(
+        &self,
+        lowered: &Lowered,
+        problem: &Problem,
+        answer: &Answer,
+        mut stats: Stats,
+    ) -> Next {
         let yields_to_greedy = answer.yields_to_greedy();
         if self.keeps_occupancy && !yields_to_greedy {
-            stats.occupancy = Some(Box::new(Occupancy::of(&problem, &answer.proved)));
+            stats.occupancy = Some(Box::new(Occupancy::of(problem, &answer.proved)));
         }
-        let rewrite = rewrite(&lowered, &answer.proved, self.allocator.keeps_slots());
-        Ok(Next::Apply(Box::new(Allocated { rewrite, stats, yields_to_greedy })))
+        let rewrite = rewrite(lowered, &answer.proved, self.allocator.keeps_slots());
+        Next::Apply(Box::new(Allocated { rewrite, stats, yields_to_greedy }))
     }
 
     fn lower<'a>(&self, input: &Input<'a>) -> Result<Lowered<'a>, Failure> {

@@ -16,6 +16,7 @@ pub mod profile;
 pub mod program;
 pub mod record;
 mod report;
+mod revise;
 mod selection;
 pub mod serve;
 mod stats;

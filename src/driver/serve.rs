@@ -202,6 +202,7 @@ impl Session {
                 None => Supply::Unavailable,
             },
             timing: function.timing.as_ref().map_or(Supply::OnRequest, Supply::Given),
+            shows_effects: true,
             frame_check: if self.supervision.ignores_frame_code {
                 FrameCheck::UnderTest
             } else {

@@ -112,6 +112,7 @@ impl<'a> Pipeline<'_, 'a> {
             subtarget: &target.subtarget,
             incumbent: Supply::Given(&lift),
             timing: Supply::Unavailable,
+            shows_effects: false,
             frame_check: FrameCheck::Absent,
         };
         let next = self.driver.advance(&input, &mut progress);

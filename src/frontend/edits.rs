@@ -38,6 +38,8 @@ pub struct Rewrite {
     pub slots: Vec<SlotData>,
     /// An instruction that computes each rematerialisable value.
     pub remats: Vec<Inst>,
+    /// The instructions that [`Edit::Repeat`] names.
+    pub repeated: Vec<Inst>,
     /// For each debug use, where its value is.
     pub debug_places: Vec<Option<Location>>,
     /// Each reordered block, with its instructions in their new order.
@@ -90,16 +92,39 @@ pub struct Code {
 pub enum Edit {
     Delete,
     Keep(Kept),
-    Move { to: Assignment, from: Assignment },
-    Swap { a: Assignment, b: Assignment, opcode: &'static str },
-    Spill { from: Assignment, to: Slot, class: ClassId },
-    Reload { to: Assignment, from: Slot, class: ClassId },
-    Recompute { to: Assignment, remat: Remat, quiet: bool },
+    Move {
+        to: Assignment,
+        from: Assignment,
+    },
+    Swap {
+        a: Assignment,
+        b: Assignment,
+        opcode: &'static str,
+    },
+    Spill {
+        from: Assignment,
+        to: Slot,
+        class: ClassId,
+    },
+    Reload {
+        to: Assignment,
+        from: Slot,
+        class: ClassId,
+    },
+    Recompute {
+        to: Assignment,
+        remat: Remat,
+        quiet: bool,
+    },
+    /// A second instance of an instruction, by its place in [`Rewrite::repeated`].
+    Repeat(usize, Kept),
 }
 
 /// The changes to an instruction, in the order in which they are made.
 #[derive(Default, Serialize)]
 pub struct Kept {
+    /// One with the same operands.
+    pub opcode: Option<&'static str>,
     pub commute: Positions,
     /// Fixed operands that are marked as killed, but that a variable now outlives.
     pub revive: SmallVec<[u32; 1]>,

@@ -174,6 +174,9 @@ bitflags! {
         const FRAME_SETUP = 1 << 10;
         /// A call whose target will have its type checked.
         const CHECKS_TYPE = 1 << 11;
+        const STORES = 1 << 12;
+        /// Its operands, and whether it loads or stores, are all that orders it among others.
+        const MOVABLE = 1 << 13;
     }
 
     #[derive(Clone, Copy, Default, Deserialize)]

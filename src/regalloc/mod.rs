@@ -12,6 +12,7 @@ pub mod occupancy;
 pub mod passes;
 pub mod problem;
 pub mod problem_file;
+pub mod revise;
 mod solvers;
 #[cfg(test)]
 pub mod testing;

@@ -19,6 +19,7 @@ mod plugin;
 mod project;
 mod replay;
 mod report;
+mod revisions;
 mod run;
 mod sandbox;
 mod solvers;

@@ -1,6 +1,7 @@
 //! From a [`MachineFunction`] to a [`Problem`], and from a proved allocation to edits. Every rule
 //! about what an operand, a copy, an edge or a landing pad means is here.
 
+mod behaviour;
 mod control_flow;
 mod exclusives;
 mod frame;
@@ -25,8 +26,8 @@ use super::target::frame_code::FrameCode;
 use super::target::registers::ClassId;
 use super::target::{Subtarget, has_feature};
 use crate::regalloc::problem::{
-    Block, Class, ClobberSet, Clobbers, Edge, Frame, Goal, Inst, Problem, Reg, RegMask, Remat,
-    SubIndex, Var,
+    Block, Class, ClobberSet, Clobbers, Edge, Frame, Goal, Inst, Origin, Problem, Reg, RegMask,
+    Remat, Role, SubIndex, Var,
 };
 
 pub use rewrite::rewrite;
@@ -41,14 +42,16 @@ pub struct Refusal {
 pub struct Lowered<'f> {
     pub function: &'f MachineFunction<'f>,
     pub subtarget: &'f Subtarget,
-    /// Its instructions are the function's, in the same order.
+    /// Its instructions are the function's, in the same order, until it is revised.
     pub problem: Problem,
     pub sources: PrimaryMap<Inst, &'f Instruction<'f>>,
     /// The problem's blocks for each of the function's: two if control can leave in mid-block.
     pub pieces: Vec<Range<u32>>,
     /// By the number of the virtual register.
     pub vars: FxHashMap<u32, Var>,
-    /// An instruction that computes each.
+    /// Empty until it is revised.
+    origins: PrimaryMap<Inst, Origin>,
+    /// An instruction of the function that computes each.
     remats: PrimaryMap<Remat, Inst>,
     routes: SecondaryMap<Edge, Route>,
     frame_code: FrameCode,
@@ -92,9 +95,19 @@ pub fn lower<'f>(
             || function.instructions().any(|each| opcodes::is_builtin_setjmp(each.opcode)),
         scratch: Vec::new(),
     };
-    let (sources, pieces, vars, remats, routes, frame_code) = Default::default();
-    let out =
-        Lowered { function, subtarget, problem, sources, pieces, vars, remats, routes, frame_code };
+    let (sources, pieces, vars, origins, remats, routes, frame_code) = Default::default();
+    let out = Lowered {
+        function,
+        subtarget,
+        problem,
+        sources,
+        pieces,
+        vars,
+        origins,
+        remats,
+        routes,
+        frame_code,
+    };
     let (clobbers_by_mask, clobbers_by_unwinding, remats_by_value, masks) = Default::default();
     let mut lowering = Lowering {
         out,
@@ -123,6 +136,21 @@ pub fn lower<'f>(
 }
 
 impl Lowered<'_> {
+    /// Takes a revision of its problem for its own.
+    pub fn adopt(&mut self, problem: Problem, origins: PrimaryMap<Inst, Origin>) {
+        self.sources = origins.values().map(|origin| self.sources[origin.inst]).collect();
+        (self.problem, self.origins) = (problem, origins);
+    }
+
+    fn origin(&self, inst: Inst) -> Origin {
+        self.origins.get(inst).copied().unwrap_or(Origin { inst, role: Role::Kept })
+    }
+
+    /// The function's instruction that `inst` is, unless a revision has added it.
+    fn original(&self, inst: Inst) -> Option<Inst> {
+        Some(self.origin(inst)).filter(|origin| !origin.role.is_added()).map(|origin| origin.inst)
+    }
+
     /// The place in the function of the block that `block` is, or is a piece of.
     pub fn place_of(&self, block: Block) -> usize {
         self.pieces.partition_point(|pieces| pieces.end <= block.as_u32())

@@ -1,21 +1,28 @@
 //! From an allocation to the edits that a front end makes.
 
+use itertools::Itertools;
+
 use super::Lowered;
 use super::liveness::{Flags, RegisterLiveness};
 use super::variable_locations::VariableLocations;
 use crate::frontend::edits::{Assignment, Code, Edit, Kept, Rewrite, SplitEdge};
 use crate::frontend::machine_function::{DebugUse, OperandFlags};
 use crate::regalloc::check::Proved;
-use crate::regalloc::problem::{Access, Block, Inst, InstData, Location, Reg, Site, Step};
+use crate::regalloc::problem::{
+    Access, Block, Inst, InstData, InstKind, Location, Reg, Role, Site, Step,
+};
 
 /// `has_own_slots` says that no two variables share one.
 pub fn rewrite(lowered: &Lowered, proved: &Proved, has_own_slots: bool) -> Rewrite {
     let (problem, allocation) = (&lowered.problem, proved.allocation());
     let liveness = RegisterLiveness::of(problem, allocation);
-    let rewriter = Rewriter { lowered, proved, liveness, has_own_slots };
+    let repeats = lowered.origins.values().filter(|origin| origin.role == Role::Repeated);
+    let repeated: Vec<Inst> = repeats.map(|origin| origin.inst).sorted().dedup().collect();
+    let rewriter = Rewriter { lowered, proved, liveness, has_own_slots, repeated: &repeated };
     let mut rewrite = Rewrite {
         slots: allocation.slots.values().copied().collect(),
         remats: lowered.remats.values().copied().collect(),
+        repeated: repeated.clone(),
         debug_places: rewriter.debug_places(),
         frame_pin: lowered.frame_pin(proved),
         ..Rewrite::default()
@@ -29,12 +36,13 @@ pub fn rewrite(lowered: &Lowered, proved: &Proved, has_own_slots: bool) -> Rewri
             code.edits.extend(rewriter.code(Site::Block(last)).edits);
         }
         rewrite.blocks.push(code);
-        let blocks = || pieces.clone().map(Block::from_u32);
-        if blocks().any(|block| !allocation.order[block].is_empty()) {
-            rewrite.orders.push((
-                from,
-                blocks().flat_map(|block| allocation.insts(problem, block)).collect(),
-            ));
+        let order = || {
+            let insts =
+                pieces.clone().flat_map(|block| allocation.insts(problem, Block::from_u32(block)));
+            insts.filter_map(|inst| lowered.original(inst))
+        };
+        if !order().is_sorted() {
+            rewrite.orders.push((from, order().collect()));
         }
         for &edge in &problem.blocks[last].successors {
             if !allocation.edges[edge].is_empty() {
@@ -60,6 +68,7 @@ struct Rewriter<'a> {
     proved: &'a Proved,
     liveness: RegisterLiveness<'a>,
     has_own_slots: bool,
+    repeated: &'a [Inst],
 }
 
 impl Rewriter<'_> {
@@ -68,15 +77,16 @@ impl Rewriter<'_> {
         let block = if let Site::Block(block) = site { Some(block) } else { None };
         let order = |block| self.proved.allocation().insts(&self.lowered.problem, block);
         let mut insts = block.into_iter().flat_map(order);
+        let delete = |inst| self.lowered.original(inst).map(|_| Edit::Delete);
         let mut edits = Vec::with_capacity(steps.len());
         for (step, live) in steps.iter().zip(&flags) {
             if let Some(inst) = step.inst() {
                 let skipped = insts.by_ref().take_while(|&next| next != inst);
-                edits.extend(skipped.map(|_| Edit::Delete));
+                edits.extend(skipped.filter_map(delete));
             }
             edits.push(self.edit(step, live));
         }
-        edits.extend(insts.map(|_| Edit::Delete));
+        edits.extend(insts.filter_map(delete));
         Code { live_ins: self.liveness.live_in(site).to_vec(), edits }
     }
 
@@ -86,12 +96,22 @@ impl Rewriter<'_> {
         let read = |reg| self.assignment(reg, Access::Read, live);
         match *step {
             Step::Inst { inst, ref locations, commuted } => {
+                let (origin, source) = (self.lowered.origin(inst), self.lowered.sources[inst]);
                 let is_needless = step.is_identity(problem)
-                    && self.lowered.sources[inst].opcode == "COPY"
+                    && source.inserted_as.is_none()
                     && !changes_liveness(&problem.insts[inst]);
-                match is_needless {
-                    true => Edit::Delete,
-                    false => Edit::Keep(self.keep(inst, locations, commuted, live)),
+                let kept = || self.keep(inst, locations, commuted, live);
+                match origin.role {
+                    Role::Snapshot => {
+                        unreachable!("`best` makes a move of a copy between variables")
+                    }
+                    Role::Dropped => Edit::Delete,
+                    Role::Repeated => Edit::Repeat(
+                        self.repeated.partition_point(|&each| each < origin.inst),
+                        kept(),
+                    ),
+                    _ if is_needless => Edit::Delete,
+                    _ => Edit::Keep(Kept { opcode: self.new_opcode(inst), ..kept() }),
                 }
             }
             Step::Move { to, from, .. } => Edit::Move { to: write(to), from: read(from) },
@@ -108,6 +128,26 @@ impl Rewriter<'_> {
             }
             Step::Recompute { remat, to, quiet } => Edit::Recompute { to: write(to), remat, quiet },
         }
+    }
+
+    /// For a copy that has become an extension, and the other way round.
+    fn new_opcode(&self, inst: Inst) -> Option<&'static str> {
+        let Lowered { problem, sources, subtarget, .. } = self.lowered;
+        let extension = subtarget.traits().zero_extension.as_ref()?.opcode;
+        match self.lowered.origin(inst).role {
+            Role::Extended => Some(extension),
+            _ => (problem.insts[inst].kind == InstKind::Copy && sources[inst].opcode == extension)
+                .then_some("COPY"),
+        }
+    }
+
+    /// The register that holds `reg`, of the class of the function's virtual register `number`. It is
+    /// wider where a revision has bypassed an extension.
+    fn as_declared(&self, reg: Reg, number: u32) -> Reg {
+        let problem = &self.lowered.problem;
+        let (machine, class) = (&problem.machine, problem.vars[self.lowered.vars[&number]].class);
+        let mut around = machine.members(class, machine.aliases(class, reg));
+        if machine.position(class, reg).is_some() { reg } else { around.next().unwrap_or(reg) }
     }
 
     fn keep(&self, inst: Inst, locations: &[Location], commuted: bool, live: &Flags) -> Kept {
@@ -127,9 +167,13 @@ impl Rewriter<'_> {
                 kept.fold.get_or_insert((0, locations[index])).0 |= 1 << position;
                 continue;
             };
+            let declared =
+                source.variables().nth(index).filter(|_| !self.lowered.origins.is_empty());
+            let reg = declared.map_or(reg, |(_, register)| self.as_declared(reg, register.number));
             let mut assignment = self.assignment(reg, data.operands[index].access, live);
             // LLVM's passes split an instruction and keep its flags, so a register is killed once.
-            assignment.is_killed &= !kept.registers.iter().any(|a| a.reg == reg && a.is_killed);
+            assignment.is_killed &=
+                !kept.registers.iter().any(|a| a.is_killed && problem.machine.alias(a.reg, reg));
             kept.registers.push(Assignment { position, ..assignment });
         }
         kept
@@ -163,7 +207,10 @@ impl Rewriter<'_> {
             VariableLocations::at_entry(problem, self.proved, block, wanted.copied())
         };
         let mut locations = at_entry(first);
-        let (offset, start) = (places.len(), problem.blocks[first].insts.start);
+        let insts = pieces.clone().flat_map(|block| problem.blocks[Block::from_u32(block)].insts());
+        let start =
+            insts.filter_map(|inst| self.lowered.original(inst)).min().map_or(0, Inst::as_u32);
+        let offset = places.len();
         places.resize(offset + uses.len(), None);
         let mut answer = |locations: &VariableLocations, after| {
             let own =
@@ -195,7 +242,9 @@ impl Rewriter<'_> {
                     locations.step(store);
                     steps = rest;
                 }
-                answer(&locations, inst.as_u32() - start + 1);
+                if let Some(original) = self.lowered.original(inst) {
+                    answer(&locations, original.as_u32() - start + 1);
+                }
             }
         }
     }

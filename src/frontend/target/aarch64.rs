@@ -33,6 +33,12 @@ pub const TRAITS: Traits = Traits {
         source,
         forms: Forms::NONE,
     }),
+    is_cheap: |opcode| {
+        let operations = ["ADD", "SUB", "AND", "ORR", "EOR", "SBFM", "UBFM"];
+        let forms = ["Wri", "Xri", "Wrr", "Xrr", "Wrs", "Xrs", "Xrx"];
+        let form = |operation| opcode.strip_prefix(operation);
+        operations.into_iter().filter_map(form).any(|form| forms.contains(&form))
+    },
     ..Traits::PLAIN
 };
 

@@ -46,8 +46,22 @@ pub struct Traits {
     pub restores_before_branches: bool,
     /// The start of the opcodes that branch to an address which an earlier instruction has set.
     pub hardware_loop_end: Option<&'static str>,
+    /// Whether an opcode takes no longer than a move or two, and cannot trap.
+    pub is_cheap: fn(&str) -> bool,
+    pub zero_extension: Option<ZeroExtension>,
     /// `None` if only the plugin takes it.
     pub text: Option<Conventions>,
+}
+
+/// Writing a `narrow` register, which is the `low` part of a `wide` one, usually zeroes the rest.
+pub struct ZeroExtension {
+    pub narrow: &'static str,
+    pub wide: &'static str,
+    pub low: &'static str,
+    /// The move that is there for that effect.
+    pub opcode: &'static str,
+    /// Whether an opcode is sure to have it.
+    pub zeroes: fn(&str) -> bool,
 }
 
 impl Architecture {
@@ -116,6 +130,8 @@ impl Traits {
         frame_code: |_| FrameCode::default(),
         restores_before_branches: false,
         hardware_loop_end: None,
+        is_cheap: |_| false,
+        zero_extension: None,
         text: None,
     };
 

@@ -25,6 +25,11 @@ pub const TRAITS: Traits = Traits {
         source,
         forms: Forms::NONE,
     }),
+    is_cheap: |opcode| {
+        let immediate = ["ADDI", "ADDIW", "ANDI", "ORI", "XORI", "SLLI", "SRLI", "SRAI"];
+        immediate.contains(&opcode)
+            || ["ADD", "SUB", "SH1ADD", "SH2ADD", "SH3ADD"].contains(&opcode)
+    },
     ..Traits::PLAIN
 };
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Architecture;
-use super::architecture::{Traits, is_linux_or_bare_elf};
+use super::architecture::{Traits, ZeroExtension, is_linux_or_bare_elf};
 use super::conventions::{
     Conventions, Forms, FunctionAttributes, RegisterRules, Source, SpillClass, WithImmediate,
 };
@@ -28,6 +28,8 @@ pub const X86_64: Traits = Traits {
     restricts_others: |name| matches!(name, "sub_8bit_hi" | "gr8_abcd_h" | "ah" | "bh" | "ch" | "dh"),
     greedy_only: &[("tile", "AMX tile registers are not supported")],
     frame_code: frame_code_64,
+    is_cheap,
+    zero_extension: Some(ZeroExtension { narrow: "gr32", wide: "gr64", low: "sub_32bit", opcode: "MOV32rr", zeroes }),
     text: Some(TEXT),
     ..Traits::PLAIN
 };
@@ -37,6 +39,7 @@ pub const I686: Traits = Traits {
     has_system: is_linux_or_bare_elf,
     restricts_others: |_| false,
     frame_code: frame_code_32,
+    zero_extension: None,
     text: Some(Conventions {
         layout: &["n8:16:32", "p:32:32"],
         stack_pointer: "esp",
@@ -67,6 +70,27 @@ const TEXT: Conventions = Conventions {
         commutes,
     },
 };
+
+#[rustfmt::skip]
+fn is_cheap(opcode: &str) -> bool {
+    matches!(
+        opcode,
+        "LEA32r" | "LEA64r" | "LEA64_32r" | "MOV32rr" | "MOVZX32rr8" | "MOVZX32rr16" | "MOVSX32rr8"
+        | "MOVSX32rr16" | "MOVSX64rr8" | "MOVSX64rr16" | "MOVSX64rr32"
+    )
+}
+
+/// `BSF` and `CMPXCHG` are among those that may leave their result's register as it was.
+#[rustfmt::skip]
+fn zeroes(opcode: &str) -> bool {
+    let Some((operation, form)) = opcode.split_once("32") else { return false };
+    form.starts_with('r') && matches!(
+        operation,
+        "MOV" | "MOVZX" | "MOVSX" | "CMOV" | "LEA64_" | "ADD" | "SUB" | "ADC" | "SBB" | "INC" | "DEC"
+        | "NEG" | "IMUL" | "AND" | "ANDN" | "OR" | "XOR" | "NOT" | "SHL" | "SHR" | "SAR" | "ROL" | "ROR"
+        | "SHLX" | "SHRX" | "SARX" | "RORX" | "BZHI" | "BSWAP" | "POPCNT" | "LZCNT"
+    )
+}
 
 fn frame_code_64(facts: &FrameFacts) -> FrameCode {
     // A frame of one word is popped into any register that the usual convention lets go. With one

@@ -176,6 +176,11 @@ impl Allocator {
         matches!(self.method, Method::Local)
     }
 
+    /// Whether, at `effort`, the function is to be [revised](crate::regalloc::revise) for it.
+    pub fn revises(&self, effort: u32) -> bool {
+        matches!(self.method, Method::Best) && effort >= best::REVISING_EFFORT
+    }
+
     /// Whether it reorders instructions, given their timing.
     pub fn schedules(&self) -> bool {
         matches!(self.method, Method::Exact)

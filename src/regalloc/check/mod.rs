@@ -19,6 +19,7 @@ mod frame;
 mod needs;
 mod order;
 mod repetition;
+mod revision;
 mod shared_set;
 #[cfg(test)]
 mod tests;
@@ -32,6 +33,7 @@ use crate::regalloc::problem::{
 use needs::{Boundary, Needs, Numbering};
 pub use needs::{Content, Need, Summary};
 pub use repetition::repetition;
+pub use revision::revise;
 use transfer::Interpreter;
 
 /// The kinds of wrong allocation.
@@ -53,6 +55,8 @@ pub enum FaultKind {
     SharedSlot,
     /// A store stands between an exclusive load and its store.
     Reservation,
+    /// A change to the input itself would alter what it computes.
+    Revision,
 }
 
 /// Why an allocation is wrong, and where.

@@ -6,7 +6,7 @@ pub mod finished;
 
 use crate::regalloc::frame::{Prologue, Usage};
 use crate::regalloc::problem::{
-    Access, Allocation, Frequency, InstKind, Problem, Remat, Site, Step,
+    Access, Allocation, BlockData, Frequency, InstData, InstKind, Problem, Remat, Site, Step,
 };
 
 /// Work per [`Problem::ENTRY_FREQUENCY`] calls of the function.
@@ -121,6 +121,15 @@ pub fn recomputation_price(problem: &Problem, remat: Remat) -> Cost {
 /// What `step` adds, each time it runs.
 pub fn price(problem: &Problem, step: &Step) -> Cost {
     overheads(problem, step).iter().map(|overhead| overhead.price()).sum()
+}
+
+/// What the instructions cost that no allocation can delete, and that a [`tally`] therefore leaves out.
+/// Those that name no variable are left out here too.
+pub fn work(problem: &Problem) -> Cost {
+    let counts = |data: &InstData| data.kind == InstKind::Plain && !data.operands.is_empty();
+    let count =
+        |block: &BlockData| block.insts().filter(|&inst| counts(&problem.insts[inst])).count();
+    problem.blocks.values().map(|block| block.frequency * count(block) as Cost).sum()
 }
 
 pub fn tally(problem: &Problem, allocation: &Allocation) -> Tally {

@@ -10,6 +10,7 @@ mod function;
 mod instruction;
 mod machine;
 mod restrict;
+mod revision;
 mod sets;
 mod text;
 mod timing;
@@ -25,6 +26,10 @@ pub use function::{
 pub use instruction::{Access, End, FixedOperand, InstData, InstKind, Operand, OperandSet};
 pub use machine::{Machine, MachineData, Register, RegisterClass, SubRegisterIndex};
 pub use restrict::Restriction;
+pub use revision::{
+    Behaviour, Effect, Extensions, Halves, Origin, Recomputation, Revisable, Revision, Role,
+    Snapshot, UpperHalf,
+};
 pub use sets::{AreaSet, RegMask, UnitSet};
 pub use timing::{Effects, Operation, OperationData, Output, Port, StateAccess, Timing, Transfers};
 pub use validate::Invalid;

@@ -31,6 +31,7 @@ impl<'a> EditPrinter<'a> {
     pub fn inserted(&self, edit: &Edit) -> Option<String> {
         Some(match *edit {
             Edit::Delete | Edit::Keep(_) => return None,
+            Edit::Repeat(..) => unreachable!("text shows no effects, so it is never revised"),
             Edit::Move { to, from } => format!("{} = COPY {}", self.whole(to), self.whole(from)),
             Edit::Swap { a, b, opcode } => {
                 // What goes to a dead register may be nothing that LLVM takes for set.

@@ -17,7 +17,7 @@ use crate::regalloc::cost::{self, Tally};
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::passes::finish;
 use crate::regalloc::problem::{Allocation, Problem};
-pub use schedule::THOROUGH_EFFORT;
+pub use schedule::{REVISING_EFFORT, THOROUGH_EFFORT};
 use search::Entry;
 
 pub const DEFAULT_EFFORT: u32 = 3;

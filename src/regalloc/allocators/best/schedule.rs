@@ -8,6 +8,8 @@ use crate::regalloc::passes::assign::recolour;
 use crate::regalloc::passes::spill::PricingLimits;
 use crate::regalloc::problem::Problem;
 
+/// The least effort at which the function is revised first.
+pub const REVISING_EFFORT: u32 = 2;
 /// The least effort at which every entrant runs, greedy included.
 pub const THOROUGH_EFFORT: u32 = 4;
 

@@ -23,10 +23,7 @@ impl Estimate {
         let (mut total, mut spill_code) = (constants(vcode), 0);
         let mut prologue_frequency = options.prologue_frequency;
         for action in &plan.actions {
-            let site = match action.place {
-                Place::At(at) => Site::Block(splitter.intervals.indexes.all[at].block),
-                Place::Edge(edge) => Site::Edge(edge),
-            };
+            let site = site(splitter, action);
             let frequency = site.frequency(problem);
             for &overhead in overheads(splitter, action) {
                 if action.effect == Effect::Delete {
@@ -74,8 +71,18 @@ fn constants(vcode: &VCode) -> Tally {
     tally
 }
 
+pub(super) fn site(splitter: &Splitter, action: &Action) -> Site {
+    match action.place {
+        Place::At(at) => Site::Block(splitter.intervals.indexes.all[at].block),
+        Place::Edge(edge) => Site::Edge(edge),
+    }
+}
+
 /// What `action` adds, or takes away if it deletes.
-fn overheads(splitter: &Splitter, &Action { place, effect, temp }: &Action) -> &'static [Overhead] {
+pub(super) fn overheads(
+    splitter: &Splitter,
+    &Action { place, effect, temp }: &Action,
+) -> &'static [Overhead] {
     let (vcode, intervals) = (splitter.vcode, splitter.intervals);
     let load = match vcode.constant(temp) {
         Some(remat) => cost::recomputation(vcode.problem, remat),

@@ -19,6 +19,7 @@ mod estimate;
 mod everywhere;
 mod evict;
 pub(super) mod fold;
+mod forecast;
 mod place;
 #[cfg(feature = "ilp")]
 mod placement;
@@ -38,6 +39,7 @@ use crate::regalloc::analysis::liveness::{self, Liveness};
 use crate::regalloc::problem::{Location, Temp};
 pub use estimate::Estimate;
 pub use everywhere::{spill_everywhere, spill_prices};
+pub use forecast::spill_costs;
 pub use plan::{SpillPlan, Splitter};
 pub use pricing::Limits as PricingLimits;
 pub use share_constants::share_constants;

@@ -199,6 +199,12 @@ private:
     if (OperandSet Pair = In.number(); Pair && !commute(MI, Pair))
       changedItsMind(MI);
     In.list([&] { MI.getOperand(In.number()).setIsKill(false); });
+    In.list([&] {
+      MachineOperand &Part = MI.getOperand(In.number());
+      Part.setSubReg(In.number());
+      if (Part.isDef())
+        Part.setIsUndef(false);
+    });
     SmallVector<Assignment, 4> Registers;
     In.list([&] { Registers.push_back(assignment()); });
     if (/*Folds=*/In.number() == 0)

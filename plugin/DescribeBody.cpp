@@ -35,6 +35,8 @@ Inventory::Inventory(MachineFunction &MF) {
 
 namespace {
 
+bool namesRegister(const MachineOperand &MO) { return MO.isReg() && MO.getReg(); }
+
 const GlobalValue *stackGuardOf(const Module &M) {
   StringRef Name = M.getStackProtectorGuardSymbol();
   return M.getNamedValue(Name.empty() ? "__stack_chk_guard" : Name);
@@ -130,7 +132,6 @@ private:
   }
 
   void instruction(MachineInstr &MI) {
-    auto IsRegister = [](const MachineOperand &MO) { return MO.isReg() && MO.getReg(); };
     auto IsMask = [](const MachineOperand &MO) { return MO.isRegMask(); };
     bool IsConstant = (isDetailed() || mentionsGuard(MI)) && isConstant(MI);
     Out.string(TII.getName(MI.getOpcode()));
@@ -140,7 +141,7 @@ private:
               MI.isNotDuplicable() || MI.isConvergent() || MI.isInlineAsm() || MI.isPosition(),
               isUnnoticedSetjmp(MI), MI.getFlag(MachineInstr::FrameSetup), MI.getCFIType() != 0,
               MI.mayStore(), isDetailed() && isMovable(MI)});
-    Out.list(make_filter_range(MI.operands(), IsRegister), [&](auto &MO) { operand(MO); });
+    Out.list(make_filter_range(MI.operands(), namesRegister), [&](auto &MO) { operand(MO); });
     Out.list(make_filter_range(MI.operands(), IsMask),
              [&](auto &MO) { Out.number(*maskIndex(MO.getRegMask())); });
     Out.number(MI.isSubregToReg() ? MI.getOperand(MI.getNumExplicitOperands() - 1).getImm() : 0);
@@ -180,13 +181,12 @@ private:
   /// Some targets do not mark such a load as one to rematerialise, and so copy the argument to a
   /// slot.
   bool loadsArgument(const MachineInstr &MI) const {
-    auto IsRegister = [](const MachineOperand &MO) { return MO.isReg() && MO.getReg(); };
     const MachineFrameInfo &Frame = MF.getFrameInfo();
     int Object = 0;
     return MI.mayLoad() && TII.isLoadFromStackSlot(MI, Object) &&
            Frame.isFixedObjectIndex(Object) && Frame.isImmutableObjectIndex(Object) &&
            !MI.hasOrderedMemoryRef() && !MI.getOperand(0).getSubReg() &&
-           count_if(MI.operands(), IsRegister) == 1;
+           count_if(MI.operands(), namesRegister) == 1;
   }
 
   /// Whether its operands, and whether it loads or stores, are all that orders it among others.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::machine_function::Positions;
 use super::target::registers::ClassId;
-use crate::regalloc::problem::{Inst, Location, Reg, Remat, Slot, SlotData};
+use crate::regalloc::problem::{Inst, Location, Reg, Remat, Slot, SlotData, SubIndex};
 
 /// A change to an instruction, after which the function is lowered again.
 #[derive(Serialize)]
@@ -128,6 +128,8 @@ pub struct Kept {
     pub commute: Positions,
     /// Fixed operands that are marked as killed, but that a variable now outlives.
     pub revive: SmallVec<[u32; 1]>,
+    /// Operands that are now a part of a tuple.
+    pub embed: SmallVec<[(u32, SubIndex); 1]>,
     pub registers: SmallVec<[Assignment; 3]>,
     /// Operands that are all in one slot, or one constant's memory.
     pub fold: Option<(Positions, Location)>,

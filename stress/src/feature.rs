@@ -23,6 +23,7 @@ pub enum Feature {
     Extensions,
     Invariants,
     WideExpressions,
+    Coalescing,
     Asm,
     TightAsm,
     Musttail,
@@ -56,7 +57,7 @@ pub enum Feature {
 use Feature::*;
 
 /// Each program is aimed at one of these, by weight.
-const AIMS: [(Feature, usize); 14] = [
+const AIMS: [(Feature, usize); 15] = [
     (LargeFunctions, 3),
     (ColdFrames, 6),
     (CountedLoops, 1),
@@ -68,6 +69,7 @@ const AIMS: [(Feature, usize); 14] = [
     (Extensions, 1),
     (Invariants, 1),
     (WideExpressions, 1),
+    (Coalescing, 2),
     (TightAsm, 2),
     (Musttail, 2),
     (Asm, 1),
@@ -129,8 +131,8 @@ impl Feature {
             // Text loses the size of AArch64's jump tables in a function that has any.
             Asm | TightAsm => architecture != AArch64,
             LargeFunctions | ColdFrames | VariableFrames | CountedLoops | Setjmp | Atomics
-            | Shuffles | Extensions | Invariants | WideExpressions | Musttail | FramePointer
-            | UnwindTables | Debug => true,
+            | Shuffles | Extensions | Invariants | WideExpressions | Coalescing | Musttail
+            | FramePointer | UnwindTables | Debug => true,
             _ => false,
         }
     }

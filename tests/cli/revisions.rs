@@ -55,12 +55,115 @@ fn an_index_from_another_block_is_not_extended_again() {
 
 #[test]
 fn arguments_on_the_stack_are_not_copied_to_slots() {
-    let each = |text: &str| (0..24).map(|i| text.replace('#', &i.to_string())).join("");
     let source = format!(
         "long next(long);
         long f(long n {}) {{ long s = 0; while (n--) {{ long j = next(n); {} }} return s; }}",
-        each(", long *p#"),
-        each("s = (s ^ p#[j]) + n;")
+        repeat(", long *p#", 24),
+        repeat("s = (s ^ p#[j]) + n;", 24)
     );
     assert!(frame_bytes(&source, "--target=riscv64-linux-gnu") <= 112);
+}
+
+/// The instructions of the one function of `source`.
+fn instructions(source: &str, flags: &str) -> Vec<String> {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", source);
+    sandbox.succeed(&format!("regatta cc --strict {flags} -O2 -S a.c -o a.s"));
+    let is_instruction = |line: &&str| line.starts_with(|first: char| first.is_ascii_lowercase());
+    sandbox
+        .read("a.s")
+        .lines()
+        .filter_map(|line| line.strip_prefix('\t'))
+        .filter(is_instruction)
+        .map(str::to_owned)
+        .collect()
+}
+
+/// How many of those contain `text`: without revisions, and with them.
+fn count(source: &str, flags: &str, text: &str) -> (usize, usize) {
+    ["--effort 1", ""]
+        .map(|effort| {
+            instructions(source, &format!("{effort} {flags}"))
+                .iter()
+                .filter(|line| line.contains(text))
+                .count()
+        })
+        .into()
+}
+
+fn repeat(text: &str, times: usize) -> String {
+    (0..times).map(|i| text.replace('#', &i.to_string())).join(" ")
+}
+
+#[test]
+fn sums_that_start_at_zero_in_any_case_take_no_slots() {
+    let source = format!(
+        "#define SUM __builtin_ia32_crc32di
+        long f(long *p, long *q, long *r, long first, long n) {{
+            long x = 1, y = 0, z = 0;
+            switch (first) do {{ {} x ^= y + z, y = z = 0; default:; }} while (--n > 0);
+            return x;
+        }}",
+        repeat("case 64 - #: x = SUM(x, p[#]), y = SUM(y, q[#]), z = SUM(z, r[#]);", 64)
+    );
+    assert!(matches!(count(&source, "-msse4.2", "(%rsp)"), (20.., 0)));
+}
+
+#[test]
+fn a_sum_that_one_path_needs_is_not_kept_as_its_terms() {
+    let source = format!(
+        "void f(long *restrict p, long *restrict out, int wanted) {{ long s = 0; {} *out = 1; if (wanted) out[9] = s; }}",
+        repeat("s += p[16 * #];", 48)
+    );
+    assert!(matches!(count(&source, "", "(%rsp)"), (20.., 0)));
+    assert_eq!(count(&source, "", "push").1, 0);
+}
+
+#[test]
+fn the_factor_that_is_in_the_fixed_register_stays_there() {
+    for product in ["a * b", "b * a"] {
+        let source = format!(
+            "typedef unsigned long u;
+            u f(u *high, u unused, u a, u b) {{ __uint128_t m = (__uint128_t){product}; *high = m >> 64; return m; }}"
+        );
+        assert_eq!(instructions(&source, "-mbmi2").len(), 3, "{product}");
+    }
+}
+
+#[test]
+fn a_tuple_is_accumulated_in_place() {
+    let source = "#include <arm_neon.h>
+        void f(float *out, const float *a, long n) {
+            float32x4x4_t sums = {0};
+            for (long i = 0; i < n; i++)
+                for (int j = 0; j < 4; j++) sums.val[j] += vld1q_f32(a + 16 * i + 4 * j);
+            vst1q_f32_x4(out, sums);
+        }";
+    assert!(matches!(
+        count(source, "--target=aarch64-linux-gnu -ffreestanding", "mov\tv"),
+        (1.., 0)
+    ));
+}
+
+#[test]
+fn masks_wait_in_general_registers() {
+    let source = format!(
+        "#include <immintrin.h>
+        void f(__m512i *v, __m512i *keys, long n) {{ {} for (; n--; v++) {{ __m512i x = *v; {} *v = x; }} }}",
+        repeat(r#"__mmask16 m# = _mm512_cmpgt_epi32_mask(keys[#], *v); __asm__("" : "+k"(m#));"#, 10),
+        repeat("x = _mm512_mask_add_epi32(x, m#, x, _mm512_rol_epi32(x, # + 1));", 10)
+    );
+    assert!(matches!(count(&source, "-march=skylake-avx512", "(%rsp)"), (1.., 0)));
+}
+
+#[test]
+fn a_double_that_has_been_through_fabs_takes_eight_bytes() {
+    let source = format!(
+        "double next(double);
+        double f(double s) {{ {} {} return s; }}",
+        repeat("double a# = __builtin_fabs(next(#));", 20),
+        repeat("s = next(s - a#);", 20)
+    );
+    assert!(frame_bytes(&source, "--effort 1 -fno-slp-vectorize") >= 20 * 16);
+    assert!(frame_bytes(&source, "-fno-slp-vectorize") <= 184);
 }

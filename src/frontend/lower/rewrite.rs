@@ -161,15 +161,25 @@ impl Rewriter<'_> {
                 kept.revive.push(operand.position);
             }
         }
-        for (place, (operand, _)) in source.variables().enumerate() {
+        for (place, (operand, register)) in source.variables().enumerate() {
             let (index, position) = (data.operand_at(place, commuted), operand.position);
             let Location::Register(reg) = locations[index] else {
                 kept.fold.get_or_insert((0, locations[index])).0 |= 1 << position;
                 continue;
             };
-            let declared =
-                source.variables().nth(index).filter(|_| !self.lowered.origins.is_empty());
-            let reg = declared.map_or(reg, |(_, register)| self.as_declared(reg, register.number));
+            let has_own_sub =
+                register.sub.is_some() || (place == 0 && source.inserted_as.is_some());
+            let reg = match data.operands[index].sub {
+                _ if self.lowered.origins.is_empty() => reg,
+                Some(sub) if !has_own_sub => {
+                    kept.embed.push((position, sub));
+                    reg
+                }
+                _ => source
+                    .variables()
+                    .nth(index)
+                    .map_or(reg, |(_, own)| self.as_declared(reg, own.number)),
+            };
             let mut assignment = self.assignment(reg, data.operands[index].access, live);
             // LLVM's passes split an instruction and keep its flags, so a register is killed once.
             assignment.is_killed &=

@@ -20,12 +20,12 @@ impl Lowered<'_> {
     pub fn add_timing(&mut self, described: &machine_function::Timing) {
         let mut operations: IndexSet<&OperationData, FxBuildHasher> = IndexSet::default();
         let mut intern = |data| Operation::new(operations.insert_full(data).0);
-        let (machine, units) = (&self.problem.machine, &self.subtarget.info.registers);
         // What the problem has as fixed registers is ordered and timed through those.
-        let registers = machine.registers.values().zip(units);
-        let fixed = registers.filter(|(own, all)| own.units.iter().count() == all.units.len());
-        let fixed: FxHashSet<usize> =
-            fixed.flat_map(|(_, register)| &register.units).copied().collect();
+        let fixed = self.problem.machine.registers.keys().filter(|&reg| self.subtarget.tracks(reg));
+        let fixed: FxHashSet<usize> = fixed
+            .flat_map(|reg| &self.subtarget.info.registers[reg.index()].units)
+            .copied()
+            .collect();
         let effects = described.instructions.iter().map(|own| {
             let &machine_function::Effects { is_barrier, loads, stores, apart, .. } = own;
             let state = own

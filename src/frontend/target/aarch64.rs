@@ -33,14 +33,18 @@ pub const TRAITS: Traits = Traits {
         source,
         forms: Forms::NONE,
     }),
-    is_cheap: |opcode| {
-        let operations = ["ADD", "SUB", "AND", "ORR", "EOR", "SBFM", "UBFM"];
-        let forms = ["Wri", "Xri", "Wrr", "Xrr", "Wrs", "Xrs", "Xrx"];
-        let form = |operation| opcode.strip_prefix(operation);
-        operations.into_iter().filter_map(form).any(|form| forms.contains(&form))
-    },
+    is_cheap,
+    is_arithmetic: is_cheap,
+    embeds_in_tuples: true,
     ..Traits::PLAIN
 };
+
+fn is_cheap(opcode: &str) -> bool {
+    let operations = ["ADD", "SUB", "AND", "ORR", "EOR", "SBFM", "UBFM"];
+    let forms = ["Wri", "Xri", "Wrr", "Xrr", "Wrs", "Xrs", "Xrx"];
+    let form = |operation| opcode.strip_prefix(operation);
+    operations.into_iter().filter_map(form).any(|form| forms.contains(&form))
+}
 
 fn frame_code(facts: &FrameFacts) -> FrameCode {
     let needs_x9 = facts.has("probe-stack") || facts.has("stackrealign") || facts.alignment > 16;

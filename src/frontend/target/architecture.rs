@@ -48,9 +48,38 @@ pub struct Traits {
     pub hardware_loop_end: Option<&'static str>,
     /// Whether an opcode takes no longer than a move or two, and cannot trap.
     pub is_cheap: fn(&str) -> bool,
+    /// Whether an opcode is integer arithmetic that cannot trap.
+    pub is_arithmetic: fn(&str) -> bool,
+    /// Whether an opcode multiplies a fixed register by its last operand.
+    pub multiplies_fixed: fn(&str) -> bool,
+    pub vectors: Option<Vectors>,
+    /// Whether a value may be computed in its place in a tuple.
+    pub embeds_in_tuples: bool,
+    /// A class, and one of other registers that a copy can keep its values in.
+    pub refuges: &'static [(&'static str, &'static str)],
+    pub short_forms: ShortForms,
     pub zero_extension: Option<ZeroExtension>,
     /// `None` if only the plugin takes it.
     pub text: Option<Conventions>,
+}
+
+/// Registers that hold either a vector or, in their first bytes, a scalar.
+pub struct Vectors {
+    pub classes: &'static [&'static str],
+    /// Whether each byte of an opcode's result comes from the same byte of its inputs.
+    pub is_bitwise: fn(&str) -> bool,
+}
+
+/// The instructions that take fewer bytes if they name only certain registers.
+pub struct ShortForms {
+    pub register: fn(&str) -> bool,
+    pub opcode: fn(&str) -> bool,
+    /// Whether the moves, spills and reloads of a class are among them.
+    pub class: fn(&str) -> bool,
+}
+
+impl ShortForms {
+    pub(super) const NONE: Self = Self { register: |_| false, opcode: |_| false, class: |_| false };
 }
 
 /// Writing a `narrow` register, which is the `low` part of a `wide` one, usually zeroes the rest.
@@ -131,6 +160,12 @@ impl Traits {
         restores_before_branches: false,
         hardware_loop_end: None,
         is_cheap: |_| false,
+        is_arithmetic: |_| false,
+        multiplies_fixed: |_| false,
+        vectors: None,
+        embeds_in_tuples: false,
+        refuges: &[],
+        short_forms: ShortForms::NONE,
         zero_extension: None,
         text: None,
     };

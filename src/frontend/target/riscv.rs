@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::architecture::Traits;
+use super::architecture::{ShortForms, Traits};
 use super::conventions::{
     Conventions, Forms, FunctionAttributes, RegisterRules, Source, SpillClass,
 };
@@ -25,13 +25,34 @@ pub const TRAITS: Traits = Traits {
         source,
         forms: Forms::NONE,
     }),
-    is_cheap: |opcode| {
-        let immediate = ["ADDI", "ADDIW", "ANDI", "ORI", "XORI", "SLLI", "SRLI", "SRAI"];
-        immediate.contains(&opcode)
-            || ["ADD", "SUB", "SH1ADD", "SH2ADD", "SH3ADD"].contains(&opcode)
+    is_cheap,
+    is_arithmetic: |opcode| {
+        is_cheap(opcode) || ["ADDW", "SUBW", "AND", "OR", "XOR", "MUL", "MULW"].contains(&opcode)
+    },
+    short_forms: ShortForms {
+        register: |name| {
+            name.get(1..)
+                .unwrap_or_default()
+                .split('_')
+                .next()
+                .and_then(|number| number.parse().ok())
+                .is_some_and(|number: u32| (8..16).contains(&number))
+        },
+        opcode: |opcode| {
+            let memory = ["LW", "LD", "SW", "SD", "FLD", "FSD"];
+            memory.contains(&opcode)
+                || ["AND", "OR", "XOR", "SUB", "ADDW", "SUBW", "ANDI", "SRLI", "SRAI", "BEQ", "BNE"]
+                    .contains(&opcode)
+        },
+        ..ShortForms::NONE
     },
     ..Traits::PLAIN
 };
+
+fn is_cheap(opcode: &str) -> bool {
+    let immediate = ["ADDI", "ADDIW", "ANDI", "ORI", "XORI", "SLLI", "SRLI", "SRAI"];
+    immediate.contains(&opcode) || ["ADD", "SUB", "SH1ADD", "SH2ADD", "SH3ADD"].contains(&opcode)
+}
 
 fn frame_code(facts: &FrameFacts) -> FrameCode {
     let mut scratch = Vec::new();

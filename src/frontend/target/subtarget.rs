@@ -44,10 +44,26 @@ impl Subtarget {
             let unspillable = |_| format!("the class `{name}` cannot be spilled");
             let alignment = u32::try_from(alignment).map_err(unspillable)?;
             let (order, swappable) = (info.order(id).collect(), traits.swap(name).is_some());
-            Ok(RegisterClass { name: name.clone(), order, size, alignment, swappable })
+            let has_short_transfers = (traits.short_forms.class)(name);
+            let named =
+                |name| class_ids.keys().find(|&class| info.classes[class_ids[class]].name == name);
+            let refuge = traits
+                .refuges
+                .iter()
+                .find(|entry| entry.0 == name)
+                .and_then(|entry| named(entry.1));
+            Ok(RegisterClass {
+                name: name.clone(),
+                order,
+                size,
+                alignment,
+                swappable,
+                has_short_transfers,
+                refuge,
+            })
         };
         let data = MachineData {
-            registers: registers(&info, tracked)?,
+            registers: registers(&info, tracked, traits.short_forms.register)?,
             classes: class_ids.values().map(class).collect::<Result<_, String>>()?,
             sub_indices: info.sub_indices.iter().cloned().collect(),
         };
@@ -69,6 +85,11 @@ impl Subtarget {
 
     pub fn traits(&self) -> &'static Traits {
         self.architecture.traits()
+    }
+
+    /// Whether the machine has all the units of `reg`, so that the problem shows what happens to it.
+    pub fn tracks(&self, reg: Reg) -> bool {
+        self.machine.units(reg).iter().count() == self.info.registers[reg.index()].units.len()
     }
 
     /// Those of `names` that the allocator could use, sorted.
@@ -98,6 +119,7 @@ impl Subtarget {
 fn registers(
     info: &RegisterInfo,
     tracked: impl Iterator<Item = Reg>,
+    is_short: fn(&str) -> bool,
 ) -> Result<PrimaryMap<Reg, Register>, String> {
     let units = BTreeSet::from_iter(tracked.flat_map(|reg| &info.registers[reg.index()].units));
     let (units, limit) = (Vec::from_iter(units), UnitSet::CAPACITY);
@@ -106,6 +128,7 @@ fn registers(
     }
     let convert = |register: &RegisterDesc| Register {
         name: register.name.clone(),
+        is_short: is_short(&register.name),
         units: register.units.iter().filter_map(|unit| units.binary_search(&unit).ok()).collect(),
         parts: register.parts.iter().copied().filter(|&(_, part)| info.is_free(part)).collect(),
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Architecture;
-use super::architecture::{Traits, ZeroExtension, is_linux_or_bare_elf};
+use super::architecture::{ShortForms, Traits, Vectors, ZeroExtension, is_linux_or_bare_elf};
 use super::conventions::{
     Conventions, Forms, FunctionAttributes, RegisterRules, Source, SpillClass, WithImmediate,
 };
@@ -29,6 +29,17 @@ pub const X86_64: Traits = Traits {
     greedy_only: &[("tile", "AMX tile registers are not supported")],
     frame_code: frame_code_64,
     is_cheap,
+    is_arithmetic,
+    multiplies_fixed: |opcode| matches!(opcode, "MUL32r" | "MUL64r" | "IMUL32r" | "IMUL64r" | "MULX32rr" | "MULX64rr" | "MULX32Hrr" | "MULX64Hrr"),
+    vectors: Some(Vectors { classes: &["fr32", "fr64", "vr128", "fr32x", "fr64x", "vr128x"], is_bitwise }),
+    // An integer in a vector register would save accesses too, but no time.
+    refuges: &[("vk16", "gr32"), ("vk32", "gr32"), ("vk64", "gr64")],
+    short_forms: ShortForms {
+        register: needs_no_rex,
+        // An operand of 64 bits takes the prefix anyway.
+        opcode: |opcode| !opcode.contains("64") || matches!(opcode, "LEA64_32r" | "MOV32ri64" | "CALL64r" | "CALL64m" | "JMP64r" | "JMP64m"),
+        class: |class| class != "gr64",
+    },
     zero_extension: Some(ZeroExtension { narrow: "gr32", wide: "gr64", low: "sub_32bit", opcode: "MOV32rr", zeroes }),
     text: Some(TEXT),
     ..Traits::PLAIN
@@ -39,6 +50,7 @@ pub const I686: Traits = Traits {
     has_system: is_linux_or_bare_elf,
     restricts_others: |_| false,
     frame_code: frame_code_32,
+    short_forms: ShortForms::NONE,
     zero_extension: None,
     text: Some(Conventions {
         layout: &["n8:16:32", "p:32:32"],
@@ -78,6 +90,28 @@ fn is_cheap(opcode: &str) -> bool {
         "LEA32r" | "LEA64r" | "LEA64_32r" | "MOV32rr" | "MOVZX32rr8" | "MOVZX32rr16" | "MOVSX32rr8"
         | "MOVSX32rr16" | "MOVSX64rr8" | "MOVSX64rr16" | "MOVSX64rr32"
     )
+}
+
+#[rustfmt::skip]
+fn is_arithmetic(opcode: &str) -> bool {
+    let Some((operation, form)) = opcode.split_once("32").or_else(|| opcode.split_once("64")) else { return false };
+    matches!(operation, "ADD" | "SUB" | "AND" | "OR" | "XOR" | "IMUL" | "SHL" | "SHR" | "SAR" | "ROL" | "ROR")
+        && matches!(form, "rr" | "ri")
+}
+
+fn is_bitwise(opcode: &str) -> bool {
+    let operation =
+        opcode.strip_prefix('V').unwrap_or(opcode).strip_suffix("rr").unwrap_or_default();
+    let typed = operation.strip_suffix("PS").or_else(|| operation.strip_suffix("PD"));
+    matches!(typed.or_else(|| operation.strip_prefix('P')), Some("AND" | "ANDN" | "OR" | "XOR"))
+}
+
+fn needs_no_rex(register: &str) -> bool {
+    let numbered =
+        register.trim_start_matches(char::is_alphabetic).trim_end_matches(char::is_alphabetic);
+    numbered
+        .parse()
+        .map_or(!matches!(register, "sil" | "dil" | "bpl" | "spl"), |number: u32| number < 8)
 }
 
 /// `BSF` and `CMPXCHG` are among those that may leave their result's register as it was.

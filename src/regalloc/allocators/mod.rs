@@ -227,7 +227,7 @@ impl Allocator {
                 run(problem, &options, dump, assign)
             }
             Method::Local => {
-                let options = PassOptions { keeps_slots: true, ..options };
+                let options = PassOptions { keeps_slots: self.keeps_slots(), ..options };
                 let view = options.view(problem);
                 let vcode = VCode::of_input(&view);
                 dump.add("input.txt", || vcode.listing());

@@ -12,6 +12,7 @@ pub mod loops;
 pub mod min_cut;
 pub mod next_use;
 pub mod preserved;
+pub mod register_webs;
 pub mod registers;
 pub mod slot_indexes;
 pub mod union_find;

@@ -8,6 +8,7 @@ use crate::regalloc::problem::{
 
 pub struct LiveUnits {
     at_edge: SecondaryMap<Edge, UnitSet>,
+    at_entry: SecondaryMap<Block, UnitSet>,
     at_exit: SecondaryMap<Block, UnitSet>,
 }
 
@@ -21,11 +22,16 @@ impl LiveUnits {
             })
         };
         let summaries: Vec<_> = allocation.blocks.values().map(summarise).collect();
-        let mut this = Self { at_edge: SecondaryMap::new(), at_exit: SecondaryMap::new() };
+        let mut this = Self {
+            at_edge: SecondaryMap::new(),
+            at_entry: SecondaryMap::new(),
+            at_exit: SecondaryMap::new(),
+        };
         let mut pending = Worklist::of_all_blocks(problem);
         while let Some(block) = pending.pop() {
             let (exposed, written) = summaries[block.as_u32() as usize];
             let at_entry = (this.at_exit[block] - written) | exposed;
+            this.at_entry[block] = at_entry;
             for &edge in &problem.blocks[block].predecessors {
                 let (exposed, written) = summarise(&allocation[Site::Edge(edge)]);
                 let (live, from) = ((at_entry - written) | exposed, problem.edges[edge].from);
@@ -43,10 +49,24 @@ impl LiveUnits {
         self.at_exit[block]
     }
 
+    /// At the end of `site`.
+    pub fn after(&self, problem: &Problem, site: Site) -> UnitSet {
+        match site {
+            Site::Block(block) => self.at_exit[block],
+            Site::Edge(edge) => self.at_entry[problem.edges[edge].to],
+        }
+    }
+
     /// At the start of `edge`.
     pub fn along(&self, edge: Edge) -> UnitSet {
         self.at_edge[edge]
     }
+}
+
+/// What is live before `step`, if `after` is live after it.
+pub fn before(problem: &Problem, step: &Step, after: UnitSet) -> UnitSet {
+    let (reads, writes) = units(problem, step);
+    (after - writes) | reads
 }
 
 /// The units that `step` reads as variables, and those that it replaces.

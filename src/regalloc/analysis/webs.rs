@@ -5,35 +5,41 @@
 //! or is tied to a read, is tied to the value before it. A *web* is the values that φs and ties
 //! connect. It is the least that can have a register of its own without new moves.
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
 use super::liveness::Liveness;
 use super::union_find::UnionFind;
-use crate::regalloc::problem::{Access, Code, Location, Problem, SiteMap, Step, Temp};
+use crate::regalloc::problem::{Access, Code, Location, Problem, SiteMap, Step};
 
-pub struct Webs {
+/// Of temporaries, or of slots.
+pub struct Webs<T: EntityRef> {
     /// The name that each web was made from.
-    pub names: PrimaryMap<Temp, Temp>,
-    /// The web of each register that the code names, step by step.
-    pub of_mention: Vec<Temp>,
+    pub names: PrimaryMap<T, T>,
+    /// The web of each name in the code, step by step.
+    pub of_mention: Vec<T>,
 }
 
 /// The result of one write or one φ.
 type Value = usize;
 
-#[derive(Default)]
-struct Values {
-    names: Vec<Temp>,
+struct Values<T: EntityRef> {
+    names: Vec<T>,
     connected: UnionFind,
-    current: SecondaryMap<Temp, Option<Value>>,
+    current: SecondaryMap<T, Option<Value>>,
     of_mention: Vec<Value>,
 }
 
-impl Webs {
-    pub fn of(problem: &Problem, code: &Code<Temp>) -> Self {
-        let (liveness, sites) = (Liveness::of_registers(problem, code), code.sites());
-        let mut values = Values::default();
+impl<T: EntityRef> Webs<T> {
+    /// `liveness` must leave no name out.
+    pub fn of<R: Copy>(
+        problem: &Problem,
+        code: &Code<R>,
+        liveness: &Liveness<T>,
+        name: impl Fn(Location<R>) -> Option<T> + Copy,
+    ) -> Self {
+        let (sites, (names, connected, current, of_mention)) = (code.sites(), Default::default());
+        let mut values = Values { names, connected, current, of_mention };
         // A site's φs are numbered in the order of its live-in list.
         let mut first_phi: SiteMap<Value> = SiteMap::default();
         for &site in &sites {
@@ -43,13 +49,13 @@ impl Webs {
         let phis = |site| liveness.live_in(site).iter().copied().zip(first_phi[site]..);
         for &site in &sites {
             phis(site).for_each(|(name, phi)| values.current[name] = Some(phi));
-            code[site].iter().for_each(|step| values.step(problem, step));
+            code[site].iter().for_each(|step| values.step(problem, step, name));
             for next in code.successors(problem, site) {
                 phis(next).for_each(|(name, phi)| values.connect(Some(phi), values.current[name]));
             }
         }
         let mut names = PrimaryMap::new();
-        let mut of_value: Vec<Temp> = Vec::with_capacity(values.names.len());
+        let mut of_value: Vec<T> = Vec::with_capacity(values.names.len());
         for (value, &name) in values.names.iter().enumerate() {
             let known = of_value.get(values.connected.find(value)).copied();
             of_value.push(known.unwrap_or_else(|| names.push(name)));
@@ -58,8 +64,8 @@ impl Webs {
     }
 }
 
-impl Values {
-    fn add(&mut self, name: Temp) -> Value {
+impl<T: EntityRef> Values<T> {
+    fn add(&mut self, name: T) -> Value {
         self.names.push(name);
         self.connected.add()
     }
@@ -70,11 +76,16 @@ impl Values {
         }
     }
 
-    fn step(&mut self, problem: &Problem, step: &Step<Temp>) {
-        let mut written: SmallVec<[(Temp, Value); 2]> = SmallVec::new();
+    fn step<R: Copy>(
+        &mut self,
+        problem: &Problem,
+        step: &Step<R>,
+        name: impl Fn(Location<R>) -> Option<T>,
+    ) {
+        let mut written: SmallVec<[(T, Value); 2]> = SmallVec::new();
         let mut of_operand: SmallVec<[Option<Value>; 4]> = SmallVec::new();
         step.for_each_location(problem, |location, access| {
-            let Location::Register(name) = location else { return of_operand.push(None) };
+            let Some(name) = name(location) else { return of_operand.push(None) };
             let known = match access {
                 Access::Read => self.current[name],
                 Access::Undef => None,

@@ -108,7 +108,16 @@ impl Form<'_> {
                 self.locations(data, locations, commuted)?;
                 self.overlaps(data, locations, commuted)
             }
-            Step::Move { class, to, from } => member(class, to).and(member(class, from)),
+            Step::Move { class, to, from } => {
+                member(class, to).and(member(class, from)).or_else(|finding| {
+                    let refuge = machine.classes.get(class).and_then(|class| class.refuge);
+                    let crosses = |[own, other]: [Reg; 2]| {
+                        member(class, own).is_ok()
+                            && refuge.is_some_and(|refuge| member(refuge, other).is_ok())
+                    };
+                    if crosses([to, from]) || crosses([from, to]) { Ok(()) } else { Err(finding) }
+                })
+            }
             Step::Swap { class, a, b } => {
                 member(class, a).and(member(class, b))?;
                 let possible = machine.classes[class].swappable && !machine.alias(a, b);

@@ -290,3 +290,20 @@ fn a_reordering_must_keep_variables_and_fixed_registers() {
         assert_eq!(may_swap(f, "1; 0; 2", |_| {}), is_allowed, "{accesses:?}");
     }
 }
+
+#[test]
+fn a_move_may_leave_its_class_only_for_the_refuge() {
+    let mut f = Builder::new(4);
+    let (a, b) = (f.var("narrow"), f.var("wide"));
+    f.op(&[a, b], &[]);
+    f.op_with(&[], &[], "q1", Access::Write);
+    f.op(&[], &[a, b]);
+    let fault = |there: &str, back: &str| {
+        let allocation = f.allocation(&format!("0 e0 r1; {there}; 1; {back}; 2 e0 r1"));
+        check(&f.problem, allocation).err().map(|fault| fault.kind)
+    };
+    assert_eq!(fault("narrow d0 e0", "narrow e0 d0"), None);
+    assert_eq!(fault("narrow d1 e0", "narrow e0 d1"), Some(FaultKind::Overwritten));
+    assert_eq!(fault("narrow d0 e0; narrow d2 d0", "narrow e0 d2"), Some(FaultKind::Constraint));
+    assert_eq!(fault("wide d0 r1", "wide r1 d0"), Some(FaultKind::Constraint));
+}

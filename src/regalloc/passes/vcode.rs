@@ -10,6 +10,7 @@ use super::spill::spill_overlong;
 use crate::regalloc::analysis::constants::constant_variables;
 use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
 use crate::regalloc::analysis::live_intervals::LiveIntervals;
+use crate::regalloc::analysis::liveness::Liveness;
 use crate::regalloc::analysis::webs::Webs;
 use crate::regalloc::problem::{
     Block, Class, Code, End, Footprint, Inst, Location, Locations, Problem, Reg, Remat, Slot, Step,
@@ -146,7 +147,9 @@ impl<'a> VCode<'a> {
     /// Gives each web a temporary of its own, so that the pieces of a split range are coloured
     /// apart.
     pub fn separate_webs(&mut self) {
-        let Webs { names, of_mention } = Webs::of(self.problem, &self.code);
+        let liveness = Liveness::of_registers(self.problem, &self.code);
+        let Webs { names, of_mention } =
+            Webs::of(self.problem, &self.code, &liveness, Location::register);
         let mut webs = of_mention.into_iter();
         for step in self.code.steps_mut() {
             step.rename_registers(|_| webs.next().expect("each mention has a web"));

@@ -194,7 +194,7 @@ impl<R: Copy> Step<R> {
         }
     }
 
-    pub fn rename_slots(&mut self, rename: impl Fn(Slot) -> Slot) {
+    pub fn rename_slots(&mut self, mut rename: impl FnMut(Slot) -> Slot) {
         match self {
             Self::Inst { locations, .. } => {
                 for location in locations {

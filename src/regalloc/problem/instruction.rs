@@ -95,6 +95,8 @@ pub struct InstData {
     pub exclusive: bool,
     /// It calls or touches the stack, so the prologue must have run.
     pub needs_frame: bool,
+    /// It takes fewer bytes if all its registers are [short](super::Register::is_short).
+    pub has_short_form: bool,
 }
 
 impl InstData {

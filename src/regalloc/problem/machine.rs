@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Deref;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Areas, Class, Invalid, Reg, RegMask, SubIndex, UnitSet};
@@ -13,6 +14,8 @@ pub struct Register {
     pub name: String,
     pub units: UnitSet,
     pub parts: Vec<(SubIndex, Reg)>,
+    /// Whether [short forms](super::InstData::has_short_form) can name it.
+    pub is_short: bool,
 }
 
 /// Registers that can all hold the same kind of value.
@@ -29,6 +32,10 @@ pub struct RegisterClass {
     pub alignment: u32,
     /// Whether one instruction can exchange two members.
     pub swappable: bool,
+    /// Whether its moves, spills and reloads have short forms.
+    pub has_short_transfers: bool,
+    /// A class of other registers, to and from which a value can be moved instead of being spilled.
+    pub refuge: Option<Class>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -154,6 +161,15 @@ impl Machine {
     /// The members of `class` that lie in `area`, at least in part.
     pub fn in_area(&self, class: Class, area: usize) -> RegMask {
         self.tables[class].in_area[area]
+    }
+
+    /// The member of `class` that is to `area` as `reg` is to its own. A tuple has none.
+    pub fn in_other_area(&self, class: Class, reg: Reg, area: usize) -> Option<Reg> {
+        let own = self.areas.of_register[reg].iter().exactly_one().ok()?;
+        // A high byte stays a high byte, so that two halves of an area remain apart.
+        let [from, to] = [own, area].map(|area| self.members(class, self.in_area(class, area)));
+        let (_, other) = from.zip(to).find(|&(member, _)| member == reg)?;
+        (self.areas.of_register[other].len() == 1).then_some(other)
     }
 
     /// The members of `class` that pass `test`.

@@ -27,8 +27,8 @@ pub use instruction::{Access, End, FixedOperand, InstData, InstKind, Operand, Op
 pub use machine::{Machine, MachineData, Register, RegisterClass, SubRegisterIndex};
 pub use restrict::Restriction;
 pub use revision::{
-    Behaviour, Effect, Extensions, Halves, Origin, Recomputation, Revisable, Revision, Role,
-    Snapshot, UpperHalf,
+    Behaviour, Effect, Extensions, Halves, Hoisting, Lanes, Origin, Recomputation, Revisable,
+    Revision, Role, Snapshot, UpperHalf,
 };
 pub use sets::{AreaSet, RegMask, UnitSet};
 pub use timing::{Effects, Operation, OperationData, Output, Port, StateAccess, Timing, Transfers};

@@ -102,6 +102,7 @@ impl AreaSet {
     /// The most areas that a machine may have.
     pub const CAPACITY: usize = 128;
     pub const EMPTY: Self = Self(0);
+    pub const ALL: Self = Self(u128::MAX);
 
     pub fn only(area: usize) -> Self {
         Self(1 << area)
@@ -125,6 +126,12 @@ impl AreaSet {
 
     fn zip(self, other: Self, combine: impl Fn(u128, u128) -> u128) -> Self {
         Self(combine(self.0, other.0))
+    }
+}
+
+impl FromIterator<usize> for AreaSet {
+    fn from_iter<I: IntoIterator<Item = usize>>(areas: I) -> Self {
+        areas.into_iter().fold(Self::EMPTY, |set, area| set | Self::only(area))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{
     Access, Block, Edge, Inst, InstData, InstKind, MachineData, OperandSet, Problem, RegMask,
-    Timing,
+    RegisterClass, Timing,
 };
 
 /// In bytes, of a register and of its alignment. The largest real one has 1,024.
@@ -43,6 +43,17 @@ impl MachineData {
             let is_small = class.size.max(class.alignment) <= MAX_SIZE;
             require!(is_small, "class {name} has a size or alignment of over {MAX_SIZE} bytes");
             require!(class.alignment.is_power_of_two(), "class {name} has a bad alignment");
+            let is_apart =
+                |other: &RegisterClass| !other.order.iter().any(|reg| order.contains(reg));
+            let shelters = |refuge| {
+                self.classes
+                    .get(refuge)
+                    .is_some_and(|other| other.size >= class.size && is_apart(other))
+            };
+            require!(
+                class.refuge.is_none_or(shelters),
+                "class {name} has a refuge that is too small, or shares a register"
+            );
             for (position, &reg) in order.iter().enumerate() {
                 let usable = self.registers.get(reg).is_some_and(|reg| !reg.units.is_empty());
                 require!(usable, "class {name} has a member that is unknown or has no units");

@@ -166,16 +166,33 @@ impl<'f> MachineReader<'f> {
         let classes = Names::of("class", "classes", &record.classes, |class| &class.name)?;
         let sub_indices =
             Names::of("sub-register index", "sub_indices", &record.sub_indices, |s| &s.name)?;
-        let register = |schema::Register { name, units, parts }: &_| {
+        let register = |schema::Register { name, units, parts, short }: &_| {
             let part = |(sub, part): &(String, String)| -> Checked<(SubIndex, Reg)> {
                 Ok((sub_indices.get(sub)?, registers.get(part)?))
             };
             let parts = parts.iter().map(part).collect::<Checked<_>>()?;
-            Ok(Register { name: name.clone(), units: unit_set(units)?, parts })
+            Ok(Register { name: name.clone(), units: unit_set(units)?, parts, is_short: *short })
         };
-        let class = |&schema::Class { ref name, size, alignment, swappable, ref order }| {
+        let class = |&schema::Class {
+                         ref name,
+                         size,
+                         alignment,
+                         swappable,
+                         short_transfers,
+                         ref refuge,
+                         ref order,
+                     }| {
             let order = registers.all(order)?;
-            Ok(RegisterClass { name: name.clone(), order, size, alignment, swappable })
+            let refuge = refuge.as_deref().map(|name| classes.get(name)).transpose()?;
+            Ok(RegisterClass {
+                name: name.clone(),
+                order,
+                size,
+                alignment,
+                swappable,
+                has_short_transfers: short_transfers,
+                refuge,
+            })
         };
         let sub_index = |schema::SubIndex { name, lanes }: &_| SubRegisterIndex {
             name: name.clone(),
@@ -330,6 +347,7 @@ impl<'f> MachineReader<'f> {
             in_block_prologue: record.sealed,
             exclusive: record.exclusive,
             needs_frame: record.needs_frame,
+            has_short_form: record.short_form,
         })
     }
 

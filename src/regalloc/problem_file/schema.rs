@@ -41,6 +41,8 @@ pub struct Register {
     /// The names of a sub-register index and of the register that it selects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub short: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,6 +53,10 @@ pub struct Class {
     pub alignment: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub swappable: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub short_transfers: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub refuge: Option<String>,
     pub order: Vec<String>,
 }
 
@@ -198,6 +204,8 @@ pub struct Instruction {
     pub exclusive: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub needs_frame: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub short_form: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

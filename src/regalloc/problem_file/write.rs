@@ -190,6 +190,7 @@ impl<'p> MachineWriter<'p> {
             in_block_prologue,
             exclusive,
             needs_frame,
+            has_short_form,
         } = data;
         let machine = self.machine;
         let operand = |&Operand { var, access, sub, allowed, early, tied_to }| schema::Operand {
@@ -222,6 +223,7 @@ impl<'p> MachineWriter<'p> {
             sealed: in_block_prologue,
             exclusive,
             needs_frame,
+            short_form: has_short_form,
         }
     }
 
@@ -253,13 +255,31 @@ impl<'p> MachineWriter<'p> {
             lanes: *lanes,
         };
         let part = |&(sub, part): &(_, Reg)| (sub_index(&sub_indices[sub]).name, name(part));
-        let register = |Register { name, units, parts }: &_| schema::Register {
+        let register = |Register { name, units, parts, is_short }: &_| schema::Register {
+            short: *is_short,
             name: name.clone(),
             units: units.iter().collect(),
             parts: parts.iter().map(part).collect(),
         };
-        let class = |&RegisterClass { ref name, ref order, size, alignment, swappable }| {
-            schema::Class { name: name.clone(), size, alignment, swappable, order: names(order) }
+        let class = |&RegisterClass {
+                         ref name,
+                         ref order,
+                         size,
+                         alignment,
+                         swappable,
+                         has_short_transfers,
+                         refuge,
+                     }| {
+            let refuge = refuge.map(|class| classes[class].name.clone());
+            schema::Class {
+                name: name.clone(),
+                size,
+                alignment,
+                swappable,
+                short_transfers: has_short_transfers,
+                refuge,
+                order: names(order),
+            }
         };
         schema::Machine {
             sub_indices: used.iter().map(|&sub| sub_index(&sub_indices[sub])).collect(),

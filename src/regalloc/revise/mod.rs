@@ -3,7 +3,12 @@
 //! Each pass here proposes a [`Revision`](crate::regalloc::problem::Revision), which the checker proves
 //! and makes. The result is an ordinary problem.
 
+mod commute;
+mod embed;
 mod extensions;
+mod hoist;
+mod merge;
+mod narrow;
 mod order;
 mod recompute;
 mod schedule;
@@ -21,17 +26,25 @@ pub fn revise(function: &mut Revisable) -> Result<(), Fault> {
     if function.problem.frame.returns_twice {
         return Ok(());
     }
-    let mut survey = Survey::of(&function.problem);
+    let mut survey = None;
     let mut pass = |propose: &dyn Fn(&Revisable, &Survey) -> Option<Revision>| {
-        if let Some(revision) = propose(function, &survey) {
+        let proposal =
+            propose(function, survey.get_or_insert_with(|| Survey::of(&function.problem)));
+        if let Some(revision) = proposal {
             check::revise(function, &revision)?;
-            survey = Survey::of(&function.problem);
+            survey = None;
         }
         Ok(())
     };
     let forecast = Forecast::default();
+    pass(&merge::propose)?;
+    pass(&embed::propose_order)?;
+    pass(&embed::propose)?;
+    pass(&narrow::propose)?;
+    pass(&commute::propose)?;
     pass(&extensions::propose)?;
     pass(&|function, survey| recompute::propose_snapshots(function, survey, &forecast))?;
     pass(&|function, survey| recompute::propose(function, survey, &forecast))?;
+    pass(&hoist::propose)?;
     pass(&order::propose)
 }

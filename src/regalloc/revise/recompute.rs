@@ -86,7 +86,7 @@ pub fn propose_snapshots(
             }
         }
     }
-    readers.retain(|_, group| group.len() >= MIN_SHARERS && is_open(problem, survey, group[0]));
+    readers.retain(|_, group| group.len() >= MIN_SHARERS && survey.is_open(problem, group[0]));
     let snapshots: Vec<_> =
         readers.into_iter().map(|((var, ..), readers)| Snapshot { var, readers }).collect();
     (!snapshots.is_empty()).then_some(Revision::Snapshots(snapshots))
@@ -156,7 +156,7 @@ impl Candidate {
             }
         }
         let is_possible = (1..=MAX_REPEATS).contains(&runs.len())
-            && runs.iter().all(|run| is_open(problem, survey, run[0]));
+            && runs.iter().all(|run| survey.is_open(problem, run[0]));
         is_possible.then_some(Self { def, result, runs, stays })
     }
 
@@ -213,14 +213,4 @@ impl Candidate {
         };
         self.runs.iter().map(|run| price(run[0])).sum()
     }
-}
-
-/// Whether code can be put before `inst`.
-fn is_open(problem: &Problem, survey: &Survey, inst: Inst) -> bool {
-    let mut earlier =
-        (problem.blocks[survey.block(inst)].insts.start..inst.as_u32()).map(Inst::from_u32);
-    let data = &problem.insts[inst];
-    !data.in_block_prologue
-        && !data.exclusive
-        && earlier.next_back().is_none_or(|last| !problem.insts[last].terminator)
 }

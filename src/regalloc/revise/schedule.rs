@@ -163,7 +163,10 @@ impl Graph {
         let priced = orders.map(|order| (self.price(order.iter().copied()), order));
         let lower = priced
             .filter(|((price, new), _)| *price < input_price && new.excess() < peaks.excess());
-        lower.min_by_key(|((price, _), _)| *price).map(|(_, order)| order)
+        // With less live still, fewer registers may have to be saved.
+        lower
+            .min_by_key(|((price, peaks), _)| (*price, peaks.0.iter().sum::<i32>()))
+            .map(|(_, order)| order)
     }
 
     /// A guess at the spills and moves that `order` needs, and each bank's peak.

@@ -54,6 +54,10 @@ impl Survey {
         &self.liveness.left_out
     }
 
+    pub fn is_followed(&self, var: Var) -> bool {
+        self.overlong().binary_search(&var).is_err()
+    }
+
     pub fn block(&self, inst: Inst) -> Block {
         self.blocks[inst.as_u32() as usize]
     }
@@ -75,7 +79,7 @@ impl Survey {
         self.is_live_from(var, self.block(inst), inst.as_u32())
     }
 
-    fn is_live_after(&self, var: Var, inst: Inst) -> bool {
+    pub fn is_live_after(&self, var: Var, inst: Inst) -> bool {
         self.is_live_from(var, self.block(inst), inst.as_u32() + 1)
     }
 
@@ -89,6 +93,16 @@ impl Survey {
             (None, Some(_)) => false,
             (None, None) => self.live_out(block).binary_search(&var).is_ok(),
         }
+    }
+
+    /// Whether code can be put before `inst`.
+    pub fn is_open(&self, problem: &Problem, inst: Inst) -> bool {
+        let mut earlier =
+            (problem.blocks[self.block(inst)].insts.start..inst.as_u32()).map(Inst::from_u32);
+        let data = &problem.insts[inst];
+        !data.in_block_prologue
+            && !data.exclusive
+            && earlier.next_back().is_none_or(|last| !problem.insts[last].terminator)
     }
 
     /// The result of `def`, if that is all that it writes, and all else only reads it.
@@ -114,7 +128,6 @@ impl Survey {
         /// An input with more writes is not looked into, which keeps the time linear.
         const MAX_WRITES: usize = 32;
         let (result, writers) = (problem.insts[def].operands[0].var, &self.writers[input]);
-        let is_followed = |var| self.overlong().binary_search(&var).is_err();
         let is_settled = |input: Var| match self.writers[input][..] {
             [write] if write < def => {
                 let block = self.block(write);
@@ -123,7 +136,7 @@ impl Survey {
             }
             _ => false,
         };
-        match is_followed(result) {
+        match self.is_followed(result) {
             true => {
                 writers.len() <= MAX_WRITES
                     && !writers.iter().any(|&write| self.is_live_after(result, write))

@@ -7,9 +7,12 @@
 //! | `byte`   | `l0`…, `h0`, `h1`| `AL` and `AH`: the parts `low8` and `high8`               |
 //! | `quad`   | `q0`…`q2`        | AArch64's `Q8`                                            |
 //! | `double` | `d0`…`d2`        | `D8`: the part `low64`. A call keeps `d2`, but not `q2`   |
+//! | `scalar` | `q0`…`q2`        | x86's `XMM0` with a `double` in it                        |
+//!
+//! Registers 0 and 2 are short, and `double` is the refuge of `narrow`.
 
 use crate::regalloc::problem::{
-    Machine, MachineData, Reg, Register, RegisterClass, SubIndex, SubRegisterIndex,
+    Class, Machine, MachineData, Reg, Register, RegisterClass, SubIndex, SubRegisterIndex,
 };
 
 pub fn machine(integers: usize) -> Machine {
@@ -18,7 +21,8 @@ pub fn machine(integers: usize) -> Machine {
         .map(|(name, lanes)| data.sub_indices.push(SubRegisterIndex { name: name.into(), lanes }));
     let mut add = |name: String, units: &[usize], parts: &[(SubIndex, Reg)]| {
         let units = units.iter().copied().collect();
-        data.registers.push(Register { name, units, parts: parts.to_vec() })
+        let is_short = name.ends_with(['0', '2']);
+        data.registers.push(Register { name, units, parts: parts.to_vec(), is_short })
     };
     let [mut wide, mut narrow, mut low, mut high, mut quad, mut double] = [const { Vec::new() }; 6];
     for i in 0..integers {
@@ -43,11 +47,20 @@ pub fn machine(integers: usize) -> Machine {
         ("wide", wide, 8, true),
         ("narrow", narrow, 4, true),
         ("byte", [low, high].concat(), 1, true),
-        ("quad", quad, 16, false),
+        ("quad", quad.clone(), 16, false),
         ("double", double, 8, false),
+        ("scalar", quad, 8, false),
     ] {
         let name = name.into();
-        data.classes.push(RegisterClass { name, order, size, alignment: size, swappable });
+        data.classes.push(RegisterClass {
+            name,
+            order,
+            size,
+            alignment: size,
+            swappable,
+            has_short_transfers: size < 8,
+            refuge: (size == 4).then(|| Class::from_u32(4)),
+        });
     }
     data.try_into().unwrap()
 }

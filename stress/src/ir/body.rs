@@ -119,7 +119,7 @@ impl<'a, 'c> Body<'a, 'c> {
 
     /// A few of each that the program's features ask for.
     fn shapes(&mut self) -> Vec<Shape<'a, 'c>> {
-        let all: [(Feature, usize, Shape); 12] = [
+        let all: [(Feature, usize, Shape); 18] = [
             (Feature::ColdFrames, 1, |body, block| body.cold_branch(block)),
             (Feature::CountedLoops, 2, |body, _| body.counted_loop()),
             (Feature::LandingPads, 1, |body, block| body.invoke_on_two_paths(block)),
@@ -130,6 +130,12 @@ impl<'a, 'c> Body<'a, 'c> {
             (Feature::Extensions, 3, |body, _| body.extend_across_blocks()),
             (Feature::Invariants, 2, |body, block| body.loop_over_invariants(block)),
             (Feature::WideExpressions, 2, |body, _| body.wide_expression()),
+            (Feature::WideExpressions, 1, |body, _| body.sum_on_one_path()),
+            (Feature::Coalescing, 1, |body, _| body.fall_through_cases()),
+            (Feature::Coalescing, 2, |body, _| body.widening_products()),
+            (Feature::Coalescing, 1, |body, block| body.change_signs(block)),
+            (Feature::Coalescing, 2, |body, _| body.accumulate_tuple()),
+            (Feature::Coalescing, 1, |body, _| body.hold_masks()),
             (Feature::Asm, 3, |body, _| body.assembly(false)),
             (Feature::TightAsm, 3, |body, _| body.assembly(true)),
         ];

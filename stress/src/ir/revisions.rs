@@ -1,6 +1,7 @@
 //! Code that `best` revises before it allocates.
 
 use anyhow::Result;
+use inkwell::IntPredicate;
 use inkwell::values::InstructionOpcode as Opcode;
 
 use super::body::Body;
@@ -82,5 +83,114 @@ impl<'c> Body<'_, 'c> {
             }
         }
         self.absorb(values[0])
+    }
+
+    /// Loads that must stay before a branch, and arithmetic on them that one path needs.
+    pub fn sum_on_one_path(&mut self) -> Result<()> {
+        let (emit, word) = (self.emit, self.word());
+        let terms = (0..self.rng.u32(12..48))
+            .map(|_| self.runtime.input(&mut self.rng, word))
+            .collect::<Result<Vec<_>>>()?;
+        let [add, join] = self.toss()?;
+        emit.builder.position_at_end(add);
+        let mut sum = terms[0];
+        for &term in &terms[1..] {
+            sum = emit.binary(*pick(&mut self.rng, &OPERATIONS), sum, term)?;
+            if one_in(&mut self.rng, 24) {
+                self.observe(sum)?;
+            }
+        }
+        self.absorb(sum)?;
+        emit.continue_in(join)?;
+        let kept = *pick(&mut self.rng, &terms);
+        self.observe(kept)
+    }
+
+    /// A jump into a row of cases, each of which adds to sums that start as constants.
+    pub fn fall_through_cases(&mut self) -> Result<()> {
+        let (emit, word) = (self.emit, self.word());
+        let sums = [self.temporary(word)?, self.temporary(word)?, self.temporary(word)?];
+        for sum in sums {
+            let start = emit.constant(word, i64::from(one_in(&mut self.rng, 4)));
+            self.write(sum, start)?;
+        }
+        let choice =
+            emit.immediate(Opcode::And, self.runtime.input(&mut self.rng, Type::I32)?, 7)?;
+        let cases: Vec<_> = (0..8).map(|number| (emit.i32(number), emit.block())).collect();
+        emit.builder.build_switch(choice.int(), cases[0].1, &cases[1..])?;
+        emit.builder.position_at_end(cases[0].1);
+        for index in 0..cases.len() {
+            for sum in sums {
+                let other = *pick(&mut self.rng, &sums);
+                let term = match one_in(&mut self.rng, 12) {
+                    true => self.read(other)?,
+                    false => self.runtime.input(&mut self.rng, word)?,
+                };
+                self.write(sum, emit.binary(Opcode::Add, self.read(sum)?, term)?)?;
+            }
+            cases.get(index + 1).into_iter().try_for_each(|&(_, next)| emit.continue_in(next))?;
+        }
+        sums.into_iter().try_for_each(|sum| self.absorb(self.read(sum)?))
+    }
+
+    /// The upper halves of products, some with a factor in common.
+    pub fn widening_products(&mut self) -> Result<()> {
+        let (emit, word) = (self.emit, self.word());
+        let (double, common) = (Type::int(2 * word.bits), self.operand(word)?);
+        for _ in 0..self.rng.u32(1..4) {
+            let extension = *pick(&mut self.rng, &[Opcode::ZExt, Opcode::SExt]);
+            let mut factors = [common, self.operand(word)?];
+            self.rng.shuffle(&mut factors);
+            let [a, b] = factors.map(|factor| emit.cast(extension, factor, double));
+            let upper =
+                emit.immediate(Opcode::LShr, emit.binary(Opcode::Mul, a?, b?)?, word.bits.into())?;
+            self.absorb(emit.cast(Opcode::Trunc, upper, word)?)?;
+        }
+        Ok(())
+    }
+
+    /// Scalars that go through operations on vectors, and then live across a call.
+    pub fn change_signs(&mut self, block: usize) -> Result<()> {
+        let (emit, ty) = (self.emit, Type::float(*pick(&mut self.rng, &[32, 64])));
+        let mut values = Vec::new();
+        for _ in 0..self.rng.u32(2..12) {
+            let number =
+                emit.immediate(Opcode::AShr, self.runtime.input(&mut self.rng, Type::I32)?, 20)?;
+            let value = emit.cast(Opcode::SIToFP, number, ty)?;
+            let call = match values.last().filter(|_| self.rng.bool()) {
+                Some(&Value { llvm, .. }) => {
+                    emit.intrinsic("llvm.copysign", &[emit.ty(ty)], [value.llvm, llvm])
+                }
+                None => emit.intrinsic("llvm.fabs", &[emit.ty(ty)], [value.llvm]),
+            };
+            values.push(Value::returned(ty, call?));
+        }
+        self.call(block)?;
+        values
+            .windows(2)
+            .try_for_each(|pair| self.observe(emit.binary(Opcode::FSub, pair[0], pair[1])?))
+    }
+
+    /// A loop that reads more masks than AVX-512 has registers for.
+    pub fn hold_masks(&mut self) -> Result<()> {
+        if !self.recipe.processor.vector_bits.contains(&512) {
+            return Ok(());
+        }
+        let (emit, ty) = (self.emit, Type::I32.with_lanes(16));
+        let mask = |_| {
+            emit.compare_ints(
+                IntPredicate::SLT,
+                self.runtime.input(&mut self.rng, ty)?,
+                emit.constant(ty, 0),
+            )
+        };
+        let masks = (0..12).map(mask).collect::<Result<Vec<_>>>()?;
+        self.repeat(|body| {
+            for &mask in &masks {
+                let [a, b] = [(); 2].map(|()| body.runtime.input(&mut body.rng, ty));
+                body.observe(emit.select(mask, a?, b?)?)?;
+            }
+            body.statements(3)
+        })
     }
 }

@@ -97,13 +97,14 @@ fn x86_pair(seed: u64, features: &[Feature]) -> [String; 2] {
 #[test]
 fn optimising_changes_no_checksum() {
     use Feature::{
-        Asm, Atomics, ColdFrames, CountedLoops, Extensions, Freeze, Invariants, LargeFunctions,
-        Setjmp, Shuffles, WideExpressions,
+        Asm, Atomics, Coalescing, ColdFrames, CountedLoops, Extensions, Freeze, Invariants,
+        LargeFunctions, Setjmp, Shuffles, WideExpressions,
     };
     let platform = Platform::new(&TARGETS[0]).unwrap();
     let shapes = [
         Asm,
         Atomics,
+        Coalescing,
         ColdFrames,
         CountedLoops,
         Extensions,

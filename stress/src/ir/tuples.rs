@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use inkwell::types::BasicTypeEnum;
-use inkwell::values::{BasicValueEnum, CallSiteValue};
+use inkwell::values::{BasicValueEnum, CallSiteValue, InstructionOpcode as Opcode};
 
 use super::body::Body;
 use super::emitter::Value;
 use super::types::Type;
+use crate::pick;
 use crate::target::Neon;
 
 impl<'c> Body<'_, 'c> {
@@ -55,8 +56,39 @@ impl<'c> Body<'_, 'c> {
     }
 
     fn store_tuple(&mut self, neon: Neon, ty: Type, count: u32) -> Result<()> {
-        let (emit, (address, [vector, pointer])) = (self.emit, self.tuple_address(ty)?);
         let tuple = self.tuple(ty, count)?;
+        self.store_all(neon, ty, tuple)
+    }
+
+    /// A loop computes each register of a tuple by itself, and then they are stored together.
+    pub fn accumulate_tuple(&mut self) -> Result<()> {
+        let Some(neon) = self.recipe.processor.neon else { return Ok(()) };
+        let (emit, ty) = (self.emit, Type::I32.with_lanes(*pick(&mut self.rng, &[2, 4])));
+        let sums =
+            (0..self.rng.u32(2..=4)).map(|_| self.temporary(ty)).collect::<Result<Vec<_>>>()?;
+        sums.iter().try_for_each(|&sum| self.write(sum, emit.constant(ty, 0)))?;
+        let store = |body: &mut Self| {
+            let tuple = sums.iter().map(|&sum| Ok(body.read(sum)?.llvm)).collect::<Result<_>>()?;
+            body.store_all(neon, ty, tuple)
+        };
+        self.repeat(|body| {
+            for &sum in &sums {
+                let term = body.runtime.input(&mut body.rng, ty)?;
+                body.write(sum, emit.binary(Opcode::Add, body.read(sum)?, term)?)?;
+                match body.rng.u32(..8) {
+                    0 => store(body)?,
+                    1 => body.statement()?,
+                    _ => {}
+                }
+            }
+            Ok(())
+        })?;
+        store(self)
+    }
+
+    fn store_all(&mut self, neon: Neon, ty: Type, tuple: Vec<BasicValueEnum<'c>>) -> Result<()> {
+        let (emit, count, (address, [vector, pointer])) =
+            (self.emit, tuple.len(), self.tuple_address(ty)?);
         match neon {
             Neon::AArch64 => {
                 let arguments = [tuple, vec![address]].concat();

@@ -53,7 +53,26 @@ impl Contest {
 }
 
 pub fn allocate(problem: &Problem, parameters: Parameters, dump: &mut Dump) -> AnswerResult {
-    let entries = search::entries(problem, parameters.effort)?;
+    let mut entries = search::entries(problem, parameters.effort)?;
+    let ours = entries.iter_mut().min_by_key(|entry| goal::rank(problem, &entry.tally));
+    if let Some(ours) = ours.filter(|_| parameters.effort >= REVISING_EFFORT) {
+        finish::polish(problem, &mut ours.allocation);
+        ours.tally = cost::tally(problem, &ours.allocation);
+    }
+    judge(problem, entries, parameters, dump)
+}
+
+/// Without the moves to refuges, which a solver's model does not have.
+pub fn starting_point(problem: &Problem, parameters: Parameters) -> AnswerResult {
+    judge(problem, search::entries(problem, parameters.effort)?, parameters, &mut Dump::default())
+}
+
+fn judge(
+    problem: &Problem,
+    entries: Vec<Entry>,
+    parameters: Parameters,
+    dump: &mut Dump,
+) -> AnswerResult {
     let mut entrants: Vec<_> = (entries.iter())
         .map(|entry| (entry.name.to_owned(), goal::figure(problem, &entry.tally)))
         .collect();

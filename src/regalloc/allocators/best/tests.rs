@@ -138,7 +138,8 @@ fn it_spills_around_a_rare_call_where_ssa_saves_registers() {
         answer(&problem, Parameters { effort: THOROUGH_EFFORT, ..Parameters::default() });
     let usual = BEST.allocate(&problem).unwrap().into_allocation();
     let cost = cost::tally(&problem, &usual).cost;
-    assert!(cost < plain.cost, "{}", problem.allocated_listing(&usual));
+    let saving_at_entry = 2 * Overhead::CalleeSave.at(Problem::ENTRY_FREQUENCY);
+    assert!(cost < plain.cost.min(saving_at_entry / 100), "{}", problem.allocated_listing(&usual));
     assert_eq!(
         cost::tally(&problem, thorough.proved.allocation()).cost,
         2 * (Overhead::Spill.at(rare) + Overhead::Reload.at(rare))

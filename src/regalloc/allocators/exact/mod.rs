@@ -30,7 +30,7 @@ use search::{Progress, Search};
 const FIRST_WORK: u64 = 4_000;
 
 pub fn allocate(problem: &Problem, parameters: Parameters, dump: &mut Dump) -> AnswerResult {
-    let proved = best::allocate(problem, parameters, &mut Dump::default())?.proved;
+    let proved = best::starting_point(problem, parameters)?.proved;
     let measure = Measure::of(problem);
     let (score, constants) = (measure.score(proved.allocation()), constant_variables(problem));
     let context = Context {

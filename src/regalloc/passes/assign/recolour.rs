@@ -38,14 +38,8 @@ pub struct SegmentData {
 impl SegmentData {
     /// The register that it would have in another area. A tuple has none.
     fn counterpart(&self, machine: &Machine, to: usize) -> Option<Reg> {
-        let from = machine.areas.of_register[self.reg].iter().exactly_one().ok()?;
-        // A high byte stays a high byte, so that two halves of an area remain apart.
-        let [from, to] = [from, to].map(|area| machine.in_area(self.class, area).iter());
-        let (_, position) =
-            from.zip(to).find(|&(own, _)| machine.member(self.class, own) == self.reg)?;
-        let reg = machine.member(self.class, position);
-        (self.allowed.contains(position) && machine.areas.of_register[reg].len() == 1)
-            .then_some(reg)
+        let other = machine.in_other_area(self.class, self.reg, to);
+        other.filter(|&reg| machine.is_among(self.class, self.allowed, reg))
     }
 }
 
@@ -186,8 +180,7 @@ impl<'a> Search<'a> {
             }));
             let reach = *reaches.entry((data.class, data.reg, data.allowed)).or_insert_with(|| {
                 let bank = machine.areas.banks[machine.areas.of_class[data.class].bank];
-                let open = bank.iter().filter(|&area| data.counterpart(machine, area).is_some());
-                open.fold(AreaSet::EMPTY, |reach, area| reach | AreaSet::only(area))
+                bank.iter().filter(|&area| data.counterpart(machine, area).is_some()).collect()
             });
             let (time, links) = (data.time.clone(), first..links.len() as u32);
             briefs.push(Brief { areas, reach, time, links, chain: FIXED_CHAIN });

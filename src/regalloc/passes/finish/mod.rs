@@ -5,10 +5,14 @@ mod commute;
 mod dead_transfers;
 pub mod edges;
 mod exclusive;
+mod refuges;
+mod shorten;
 mod sink;
 mod slots;
 #[cfg(test)]
 mod tests;
+
+use std::borrow::Cow;
 
 use super::{AllocResult, PassOptions, Passes};
 use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
@@ -32,11 +36,23 @@ pub fn finish(
 
 /// A finished allocation with its code [sunk](sink) to rarer edges, if any can be.
 pub fn sunk(problem: &Problem, allocation: &Allocation) -> Option<Allocation> {
-    let mut allocation = allocation.clone();
-    sink::sink_to_edges(problem, &mut allocation).then(|| {
-        tidy_registers(problem, &mut allocation, &FixedLiveness::of(problem));
-        allocation
-    })
+    let mut allocation = Cow::Borrowed(allocation);
+    sink::sink_to_edges(problem, &mut allocation);
+    let Cow::Owned(mut allocation) = allocation else { return None };
+    tidy_registers(problem, &mut allocation, &FixedLiveness::of(problem));
+    Some(allocation)
+}
+
+/// The last touches, which never raise the cost.
+pub fn polish(problem: &Problem, allocation: &mut Allocation) {
+    if refuges::may_pay(problem, allocation) && slots::separate(problem, allocation) {
+        let mut liveness = Liveness::of_slots(problem, allocation);
+        let is_replaced = refuges::replace_slots(problem, allocation, &liveness);
+        liveness.retain(|slot| !is_replaced(slot));
+        slots::share(problem, allocation, &liveness);
+    }
+    shorten::shorten(problem, allocation);
+    drop_identities(problem, allocation);
 }
 
 /// Only what any allocation needs before it is written out.

@@ -3,6 +3,8 @@
 //! LLVM puts the copies of a φ at the end of the predecessor, where they run whichever way the
 //! branch then goes. What reads a move's result on the way reads its source instead.
 
+use std::borrow::Cow;
+
 use smallvec::SmallVec;
 
 use crate::regalloc::analysis::dominators::BlockOrder;
@@ -12,21 +14,17 @@ use crate::regalloc::problem::{
     Allocation, Block, Edge, InstKind, Location, Operand, Problem, Step, UnitSet,
 };
 
-/// A block with more ways out keeps its code, which would be repeated too often.
-const MAX_EDGES: usize = 4;
 /// How many steps from the end of a block are looked at.
 const WINDOW: usize = 24;
 
-/// Returns whether anything has moved.
-pub fn sink_to_edges(problem: &Problem, allocation: &mut Allocation) -> bool {
-    let (live, mut has_sunk) = (LiveUnits::of(problem, allocation), false);
+pub fn sink_to_edges(problem: &Problem, allocation: &mut Cow<Allocation>) {
+    let live = LiveUnits::of(problem, allocation);
     // In this order, what sinks into a block may sink on from it.
     for block in BlockOrder::of(problem).blocks {
-        if (2..=MAX_EDGES).contains(&problem.blocks[block].successors.len()) {
-            has_sunk |= sink_from(problem, allocation, block, &live);
+        if problem.blocks[block].successors.len() >= 2 {
+            sink_from(problem, allocation, block, &live);
         }
     }
-    has_sunk
 }
 
 /// A way out of the block.
@@ -37,12 +35,7 @@ struct Exit {
     sunk: Vec<Step>,
 }
 
-fn sink_from(
-    problem: &Problem,
-    allocation: &mut Allocation,
-    block: Block,
-    live: &LiveUnits,
-) -> bool {
+fn sink_from(problem: &Problem, allocation: &mut Cow<Allocation>, block: Block, live: &LiveUnits) {
     let (machine, data) = (&*problem.machine, &problem.blocks[block]);
     let exit = |&edge| Exit { edge, live: live.along(edge), sunk: Vec::new() };
     let mut exits: SmallVec<[Exit; 2]> = data.successors.iter().map(exit).collect();
@@ -52,7 +45,7 @@ fn sink_from(
     let start = allocation.blocks[block].len().saturating_sub(WINDOW);
     let tail = &allocation.blocks[block][start..];
     if !tail.iter().any(|step| movable(problem, step).is_some()) {
-        return false;
+        return;
     }
     let mut steps = tail.to_vec();
     for index in (0..steps.len()).rev() {
@@ -80,7 +73,6 @@ fn sink_from(
             continue;
         }
         named |= step.named_units(problem);
-        written |= writes;
         match step.inst().map(|inst| &problem.insts[inst]) {
             Some(data) if data.clobbers.is_some() => break,
             Some(data) => {
@@ -97,8 +89,9 @@ fn sink_from(
     };
     let jump = |exit: &Exit| Overhead::Jump.at(problem.edges[exit.edge].frequency);
     if gain <= exits.iter().filter(is_split_anew).map(jump).sum::<Cost>() {
-        return false;
+        return;
     }
+    let allocation = allocation.to_mut();
     allocation.blocks[block].splice(start.., steps);
     for Exit { edge, sunk, .. } in exits {
         let to = problem.edges[edge].to;
@@ -108,7 +101,6 @@ fn sink_from(
         };
         steps.splice(..0, sunk.into_iter().rev());
     }
-    true
 }
 
 /// Has the `later` steps read the source of a move for its result, if they all can.

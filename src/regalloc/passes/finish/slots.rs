@@ -9,13 +9,14 @@ use std::ops::Range;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use crate::regalloc::analysis::liveness::{LiveSet, Liveness};
+use crate::regalloc::analysis::webs::Webs;
 use crate::regalloc::problem::{Allocation, Location, Problem, Slot, SlotData};
 
 /// In how many shared slots a slot looks for holes. This keeps the pass linear.
 const MAX_PROBES: usize = 256;
 
 /// The ranges in which a shared slot is taken: the end of each, by its start.
-type Occupancy = BTreeMap<u32, u32>;
+pub(super) type Occupancy = BTreeMap<u32, u32>;
 
 pub fn share(problem: &Problem, allocation: &mut Allocation, liveness: &Liveness<Slot>) {
     let intervals = intervals(problem, allocation, liveness);
@@ -58,12 +59,27 @@ pub fn share(problem: &Problem, allocation: &mut Allocation, liveness: &Liveness
     allocation.slots = shared;
 }
 
-fn is_free(occupancy: &Occupancy, range: &Range<u32>) -> bool {
+/// Gives each web a slot of its own, and says whether it could.
+pub fn separate(problem: &Problem, allocation: &mut Allocation) -> bool {
+    let liveness = Liveness::of_slots(problem, allocation);
+    if problem.frame.returns_twice || !liveness.left_out.is_empty() {
+        return false;
+    }
+    let Webs { names, of_mention } = Webs::of(problem, allocation, &liveness, Location::slot);
+    let mut webs = of_mention.into_iter();
+    for step in allocation.steps_mut() {
+        step.rename_slots(|_| webs.next().expect("each mention has a web"));
+    }
+    allocation.slots = names.values().map(|&slot| allocation.slots[slot]).collect();
+    true
+}
+
+pub(super) fn is_free(occupancy: &Occupancy, range: &Range<u32>) -> bool {
     occupancy.range(..range.end).next_back().is_none_or(|(_, &end)| end <= range.start)
 }
 
 /// Each slot's ranges, ascending and disjoint. Positions count backwards through the code.
-fn intervals(
+pub(super) fn intervals(
     problem: &Problem,
     allocation: &Allocation,
     liveness: &Liveness<Slot>,

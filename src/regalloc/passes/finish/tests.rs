@@ -5,7 +5,8 @@ use super::*;
 use crate::regalloc::check::check;
 use crate::regalloc::passes::OutOfRegisters;
 use crate::regalloc::problem::Access;
-use crate::regalloc::testing::Builder;
+use crate::regalloc::testing::{Builder, random, simulate};
+use crate::regalloc::{allocators::DEFAULT, cost};
 
 type Pass = fn(&Problem, &mut Allocation);
 
@@ -209,7 +210,11 @@ fn a_constant_takes_its_quiet_form_only_while_the_flags_are_live() {
 
 #[test]
 fn a_move_sinks_past_its_readers_to_the_rare_path_that_needs_it() {
-    let sink: Pass = |problem, allocation| _ = sink::sink_to_edges(problem, allocation);
+    let sink: Pass = |problem, allocation| {
+        let mut sunk = std::borrow::Cow::Borrowed(&*allocation);
+        sink::sink_to_edges(problem, &mut sunk);
+        *allocation = sunk.into_owned();
+    };
     let branch = |rarity| {
         let mut f = Builder::new(4);
         let [a] = f.wide();
@@ -228,4 +233,66 @@ fn a_move_sinks_past_its_readers_to_the_rare_path_that_needs_it() {
     assert_eq!(run(&branch(8), sink, moved), "0 r0; 1 r0 | wide r1 r0; 2 r1 | 3 r0");
     leaves_alone(&branch(1), sink, moved);
     leaves_alone(&branch(8), sink, "0 r0; wide r1 r0; 1 r1 | 2 r1 | 3 r1");
+}
+
+/// A narrow value that is live across one instruction.
+fn one_narrow_value(between: fn(&mut Builder)) -> Builder {
+    let mut f = Builder::new(4);
+    let a = f.var("narrow");
+    f.op(&[a], &[]).has_short_form = true;
+    between(&mut f);
+    f.op(&[], &[a]).has_short_form = true;
+    f
+}
+
+#[test]
+fn a_spilled_value_takes_refuge_in_a_register_that_nothing_else_needs() {
+    let pass: Pass = |problem, allocation| {
+        let liveness = Liveness::of_slots(problem, allocation);
+        _ = refuges::replace_slots(problem, allocation, &liveness);
+    };
+    let spilled = "0 e0; narrow s0 e0; 1; narrow e0 s0; 2 e0";
+    let idle = one_narrow_value(|f| _ = f.op(&[], &[]));
+    assert_eq!(run(&idle, pass, spilled), "0 e0; narrow d0 e0; 1; narrow e0 d0; 2 e0");
+    let busy = one_narrow_value(|f| _ = f.op_with(&[], &[], "q0", Access::Write));
+    assert_eq!(run(&busy, pass, spilled), "0 e0; narrow d1 e0; 1; narrow e0 d1; 2 e0");
+    // The one that a call keeps would have to be saved.
+    leaves_alone(&one_narrow_value(|f| _ = f.call()), pass, spilled);
+}
+
+#[test]
+fn a_value_goes_to_a_short_register_unless_that_is_taken_or_must_be_saved() {
+    let shorten: Pass = shorten::shorten;
+    assert_eq!(
+        run(&one_narrow_value(|f| _ = f.op(&[], &[])), shorten, "0 e1; 1; 2 e1"),
+        "0 e0; 1; 2 e0"
+    );
+    leaves_alone(
+        &one_narrow_value(|f| _ = f.op_with(&[], &[], "r0", Access::Write)),
+        shorten,
+        "0 e1; 1; 2 e1",
+    );
+    assert_eq!(run(&one_narrow_value(|f| _ = f.call()), shorten, "0 e3; 1; 2 e3"), "0 e2; 1; 2 e2");
+}
+
+#[test]
+fn shortening_is_right_and_costs_nothing() {
+    let mut changed = 0;
+    for seed in 0..600 {
+        let mut problem = random::problem(seed);
+        let before = DEFAULT.allocate(&problem).unwrap().into_allocation();
+        problem.insts.values_mut().for_each(|data| data.has_short_form = true);
+        let mut after = before.clone();
+        shorten::shorten(&problem, &mut after);
+        let after = check(&problem, after)
+            .unwrap_or_else(|fault| panic!("seed {seed}: {fault}"))
+            .into_allocation();
+        assert_eq!(simulate::first_wrong_read(&problem, &after, seed), None, "seed {seed}");
+        assert!(
+            cost::tally(&problem, &after).cost <= cost::tally(&problem, &before).cost,
+            "seed {seed}"
+        );
+        changed += usize::from(after != before);
+    }
+    assert!(changed > 100, "only {changed} functions changed");
 }

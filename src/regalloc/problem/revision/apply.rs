@@ -1,155 +1,17 @@
-//! Changes to the input itself, which are made before it is allocated.
-//!
-//! An allocation keeps the input's instructions and their order. A [`Revision`] does not, so it needs
-//! to know more about each instruction than its operands: its [`Behaviour`].
+//! Makes a revision that has been proved.
 
-use std::borrow::Cow;
-
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::{Access, Block, Class, Inst, InstData, InstKind, Operand, Problem, SubIndex, Var};
+use super::{
+    Behaviour, Extensions, Hoisting, Lanes, Origin, Recomputation, Revisable, Revision, Role,
+    Snapshot, UpperHalf,
+};
+use crate::regalloc::problem::{
+    Access, Block, Class, Inst, InstData, InstKind, Operand, OperandSet, Problem, Var,
+};
 
-/// What an instruction does besides reading and writing its operands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Effect {
-    /// Nothing, and it is as cheap as a move. It may run again anywhere.
-    Repeatable,
-    /// It may read state that only a barrier changes.
-    Computes,
-    Loads,
-    /// It may load too.
-    Stores,
-    #[default]
-    Barrier,
-}
-
-/// What an instruction that writes the lower of two [`Halves`] does to the upper.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum UpperHalf {
-    #[default]
-    Unknown,
-    Zeroed,
-    /// It zeroes it, and otherwise only copies its second operand to its first.
-    Extension,
-    /// It is a copy, and an extension could take its place.
-    Extensible,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Behaviour {
-    pub effect: Effect,
-    pub upper: UpperHalf,
-}
-
-/// Each narrow register is the `low` part of a wide one, and a narrow move or reload zeroes the rest.
-#[derive(Clone, Copy)]
-pub struct Halves {
-    pub narrow: Class,
-    pub wide: Class,
-    pub low: SubIndex,
-}
-
-/// Where an instruction of a revised function comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Origin {
-    pub inst: Inst,
-    pub role: Role,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Kept,
-    /// A copy that has become an extension.
-    Extended,
-    /// It has no operands, and only marks the place.
-    Dropped,
-    /// A second instance.
-    Repeated,
-    /// The copy that a [`Snapshot`] has put before it.
-    Snapshot,
-}
-
-#[derive(Clone, Debug)]
-pub enum Revision {
-    /// Blocks, each with its instructions in a new order.
-    Reorder(Vec<(Block, Vec<Inst>)>),
-    Extensions(Extensions),
-    Snapshots(Vec<Snapshot>),
-    Recompute(Vec<Recomputation>),
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Extensions {
-    /// Copies that become extensions.
-    pub added: Vec<Inst>,
-    /// Extensions that become copies, since the upper half is zero already.
-    pub relaxed: Vec<Inst>,
-    /// Such extensions that go altogether. Their readers read the source's whole register.
-    pub bypassed: Vec<Inst>,
-}
-
-/// `var` is copied before the first of `readers`, which read the copy.
-#[derive(Clone, Debug)]
-pub struct Snapshot {
-    pub var: Var,
-    pub readers: Vec<Inst>,
-}
-
-/// `def` runs again before the first of `readers`, which take its result from there. It is dropped if
-/// it has no reader left.
-#[derive(Clone, Debug)]
-pub struct Recomputation {
-    pub def: Inst,
-    pub readers: SmallVec<[Inst; 2]>,
-}
-
-/// A function, with the revisions that have been made so far.
-#[derive(Clone)]
-pub struct Revisable<'a> {
-    pub problem: Cow<'a, Problem>,
-    pub behaviours: PrimaryMap<Inst, Behaviour>,
-    pub origins: PrimaryMap<Inst, Origin>,
-    pub halves: Option<Halves>,
-}
-
-impl Behaviour {
-    pub const COMPUTES: Self = Self { effect: Effect::Computes, upper: UpperHalf::Unknown };
-}
-
-impl Role {
-    /// Whether the input has no such instruction.
-    pub fn is_added(self) -> bool {
-        matches!(self, Self::Repeated | Self::Snapshot)
-    }
-}
-
-impl Halves {
-    /// Whether `operand` names a narrow register, or the low part of a wide one.
-    pub fn is_low(&self, problem: &Problem, operand: &Operand) -> bool {
-        let shape = (problem.vars[operand.var].class, operand.sub);
-        shape == (self.narrow, None) || shape == (self.wide, Some(self.low))
-    }
-
-    pub fn is_wide(&self, problem: &Problem, operand: &Operand) -> bool {
-        (problem.vars[operand.var].class, operand.sub) == (self.wide, None)
-    }
-}
-
-impl<'a> Revisable<'a> {
-    pub fn new(
-        problem: &'a Problem,
-        behaviours: PrimaryMap<Inst, Behaviour>,
-        halves: Option<Halves>,
-    ) -> Self {
-        let origins = problem.insts.keys().map(|inst| Origin { inst, role: Role::Kept }).collect();
-        Self { problem: Cow::Borrowed(problem), behaviours, origins, halves }
-    }
-
-    pub fn is_revised(&self) -> bool {
-        matches!(self.problem, Cow::Owned(_))
-    }
-
+impl Revisable<'_> {
     /// The checker must have accepted `revision`.
     pub(in crate::regalloc) fn apply(&mut self, revision: &Revision) {
         match revision {
@@ -157,6 +19,11 @@ impl<'a> Revisable<'a> {
             Revision::Extensions(extensions) => self.change_extensions(extensions),
             Revision::Snapshots(snapshots) => self.take_snapshots(snapshots),
             Revision::Recompute(recomputations) => self.recompute(recomputations),
+            Revision::Hoist(hoistings) => self.hoist(hoistings),
+            Revision::Commute(insts) => insts.iter().for_each(|&inst| self.commute(inst)),
+            Revision::Merge(groups) => self.merge(groups),
+            Revision::Embed(copies) => self.embed(copies),
+            Revision::Narrow(vars) => self.narrow(vars),
         }
     }
 
@@ -182,7 +49,7 @@ impl<'a> Revisable<'a> {
         for &inst in added {
             problem.insts[inst].kind = InstKind::Plain;
             self.behaviours[inst] =
-                Behaviour { effect: Effect::Computes, upper: UpperHalf::Extension };
+                Behaviour { upper: UpperHalf::Extension, ..Behaviour::COMPUTES };
             self.origins[inst].role = Role::Extended;
         }
         for &inst in relaxed {
@@ -214,7 +81,7 @@ impl<'a> Revisable<'a> {
                         .select(new, |reg| !(machine.aliases(old, reg) & accepted).is_empty());
                     operand.sub = operand.sub.filter(|&sub| Some(sub) != low);
                     // A narrow slot has no upper half.
-                    data.folds.retain(|fold| u32::from(*fold).unbounded_shr(index as u32) & 1 == 0);
+                    keep_in_register(&mut data.folds, index);
                     data.commutes = None;
                 }
             }
@@ -273,6 +140,98 @@ impl<'a> Revisable<'a> {
         self.insert(repeats);
     }
 
+    fn hoist(&mut self, hoistings: &[Hoisting]) {
+        let mut moved = Vec::new();
+        for &Hoisting { ref insts, before } in hoistings {
+            for &inst in insts {
+                let origin = Origin { role: Role::Repeated, ..self.origins[inst] };
+                moved.push((
+                    before,
+                    (self.problem.insts[inst].clone(), self.behaviours[inst], origin),
+                ));
+                self.drop(inst);
+            }
+        }
+        self.insert(moved);
+    }
+
+    fn commute(&mut self, inst: Inst) {
+        let (insts, copy) = (&mut self.problem.to_mut().insts, Inst::from_u32(inst.as_u32() - 1));
+        let copied = insts[copy].operands[0].var;
+        let input = insts[inst].operands.last_mut().expect("it has been proved to have an input");
+        insts[copy].operands[0].var = std::mem::replace(&mut input.var, copied);
+    }
+
+    fn merge(&mut self, groups: &[Vec<Var>]) {
+        let Problem { insts, vars, blocks, .. } = self.problem.to_mut();
+        // A new variable, so that debug information takes no member's value for another's.
+        let mut merged: SecondaryMap<Var, Option<Var>> = SecondaryMap::new();
+        for group in groups {
+            let new = vars.push(vars[group[0]].clone());
+            group.iter().for_each(|&member| merged[member] = Some(new));
+        }
+        let mut last_write: SecondaryMap<Var, Option<(Block, InstKind)>> = SecondaryMap::new();
+        let mut needless = Vec::new();
+        for (block, inst) in
+            blocks.iter().flat_map(|(block, data)| data.insts().map(move |inst| (block, inst)))
+        {
+            let InstData { kind, ref mut operands, .. } = insts[inst];
+            for operand in operands {
+                let Some(new) = merged[operand.var] else { continue };
+                operand.var = new;
+                let is_again = operand.access.writes()
+                    && last_write[new].replace((block, kind)) == Some((block, kind));
+                needless
+                    .extend((is_again && matches!(kind, InstKind::Constant(_))).then_some(inst));
+            }
+        }
+        needless.into_iter().for_each(|inst| self.drop(inst));
+    }
+
+    fn embed(&mut self, copies: &[Inst]) {
+        let mut parts: SecondaryMap<Var, Option<Operand>> = SecondaryMap::new();
+        for &copy in copies {
+            let operands = &self.problem.insts[copy].operands;
+            parts[operands[1].var] = Some(operands[0]);
+            self.drop(copy);
+        }
+        let Problem { insts, vars, machine, .. } = self.problem.to_mut();
+        for (inst, data) in insts {
+            for (index, operand) in data.operands.iter_mut().enumerate() {
+                let Some(Operand { var, sub, .. }) = parts[operand.var] else { continue };
+                let accepts =
+                    |part| machine.is_among(vars[operand.var].class, operand.allowed, part);
+                let allowed = machine
+                    .select(vars[var].class, |tuple| machine.part(tuple, sub).is_some_and(accepts));
+                let access = if operand.access.writes() { Access::Update } else { operand.access };
+                *operand = Operand { var, access, sub, allowed, ..*operand };
+                keep_in_register(&mut data.folds, index);
+                (data.commutes, self.behaviours[inst].lanes) = (None, Lanes::All);
+                if let InstKind::Constant(_) = data.kind {
+                    data.kind = InstKind::Plain;
+                }
+            }
+        }
+    }
+
+    fn narrow(&mut self, narrowed: &[(Var, Class)]) {
+        let Problem { insts, vars, .. } = self.problem.to_mut();
+        let mut is_narrowed: SecondaryMap<Var, bool> = SecondaryMap::new();
+        narrowed
+            .iter()
+            .for_each(|&(var, class)| (vars[var].class, is_narrowed[var]) = (class, true));
+        for (inst, data) in insts {
+            let reads_no_more = matches!(self.behaviours[inst].lanes, Lanes::First(_));
+            for (index, operand) in data.operands.iter().enumerate() {
+                if is_narrowed[operand.var] && (operand.access.writes() || !reads_no_more) {
+                    keep_in_register(&mut data.folds, index);
+                }
+            }
+            let class = |index: u8| vars[data.operands[usize::from(index)].var].class;
+            data.commutes = data.commutes.filter(|&(a, b)| class(a) == class(b));
+        }
+    }
+
     /// Puts each new instruction before an old one.
     fn insert(&mut self, mut new: Vec<(Inst, (InstData, Behaviour, Origin))>) {
         new.sort_by_key(|&(before, _)| before);
@@ -315,4 +274,8 @@ fn rename(problem: &mut Problem, old: Var, readers: &[Inst]) -> Var {
         operands.filter(|operand| operand.var == old).for_each(|operand| operand.var = new);
     }
     new
+}
+
+fn keep_in_register(folds: &mut SmallVec<[OperandSet; 4]>, operand: usize) {
+    folds.retain(|fold| fold.unbounded_shr(operand as u32) & 1 == 0);
 }

@@ -135,9 +135,12 @@ impl Run<'_> {
 
     fn compile_reference(&self) -> Result<bool> {
         let plain = Trial { level: Level::O0, verifies: false, ..self.trial.clone() };
-        // The fast allocator can run out of registers on i686.
-        for allocator in [FAST, GREEDY] {
+        // The fast allocator can run out of registers on i686, and the fast selector can copy a vector
+        // register to a mask.
+        for (allocator, selector) in [(FAST, None), (GREEDY, None), (GREEDY, Some("-fast-isel=0"))]
+        {
             let mut llc = llc(&plain, "reference.ll", "reference.o");
+            llc.args(selector);
             // AArch64's default at this level does not always agree with the usual selector.
             if self.workspace.try_tool(llc.args(allocator).arg("-global-isel=0"))?.is_none() {
                 return Ok(true);

@@ -279,8 +279,11 @@ fn is_known_to_fail_verification(message: &str) -> bool {
         && complaints.iter().any(|complaint| message.contains(complaint));
     // x86 marks a vector argument dead as it saves it, and AArch64 saves a pair out of reach. The
     // verifier comes before the repair.
+    let kills_vector = |line: &str| {
+        ["killed $xmm", "killed $ymm", "killed $zmm"].iter().any(|kill| line.contains(kill))
+    };
     let kills_argument = message.contains("Using an undefined physical register")
-        && message.lines().any(|line| line.contains("frame-setup") && line.contains("killed $xmm"));
+        && message.lines().any(|line| line.contains("frame-setup") && kills_vector(line));
     let is_distant = message.contains("- instruction: frame-setup STPXi");
     let is_repaired =
         message.contains("# After Prologue/Epilogue") && (kills_argument || is_distant);

@@ -19,7 +19,9 @@ fn lost(line: u32, what: &str) -> Result<()> {
 pub fn check(architecture: Architecture, function: &Function) -> Result<()> {
     match architecture {
         Architecture::AArch64 => check_scalable_vectors(function).and(check_aarch64(function))?,
-        Architecture::RiscV64 => check_scalable_vectors(function)?,
+        Architecture::RiscV64 => {
+            check_scalable_vectors(function).and(check_type_checks(function))?
+        }
         _ => {}
     }
     check_signature(function)?;
@@ -71,6 +73,15 @@ fn check_saves(architecture: Architecture, ir: &IrFunction) -> Result<()> {
     }
     let cause = "LLVM may save the registers of a `preserve_all` function wrongly";
     Err(Error::lost_in_text(ir.line, cause).with_remedy(USE_PLUGIN))
+}
+
+/// At `-Oz`, RISC-V keeps a value of its own across a call that is bundled with its KCFI check. Only the
+/// plugin is there to show it what the call destroys.
+fn check_type_checks(function: &Function) -> Result<()> {
+    let mut calls = function.instructions().filter(|_| function.ir.has("minsize"));
+    let Some(call) = calls.find(|call| call.trailing.contains("cfi-type ")) else { return Ok(()) };
+    let cause = "LLVM may overlook what a call with a KCFI check destroys";
+    Err(Error::lost_in_text(call.line, cause).with_remedy(USE_PLUGIN))
 }
 
 /// Whether the function freezes a value that no path defines. Only the plugin sees it in time.

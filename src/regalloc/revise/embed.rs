@@ -64,12 +64,7 @@ pub fn propose_order(function: &Revisable, survey: &Survey) -> Option<Revision> 
 fn can_pass(function: &Revisable, inst: Inst, earlier: Inst) -> bool {
     let [own, other] = [inst, earlier].map(|inst| &function.problem.insts[inst]);
     let is_movable = |inst: Inst| {
-        let data = &function.problem.insts[inst];
-        !matches!(function.behaviours[inst].effect, Effect::Stores | Effect::Barrier)
-            && !(data.terminator
-                || data.in_block_prologue
-                || data.exclusive
-                || data.clobbers.is_some())
+        !function.is_barrier(inst) && function.behaviours[inst].effect != Effect::Stores
     };
     let depends = |a: &Operand| {
         other.operands.iter().any(|b| a.var == b.var && (a.access.writes() || b.access.writes()))

@@ -9,7 +9,7 @@ use super::schedule::{Graph, Pressure};
 use super::survey::{Survey, step_back};
 use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
 use crate::regalloc::analysis::liveness::LiveSet;
-use crate::regalloc::problem::{Block, Effect, Inst, Revisable, Revision, Site, Var};
+use crate::regalloc::problem::{Block, Inst, Revisable, Revision, Site, Var};
 
 /// Scheduling takes time quadratic in the bundles of a region, so a longer one is cut.
 const MAX_BUNDLES: usize = 256;
@@ -39,12 +39,7 @@ fn bundles(function: &Revisable, block: Block, fixed: &FixedLiveness) -> Vec<Bun
     let problem = &*function.problem;
     let (mut live, mut bundles) = (fixed.live_out(Site::Block(block)), Vec::<Bundle>::new());
     for inst in problem.blocks[block].insts().rev() {
-        let (data, at) = (&problem.insts[inst], inst.as_u32());
-        let is_barrier = function.behaviours[inst].effect == Effect::Barrier
-            || data.terminator
-            || data.in_block_prologue
-            || data.exclusive
-            || data.clobbers.is_some();
+        let (at, is_barrier) = (inst.as_u32(), function.is_barrier(inst));
         match bundles.last_mut().filter(|_| !live.is_empty()) {
             Some(next) => (next.insts.start, next.is_barrier) = (at, next.is_barrier || is_barrier),
             None => bundles

@@ -189,6 +189,16 @@ impl<'a> Revisable<'a> {
         Self { problem: Cow::Borrowed(problem), behaviours, origins, halves }
     }
 
+    /// Whether no instruction may pass `inst`.
+    pub fn is_barrier(&self, inst: Inst) -> bool {
+        let data = &self.problem.insts[inst];
+        self.behaviours[inst].effect == Effect::Barrier
+            || data.terminator
+            || data.in_block_prologue
+            || data.exclusive
+            || data.clobbers.is_some()
+    }
+
     pub fn is_revised(&self) -> bool {
         matches!(self.problem, Cow::Owned(_))
     }

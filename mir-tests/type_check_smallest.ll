@@ -12,7 +12,7 @@ define i32 @answer() #0 !kcfi_type !1 {
 
 define i32 @main() #0 {
   %callee = load volatile ptr, ptr @callee
-  %answer = call i32 %callee() [ "kcfi"(i32 7) ]
+  %answer = call i32 %callee() [ "kcfi"(i32 917620134) ]
   %status = sub i32 %answer, 42
   ret i32 %status
 }
@@ -21,5 +21,5 @@ attributes #0 = { minsize nounwind optsize "target-features"="+m,+a,+f,+d,+c" }
 
 !llvm.module.flags = !{!0, !2}
 !0 = !{i32 4, !"kcfi", i32 1}
-!1 = !{i32 7}
+!1 = !{i32 917620134}
 !2 = !{i32 1, !"target-abi", !"lp64d"}

@@ -167,3 +167,24 @@ fn a_double_that_has_been_through_fabs_takes_eight_bytes() {
     assert!(frame_bytes(&source, "--effort 1 -fno-slp-vectorize") >= 20 * 16);
     assert!(frame_bytes(&source, "-fno-slp-vectorize") <= 184);
 }
+
+#[test]
+fn a_conversion_inherits_no_lanes_from_another_register() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "a.c",
+        "double wave(double);
+        void turn(float *x, long count, double angle) {
+            float cosine = wave(angle), sine = wave(-angle);
+            for (; count--; x++) {
+                float a = x[0], b = x[1];
+                x[1] = cosine * b + sine * a, x[0] = cosine * a - sine * b;
+            }
+        }",
+    );
+    sandbox.succeed("regatta cc --strict -O2 -S a.c -o a.s");
+    let code = sandbox.read("a.s");
+    let conversions = code.lines().filter_map(|line| line.strip_prefix("\tcvtsd2ss\t"));
+    let in_place = conversions.map(|operands| operands.split(", ").all_equal());
+    assert_eq!(Vec::from_iter(in_place), [true; 2], "{code}");
+}

@@ -28,6 +28,7 @@ impl<'f> Lowering<'f> {
                 || (has(InstructionFlags::CALL) && !has(InstructionFlags::RETURN)),
             clobbers: source.masks.first().map(|&mask| self.clobbers(mask)),
             has_short_form: (self.out.subtarget.traits().short_forms.opcode)(source.opcode),
+            merges: (self.out.subtarget.traits().merges)(source.opcode),
             ..InstData::default()
         };
         for fixed in source.physicals().filter_map(|(operand, reg)| self.fixed(operand, reg)) {

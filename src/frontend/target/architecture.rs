@@ -52,6 +52,8 @@ pub struct Traits {
     pub is_arithmetic: fn(&str) -> bool,
     /// Whether an opcode multiplies a fixed register by its last operand.
     pub multiplies_fixed: fn(&str) -> bool,
+    /// Whether an opcode with one input writes only the lowest lane of its result.
+    pub merges: fn(&str) -> bool,
     pub vectors: Option<Vectors>,
     /// Whether a value may be computed in its place in a tuple.
     pub embeds_in_tuples: bool,
@@ -162,6 +164,7 @@ impl Traits {
         is_cheap: |_| false,
         is_arithmetic: |_| false,
         multiplies_fixed: |_| false,
+        merges: |_| false,
         vectors: None,
         embeds_in_tuples: false,
         refuges: &[],

@@ -31,6 +31,7 @@ pub const X86_64: Traits = Traits {
     is_cheap,
     is_arithmetic,
     multiplies_fixed: |opcode| matches!(opcode, "MUL32r" | "MUL64r" | "IMUL32r" | "IMUL64r" | "MULX32rr" | "MULX64rr" | "MULX32Hrr" | "MULX64Hrr"),
+    merges,
     vectors: Some(Vectors { classes: &["fr32", "fr64", "vr128", "fr32x", "fr64x", "vr128x"], is_bitwise }),
     // An integer in a vector register would save accesses too, but no time.
     refuges: &[("vk16", "gr32"), ("vk32", "gr32"), ("vk64", "gr64")],
@@ -97,6 +98,15 @@ fn is_arithmetic(opcode: &str) -> bool {
     let Some((operation, form)) = opcode.split_once("32").or_else(|| opcode.split_once("64")) else { return false };
     matches!(operation, "ADD" | "SUB" | "AND" | "OR" | "XOR" | "IMUL" | "SHL" | "SHR" | "SAR" | "ROL" | "ROR")
         && matches!(form, "rr" | "ri")
+}
+
+/// With AVX, an operand of its own says where the other lanes come from.
+#[rustfmt::skip]
+fn merges(opcode: &str) -> bool {
+    matches!(
+        opcode,
+        "CVTSD2SSrr" | "CVTSS2SDrr" | "SQRTSSr" | "SQRTSDr" | "RCPSSr" | "RSQRTSSr" | "ROUNDSSri" | "ROUNDSDri"
+    )
 }
 
 fn is_bitwise(opcode: &str) -> bool {

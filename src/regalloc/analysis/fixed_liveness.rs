@@ -62,6 +62,14 @@ impl<'a> FixedLiveness<'a> {
         (after - data.fixed_writes(machine)) | data.fixed_reads(machine)
     }
 
+    /// The instructions of `block`, last first, each with what is live after it.
+    pub fn backwards(&self, block: Block) -> impl Iterator<Item = (Inst, UnitSet)> {
+        let insts = self.problem.blocks[block].insts().rev();
+        insts.scan(self.live_out(Site::Block(block)), |live, inst| {
+            Some((inst, std::mem::replace(live, self.before(inst, *live))))
+        })
+    }
+
     /// Moves `live` from just after `step` to just before it.
     pub fn step_back<R: Copy>(&self, step: &Step<R>, live: &mut UnitSet) {
         if let Some(inst) = step.inst() {

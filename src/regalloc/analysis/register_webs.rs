@@ -232,6 +232,7 @@ fn named(problem: &Problem, step: &Step) -> SmallVec<[(Reg, Access, Demand, bool
             let registers = operands.filter_map(|(index, (operand, location))| {
                 let is_bound = is_identity
                     || operand.early
+                    || (data.merges && locations.iter().all(|other| other == location))
                     || operand.access == Access::Update
                     || data.ties(commuted).any(|(write, _)| write == index);
                 let demand = (problem.vars[operand.var].class, operand.allowed, operand.sub);

@@ -97,6 +97,9 @@ pub struct InstData {
     pub needs_frame: bool,
     /// It takes fewer bytes if all its registers are [short](super::Register::is_short).
     pub has_short_form: bool,
+    /// Its result keeps the rest of what was in its register. In any register but its input's, it
+    /// waits for an unrelated instruction, and may hand a slow denormal to vector arithmetic.
+    pub merges: bool,
 }
 
 impl InstData {

@@ -348,6 +348,7 @@ impl<'f> MachineReader<'f> {
             exclusive: record.exclusive,
             needs_frame: record.needs_frame,
             has_short_form: record.short_form,
+            merges: record.merges,
         })
     }
 

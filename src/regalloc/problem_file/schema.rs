@@ -206,6 +206,8 @@ pub struct Instruction {
     pub needs_frame: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub short_form: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub merges: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

@@ -191,6 +191,7 @@ impl<'p> MachineWriter<'p> {
             exclusive,
             needs_frame,
             has_short_form,
+            merges,
         } = data;
         let machine = self.machine;
         let operand = |&Operand { var, access, sub, allowed, early, tied_to }| schema::Operand {
@@ -224,6 +225,7 @@ impl<'p> MachineWriter<'p> {
             exclusive,
             needs_frame,
             short_form: has_short_form,
+            merges,
         }
     }
 

@@ -10,21 +10,16 @@ use super::survey::Survey;
 use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
 use crate::regalloc::cost::{Cost, Overhead};
 use crate::regalloc::problem::{
-    Access, Block, Hoisting, Inst, Problem, Revisable, Revision, Role, Site, Var,
+    Access, Block, Hoisting, Inst, Problem, Revisable, Revision, Role, Var,
 };
-
-/// A block with more ways out would do the work in vain too often.
-const MAX_SUCCESSORS: usize = 2;
 
 pub fn propose(function: &Revisable, survey: &Survey) -> Option<Revision> {
     let problem = &*function.problem;
     let (mut fixed, mut takes_part) = (None, SecondaryMap::<Block, bool>::new());
     let mut hoistings = Vec::new();
-    for from in problem
-        .blocks
-        .keys()
-        .filter(|&from| problem.blocks[from].successors.len() == MAX_SUCCESSORS)
-    {
+    // A block with more ways out would do the work in vain too often.
+    let is_two_way = |&block: &Block| problem.blocks[block].successors.len() == 2;
+    for from in problem.blocks.keys().filter(is_two_way) {
         let mut pressure = Pressure::none(problem);
         survey.live_out(from).iter().for_each(|&var| pressure.add(problem, var, 1));
         for to in problem
@@ -52,11 +47,9 @@ fn landing(
     fixed: &FixedLiveness,
     block: Block,
 ) -> Option<Inst> {
-    let mut live = fixed.live_out(Site::Block(block));
-    problem.blocks[block].insts().rev().find(|&inst| {
-        live = fixed.before(inst, live);
-        live.is_empty() && survey.is_open(problem, inst)
-    })
+    let is_clear = |&(inst, after): &_| fixed.before(inst, after).is_empty();
+    let mut clear = fixed.backwards(block).filter(is_clear).map(|(inst, _)| inst);
+    clear.find(|&inst| survey.is_open(problem, inst))
 }
 
 fn hoisting(
@@ -85,17 +78,10 @@ fn hoisting(
             && survey.is_followed(var)
             && survey.live_in(other).binary_search(&var).is_err()
     };
-    let mut live_after: Vec<_> = problem.blocks[to]
-        .insts()
-        .rev()
-        .scan(fixed.live_out(Site::Block(to)), |live, inst| {
-            Some(std::mem::replace(live, fixed.before(inst, *live)))
-        })
-        .collect();
     let (mut insts, mut pressure, mut freed) = (Vec::new(), at_branch.clone(), 0);
     let (mut most_freed, mut enough, mut relief) = (0, 0, 0);
-    for inst in problem.blocks[to].insts() {
-        let (data, fixed_after) = (&problem.insts[inst], live_after.pop()?);
+    for (inst, fixed_after) in Vec::from_iter(fixed.backwards(to)).into_iter().rev() {
+        let data = &problem.insts[inst];
         let is_free =
             |var, writes: bool| passed.get(&var).is_none_or(|&is_written| !is_written && !writes);
         let is_last_read = |var: Var| {

@@ -78,8 +78,11 @@ fn check_saves(architecture: Architecture, ir: &IrFunction) -> Result<()> {
 /// At `-Oz`, RISC-V keeps a value of its own across a call that is bundled with its KCFI check. Only the
 /// plugin is there to show it what the call destroys.
 fn check_type_checks(function: &Function) -> Result<()> {
-    let mut calls = function.instructions().filter(|_| function.ir.has("minsize"));
-    let Some(call) = calls.find(|call| call.trailing.contains("cfi-type ")) else { return Ok(()) };
+    if !function.ir.has("minsize") {
+        return Ok(());
+    }
+    let checked = function.instructions().find(|call| call.attribute("cfi-type").is_some());
+    let Some(call) = checked else { return Ok(()) };
     let cause = "LLVM may overlook what a call with a KCFI check destroys";
     Err(Error::lost_in_text(call.line, cause).with_remedy(USE_PLUGIN))
 }

@@ -62,7 +62,7 @@ pub fn allocate(problem: &Problem, parameters: Parameters, dump: &mut Dump) -> A
     judge(problem, entries, parameters, dump)
 }
 
-/// Without the moves to refuges, which a solver's model does not have.
+/// Not yet [polished](finish::polish), since a solver's model has no refuges.
 pub fn starting_point(problem: &Problem, parameters: Parameters) -> AnswerResult {
     judge(problem, search::entries(problem, parameters.effort)?, parameters, &mut Dump::default())
 }

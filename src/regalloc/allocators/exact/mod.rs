@@ -18,8 +18,9 @@ use cranelift_entity::SecondaryMap;
 use super::limits::Bound;
 use super::{Answer, AnswerResult, Parameters, best};
 use crate::regalloc::analysis::constants::constant_variables;
-use crate::regalloc::check::Proved;
+use crate::regalloc::check::{self, Proved};
 use crate::regalloc::passes::dump::Dump;
+use crate::regalloc::passes::finish;
 use crate::regalloc::problem::Problem;
 use measure::Measure;
 use model::Context;
@@ -50,7 +51,14 @@ pub fn allocate(problem: &Problem, parameters: Parameters, dump: &mut Dump) -> A
     let mut search = Search::new(Progress { proved, score, bound: 0 }, budget, gap, &report);
     search.run(context)?;
 
-    let (bounds, proved) = (vec![bound(&search.progress)], search.progress.proved);
+    let bounds = vec![bound(&search.progress)];
+    let Progress { mut proved, score, .. } = search.progress;
+    // The model knows neither short forms nor refuges, and other registers may stall a pipeline.
+    let mut polished = proved.allocation().clone();
+    finish::polish(problem, &mut polished);
+    if measure.score(&polished) <= score {
+        proved = check::check(problem, polished)?;
+    }
     dump.add("finished.txt", || problem.allocated_listing(proved.allocation()));
     Ok(Answer { proved, contest: None, bounds, model })
 }

@@ -109,7 +109,7 @@ impl<'a> Preferences<'a> {
                 }
             }
         }
-        match vcode.copy_ends(step) {
+        match vcode.copy_ends(step).or_else(|| merged(vcode, step)) {
             Some([Virtual(a), Virtual(b)]) if a != b => {
                 self.profiles[a].partners.push((b, saving));
                 self.profiles[b].partners.push((a, saving));
@@ -233,6 +233,15 @@ impl<'a> Preferences<'a> {
         }
         start
     }
+}
+
+/// The result and the input of an instruction that [merges](crate::regalloc::problem::InstData::merges).
+fn merged(vcode: &VCode, step: &Step<Temp>) -> Option<[CopyEnd; 2]> {
+    let Step::Inst { inst, locations, .. } = step else { return None };
+    let [Location::Register(result), Location::Register(input)] = locations[..] else {
+        return None;
+    };
+    vcode.problem.insts[*inst].merges.then_some([result, input].map(CopyEnd::Virtual))
 }
 
 /// A move takes space however rarely it runs, and a block that is thought cold may not be.

@@ -171,17 +171,7 @@ fn a_double_that_has_been_through_fabs_takes_eight_bytes() {
 #[test]
 fn a_conversion_inherits_no_lanes_from_another_register() {
     let sandbox = Sandbox::new();
-    sandbox.write(
-        "a.c",
-        "double wave(double);
-        void turn(float *x, long count, double angle) {
-            float cosine = wave(angle), sine = wave(-angle);
-            for (; count--; x++) {
-                float a = x[0], b = x[1];
-                x[1] = cosine * b + sine * a, x[0] = cosine * a - sine * b;
-            }
-        }",
-    );
+    sandbox.write("a.c", "void f(float *p, double a, double b, double c) { p[0] = b; p[2] = c; }");
     sandbox.succeed("regatta cc --strict -O2 -S a.c -o a.s");
     let code = sandbox.read("a.s");
     let conversions = code.lines().filter_map(|line| line.strip_prefix("\tcvtsd2ss\t"));

@@ -3,7 +3,7 @@
 
 use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
 use crate::regalloc::problem::{
-    ClobberSet, Constraints, FixedLive, Inst, InstData, InstKind, Problem, RegMask, Site, UnitSet,
+    ClobberSet, Constraints, Inst, InstData, InstKind, Problem, RegMask, Site, UnitSet,
 };
 
 /// An instruction with more operands than this is taken to be as tight as one that has failed.
@@ -33,11 +33,9 @@ pub fn stricter(problem: &Problem, stuck_at: Option<Inst>, retries: u32) -> Opti
 /// Leaves each operand of the chosen instructions one register, which a search has found to fit.
 fn with_operands_pinned(problem: &Problem, is_chosen: impl Fn(Inst) -> bool) -> Option<Problem> {
     let (fixed, mut stricter) = (FixedLiveness::of(problem), problem.clone());
-    for (block, data) in &problem.blocks {
-        let mut after = fixed.live_out(Site::Block(block));
-        for inst in data.insts().rev() {
-            let (data, before) = (&problem.insts[inst], fixed.before(inst, after));
-            let around = FixedLive { before, after: std::mem::replace(&mut after, before) };
+    for block in problem.blocks.keys() {
+        for (inst, around) in fixed.backwards(block) {
+            let data = &problem.insts[inst];
             if !is_chosen(inst) || data.kind != InstKind::Plain {
                 continue;
             }

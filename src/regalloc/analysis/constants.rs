@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::fixed_liveness::FixedLiveness;
-use crate::regalloc::problem::{InstKind, Invalid, Problem, Remat, Site, Var};
+use crate::regalloc::problem::{InstKind, Invalid, Problem, Remat, Var};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Holds {
@@ -55,16 +55,12 @@ pub fn constant_variables(problem: &Problem) -> SecondaryMap<Var, Option<Remat>>
 /// LLVM's word for that, and a problem file has not.
 pub fn validate_constants(problem: &Problem) -> Result<(), Invalid> {
     let fixed = FixedLiveness::of(problem);
-    for (block, data) in &problem.blocks {
-        let mut live = fixed.live_out(Site::Block(block));
-        for inst in data.insts().rev() {
-            let data = &problem.insts[inst];
-            let is_constant = matches!(data.kind, InstKind::Constant(_));
-            if is_constant && data.fixed_writes(&problem.machine).overlaps(live) {
-                let reason = "a constant writes a fixed register that is then read".to_owned();
-                return Err(Invalid { inst: Some(inst), reason });
-            }
-            live = fixed.before(inst, live);
+    for (inst, live) in problem.blocks.keys().flat_map(|block| fixed.backwards(block)) {
+        let data = &problem.insts[inst];
+        let is_constant = matches!(data.kind, InstKind::Constant(_));
+        if is_constant && data.fixed_writes(&problem.machine).overlaps(live.after) {
+            let reason = "a constant writes a fixed register that is then read".to_owned();
+            return Err(Invalid { inst: Some(inst), reason });
         }
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::regalloc::problem::{Block, Inst, Problem, Site, Step, UnitSet, Worklist};
+use crate::regalloc::problem::{Block, FixedLive, Inst, Problem, Site, Step, UnitSet, Worklist};
 
 #[derive(Clone)]
 pub struct FixedLiveness<'a> {
@@ -62,11 +62,12 @@ impl<'a> FixedLiveness<'a> {
         (after - data.fixed_writes(machine)) | data.fixed_reads(machine)
     }
 
-    /// The instructions of `block`, last first, each with what is live after it.
-    pub fn backwards(&self, block: Block) -> impl Iterator<Item = (Inst, UnitSet)> {
+    /// The instructions of `block`, last first, each with what is live around it.
+    pub fn backwards(&self, block: Block) -> impl Iterator<Item = (Inst, FixedLive)> {
         let insts = self.problem.blocks[block].insts().rev();
         insts.scan(self.live_out(Site::Block(block)), |live, inst| {
-            Some((inst, std::mem::replace(live, self.before(inst, *live))))
+            let before = self.before(inst, *live);
+            Some((inst, FixedLive { before, after: std::mem::replace(live, before) }))
         })
     }
 

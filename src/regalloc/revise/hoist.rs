@@ -47,9 +47,8 @@ fn landing(
     fixed: &FixedLiveness,
     block: Block,
 ) -> Option<Inst> {
-    let is_clear = |&(inst, after): &_| fixed.before(inst, after).is_empty();
-    let mut clear = fixed.backwards(block).filter(is_clear).map(|(inst, _)| inst);
-    clear.find(|&inst| survey.is_open(problem, inst))
+    let clear = fixed.backwards(block).filter(|(_, live)| live.before.is_empty());
+    clear.map(|(inst, _)| inst).find(|&inst| survey.is_open(problem, inst))
 }
 
 fn hoisting(
@@ -80,7 +79,7 @@ fn hoisting(
     };
     let (mut insts, mut pressure, mut freed) = (Vec::new(), at_branch.clone(), 0);
     let (mut most_freed, mut enough, mut relief) = (0, 0, 0);
-    for (inst, fixed_after) in Vec::from_iter(fixed.backwards(to)).into_iter().rev() {
+    for (inst, fixed_live) in Vec::from_iter(fixed.backwards(to)).into_iter().rev() {
         let data = &problem.insts[inst];
         let is_free =
             |var, writes: bool| passed.get(&var).is_none_or(|&is_written| !is_written && !writes);
@@ -91,7 +90,7 @@ fn hoisting(
         let moves = function.behaviours[inst].is_speculatable
             && function.origins[inst].role == Role::Kept
             && !data.exclusive
-            && !data.fixed_writes(machine).overlaps(fixed_after)
+            && !data.fixed_writes(machine).overlaps(fixed_live.after)
             && data.operands.iter().all(|o| is_free(o.var, o.access.writes()) && is_local(o.var))
             && data.operands.iter().all(|o| o.access == Access::Write || is_last_read(o.var));
         if !moves {

@@ -1,6 +1,6 @@
 // Load hardening reserves x16, which an asynchronous function's prologue needs wherever it goes.
 // FLAGS: --target aarch64 --clang-flag=-mspeculative-load-hardening
-// NEEDS LLVM 22
+// NEEDS LLVM 20
 #include "support.h"
 
 volatile long cells[4] = {0, 1, 2, 3};

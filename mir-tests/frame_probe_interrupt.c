@@ -1,7 +1,7 @@
 // With Zcmp, a handler's probing loop would destroy t1 and t2 before they are saved. A program
 // cannot call a handler, so it is the check on the finished frame that tests this one.
 // GREEDY FAILS
-// NEEDS LLVM 22
+// NEEDS LLVM 20
 // FLAGS: --target=riscv64-linux-gnu -static -fuse-ld=lld -fstack-clash-protection
 // FLAGS: -march=rv64imafc_zcmp -mabi=lp64 -nostdlib -Wl,-e,start
 // EMULATOR: qemu-riscv64

@@ -1,4 +1,4 @@
-// The calls whose signatures differ between LLVM 19 and LLVM 22.
+// The calls whose signatures differ from one release of LLVM to the next.
 
 #ifndef REGATTA_COMPAT_H
 #define REGATTA_COMPAT_H
@@ -10,8 +10,8 @@
 #include "llvm/CodeGen/VirtRegMap.h"
 #include "llvm/Config/llvm-config.h"
 
-#if LLVM_VERSION_MAJOR != 19 && LLVM_VERSION_MAJOR != 22
-#error "Regatta's plugin supports LLVM 19 and 22"
+#if LLVM_VERSION_MAJOR < 19 || LLVM_VERSION_MAJOR > 22
+#error "Regatta's plugin supports LLVM 19 to 22"
 #endif
 
 namespace regatta {
@@ -30,7 +30,7 @@ struct Point {
   }
 };
 
-#if LLVM_VERSION_MAJOR == 19
+#if LLVM_VERSION_MAJOR < 22
 
 inline void emitSpill(Point At, Register Reg, bool Kill, int Slot, const TargetRegisterClass *RC) {
   At.instrInfo().storeRegToStackSlot(At.Block, At.Before, Reg, Kill, Slot, RC, &At.registerInfo(),
@@ -44,20 +44,7 @@ inline void emitAgain(Point At, const MachineInstr &MI) {
   At.instrInfo().reMaterialize(At.Block, At.Before, MI.getOperand(0).getReg(), 0, MI,
                                At.registerInfo());
 }
-inline void moveCallInfo(MachineInstr &Old, MachineInstr &New) {
-  if (Old.isCandidateForCallSiteEntry())
-    Old.getMF()->moveCallSiteInfo(&Old, &New);
-}
-inline std::unique_ptr<MachineFunction> createSibling(MachineFunction &MF) {
-  return std::make_unique<MachineFunction>(MF.getFunction(), MF.getTarget(), MF.getSubtarget(),
-                                           MF.getFunctionNumber(), MF.getMMI());
-}
 inline constexpr const char *TileConfigPassName = "tileconfig";
-
-using DebugVariablesPass = LiveDebugVariables;
-using RegisterMapPass = VirtRegMap;
-inline LiveDebugVariables &resultOf(DebugVariablesPass &Pass) { return Pass; }
-inline VirtRegMap &resultOf(RegisterMapPass &Pass) { return Pass; }
 
 #else
 
@@ -70,6 +57,28 @@ inline void emitReload(Point At, Register Reg, int Slot, const TargetRegisterCla
 inline void emitAgain(Point At, const MachineInstr &MI) {
   At.instrInfo().reMaterialize(At.Block, At.Before, MI.getOperand(0).getReg(), 0, MI);
 }
+inline constexpr const char *TileConfigPassName = "x86-tile-config";
+
+#endif
+
+#if LLVM_VERSION_MAJOR < 20
+
+inline void moveCallInfo(MachineInstr &Old, MachineInstr &New) {
+  if (Old.isCandidateForCallSiteEntry())
+    Old.getMF()->moveCallSiteInfo(&Old, &New);
+}
+inline std::unique_ptr<MachineFunction> createSibling(MachineFunction &MF) {
+  return std::make_unique<MachineFunction>(MF.getFunction(), MF.getTarget(), MF.getSubtarget(),
+                                           MF.getFunctionNumber(), MF.getMMI());
+}
+
+using DebugVariablesPass = LiveDebugVariables;
+using RegisterMapPass = VirtRegMap;
+inline LiveDebugVariables &resultOf(DebugVariablesPass &Pass) { return Pass; }
+inline VirtRegMap &resultOf(RegisterMapPass &Pass) { return Pass; }
+
+#else
+
 inline void moveCallInfo(MachineInstr &Old, MachineInstr &New) {
   if (Old.isCandidateForAdditionalCallInfo())
     Old.getMF()->moveAdditionalCallInfo(&Old, &New);
@@ -78,7 +87,6 @@ inline std::unique_ptr<MachineFunction> createSibling(MachineFunction &MF) {
   return std::make_unique<MachineFunction>(MF.getFunction(), MF.getTarget(), MF.getSubtarget(),
                                            MF.getContext(), MF.getFunctionNumber());
 }
-inline constexpr const char *TileConfigPassName = "x86-tile-config";
 
 using DebugVariablesPass = LiveDebugVariablesWrapperLegacy;
 using RegisterMapPass = VirtRegMapWrapperLegacy;

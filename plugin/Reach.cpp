@@ -16,7 +16,7 @@ void onTargetBeyondReach(void (*Notify)(const Triple &)) {
       const_cast<Target &>(T) = Original.mapped();
       Callback(TT);
     }
-#if LLVM_VERSION_MAJOR == 19
+#if LLVM_VERSION_MAJOR < 21
     return T.createTargetMachine(TT.str(), CPU, Features, Options, Rest...);
 #else
     return T.createTargetMachine(TT, CPU, Features, Options, Rest...);

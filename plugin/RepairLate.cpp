@@ -52,10 +52,10 @@ void repairSaves(MachineFunction &MF) {
   }
 }
 
-/// LLVM 19's data-flow graph for Hexagon loses half of a pair whose other half is written again.
+/// Before 22, Hexagon's data-flow graph may lose half of a pair whose other half is written again.
 /// This keeps the passes that use the graph from a function in which that may happen.
 void scheduleDataFlowGuard(TargetPassConfig &Config, const FunctionSet &Ours) {
-  if (LLVM_VERSION_MAJOR > 19 ||
+  if (LLVM_VERSION_MAJOR >= 22 ||
       Config.getTM<TargetMachine>().getTargetTriple().getArch() != Triple::hexagon)
     return;
   // An optional pass leaves an `optnone` function alone.

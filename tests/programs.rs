@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode};
 use std::sync::Arc;
 
 use libtest_mimic::{Arguments, Failed, Trial};
-use regatta_bench::SOLVERS;
+use regatta_bench::{SOLVERS, releases};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -25,17 +25,22 @@ const PLUGIN_ONLY_TARGETS: [&str; 3] = ["arm", "mips", "hexagon"];
 enum Route {
     Text,
     Plugin,
-    Plugin22,
+    /// The plugin, in a release after 19.
+    Newer(u32),
 }
 
 impl Route {
-    const ALL: [Self; 3] = [Self::Text, Self::Plugin, Self::Plugin22];
+    fn all() -> impl Iterator<Item = Self> {
+        [Self::Text, Self::Plugin]
+            .into_iter()
+            .chain(releases().into_iter().skip(1).map(Self::Newer))
+    }
 
-    fn name(self) -> &'static str {
+    fn name(self) -> String {
         match self {
-            Self::Text => "text",
-            Self::Plugin => "plugin",
-            Self::Plugin22 => "plugin-22",
+            Self::Text => "text".to_owned(),
+            Self::Plugin => "plugin".to_owned(),
+            Self::Newer(major) => format!("plugin-{major}"),
         }
     }
 
@@ -43,8 +48,12 @@ impl Route {
         if self == Self::Text { "--via=text" } else { "--via=plugin" }
     }
 
-    fn release(self) -> Option<&'static str> {
-        (self == Self::Plugin22).then_some("--llvm=22")
+    fn release(self) -> u32 {
+        if let Self::Newer(major) = self { major } else { 19 }
+    }
+
+    fn is_newer(self) -> bool {
+        matches!(self, Self::Newer(_))
     }
 }
 
@@ -60,7 +69,7 @@ struct Program {
     /// If so there is no build to compare with, and `flags` are for `regatta cc`.
     greedy_fails: bool,
     emulator: Option<String>,
-    needs_newer_release: bool,
+    oldest_release: u32,
 }
 
 #[derive(Clone)]
@@ -91,7 +100,7 @@ impl Program {
             has_pressure: text.contains(" PRESSURE"),
             greedy_fails: text.contains(" GREEDY FAILS"),
             emulator: value(" EMULATOR:"),
-            needs_newer_release: text.contains(" NEEDS LLVM 22"),
+            oldest_release: value(" NEEDS LLVM").map_or(0, |major| major.parse().unwrap()),
             name,
             path,
         }
@@ -108,12 +117,13 @@ impl Program {
     }
 
     fn takes(&self, route: Route) -> bool {
-        match route {
-            Route::Text => !self.needs_newer_release && !self.greedy_fails,
-            Route::Plugin => !self.needs_newer_release,
+        let suits = match route {
+            Route::Text => !self.greedy_fails,
+            Route::Plugin => true,
             // MIR belongs to the release that printed it.
-            Route::Plugin22 => !self.has_extension("mir"),
-        }
+            Route::Newer(_) => !self.has_extension("mir"),
+        };
+        suits && route.release() >= self.oldest_release
     }
 
     fn refusal(&self, route: Route) -> Option<&str> {
@@ -132,9 +142,9 @@ impl Program {
     fn cases(self, allocators: &[String]) -> Vec<Case> {
         let (program, default) = (Arc::new(self), &allocators[0]);
         let mut cases = Vec::new();
-        for route in Route::ALL.into_iter().filter(|&route| program.takes(route)) {
+        for route in Route::all().filter(|&route| program.takes(route)) {
             // Neither a refusal nor the release has to do with the allocator, so one shows them.
-            let needs_one = program.refusal(route).is_some() || route == Route::Plugin22;
+            let needs_one = program.refusal(route).is_some() || route.is_newer();
             let candidates = if needs_one { &allocators[..1] } else { allocators };
             for allocator in candidates.iter().filter(|name| program.suits(name)).cloned() {
                 let is_asked_for = program.has_pressure || program.allocators.is_some();
@@ -151,7 +161,7 @@ impl Program {
         };
         draw(Extent::Covering, &|case| case.allocator != *default);
         let compiles = |route| program.takes(route) && program.refusal(route).is_none();
-        let is_always_refused = !Route::ALL.into_iter().any(compiles);
+        let is_always_refused = !Route::all().any(compiles);
         draw(Extent::Quick, &|case| {
             case.allocator == *default && (is_always_refused || compiles(case.route))
         });
@@ -201,7 +211,7 @@ impl Case {
         let directory = tempfile::tempdir()?;
         let executable = directory.path().join("program");
         let mut build = Command::new(REGATTA);
-        build.arg("cc").args(options).args(self.route.release());
+        build.arg("cc").args(options).arg(format!("--llvm={}", self.route.release()));
         build.args(["-O2", "-mllvm", "-verify-machineinstrs"]);
         if self.program.has_extension("ll") {
             build.args(["-Xclang", "-disable-llvm-passes"]);
@@ -224,7 +234,9 @@ impl Case {
     fn expect(&self, options: &[&str], success: bool, messages: &[&str]) -> Result<(), Failed> {
         let mut run = Command::new(REGATTA);
         run.args(["run", "--timeout=10", "--llc-flag=-verify-machineinstrs"]).args(options);
-        run.args(&self.program.flags).arg(self.route.front_end()).args(self.route.release());
+        run.args(&self.program.flags)
+            .arg(self.route.front_end())
+            .arg(format!("--llvm={}", self.route.release()));
         let output = run.arg(&self.program.path).output()?;
         let stderr = String::from_utf8_lossy(&output.stderr);
         if output.status.success() == success && messages.iter().all(|text| stderr.contains(text)) {
@@ -248,11 +260,12 @@ fn check_covering(cases: &[Case], allocators: &[String]) -> Result<(), Failed> {
     let covering: BTreeSet<String> = within(Extent::Covering).map(Case::name).collect();
     let mut missing = Vec::new();
     for program in paths().into_iter().map(Program::read) {
-        if !within(Extent::Quick).any(|case| case.program.name == program.name) {
+        let is_run = Route::all().any(|route| program.takes(route));
+        if is_run && !within(Extent::Quick).any(|case| case.program.name == program.name) {
             missing.push(format!("a quick case of {}", program.name));
         }
-        for route in Route::ALL.into_iter().filter(|&route| program.takes(route)) {
-            let allocates = route != Route::Plugin22 && program.refusal(route).is_none();
+        for route in Route::all().filter(|&route| program.takes(route)) {
+            let allocates = !route.is_newer() && program.refusal(route).is_none();
             let listed = program.allocators.iter().flatten().filter(|_| allocates);
             // A solver may be a feature that this build lacks.
             let is_built = |name: &&String| allocators.contains(name) || *name != "ilp";

@@ -12,7 +12,8 @@ use regatta_stress::{Fault, Feature, Generator, Harness, Plan, TARGETS, Verdict}
 use common::{Extent, REGATTA, allocators};
 
 fn plan(generator: Generator) -> Plan {
-    Plan { allocators: allocators(), generators: vec![generator], ..Plan::default() }
+    let (generators, releases) = (vec![generator], regatta_bench::releases());
+    Plan { allocators: allocators(), generators, releases, ..Plan::default() }
 }
 
 fn assert_same(plan: &Plan, seeds: Range<u64>) {

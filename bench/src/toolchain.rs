@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 
 use crate::{Level, Program};
 
-const DEFAULT_LLVM: u32 = 19;
+pub const DEFAULT_LLVM: u32 = 19;
 /// The first release that reads the bitcode of rustc 1.95.
 const RUST_LLVM: u32 = 22;
 

@@ -9,7 +9,7 @@ use super::options::{Allocation, Target, refused};
 use super::streams;
 use crate::driver::{ModuleReport, text};
 use crate::frontend::text::Error;
-use crate::frontend::text::guard::LLVM_MAJOR;
+use crate::frontend::text::guard::{self, LLVM_MAJOR};
 use crate::frontend::text::incumbent::Incumbents;
 use crate::frontend::text::syntax::Module;
 
@@ -37,14 +37,18 @@ pub struct Alloc {
 
 impl Alloc {
     pub fn run(mut self) -> Result<()> {
-        let major = self.target.llvm().major;
-        ensure!(major == LLVM_MAJOR, "only the MIR of LLVM {LLVM_MAJOR} is supported, not {major}");
+        let major = self.target.release.unwrap_or(LLVM_MAJOR);
         self.allocation.check_functions()?;
         self.allocation.options.strict = true;
         let session = self.allocation.start(Some(&self.target))?;
         let name = streams::input_name(&self.input);
         let text = streams::read_mir(&self.input)?;
         let located = |error: Error| error.in_file(&name).with_source(&text);
+        ensure!(
+            major == LLVM_MAJOR || guard::origin_of_newer(&text).is_some(),
+            "only the MIR of LLVM {LLVM_MAJOR} is supported, not {major}\n  \
+             help: use `regatta llc --llvm {major} -stop-after=virtregrewriter`"
+        );
         let incumbent_text = self.incumbent.as_deref().map(streams::read_mir).transpose()?;
         let mut incumbents = None;
         if let Some((path, incumbent_text)) = self.incumbent.as_ref().zip(incumbent_text.as_ref()) {
@@ -59,7 +63,8 @@ impl Alloc {
             })?);
         }
         let module = text::allocate(&text, &session.driver, &|_| true, incumbents.as_ref());
-        let module = module.map_err(|error| located(error).into());
+        let module =
+            module.map_err(|error| located(text::point_to_plugin(error, &text, &name)).into());
         let module = session.save_records(module)?;
         session.report(&[ModuleReport {
             name,

@@ -12,13 +12,12 @@ use clap::{ArgAction, Args};
 use super::streams;
 use crate::diagnostic::printable;
 use crate::driver::{Options, parse_words};
-use crate::frontend::text::guard::LLVM_MAJOR;
 use crate::toolchain::build_id::build_id;
 use crate::toolchain::clang_plan::Plan;
 use crate::toolchain::clang_run::ClangRun;
 use crate::toolchain::{Llvm, llvm, response_files};
 
-const OPTIONS_VARIABLE: &str = "REGATTA_OPTIONS";
+pub const OPTIONS_VARIABLE: &str = "REGATTA_OPTIONS";
 
 #[derive(Args)]
 #[command(disable_help_flag = true, args_override_self = true)]
@@ -37,29 +36,43 @@ pub struct Cc {
     #[arg(long, action = ArgAction::Help)]
     help: Option<bool>,
     #[command(flatten)]
-    own: OwnOptions,
+    own: BuildOptions,
 }
 
 /// Those that the environment may give too.
 #[derive(Args)]
-struct OwnOptions {
+pub struct BuildOptions {
     #[command(flatten)]
-    options: Options,
-    /// The LLVM release to work with
+    pub options: Options,
+    /// The LLVM release to work with [default: that of `clang` on PATH, or 19, or the newest]
     #[arg(long, value_name = "MAJOR")]
-    llvm: Option<u32>,
+    pub llvm: Option<u32>,
+}
+
+impl BuildOptions {
+    pub fn over_environment(self) -> Result<Self> {
+        let weaker = from_environment()?;
+        let options = self.options.over(weaker.options)?;
+        ensure!(
+            options.functions.is_empty() || options.dump.is_some(),
+            "`--function` needs `--dump`"
+        );
+        Ok(Self { options, llvm: self.llvm.or(weaker.llvm) })
+    }
+
+    /// As a value of [`OPTIONS_VARIABLE`].
+    pub fn for_environment(&self) -> Result<OsString> {
+        let mut words = self.options.words();
+        words.extend(self.llvm.map(|major| format!("--llvm={major}").into()));
+        Ok(OsString::from_vec(shlex::bytes::try_join(words.iter().map(|word| word.as_bytes()))?))
+    }
 }
 
 impl Cc {
     /// `driver` is `clang` or `clang++`.
     pub fn run(self, driver: &str) -> Result<ExitCode> {
-        let weaker = from_environment()?;
-        let llvm = Llvm { major: self.own.llvm.or(weaker.llvm).unwrap_or(LLVM_MAJOR) };
-        let options = self.own.options.over(weaker.options)?;
-        ensure!(
-            options.functions.is_empty() || options.dump.is_some(),
-            "`--function` needs `--dump`"
-        );
+        let BuildOptions { options, llvm } = self.own.over_environment()?;
+        let llvm = Llvm::standing_in_for(llvm, driver);
         let flags = &options.plugin_flags(&[]);
         if self.identify {
             streams::write(Path::new("-"), identity(llvm, flags)?.as_bytes())?;
@@ -79,14 +92,14 @@ impl Cc {
     }
 }
 
-fn from_environment() -> Result<OwnOptions> {
+fn from_environment() -> Result<BuildOptions> {
     let words = shlex::bytes::split(env::var_os(OPTIONS_VARIABLE).unwrap_or_default().as_bytes());
     let words = words.with_context(|| format!("${OPTIONS_VARIABLE} has an open quote"))?;
     parse_words(words.into_iter().map(OsString::from_vec))
         .with_context(|| format!("in ${OPTIONS_VARIABLE}"))
 }
 
-fn identity(llvm: Llvm, flags: &[OsString]) -> Result<String> {
+pub fn identity(llvm: Llvm, flags: &[OsString]) -> Result<String> {
     let (version, build) = (env!("CARGO_PKG_VERSION"), build_id()?);
     let clang = llvm::capture(llvm.command("clang")?.arg("--version"))?.stdout;
     Ok(format!("regatta {version} ({build:016x})\n{}\n{clang}", flags.join(" ".as_ref()).display()))

@@ -9,16 +9,20 @@ use clap::Args;
 
 use super::options::{Allocation, Compilation};
 use super::streams;
-use crate::driver::module::{Backend, Job};
+use crate::driver::module::{Backend, FrontEnd, Job};
+use crate::frontend::text::guard::LLVM_MAJOR;
 use crate::toolchain::llc::{self, GREEDY, Source};
 use crate::toolchain::llc_arguments::LlcArguments;
-use crate::toolchain::{Workspace, pipes, response_files};
+use crate::toolchain::{Llvm, Workspace, pipes, response_files};
 
 /// Stand in for llc, with its flags, inputs and outputs
 ///
 /// Regatta's options come first; from the first argument that is not one of them, all are llc's.
 /// `regatta llc --help-list` lists those.
 #[derive(Args)]
+#[command(mut_arg("release", |option| {
+    option.help("The LLVM release to work with [default: that of `llc` on PATH, or 19, or the newest]")
+}))]
 pub struct Llc {
     /// llc's own arguments
     #[arg(value_name = "LLC_ARGS", trailing_var_arg = true, allow_hyphen_values = true)]
@@ -34,7 +38,9 @@ pub struct Llc {
 
 impl Llc {
     pub fn run(self) -> Result<()> {
-        let llvm = self.compilation.target.llvm();
+        let needs_text = self.round_trip || self.compilation.via == Some(FrontEnd::Text);
+        let release = self.compilation.target.release.or(needs_text.then_some(LLVM_MAJOR));
+        let llvm = Llvm::standing_in_for(release, "llc");
         let words = response_files::expand(&self.arguments)?;
         let arguments = LlcArguments::parse(llvm, &words)?;
         if arguments.is_query {

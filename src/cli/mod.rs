@@ -1,11 +1,14 @@
 //! The `regatta` command: one file per subcommand, over shared options and streams.
 
 mod alloc;
+mod cargo;
 mod cc;
 mod compare;
+mod doctor;
 mod import;
 mod list;
 mod llc;
+mod manual;
 mod options;
 mod pipelined_loop;
 mod plugin;
@@ -21,12 +24,13 @@ use std::process::ExitCode;
 use std::{env, io};
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::compare::project::stand_in;
 use crate::diagnostic::printable;
 use crate::regalloc::allocators::{self, external};
 use crate::toolchain::interrupt;
+use crate::toolchain::rustc::stand_in::StandIn;
 
 /// A checked register allocation stage for stock LLVM
 #[derive(Parser)]
@@ -42,6 +46,7 @@ enum Command {
     Llc(llc::Llc),
     #[command(flatten)]
     PerFile(PerFile),
+    Cargo(cargo::Cargo),
     Run(Box<run::Run>),
     Compare(Box<compare::Compare>),
     Stats(stats::Stats),
@@ -50,6 +55,8 @@ enum Command {
     Loop(pipelined_loop::PipelinedLoop),
     List(list::List),
     Import(import::Import),
+    Doctor(doctor::Doctor),
+    Manual(manual::Manual),
 }
 
 // A build starts these for each file, so they are parsed without declaring all the others' options.
@@ -78,7 +85,9 @@ pub fn main_with(more: &[external::Allocator]) -> ExitCode {
 
 /// Runs the `regatta` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let result = stand_in().unwrap_or_else(|| Command::parse(arguments()).run());
+    let result = stand_in()
+        .or_else(StandIn::run_if_started)
+        .unwrap_or_else(|| Command::parse(arguments()).run());
     interrupt::checkpoint();
     let error = match result {
         Ok(status) => return status,
@@ -112,6 +121,7 @@ impl Command {
             Self::PerFile(PerFile::Cc(command)) => return command.run("clang"),
             Self::PerFile(PerFile::Cxx(command)) => return command.run("clang++"),
             Self::PerFile(PerFile::Serve(command)) => command.run(),
+            Self::Cargo(command) => command.run(),
             Self::Run(command) => command.run(),
             Self::Compare(command) => command.run(),
             Self::Stats(command) => command.run(),
@@ -120,6 +130,8 @@ impl Command {
             Self::Loop(command) => command.run(),
             Self::List(command) => command.run(),
             Self::Import(command) => command.run(),
+            Self::Doctor(command) => command.run(),
+            Self::Manual(command) => command.run(Cli::command()),
         }?;
         Ok(ExitCode::SUCCESS)
     }

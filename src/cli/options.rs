@@ -13,9 +13,9 @@ use crate::driver::module::FrontEnd;
 use crate::driver::record::{Recorder, Request};
 use crate::driver::{Driver, ModuleReport, Options, Outcome, statistics_file};
 use crate::frontend::target::description::Description;
-use crate::frontend::text::guard::LLVM_MAJOR;
 use crate::regalloc::allocators::Allocator;
 use crate::regalloc::problem_file;
+use crate::toolchain::installation::COMPILERS;
 use crate::toolchain::{Llvm, Workspace, files};
 
 /// More than any machine has cores; far more would exhaust the system's processes.
@@ -39,9 +39,9 @@ pub struct Allocation {
 #[derive(Args)]
 #[command(next_help_heading = "Allocation")]
 pub struct Target {
-    /// The LLVM release to work with
-    #[arg(long, value_name = "MAJOR", default_value_t = LLVM_MAJOR)]
-    llvm: u32,
+    /// The LLVM release to work with [default: 19, or else the newest]
+    #[arg(long = "llvm", value_name = "MAJOR")]
+    pub release: Option<u32>,
     /// Use this output of `regatta import` instead of the built-in description
     #[arg(long, value_name = "FILE")]
     target_description: Option<PathBuf>,
@@ -156,7 +156,7 @@ fn optimality(allocator: &Allocator, module: &ModuleReport) -> Option<String> {
 
 impl Target {
     pub fn llvm(&self) -> Llvm {
-        Llvm { major: self.llvm }
+        Llvm::chosen(self.release, COMPILERS)
     }
 }
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::plugin_run::PluginRun;
 use super::text_run::TextRun;
 use super::{Driver, FunctionReport, ModuleReport, Options};
+use crate::frontend::text::guard::LLVM_MAJOR;
 use crate::frontend::text::{self, ErrorKind};
 use crate::regalloc::allocators::Allocator;
 use crate::toolchain::llc::{GREEDY, Language, Llc, Resume};
@@ -98,7 +99,9 @@ impl<'a> Job<'a> {
         let by_plugin = || self.through_plugin(driver, names, output);
         // Only the plugin knows latencies and annotations.
         let has_patterns = !driver.options.only.is_empty();
-        let prefers_plugin = (driver.allocator.schedules() && is_ir) || has_patterns;
+        let is_newer_mir = self.llc.is_stopped_at_greedy() && self.llc.llvm.major != LLVM_MAJOR;
+        let prefers_plugin =
+            (driver.allocator.schedules() && is_ir) || has_patterns || is_newer_mir;
         if self.front_end.map_or(prefers_plugin, |chosen| chosen == FrontEnd::Plugin) {
             return by_plugin();
         }
@@ -140,9 +143,7 @@ impl<'a> Job<'a> {
         let run = PluginRun { library, driver, log: &llc.scratch_file("stats.jsonl") };
         // MIR that is given to us is guarded and repaired whichever front end allocates it.
         let command = || match llc.is_stopped_at_greedy() {
-            true => {
-                llc.resume(&self.text(driver).allocate(&|_| false)?.text, Resume::BeforeAllocator)
-            }
+            true => llc.resume(&self.text(driver).guarded_input()?, Resume::BeforeAllocator),
             false => llc.on_source(),
         };
         let mut prepared = command()?;

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{self, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
@@ -180,7 +180,22 @@ impl Options {
     pub fn over(self, weaker: Self) -> Result<Self> {
         let mut given = weaker.given;
         given.0.extend(self.given.0);
-        parse_words(given.words(&[], |name| format!("--{name}")))
+        parse_words(Self { given, ..Self::default() }.words())
+    }
+
+    /// As a command line has them.
+    pub fn words(&self) -> Vec<OsString> {
+        self.given.words(&[], |name| format!("--{name}"))
+    }
+
+    /// These options, for a process that runs in another directory.
+    pub fn with_absolute_paths(mut self) -> Result<Self> {
+        for option in declared().get_arguments().filter(|option| is_path(option)) {
+            for value in self.given.0.get_mut(long_name(option)).into_iter().flatten() {
+                *value = path::absolute(&value)?.into();
+            }
+        }
+        parse_words(self.words())
     }
 
     /// All that a solver's answer may depend on, besides the allocator and the problem.
@@ -254,6 +269,10 @@ fn declared() -> Command {
 
 fn long_name(option: &Arg) -> &str {
     option.get_long().expect("each option has a long name")
+}
+
+fn is_path(option: &Arg) -> bool {
+    option.get_value_parser().type_id() == value_parser!(PathBuf).type_id()
 }
 
 fn takes_value(option: &Arg) -> bool {
@@ -364,10 +383,9 @@ mod tests {
             ident("--only=f* --no-incumbent --only= --effort 5 --allocator irc"),
             "--allocator=irc --effort=5 --no-incumbent --only='f*' --only='')"
         );
-        let is_path =
-            |option: &&Arg| option.get_value_parser().type_id() == value_parser!(PathBuf).type_id();
         let command = declared();
-        let paths = Vec::from_iter(command.get_arguments().filter(is_path).map(long_name));
+        let paths =
+            Vec::from_iter(command.get_arguments().filter(|option| is_path(option)).map(long_name));
         assert!(!paths.is_empty() && paths.iter().all(|name| NO_EFFECT_ON_ANSWER.contains(name)));
     }
 

@@ -63,6 +63,16 @@ pub fn allocate(
     Ok(Output { text: splice.finish(), architecture, functions })
 }
 
+/// If `text`, of the file `name`, is of a newer release, gives `error` the command that takes it.
+pub fn point_to_plugin(error: Error, text: &str, name: &str) -> Error {
+    let Some((major, architecture)) = guard::origin_of_newer(text) else { return error };
+    let (last, name) = (architecture.conventions().last_allocation_pass, shlex::try_quote(name));
+    error.with_remedy(format!(
+        "the plugin takes it: `regatta llc --llvm {major} -stop-after={last} -x=mir {} -o allocated.mir`",
+        name.unwrap_or_default()
+    ))
+}
+
 struct Pipeline<'p, 'a> {
     module: &'p Module<'a>,
     architecture: Architecture,

@@ -9,7 +9,7 @@ use super::module::Obstacle;
 use super::text::{self, Output, Selection};
 use super::{Driver, FunctionReport};
 use crate::frontend::text::Error;
-use crate::frontend::text::guard::LLVM_MAJOR;
+use crate::frontend::text::guard::{self, LLVM_MAJOR};
 use crate::frontend::text::syntax::decode;
 use crate::toolchain::ToolFailure;
 use crate::toolchain::llc::{GREEDY, Llc, Resume};
@@ -59,8 +59,22 @@ impl TextRun<'_> {
                 self.mir.get_or_init(|| mir)
             }
         };
+        let explained = |error: Error| text::point_to_plugin(error, mir, &self.llc.source.name);
         Ok(text::allocate(mir, self.driver, selection, None)
-            .map_err(|error| located(error.with_source(mir)))?)
+            .map_err(|error| located(explained(error).with_source(mir)))?)
+    }
+
+    /// MIR that the user has given, as the plugin's llc may resume from it.
+    pub fn guarded_input(&self) -> Result<String> {
+        let Llc { llvm, source, .. } = self.llc;
+        if llvm.major == LLVM_MAJOR {
+            return Ok(self.allocate(&|_| false)?.text);
+        }
+        self.check_late_flags()?;
+        let mir = decode(self.llc.stop_before_greedy()?).map_err(|e| e.in_file(&source.name))?;
+        guard::check_newer(&mir, llvm.major)
+            .map_err(|error| error.with_source(&mir).in_file(&source.name))?;
+        Ok(mir)
     }
 
     fn resume(&self, module: &Output, others: &str, output: &Path) -> Result<()> {
@@ -73,7 +87,7 @@ impl TextRun<'_> {
 
     /// Whether the flags and the release allow text.
     fn check_flags(&self) -> Result<()> {
-        let Llc { llvm, source, flags, .. } = self.llc;
+        let Llc { llvm, flags, .. } = self.llc;
         let release = (llvm.major != LLVM_MAJOR)
             .then(|| format!("only the MIR of LLVM {LLVM_MAJOR} is supported, not {}", llvm.major));
         if let Some(obstacle) =
@@ -81,8 +95,13 @@ impl TextRun<'_> {
         {
             return Err(Obstacle::to(self.llc, obstacle));
         }
-        // The run of llc that makes MIR records these as attributes. Given to the resumed run alone,
-        // they would reserve a register that has been allocated.
+        self.check_late_flags()
+    }
+
+    /// The run of llc that makes MIR records these as attributes. Given to the resumed run alone, they
+    /// would reserve a register that has been allocated.
+    fn check_late_flags(&self) -> Result<()> {
+        let Llc { source, flags, .. } = self.llc;
         for flag in flags.common.iter().map(|flag| flag.to_string_lossy()) {
             let option = flag.trim_start_matches('-').split('=').next();
             ensure!(

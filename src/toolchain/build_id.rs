@@ -30,7 +30,7 @@ pub fn build_id() -> Result<u64> {
 }
 
 /// Every `regatta cc` pays for this, so the linker's hash stands for the contents if there is one.
-fn hash_program(program: File) -> io::Result<u64> {
+pub fn hash_program(program: File) -> io::Result<u64> {
     let mut hasher = FxHasher::default();
     hasher.write_u64(program.metadata()?.len());
     let mut program = BufReader::with_capacity(HEAD_BYTES, program);
@@ -70,7 +70,7 @@ mod tests {
             let ids = [1, 2, 1].map(|status| {
                 let source = format!("int main(void) {{ return {status}; }}");
                 fs::write(directory.path().join("a.c"), source).unwrap();
-                let mut clang = Llvm { major: 19 }.command("clang").unwrap();
+                let mut clang = Llvm::release(19, &["clang"]).command("clang").unwrap();
                 clang.current_dir(&directory).arg("a.c").arg(format!("-Wl,--build-id={style}"));
                 llvm::capture(&mut clang).unwrap();
                 let program = directory.path().join("a.out");

@@ -183,7 +183,7 @@ fn library_for(plugin: &Plugin, linker: &Path) -> Result<PathBuf> {
     let major = major.context(USE_LLD)?;
     ensure!(said.contains("compatible with GNU"), "the target is not supported: it is not ELF");
     let load = || {
-        let plugin = plugin.library(Llvm { major })?;
+        let plugin = plugin.library(Llvm::of_program(major, linker))?;
         let mut trial = Command::new(linker);
         trial.arg("-mllvm").arg(joined("-load=", &plugin));
         let loaded = llvm::capture(trial.args(["-mllvm", "-regalloc=regatta", "--version"]));

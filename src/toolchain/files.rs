@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -27,6 +27,16 @@ pub fn write_in(directory: &Path, name: &str, bytes: &[u8]) -> Result<()> {
 
 pub fn create_directory(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// Makes `path` a symbolic link to `target`, whatever it was, and in one step.
+pub fn link(target: &Path, path: &Path) -> Result<()> {
+    let replace = || {
+        let directory = path.parent().unwrap_or(path);
+        let draft = tempfile::Builder::new().make_in(directory, |draft| symlink(target, draft))?;
+        draft.persist(path).map_err(io::Error::from)
+    };
+    interrupt::defer(replace).with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::{Llvm, files, llvm};
+use crate::frontend::text::guard::LLVM_MAJOR;
 
 pub const GREEDY: &str = "greedy";
 
@@ -94,7 +95,11 @@ impl Llc {
         let path = self.scratch_file("allocated.mir");
         files::write(&path, mir.as_bytes())?;
         let mut llc = self.command()?;
-        llc.args([RESUME, EARLY_VECTOR_SETTINGS]).arg(path);
+        // Later releases print whether a function is in SSA form, and have no such choice for vectors.
+        if self.llvm.major == LLVM_MAJOR {
+            llc.args([RESUME, EARLY_VECTOR_SETTINGS]);
+        }
+        llc.arg(path);
         match start {
             Resume::AfterPass(pass) => llc.arg(format!("-start-after={pass}")),
             Resume::Allocating(GREEDY) => llc.arg("-start-before=greedy"),

@@ -197,7 +197,7 @@ mod tests {
 
     fn parse(line: &str) -> LlcArguments {
         let arguments: Vec<_> = line.split(' ').map(OsString::from).collect();
-        LlcArguments::parse(Llvm { major: 19 }, &arguments).unwrap()
+        LlcArguments::parse(Llvm::release(19, &["llc"]), &arguments).unwrap()
     }
 
     #[test]

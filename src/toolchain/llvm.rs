@@ -1,22 +1,13 @@
-//! Locates the programs of one LLVM release, and runs them to completion.
+//! Runs a toolchain's programs to completion.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitStatus, Output, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use crate::toolchain::interrupt;
-
-/// Set for the programs that Regatta starts, to catch an `llc` that is a wrapper around Regatta.
-const STARTED_BY_REGATTA: &str = "REGATTA_STARTED_TOOL";
-
-#[derive(Clone, Copy, Debug)]
-pub struct Llvm {
-    pub major: u32,
-}
 
 /// A tool ran and reported failure.
 #[derive(Debug, thiserror::Error)]
@@ -25,36 +16,6 @@ pub struct ToolFailure {
     program: String,
     status: ExitStatus,
     diagnostics: String,
-}
-
-impl Llvm {
-    /// A command for `tool`, such as `llc` or `clang`, from this release.
-    pub fn command(self, tool: &str) -> Result<Command> {
-        if env::var_os(STARTED_BY_REGATTA).is_some() {
-            bail!("the `{tool}` on PATH starts Regatta again; give the wrapper another name");
-        }
-        let mut command = Command::new(self.find(tool)?);
-        command.env(STARTED_BY_REGATTA, "1");
-        Ok(command)
-    }
-
-    fn find(self, tool: &str) -> Result<PathBuf> {
-        let major = self.major;
-        let versioned = which::which(format!("{tool}-{major}"));
-        let packaged = || which::which(format!("/usr/lib/llvm-{major}/bin/{tool}"));
-        let plain = || which::which_all(tool).ok()?.find(|path| self.is_version_of(path));
-        versioned.or_else(|_| packaged()).ok().or_else(plain).with_context(|| {
-            format!(
-                "cannot find `{tool}-{major}`, or an `{tool}` of LLVM {major}, on PATH\n  \
-                 help: on Debian, install llvm-{major} and clang-{major}"
-            )
-        })
-    }
-
-    fn is_version_of(self, program: &Path) -> bool {
-        let version = capture(Command::new(program).env(STARTED_BY_REGATTA, "1").arg("--version"));
-        version.is_ok_and(|said| said.stdout.contains(&format!("version {}.", self.major)))
-    }
 }
 
 /// A flag with its value attached, which need not be text.
@@ -86,13 +47,24 @@ pub fn status(command: &mut Command) -> Result<ExitStatus> {
 
 /// Runs a tool and returns what it prints. Failure is a [`ToolFailure`].
 pub fn capture(command: &mut Command) -> Result<Printed> {
+    let Output { stdout, stderr, .. } = succeed(command)?;
+    let [stdout, stderr] = [stdout, stderr].map(|text| String::from_utf8_lossy(&text).into_owned());
+    Ok(Printed { stdout, stderr })
+}
+
+/// The same for standard output that need not be text.
+pub fn capture_bytes(command: &mut Command) -> Result<Vec<u8>> {
+    Ok(succeed(command)?.stdout)
+}
+
+fn succeed(command: &mut Command) -> Result<Output> {
     let program = Path::new(command.get_program()).display().to_string();
     let output = output(command)?;
-    let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
     if !output.status.success() {
-        return Err(ToolFailure { program, status: output.status, diagnostics: stderr }.into());
+        let diagnostics = String::from_utf8_lossy(&output.stderr).into_owned();
+        return Err(ToolFailure { program, status: output.status, diagnostics }.into());
     }
-    Ok(Printed { stdout: String::from_utf8_lossy(&output.stdout).into_owned(), stderr })
+    Ok(output)
 }
 
 /// Runs a tool, and passes on what it prints. Failure is a [`ToolFailure`].

@@ -132,8 +132,8 @@ mod tests {
     /// Clang lists its flags, so this covers every one that a prefix lets through.
     #[test]
     fn no_listed_flag_changes_clangs_jobs() {
-        for major in [19, 22] {
-            let clang = || Llvm { major }.command("clang").unwrap();
+        for major in regatta_bench::releases() {
+            let clang = || Llvm::release(major, &["clang"]).command("clang").unwrap();
             let known = llvm::capture(clang().arg("--autocomplete=-")).unwrap().stdout;
             let known = known.lines().filter_map(|line| line.split('\t').next());
             let takes_no_value =

@@ -102,17 +102,17 @@ impl Feature {
 
     pub fn exists(self, architecture: Architecture, release: u32) -> bool {
         let on = |architectures: &[Architecture]| architectures.contains(&architecture);
-        let on_new_riscv = architecture == RiscV64 && release >= 22;
+        let on_riscv_since = |first| architecture == RiscV64 && release >= first;
         match self {
             // These need a C library.
             LandingPads | Setjmp | SafeStack | Asan => !on(&[Hexagon]),
             Shuffles => on(&[X86_64, I686, AArch64, Arm]),
             Musttail => !on(&[Mips]),
-            PreserveMost => on(&[X86_64, AArch64]) || on_new_riscv,
+            PreserveMost => on(&[X86_64, AArch64]) || on_riscv_since(22),
             PreserveAll | PreserveNone => on(&[X86_64, AArch64]),
             OtherConventions | ZeroCallUsedRegs => on(&[X86_64, I686, AArch64]),
-            StackClash => on(&[X86_64, I686, AArch64]) || on_new_riscv,
-            CfProtection => on(&[X86_64, I686]) || on_new_riscv,
+            StackClash => on(&[X86_64, I686, AArch64]) || on_riscv_since(20),
+            CfProtection => on(&[X86_64, I686]) || on_riscv_since(20),
             Fentry => on(&[X86_64, I686]),
             BranchProtection => on(&[AArch64]),
             SaveRestore => on(&[RiscV64]),

@@ -11,7 +11,7 @@ use crate::feature::{Feature, Features};
 use crate::target::{Architecture, Level, Processor, TARGETS, Target};
 use crate::{one_in, pick};
 
-/// Only the first has a text front end.
+/// Those that are drawn unless others are named. Only the first has a text front end.
 pub const RELEASES: [u32; 2] = [19, 22];
 const DEFAULT_ALLOCATOR: &str = "best";
 const PASSES: [&str; 5] = ["cleaning", "folding", "rematerialisation", "splitting", "all"];
@@ -132,15 +132,17 @@ impl Plan {
             choice.is_empty() || choice.contains(item)
         }
         let names: Vec<_> = self.targets.iter().map(|target| target.name).collect();
+        let releases = if self.releases.is_empty() { &RELEASES[..] } else { &self.releases };
         let mut settings = Vec::new();
         // Csmith's programs cost more, and few of them have much pressure.
         for (generator, share) in [(Generator::Ir, 30), (Generator::Csmith, 1)] {
-            for (target, release) in TARGETS.iter().flat_map(|t| RELEASES.map(|r| (t, r))) {
+            for (target, release) in
+                TARGETS.iter().flat_map(|t| releases.iter().map(move |&r| (t, r)))
+            {
                 let architecture = target.architecture();
                 let has = |&f: &Feature| f.exists(architecture, release) && generator.supports(f);
                 if allows(&self.generators, &generator)
                     && allows(&names, &target.name)
-                    && allows(&self.releases, &release)
                     && self.features.iter().all(has)
                     && (generator, architecture) != (Generator::Csmith, Architecture::Hexagon)
                 {

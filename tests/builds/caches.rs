@@ -9,6 +9,7 @@ use std::process::{Child, Command};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use regatta_bench::releases;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::sandbox::Sandbox;
@@ -64,7 +65,7 @@ fn the_thin_lto_cache_misses_when_regatta_or_its_options_change() {
     let sandbox = installed();
     copy_regatta(&sandbox);
     sandbox.succeed("clang-19 -O2 -flto=thin -c a.c");
-    for llvm in [19, 22] {
+    for llvm in releases() {
         let cc = format!("regatta cc --llvm {llvm} {} --effort OPTIONS", trace(&sandbox));
         let link = format!("{cc} -flto=thin -fuse-ld=lld -Wl,--thinlto-cache-dir=thin a.o");
         assert_cache_follows_regatta(&sandbox, &link);

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use regatta_bench::{newest_release, releases};
 use regex::Regex;
 
 use crate::installed;
@@ -31,7 +32,7 @@ fn every_route_signs_the_object_once() {
         ("cc", "-O0 -c a.c"),
         ("cc", "-O2 -fno-integrated-as -c a.c"),
         ("cc", "-O2 -flto -fuse-ld=lld a.c"),
-        ("cc --llvm 22", "-O2 -flto=thin -fuse-ld=lld a.c"),
+        (&format!("cc --llvm {}", newest_release()), "-O2 -flto=thin -fuse-ld=lld a.c"),
         ("llc --via text", "-filetype=obj a.ll"),
         ("llc --via plugin", "-filetype=obj a.ll"),
     ] {
@@ -139,7 +140,8 @@ fn remarks_count_the_spills_and_reloads_of_the_assembly() {
         ("reloads", "byte Reload"),
         ("folded reloads", "Folded Reload"),
     ];
-    for options in ["--llvm 19", "--llvm 22", "--allocator ssa --max-registers 5"] {
+    let by_release = releases().into_iter().map(|llvm| format!("--llvm {llvm}"));
+    for options in by_release.chain(["--allocator ssa --max-registers 5".to_owned()]) {
         let [printed, saved, assembly] = remarks(&sandbox, &format!("regatta cc {options}"));
         let [inner, outer, whole] = Vec::from_iter(printed.lines())[..] else {
             panic!("{printed}")
@@ -164,7 +166,7 @@ fn remarks_count_the_spills_and_reloads_of_the_assembly() {
 #[test]
 fn remarks_have_greedys_form_and_what_is_left_to_greedy_has_its_own() {
     let sandbox = installed();
-    for llvm in [19, 22] {
+    for llvm in releases() {
         let stock = remarks(&sandbox, &format!("clang-{llvm}"));
         assert_eq!(remarks(&sandbox, &format!("regatta cc --llvm {llvm} --only none")), stock);
         let [_, ours, _] = remarks(&sandbox, &format!("regatta cc --llvm {llvm}"));

@@ -1,8 +1,11 @@
 //! `regatta cc` under real build tools. Each test follows a recipe of `docs/builds.md`.
 
 mod caches;
+mod cargo;
 mod clang;
 mod evidence;
+mod installations;
+mod package;
 mod plain;
 mod projects;
 mod reach;

@@ -15,6 +15,9 @@ fn with_own_clang() -> Sandbox {
     fs::create_dir(sandbox.path("bin")).unwrap();
     sandbox.command("cp").arg(&clang).arg("bin").assert().success();
     symlink(clang.parent().unwrap().with_file_name("lib"), sandbox.path("lib")).unwrap();
+    for tool in ["llc", "llvm-config"] {
+        symlink(clang.with_file_name(tool), sandbox.path("bin").join(tool)).unwrap();
+    }
     symlink("bin/clang", sandbox.path("clang-19")).unwrap();
     sandbox
 }

@@ -3,6 +3,8 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use regatta_bench::{newest_release, releases};
+
 use crate::sandbox::{Sandbox, assert_says};
 use crate::{FUNCTIONS, installed, take_allocated, trace};
 
@@ -22,7 +24,7 @@ fn every_route_to_an_object_is_allocated() {
     sandbox.succeed("clang-19 -O2 -S -emit-llvm a.c");
     for arguments in [
         "-c -fembed-bitcode a.c",
-        "--llvm 22 -c -fembed-bitcode=bitcode -save-temps a.c",
+        &format!("--llvm {} -c -fembed-bitcode=bitcode -save-temps a.c", newest_release()),
         "-c -fembed-bitcode=marker a.c",
         "-c -fembed-bitcode -Wno-override-module a.ll",
         "-c -save-temps a.c",
@@ -56,7 +58,9 @@ fn embedding_bitcode_keeps_the_drivers_behaviour() {
 fn a_target_that_takes_no_allocator_goes_to_llvm() {
     let sandbox = installed();
     sandbox.write("b.c", "int f(int x) { return x * x; }");
-    for (llvm, target) in [(19, "wasm32"), (19, "nvptx64"), (19, "amdgcn"), (22, "spirv64")] {
+    let newer = releases().into_iter().skip(1).map(|llvm| (llvm, "spirv64"));
+    for (llvm, target) in [(19, "wasm32"), (19, "nvptx64"), (19, "amdgcn")].into_iter().chain(newer)
+    {
         let flags = format!("--target={target} -O2 -nogpulib -S b.c");
         assert_out_of_reach(&sandbox, &format!("--llvm {llvm} {flags}"), "is not supported");
         let stock = sandbox.succeed(&format!("clang-{llvm} {flags} -o -"));
@@ -88,7 +92,10 @@ fn lld_is_known_by_any_name_and_keeps_its_release() {
     symlink(which::which("ld.lld-19").unwrap(), sandbox.path("bin/ld")).unwrap();
     sandbox.install("linker", r#"exec ld.lld-19 "$@""#);
     sandbox.succeed("clang-19 -O2 -flto -c a.c");
-    for (flags, release) in [("-Bbin", 19), ("--ld-path=./linker", 19), ("-fuse-ld=lld-22", 22)] {
+    let by_name = format!("-fuse-ld=lld-{}", newest_release());
+    for (flags, release) in
+        [("-Bbin", 19), ("--ld-path=./linker", 19), (&by_name, newest_release())]
+    {
         sandbox.succeed(&format!("regatta cc --strict {} {flags} a.o -o a", trace(&sandbox)));
         assert_eq!(sandbox.succeed("a"), "42\n");
         assert_eq!(take_allocated(&sandbox), FUNCTIONS, "{flags}");
@@ -112,7 +119,7 @@ fn bitcode_for_another_linker_is_found_wherever_it_is() {
     }
     sandbox
         .install("linker", "case $1 in --version) echo 'LLD 14.0.6 (compatible with GNU)'; esac");
-    assert_out_of_reach(&sandbox, "--ld-path=./linker a.o", "LLVM 19 and 22, not 14");
+    assert_out_of_reach(&sandbox, "--ld-path=./linker a.o", "LLVM 19 to 22, not 14");
     sandbox.succeed("clang-19 -O2 -c a.c");
     sandbox.command("regatta cc --strict --ld-path=./linker a.o").assert().success().stderr("");
 }

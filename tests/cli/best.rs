@@ -1,5 +1,6 @@
 //! `best`: greedy as the incumbent, goals, effort and profiles.
 
+use regatta_bench::{newest_release, releases};
 use serde_json::Value;
 
 use crate::debug::lua;
@@ -25,18 +26,18 @@ fn won_by_greedy(functions: &[Value]) -> Vec<&Value> {
 #[test]
 fn greedy_wins_only_with_a_checked_result_and_is_no_fallback() {
     let sandbox = lua("-O2", &["lstrlib", "ltable", "lapi", "ldebug"]);
-    let compile = |options| {
+    let compile = |options: &str| {
         let command = format!("regatta llc --effort 4 {options}");
         functions(&sandbox, &command, &format!("{FLAGS} g.bc -o a.s"))
     };
-    for options in ["--via plugin", "--via plugin --llvm 22"] {
-        let all = compile(options);
+    for llvm in releases() {
+        let all = compile(&format!("--via plugin --llvm {llvm}"));
         for function in &all {
             assert!(function["fallback"].is_null() && cost_of(function, "greedy").is_some());
             assert_eq!(function["contest"]["is_checked"], true);
         }
         let won = won_by_greedy(&all);
-        assert!(!won.is_empty() && won.len() < all.len(), "{options}");
+        assert!(!won.is_empty() && won.len() < all.len(), "LLVM {llvm}");
         assert!(
             won.iter()
                 .all(|function| function["contest"]["gain_over_greedy"].as_f64().unwrap() <= 0.0)
@@ -110,7 +111,9 @@ void append(struct list *list, long item) {
 fn a_rare_call_takes_the_prologue_with_it_unless_a_pointer_can_reach_the_frame() {
     let sandbox = Sandbox::new();
     sandbox.write("a.c", APPEND);
-    for (target, llvm) in [("x86_64", 19), ("aarch64", 19), ("riscv64", 19), ("aarch64", 22)] {
+    for (target, llvm) in
+        [("x86_64", 19), ("aarch64", 19), ("riscv64", 19), ("aarch64", newest_release())]
+    {
         for (local, is_wrapped) in [("0", true), ("&local", false)] {
             sandbox.succeed(&format!(
                 "regatta cc --llvm {llvm} --target={target}-linux-gnu -O2 -DLOCAL={local} -S a.c"

@@ -1,5 +1,6 @@
 //! Debug information survives in both front ends.
 
+use regatta_bench::releases;
 use regatta_bench::{Builder, Program};
 use serde_json::Value;
 
@@ -112,7 +113,7 @@ fn without_optimisation_gdb_prints_a_variable_after_its_last_use() {
     let sandbox = Sandbox::new();
     sandbox.write("a.c", VARIABLE_ARRAY);
     sandbox.write("script", "break stop_here\nrun\nup\ninfo locals\nprint squares[0]@3\n");
-    for llvm in [19, 22] {
+    for llvm in releases() {
         let flags = "--stats-file s.json -O0 -gdwarf-4";
         sandbox.succeed(&format!("regatta cc --strict --llvm {llvm} {flags} a.c -o program"));
         assert!(sandbox.read("s.json").contains(r#""allocator":"local""#));

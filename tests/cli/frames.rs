@@ -1,6 +1,7 @@
 //! What running a program cannot show: the check on the finished frame, and the shape of code that
 //! LLVM counts on.
 
+use regatta_bench::{newest_release, releases};
 use regex::Regex;
 
 use crate::sandbox::Sandbox;
@@ -25,19 +26,17 @@ fn body<'a>(assembly: &'a str, function: &str) -> &'a str {
 fn the_check_catches_frame_code_that_the_allocator_has_ignored() {
     let riscv = "--target=riscv64-linux-gnu";
     let signing = "--target=aarch64-linux-gnu -mbranch-protection=pac-ret+pc";
-    for (case, llvm, flags, complaint) in [
+    let probing = format!("{riscv} -fstack-clash-protection");
+    let on_riscv = |llvm| ("frame_probe_riscv64.c", llvm, &*probing, "overwrites $x");
+    let cases = [
         ("frame_probe.c", 19, "-fstack-clash-protection", "overwrites $r11"),
-        (
-            "frame_probe_riscv64.c",
-            22,
-            &format!("{riscv} -fstack-clash-protection"),
-            "overwrites $x",
-        ),
         ("frame_save_restore.c", 19, &format!("{riscv} -msave-restore"), "overwrites $x6"),
         ("frame_signing.c", 19, signing, "overwrites $x16"),
         ("tail_call_preserving.c", 19, "-mllvm -regatta-allocator=ssa", "which `TCRETURN"),
         ("preserving_pop.c", 19, "-g0", "$rcx is callee-saved, and is not restored"),
-    ] {
+    ];
+    let newer = releases().into_iter().skip(1).map(on_riscv);
+    for (case, llvm, flags, complaint) in cases.into_iter().chain(newer) {
         let sandbox = with_case(case);
         let compile = format!("regatta cc --strict --llvm {llvm} -O2 -c {flags} {case} -o a.o");
         let ignoring = format!("{compile} -mllvm -regatta-option=--ignore-frame-code");
@@ -147,10 +146,10 @@ fn a_function_left_to_llvm_has_stock_instructions() {
     let pressure = format!("{}/mir-tests/exception_pressure.cpp", env!("CARGO_MANIFEST_DIR"));
     for (llvm, flags) in [
         (19, format!("-O2 {pressure}")),
-        (22, format!("-O3 -g {pressure}")),
+        (newest_release(), format!("-O3 -g {pressure}")),
         (19, "-O0 setjmp_after_fault.c".to_owned()),
         (19, format!("-O2 --target=aarch64-linux-gnu -mcpu=cortex-a57 {source}")),
-        (22, "-O2 -g --target=riscv64-linux-gnu setjmp_after_fault.c".to_owned()),
+        (newest_release(), "-O2 -g --target=riscv64-linux-gnu setjmp_after_fault.c".to_owned()),
     ] {
         let ours =
             sandbox.succeed(&format!("regatta cc --llvm {llvm} --only none -S {flags} -o -"));

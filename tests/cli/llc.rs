@@ -1,3 +1,6 @@
+use itertools::iproduct;
+use regatta_bench::releases;
+
 use crate::sandbox::{PROGRAM, Sandbox, assert_says, stdout};
 
 #[test]
@@ -112,4 +115,29 @@ fn a_wrapper_named_llc_does_not_recurse() {
     let sandbox = Sandbox::with_ir(PROGRAM);
     sandbox.install("llc-19", &format!("exec '{}' llc \"$@\"", env!("CARGO_BIN_EXE_regatta")));
     sandbox.fail("regatta llc a.ll", &["starts Regatta again"]);
+}
+
+#[test]
+fn newer_mir_is_allocated_by_the_command_that_alloc_gives() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", PROGRAM);
+    for (llvm, target) in
+        iproduct!(releases().into_iter().skip(1), ["x86_64", "aarch64", "riscv64"])
+    {
+        let triple = format!("--target={target}-linux-gnu");
+        sandbox.succeed(&format!("clang-{llvm} {triple} -O2 -fno-pic -S -emit-llvm a.c"));
+        let for_riscv = if target == "riscv64" { ",1" } else { "" };
+        sandbox.succeed(&format!("llc-{llvm} -stop-before=greedy{for_riscv} a.ll -o a.mir"));
+        let refusal = sandbox.command("regatta alloc a.mir").assert().code(1);
+        let refusal = String::from_utf8_lossy(&refusal.get_output().stderr);
+        let arguments = refusal.split("`regatta llc ").nth(1).unwrap().split('`').next().unwrap();
+        assert!(arguments.starts_with(&format!("--llvm {llvm} ")), "{refusal}");
+        sandbox.succeed(&format!("regatta llc --strict --stats-file stats.json {arguments}"));
+        assert_eq!(sandbox.read("stats.json").matches("\"spills\"").count(), 4);
+
+        let resume = format!("-start-after=virtregrewriter{for_riscv} -verify-machineinstrs");
+        sandbox.succeed(&format!("llc-{llvm} {resume} -filetype=obj allocated.mir -o a.o"));
+        sandbox.succeed(&format!("clang-{llvm} {triple} -static -fuse-ld=lld a.o -o a"));
+        assert_eq!(sandbox.succeed(&format!("qemu-{target} a")), "42\n");
+    }
 }

@@ -5,6 +5,8 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use itertools::iproduct;
+use regatta_bench::{newest_release, releases};
 use serde_json::Value;
 
 use crate::sandbox::{PROGRAM, Sandbox, assert_says, stdout};
@@ -40,7 +42,7 @@ fn works_in_clang_at_every_level() {
     let sandbox = Sandbox::new();
     sandbox.write("support.h", include_str!("../../mir-tests/support.h"));
     sandbox.write("a.cpp", include_str!("../../mir-tests/exception_pressure.cpp"));
-    for llvm in [19, 22] {
+    for llvm in releases() {
         let options =
             "-mllvm -regatta-strict -mllvm -regatta-stats=stats -mllvm -verify-machineinstrs";
         let clang = format!("{} {options}", clang(&sandbox, llvm));
@@ -57,7 +59,7 @@ fn works_in_clang_at_every_level() {
 #[test]
 fn unoptimised_code_is_described_in_brief_unless_an_allocator_is_named() {
     let sandbox = Sandbox::new();
-    for llvm in [19, 22] {
+    for llvm in releases() {
         for (attribute, flags, is_brief) in [
             ("used", "-O0", true),
             ("used", "-O0 -Xclang -disable-O0-optnone", true),
@@ -88,7 +90,7 @@ fn works_in_full_and_thin_lto_on_several_threads() {
         main += &format!("int f{unit}(int); sum += f{unit}(n);");
     }
     sandbox.write("main.c", main + r#"printf("%d", sum + 3); }"#);
-    for (llvm, mode) in [(19, "full"), (19, "thin"), (22, "full"), (22, "thin")] {
+    for (llvm, mode) in iproduct!(releases(), ["full", "thin"]) {
         sandbox.succeed(&format!(
             "clang-{llvm} -w -O2 -flto={mode} -fuse-ld=lld main.c f0.c f1.c f2.c f3.c f4.c f5.c \
              -o program -Wl,--export-dynamic,--thinlto-jobs=4,--lto-partitions=4,-mllvm,-load={},\
@@ -147,7 +149,7 @@ fn an_ordinary_error_is_one_line_and_no_crash() {
     sandbox.succeed("clang-19 -O2 -flto=thin -c a.c -o thin.o");
     sandbox.write("b.c", "int other(int x) { return x; }");
     sandbox.succeed("clang-19 -O2 -flto=thin -c b.c");
-    for llvm in [19, 22] {
+    for llvm in releases() {
         let library = library(&sandbox, llvm);
         let load = format!("-load={library} -regalloc=regatta -regatta-reserve=bogus");
         let thin = format!("ld.lld-{llvm} -shared thin.o b.o --thinlto-jobs=2");
@@ -171,7 +173,7 @@ fn an_ordinary_error_is_one_line_and_no_crash() {
 fn the_plugin_withdraws_from_a_target_that_takes_no_allocator() {
     let sandbox = Sandbox::new();
     sandbox.write("a.c", "int f(int x) { return x * x; }");
-    for llvm in [19, 22] {
+    for llvm in releases() {
         let clang = clang(&sandbox, llvm);
         for target in ["wasm32 -O2", "nvptx64 -O2", "amdgcn -O2", "amdgcn--amdhsa -O0"] {
             let flags = format!("--target={target} -nogpulib -S a.c -o -");
@@ -235,7 +237,7 @@ fn what_greedy_takes_comes_out_as_from_stock_llvm() {
     let sandbox = Sandbox::new();
     sandbox.write("support.h", include_str!("../../mir-tests/support.h"));
     sandbox.write("amx.c", AMX);
-    for llvm in [19, 22] {
+    for llvm in releases() {
         let (clang, flags) = (clang(&sandbox, llvm), "-Werror -mamx-tile -mamx-int8 -S amx.c -o -");
         let ours = format!("{clang} -mllvm -regatta-only=copy_tile -O2 {flags}");
         let outcome = sandbox.command(&ours).assert().success();
@@ -348,7 +350,8 @@ fn parallel_builds_compile_the_library_once() {
 fn llc_turns_to_the_plugin_where_text_would_lose_something() {
     let sandbox = Sandbox::with_ir(PROGRAM);
     sandbox.succeed("clang-19 -O2 -fstack-protector-all -S -emit-llvm a.c -o guarded.ll");
-    for arguments in ["guarded.ll", "-O0 a.ll", "-enable-ipra a.ll", "--llvm 22 a.ll"] {
+    let newest = format!("--llvm {} a.ll", newest_release());
+    for arguments in ["guarded.ll", "-O0 a.ll", "-enable-ipra a.ll", &newest] {
         let line = format!("regatta llc --strict --stats-file stats.json {arguments} -o a.s");
         sandbox.command(&line).assert().success().stderr("");
         assert_eq!(sandbox.link_and_run("a.s"), "42\n");
@@ -364,7 +367,7 @@ fn llc_turns_to_the_plugin_where_text_would_lose_something() {
         &["left to stock llc", reason],
     );
     assert_says(&without_plugin("regatta llc --strict guarded.ll").code(1), &[reason]);
-    sandbox.fail("regatta plugin --llvm 14", &["supports LLVM 19 and 22"]);
+    sandbox.fail("regatta plugin --llvm 14", &["supports LLVM 19 to 22"]);
 }
 
 #[test]

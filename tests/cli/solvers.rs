@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use regatta_bench::releases;
 use serde_json::Value;
 
 use crate::sandbox::{Sandbox, assert_says, functions_in};
@@ -31,7 +32,7 @@ fn bounds(sandbox: &Sandbox) -> Vec<Value> {
 fn loads_pass_stores_only_where_they_are_apart() {
     let sandbox = copies();
     let unscheduled = "-enable-misched=false -enable-post-misched=false -verify-machineinstrs";
-    for llvm in [19, 22] {
+    for llvm in releases() {
         sandbox
             .succeed(&format!("{EXACT} --llvm {llvm} --stats-file s.json -O2 {unscheduled} a.ll"));
         let accesses = |function: &str| -> String {

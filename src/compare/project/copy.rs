@@ -11,8 +11,8 @@ use rustc_hash::FxHashSet;
 use walkdir::{DirEntry, WalkDir};
 
 const SOURCE_KINDS: [&str; 9] = ["c", "cc", "cpp", "cxx", "c++", "C", "m", "s", "S"];
-/// Only CMake and Meson make these. They hold the old compiler, and the paths of the user's own tree.
-const CONFIGURED: [&str; 2] = ["CMakeCache.txt", "meson-private"];
+/// Only CMake, Meson and cargo make these. They hold the old compiler, and the paths of the user's own tree.
+const CONFIGURED: [&str; 3] = ["CMakeCache.txt", "meson-private", ".rustc_info.json"];
 /// What CMake leaves among the sources if it is run there, and Autoconf's memory of the old compiler.
 const CACHES: [&str; 3] = ["CMakeCache.txt", "CMakeFiles", "config.cache"];
 /// What CMake writes beside each `CMakeFiles`. These would build in the user's own tree.

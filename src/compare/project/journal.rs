@@ -39,6 +39,8 @@ pub trait Record: Serialize + DeserializeOwned {
 #[derive(Serialize, Deserialize)]
 pub struct Orders {
     pub llvm: u32,
+    /// The user's own choice for cargo.
+    pub rustc: Option<OsString>,
     /// The copy that is being built.
     pub project: OsString,
     /// For `-mllvm`.

@@ -3,6 +3,7 @@
 mod benchmark;
 mod copy;
 mod journal;
+mod rust;
 mod stand_in;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,6 +24,7 @@ use crate::driver::{ModuleReport, Options, PluginRun};
 use crate::toolchain::files;
 use crate::toolchain::llc::GREEDY;
 use crate::toolchain::llvm::{self, joined};
+use crate::toolchain::rustc::{self, Rustc};
 use benchmark::Benchmark;
 use journal::{Compile, Journal, Link, Orders, Record};
 use stand_in::STAND_INS;
@@ -73,7 +75,7 @@ impl Lab<'_> {
         let (compiles, links) = (compiles(&journal, &copy)?, journal.entries::<Link>()?);
         ensure!(
             !compiles.is_empty(),
-            "the build never called Regatta: it compiled nothing with $CC or $CXX\n  \
+            "the build never called Regatta: it compiled nothing with $CC, $CXX or $RUSTC\n  \
              help: if a Makefile sets its own, use `make CC=\"$CC\" CXX=\"$CXX\"`; if the tree is \
              configured already, configure it again in --build\nIts log ends:\n{}",
             log()
@@ -130,6 +132,7 @@ impl Lab<'_> {
         Options::plugin().library(self.llvm)?;
         Ok(Orders {
             llvm: self.llvm.major,
+            rustc: Rustc::configured()?.map(OsString::from),
             project: copy.into(),
             flags,
             is_regatta,
@@ -210,13 +213,15 @@ impl Lab<'_> {
 
 fn build_command(project: &Project, copy: &Path, journal: &Journal, log: &Path) -> Result<Command> {
     let (mut command, program) = (shell(&project.build, copy), env::current_exe()?);
-    for (variable, (name, _)) in iter::zip(["CC", "CXX"], STAND_INS) {
+    let names = [STAND_INS[0].0, STAND_INS[1].0, rustc::stand_in::NAME];
+    for (variable, name) in iter::zip(["CC", "CXX", "RUSTC"], names) {
         symlink(&program, journal.0.join(name))?;
         command.env(variable, journal.0.join(name));
     }
     let log = File::create(log).context("cannot write the build's log")?;
     // A cache's objects would not be in the journal.
     command.env("CCACHE_DISABLE", "1").env("SCCACHE_RECACHE", "1");
+    command.env("CARGO_CACHE_RUSTC_INFO", "0");
     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
     Ok(command)
 }
@@ -245,6 +250,8 @@ fn compiles(journal: &Journal, copy: &Path) -> Result<Vec<(Compile, PathBuf)>> {
 fn shell(script: &OsStr, directory: &Path) -> Command {
     let mut shell = Command::new("/bin/sh");
     shell.arg("-c").arg(script).current_dir(directory).env("PWD", directory);
+    // The copies would share it.
+    shell.env_remove("CARGO_TARGET_DIR");
     shell
 }
 

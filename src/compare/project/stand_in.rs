@@ -7,24 +7,31 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{self, Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
+use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
 use super::copy::{is_stale, without_parents};
 use super::journal::{self, Compile, Journal, Link, Orders, Record};
+use super::rust;
 use crate::compare::build::Assembly;
 use crate::compare::listing;
 use crate::driver::Options;
 use crate::toolchain::clang_jobs::Job;
 use crate::toolchain::clang_plan::Plan;
 use crate::toolchain::clang_run::{ClangRun, exit_code};
+use crate::toolchain::installation::COMPILERS;
 use crate::toolchain::llvm::{self, joined};
+use crate::toolchain::rustc::stand_in::NAME as RUSTC;
 use crate::toolchain::{Llvm, files, processor, response_files};
 
 /// The names of the links to this program, and the driver that each stands in for.
 pub const STAND_INS: [(&str, &str); 2] =
     [("regatta-compare-cc", "clang"), ("regatta-compare-c++", "clang++")];
+
+/// Set for a link whose time is part of a compile's.
+pub const IS_TIMED: &str = "REGATTA_LINK_IS_TIMED";
 
 struct StandIn {
     journal: Journal,
@@ -35,20 +42,27 @@ struct StandIn {
     temporary: PathBuf,
 }
 
-/// `None` unless this process was started through one of the [`STAND_INS`].
+/// `None` unless this process was started through one of the [`STAND_INS`], or as a journal's rustc.
 pub fn stand_in() -> Option<Result<ExitCode>> {
     let mut arguments = env::args_os();
     let program = PathBuf::from(arguments.next()?);
+    let arguments = &Vec::from_iter(arguments);
+    let in_journal = |run: &dyn Fn(Journal, Orders) -> Result<ExitCode>| {
+        // A build may put the directory on `PATH`, and use the name alone.
+        let program = which::which(&program).unwrap_or(program.clone());
+        let journal = Journal(path::absolute(program.parent().unwrap_or(&program))?);
+        let orders = Orders::read(&journal.0)?;
+        run(journal, orders)
+    };
+    if program.ends_with(RUSTC) && program.with_file_name(Orders::FILE).exists() {
+        return Some(in_journal(&|journal, orders| rust::run(&journal, &orders, arguments)));
+    }
     let (_, driver) = STAND_INS.iter().find(|(name, _)| program.ends_with(name))?;
-    Some(run(&program, driver, &Vec::from_iter(arguments)))
+    Some(in_journal(&|journal, orders| run(journal, orders, driver, arguments)))
 }
 
-fn run(program: &Path, driver: &str, arguments: &[OsString]) -> Result<ExitCode> {
-    // A build may put the directory on `PATH`, and use the name alone.
-    let program = which::which(program).unwrap_or(program.to_owned());
-    let journal = Journal(path::absolute(program.parent().unwrap_or(&program))?);
-    let orders = Orders::read(&journal.0)?;
-    let (llvm, plugin) = (Llvm { major: orders.llvm }, &Options::plugin());
+fn run(journal: Journal, orders: Orders, driver: &str, arguments: &[OsString]) -> Result<ExitCode> {
+    let (llvm, plugin) = (Llvm::release(orders.llvm, COMPILERS), &Options::plugin());
     let arguments = &response_files::rereadable(arguments)?;
     let mut plan = Plan::of(llvm, plugin, driver, arguments)?;
     for obstacle in &plan.obstacles {
@@ -163,7 +177,7 @@ impl StandIn {
             job.0.extend((!job.has("-r")).then(|| "--strip-debug".into()));
         }
         let (status, time) = processor::timed(|| job.run(&self.temporary));
-        let status = status?;
+        let (status, time) = (status?, env::var_os(IS_TIMED).map_or(time, |_| Duration::ZERO));
         let output = job.value("-o").map(PathBuf::from).filter(|output| output.is_file());
         let Some(output) = output.filter(|_| status.success()) else { return Ok(status) };
         let (entry, mut stale_inputs) = (self.journal.new_entry()?, Vec::new());

@@ -13,8 +13,8 @@ mod target;
 mod tests;
 mod version;
 
-use super::Result;
 use super::syntax::{Function, Module};
+use super::{Error, Result};
 use crate::frontend::target::Architecture;
 
 pub use losses::USE_PLUGIN;
@@ -35,4 +35,27 @@ pub fn check_round_trip(
     version::check(module, function)?;
     stage::check_ready(function)?;
     losses::check(architecture, function)
+}
+
+/// The release and the architecture of a module that an LLVM after 19 has printed.
+pub fn origin_of_newer(text: &str) -> Option<(u32, Architecture)> {
+    let module = Module::split(text).ok()?;
+    let function = module.parse(*module.documents.first()?).ok()?;
+    Some((version::newer_release(&function)?, check_module(&module).ok()?))
+}
+
+/// Checks that the llc of `major`, a release after 19, can resume from this text. They lose what 19 does.
+pub fn check_newer(text: &str, major: u32) -> Result<()> {
+    let module = Module::split(text)?;
+    let architecture = check_module(&module)?;
+    module.documents.iter().try_for_each(|&document| {
+        let function = module.parse(document)?;
+        if version::newer_release(&function).is_none() && module.ir.is_from_llc() {
+            let cause = format!("this MIR comes from an LLVM older than {major}");
+            let remedy = format!("give `--llvm {LLVM_MAJOR}`, or make it with llc {major}");
+            return Err(Error::malformed(function.line(), cause).with_remedy(remedy));
+        }
+        let checked = stage::check_ready(&function).and(losses::check(architecture, &function));
+        checked.map_err(|error| error.in_function(&function.name))
+    })
 }

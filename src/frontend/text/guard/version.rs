@@ -19,6 +19,17 @@ const FIELDS: &[&str] = &[
 /// LLVM 20 and later print these even under `-simplify-mir`.
 const NEWER_FIELDS: &[&str] = &["noPhis", "isSSA", "noVRegs", "hasFakeUses"];
 
+/// The release after 19 that printed `function`, if one did. Under `-simplify-mir` they look alike.
+pub fn newer_release(function: &Function) -> Option<u32> {
+    let has = |key| function.header.get(key).is_some();
+    let lists_save_points = function.frame_field("savePoint").is_none_or(|node| node.text != "''");
+    NEWER_FIELDS.iter().any(|key| has(key)).then(|| match has("hasEHCatchret") {
+        true => 20,
+        false if lists_save_points => 22,
+        false => 21,
+    })
+}
+
 pub fn check(module: &Module, function: &Function) -> Result<()> {
     let from = |age: &str, line| {
         Error::malformed(line, format!("this MIR comes from an LLVM {age} than {LLVM_MAJOR}"))

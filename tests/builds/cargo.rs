@@ -167,6 +167,9 @@ fn a_build_scripts_c_is_allocated_on_request() {
 #[test]
 fn compare_takes_a_cargo_project() {
     let sandbox = workspace();
+    // Both builds would land here, in the user's own tree.
+    fs::create_dir(sandbox.path(".cargo")).unwrap();
+    sandbox.write(".cargo/config.toml", format!("build.target-dir = {:?}", sandbox.path("target")));
     let mut compare = command(&sandbox, "regatta compare --strict --run --time --pairs 6 --json -");
     let bench = "readelf -p .comment target/release/program | grep -c allocator= >> \"$LOG\"; \
                  target/release/program";

@@ -250,8 +250,7 @@ fn compiles(journal: &Journal, copy: &Path) -> Result<Vec<(Compile, PathBuf)>> {
 fn shell(script: &OsStr, directory: &Path) -> Command {
     let mut shell = Command::new("/bin/sh");
     shell.arg("-c").arg(script).current_dir(directory).env("PWD", directory);
-    // The copies would share it.
-    shell.env_remove("CARGO_TARGET_DIR");
+    shell.envs(rust::own_directories(directory));
     shell
 }
 

@@ -2,11 +2,13 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
+use cargo_config2::Config;
 
+use super::copy::without_parents;
 use super::journal::{self, Compile, Journal, Orders, Record};
 use super::stand_in::{IS_TIMED, STAND_INS};
 use crate::driver::Options;
@@ -16,6 +18,17 @@ use crate::toolchain::processor;
 use crate::toolchain::rustc::invocation::Invocation;
 use crate::toolchain::rustc::preload::Preload;
 use crate::toolchain::rustc::{Rustc, stand_in};
+
+/// The variables that bring cargo's directories into `copy`, where they are set to lie outside it.
+/// The copies would share those, and one would be served another's code.
+pub fn own_directories(copy: &Path) -> impl Iterator<Item = (&str, PathBuf)> {
+    let build = Config::load_with_cwd(copy).map(|config| config.build).unwrap_or_default();
+    let is_shared = move |directory: &PathBuf| !without_parents(directory).starts_with(copy);
+    [("CARGO_TARGET_DIR", build.target_dir), ("CARGO_BUILD_BUILD_DIR", build.build_dir)]
+        .into_iter()
+        .filter(move |(_, directory)| directory.as_ref().is_some_and(is_shared))
+        .map(|(variable, _)| (variable, copy.join("target")))
+}
 
 pub fn run(journal: &Journal, orders: &Orders, arguments: &[OsString]) -> Result<ExitCode> {
     let rustc = Rustc::find(orders.rustc.as_deref().map(Path::new), None)?;

@@ -63,6 +63,20 @@ pub fn allocate(
     Ok(Output { text: splice.finish(), architecture, functions })
 }
 
+/// Guards and repairs the module `text` of `major`, a release after 19, which only the plugin allocates.
+pub fn prepare_newer(text: &str, major: u32) -> Result<String> {
+    let module = Module::split(text)?;
+    let repairs = Repairs::new(&module, guard::check_newer(&module, major)?);
+    let mut splice = Splice::new(text);
+    for document in &module.documents {
+        if let Cow::Owned(repaired) = repairs.function(document.text.into()) {
+            splice.replace(document.text, repaired);
+        }
+    }
+    repairs.add_metadata(&module, None, &mut splice);
+    Ok(splice.finish())
+}
+
 /// If `text`, of the file `name`, is of a newer release, gives `error` the command that takes it.
 pub fn point_to_plugin(error: Error, text: &str, name: &str) -> Error {
     let Some((major, architecture)) = guard::origin_of_newer(text) else { return error };

@@ -9,7 +9,7 @@ use super::module::Obstacle;
 use super::text::{self, Output, Selection};
 use super::{Driver, FunctionReport};
 use crate::frontend::text::Error;
-use crate::frontend::text::guard::{self, LLVM_MAJOR};
+use crate::frontend::text::guard::LLVM_MAJOR;
 use crate::frontend::text::syntax::decode;
 use crate::toolchain::ToolFailure;
 use crate::toolchain::llc::{GREEDY, Llc, Resume};
@@ -72,9 +72,8 @@ impl TextRun<'_> {
         }
         self.check_late_flags()?;
         let mir = decode(self.llc.stop_before_greedy()?).map_err(|e| e.in_file(&source.name))?;
-        guard::check_newer(&mir, llvm.major)
-            .map_err(|error| error.with_source(&mir).in_file(&source.name))?;
-        Ok(mir)
+        Ok(text::prepare_newer(&mir, llvm.major)
+            .map_err(|error| error.with_source(&mir).in_file(&source.name))?)
     }
 
     fn resume(&self, module: &Output, others: &str, output: &Path) -> Result<()> {

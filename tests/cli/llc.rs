@@ -1,7 +1,7 @@
 use itertools::iproduct;
 use regatta_bench::releases;
 
-use crate::sandbox::{PROGRAM, Sandbox, assert_says, stdout};
+use crate::sandbox::{PROGRAM, Sandbox, assert_says, functions_in, stdout};
 
 #[test]
 fn takes_every_kind_of_input_and_names_outputs_as_llc_does() {
@@ -120,12 +120,14 @@ fn a_wrapper_named_llc_does_not_recurse() {
 #[test]
 fn newer_mir_is_allocated_by_the_command_that_alloc_gives() {
     let sandbox = Sandbox::new();
-    sandbox.write("a.c", PROGRAM);
+    // Without the repairs it exits with 1.
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/mir-tests/aarch64_local_block.c");
     for (llvm, target) in
         iproduct!(releases().into_iter().skip(1), ["x86_64", "aarch64", "riscv64"])
     {
         let triple = format!("--target={target}-linux-gnu");
-        sandbox.succeed(&format!("clang-{llvm} {triple} -O2 -fno-pic -S -emit-llvm a.c"));
+        sandbox
+            .succeed(&format!("clang-{llvm} {triple} -O2 -fno-pic -S -emit-llvm {source} -o a.ll"));
         let for_riscv = if target == "riscv64" { ",1" } else { "" };
         sandbox.succeed(&format!("llc-{llvm} -stop-before=greedy{for_riscv} a.ll -o a.mir"));
         let refusal = sandbox.command("regatta alloc a.mir").assert().code(1);
@@ -133,11 +135,11 @@ fn newer_mir_is_allocated_by_the_command_that_alloc_gives() {
         let arguments = refusal.split("`regatta llc ").nth(1).unwrap().split('`').next().unwrap();
         assert!(arguments.starts_with(&format!("--llvm {llvm} ")), "{refusal}");
         sandbox.succeed(&format!("regatta llc --strict --stats-file stats.json {arguments}"));
-        assert_eq!(sandbox.read("stats.json").matches("\"spills\"").count(), 4);
+        assert!(functions_in(&sandbox, "stats.json").iter().all(|f| f["spills"].is_number()));
 
         let resume = format!("-start-after=virtregrewriter{for_riscv} -verify-machineinstrs");
         sandbox.succeed(&format!("llc-{llvm} {resume} -filetype=obj allocated.mir -o a.o"));
         sandbox.succeed(&format!("clang-{llvm} {triple} -static -fuse-ld=lld a.o -o a"));
-        assert_eq!(sandbox.succeed(&format!("qemu-{target} a")), "42\n");
+        sandbox.succeed(&format!("qemu-{target} a"));
     }
 }

@@ -44,11 +44,10 @@ pub fn origin_of_newer(text: &str) -> Option<(u32, Architecture)> {
     Some((version::newer_release(&function)?, check_module(&module).ok()?))
 }
 
-/// Checks that the llc of `major`, a release after 19, can resume from this text. They lose what 19 does.
-pub fn check_newer(text: &str, major: u32) -> Result<()> {
-    let module = Module::split(text)?;
-    let architecture = check_module(&module)?;
-    module.documents.iter().try_for_each(|&document| {
+/// Checks that the llc of `major`, a release after 19, can resume from this module. They lose what 19 does.
+pub fn check_newer(module: &Module, major: u32) -> Result<Architecture> {
+    let architecture = check_module(module)?;
+    for &document in &module.documents {
         let function = module.parse(document)?;
         if version::newer_release(&function).is_none() && module.ir.is_from_llc() {
             let cause = format!("this MIR comes from an LLVM older than {major}");
@@ -56,6 +55,7 @@ pub fn check_newer(text: &str, major: u32) -> Result<()> {
             return Err(Error::malformed(function.line(), cause).with_remedy(remedy));
         }
         let checked = stage::check_ready(&function).and(losses::check(architecture, &function));
-        checked.map_err(|error| error.in_function(&function.name))
-    })
+        checked.map_err(|error| error.in_function(&function.name))?;
+    }
+    Ok(architecture)
 }

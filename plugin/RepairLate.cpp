@@ -6,6 +6,7 @@
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/Passes.h"
 #include "llvm/Target/TargetMachine.h"
+#include <map>
 
 namespace regatta {
 namespace {
@@ -86,6 +87,26 @@ void exposeBundledClobbers(MachineFunction &MF) {
           getBundleStart(MI.getIterator())->addOperand(MF, MO);
 }
 
+/// ARM and MIPS take an XRay sled for empty when they work out what each branch or load can reach.
+void measureSleds(MachineFunction &MF) {
+  const Triple &Target = MF.getTarget().getTargetTriple();
+  if (!Target.isARM() && !Target.isMIPS32())
+    return;
+  // A sled has no fixed operands, so its description can be copied out of the target's table.
+  thread_local std::map<const MCInstrDesc *, MCInstrDesc> Measured;
+  for (MachineBasicBlock &Block : MF) {
+    for (MachineInstr &MI : Block) {
+      if (MI.getOpcode() != TargetOpcode::PATCHABLE_FUNCTION_ENTER &&
+          MI.getOpcode() != TargetOpcode::PATCHABLE_FUNCTION_EXIT &&
+          MI.getOpcode() != TargetOpcode::PATCHABLE_TAIL_CALL)
+        continue;
+      MCInstrDesc &Sled = Measured.try_emplace(&MI.getDesc(), MI.getDesc()).first->second;
+      Sled.Size = Target.isARM() ? 28 : 52;
+      MI.setDesc(Sled);
+    }
+  }
+}
+
 } // namespace
 
 void scheduleLateRepairs(TargetPassConfig &Config, const FunctionSet &Ours) {
@@ -97,6 +118,7 @@ void scheduleLateRepairs(TargetPassConfig &Config, const FunctionSet &Ours) {
   };
   After(&PrologEpilogCodeInserterID, "Regatta: repair saves", repairSaves);
   After(&FEntryInserterID, "Regatta: expose clobbers", exposeBundledClobbers);
+  After(&XRayInstrumentationID, "Regatta: measure sleds", measureSleds);
   scheduleDataFlowGuard(Config, Ours);
 }
 

@@ -61,7 +61,13 @@ fn allocate_mir(
     options.strict = true;
     let mut driver = Driver::new(options).with_allocator(allocator);
     driver.description = description.map(Arc::new);
-    match driver::text::allocate(text, &driver, &|_| true, None) {
+    match driver::text::allocate(
+        text,
+        crate::frontend::text::guard::LLVM_MAJOR,
+        &driver,
+        &|_| true,
+        None,
+    ) {
         Ok(output) => {
             Module::split(&output.text).expect("what is written can be read");
             !output.functions.is_empty()

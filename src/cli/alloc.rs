@@ -62,7 +62,8 @@ impl Alloc {
                 error.in_file(&streams::input_name(path)).with_source(incumbent_text)
             })?);
         }
-        let module = text::allocate(&text, &session.driver, &|_| true, incumbents.as_ref());
+        let module =
+            text::allocate(&text, LLVM_MAJOR, &session.driver, &|_| true, incumbents.as_ref());
         let module =
             module.map_err(|error| located(text::point_to_plugin(error, &text, &name)).into());
         let module = session.save_records(module)?;

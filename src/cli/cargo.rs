@@ -43,7 +43,7 @@ impl Cargo {
         let options = options.with_absolute_paths()?;
         let toolchain =
             self.arguments.first().filter(|word| word.as_encoded_bytes().starts_with(b"+"));
-        let rustc = Rustc::find(Rustc::configured()?.as_deref(), toolchain.map(|name| &**name))?;
+        let rustc = Rustc::find(toolchain.map(|name| &**name))?;
         let clang = self.cc.then(|| Llvm::standing_in_for(llvm, "clang"));
         let for_c = clang.map(|clang| cc::identity(clang, &[])).transpose()?.unwrap_or_default();
         let directory = StandIn::new(&rustc, options.plugin_flags(&[]), options.strict, &for_c)?

@@ -41,7 +41,7 @@ impl Doctor {
             report.add("regatta cc", Finding::Missing(default.remedy("clang")))?;
         }
 
-        let rustc = Rustc::configured().and_then(|named| Rustc::find(named.as_deref(), None));
+        let rustc = Rustc::find(None);
         heading(&rustc.as_ref().map_or("No rustc".to_owned(), |rustc| {
             format!("rustc {}, with LLVM {}", rustc.version, rustc.llvm_version)
         }))?;

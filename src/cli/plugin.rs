@@ -32,7 +32,7 @@ impl Plugin {
     pub fn run(self) -> Result<()> {
         let source = Options::plugin();
         let (mut library, host) = if self.rustc {
-            let rustc = Rustc::find(Rustc::configured()?.as_deref(), None)?;
+            let rustc = Rustc::find(None)?;
             (rustc.plugin(&source)?, rustc.program)
         } else {
             let llvm = Llvm::chosen(self.llvm, COMPILERS);

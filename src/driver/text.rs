@@ -27,9 +27,10 @@ pub struct Output {
 }
 
 /// Allocates the selected functions of the module `text`. Of several errors, the first in the file
-/// is returned, however the threads ran.
+/// is returned, however the threads ran. If `release` is after 19, none may be selected.
 pub fn allocate(
     text: &str,
+    release: u32,
     driver: &Driver,
     selection: Selection,
     incumbents: Option<&Incumbents>,
@@ -38,8 +39,16 @@ pub fn allocate(
     let architecture = guard::check_module(&module)?;
     let targets = Targets::new(architecture, driver.description.as_deref());
     let repairs = Repairs::new(&module, architecture);
-    let pipeline =
-        Pipeline { module: &module, architecture, repairs, targets, driver, selection, incumbents };
+    let pipeline = Pipeline {
+        module: &module,
+        release,
+        architecture,
+        repairs,
+        targets,
+        driver,
+        selection,
+        incumbents,
+    };
 
     // Start the largest functions first, so that no thread is left with one at the end.
     let mut queue = module.documents.clone();
@@ -63,20 +72,6 @@ pub fn allocate(
     Ok(Output { text: splice.finish(), architecture, functions })
 }
 
-/// Guards and repairs the module `text` of `major`, a release after 19, which only the plugin allocates.
-pub fn prepare_newer(text: &str, major: u32) -> Result<String> {
-    let module = Module::split(text)?;
-    let repairs = Repairs::new(&module, guard::check_newer(&module, major)?);
-    let mut splice = Splice::new(text);
-    for document in &module.documents {
-        if let Cow::Owned(repaired) = repairs.function(document.text.into()) {
-            splice.replace(document.text, repaired);
-        }
-    }
-    repairs.add_metadata(&module, None, &mut splice);
-    Ok(splice.finish())
-}
-
 /// If `text`, of the file `name`, is of a newer release, gives `error` the command that takes it.
 pub fn point_to_plugin(error: Error, text: &str, name: &str) -> Error {
     let Some((major, architecture)) = guard::origin_of_newer(text) else { return error };
@@ -89,6 +84,7 @@ pub fn point_to_plugin(error: Error, text: &str, name: &str) -> Error {
 
 struct Pipeline<'p, 'a> {
     module: &'p Module<'a>,
+    release: u32,
     architecture: Architecture,
     repairs: Repairs<'a>,
     targets: Targets<'p>,
@@ -101,7 +97,8 @@ impl<'a> Pipeline<'_, 'a> {
     fn run(&self, document: Document<'a>) -> Result<(Cow<'a, str>, FunctionReport)> {
         let function = self.module.parse(document)?;
         let named = |error: Error| error.in_function(&function.name);
-        guard::check_round_trip(self.module, self.architecture, &function).map_err(named)?;
+        guard::check_round_trip(self.module, self.architecture, &function, self.release)
+            .map_err(named)?;
         let attempt = (self.selection)(&function.name).then(|| {
             guard::check_unallocated(&function)?;
             self.allocate(&function, self.incumbents, Progress::default())

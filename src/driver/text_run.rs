@@ -45,9 +45,25 @@ impl TextRun<'_> {
         Err(Obstacle::to(self.llc, format!("llc cannot resume from this module's MIR\n{failure}")))
     }
 
-    /// Every function is guarded and repaired, whether it is selected or not.
-    pub fn allocate(&self, selection: Selection) -> Result<Output> {
+    /// MIR that the user has given, as the plugin's llc may resume from it.
+    pub fn guarded_input(&self) -> Result<String> {
         self.check_flags()?;
+        Ok(self.rewrite(&|_| false)?.text)
+    }
+
+    pub fn allocate(&self, selection: Selection) -> Result<Output> {
+        let release = self.llc.llvm.major;
+        if release != LLVM_MAJOR {
+            let cause = format!("only the MIR of LLVM {LLVM_MAJOR} is supported, not {release}");
+            return Err(Obstacle::to(self.llc, cause));
+        }
+        self.check_flags()?;
+        self.rewrite(selection)
+    }
+
+    /// Every function is guarded and repaired, whether it is selected or not.
+    fn rewrite(&self, selection: Selection) -> Result<Output> {
+        let release = self.llc.llvm.major;
         let located = |error: Error| {
             let suffix = if self.llc.is_stopped_at_greedy() { "" } else { " (as MIR)" };
             error.in_file(&format!("{}{suffix}", self.llc.source.name))
@@ -59,21 +75,12 @@ impl TextRun<'_> {
                 self.mir.get_or_init(|| mir)
             }
         };
-        let explained = |error: Error| text::point_to_plugin(error, mir, &self.llc.source.name);
-        Ok(text::allocate(mir, self.driver, selection, None)
+        let explained = |error: Error| match release {
+            LLVM_MAJOR => text::point_to_plugin(error, mir, &self.llc.source.name),
+            _ => error,
+        };
+        Ok(text::allocate(mir, release, self.driver, selection, None)
             .map_err(|error| located(explained(error).with_source(mir)))?)
-    }
-
-    /// MIR that the user has given, as the plugin's llc may resume from it.
-    pub fn guarded_input(&self) -> Result<String> {
-        let Llc { llvm, source, .. } = self.llc;
-        if llvm.major == LLVM_MAJOR {
-            return Ok(self.allocate(&|_| false)?.text);
-        }
-        self.check_late_flags()?;
-        let mir = decode(self.llc.stop_before_greedy()?).map_err(|e| e.in_file(&source.name))?;
-        Ok(text::prepare_newer(&mir, llvm.major)
-            .map_err(|error| error.with_source(&mir).in_file(&source.name))?)
     }
 
     fn resume(&self, module: &Output, others: &str, output: &Path) -> Result<()> {
@@ -84,14 +91,10 @@ impl TextRun<'_> {
         self.llc.emit(&mut self.llc.resume(&module.text, start)?, output)
     }
 
-    /// Whether the flags and the release allow text.
+    /// Whether the flags allow text.
     fn check_flags(&self) -> Result<()> {
-        let Llc { llvm, flags, .. } = self.llc;
-        let release = (llvm.major != LLVM_MAJOR)
-            .then(|| format!("only the MIR of LLVM {LLVM_MAJOR} is supported, not {}", llvm.major));
-        if let Some(obstacle) =
-            [&release, &flags.obstacle, &flags.text_obstacle].into_iter().flatten().next()
-        {
+        let flags = &self.llc.flags;
+        if let Some(obstacle) = flags.obstacle.as_ref().or(flags.text_obstacle.as_ref()) {
             return Err(Obstacle::to(self.llc, obstacle));
         }
         self.check_late_flags()

@@ -115,19 +115,24 @@ impl Benchmark {
             .filter(|entry| entry.file_type().is_file());
         let is_object =
             |path: &PathBuf| path.extension().is_some_and(|kind| kind == "o" || kind == "a");
-        let files = files
+        // Hard links share a watch, which looking into one of them would set off.
+        let files: Vec<PathBuf> = files
             .map(|entry| entry.into_path())
-            .filter(|path| !is_object(path) && is_compiled(path));
+            .filter(|path| !is_object(path) && is_compiled(path))
+            .collect();
         let watcher = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC)?;
-        let watch = |path: PathBuf| {
-            Ok((inotify::add_watch(&watcher, &path, WatchFlags::OPEN | WatchFlags::ONESHOT)?, path))
-        };
-        let mut watched: BTreeMap<i32, PathBuf> = files.map(watch).collect::<Result<_>>()?;
+        let mut watched: BTreeMap<i32, Vec<PathBuf>> = BTreeMap::new();
+        for path in files {
+            let watch = inotify::add_watch(&watcher, &path, WatchFlags::OPEN | WatchFlags::ONESHOT);
+            watched.entry(watch?).or_default().push(path);
+        }
         let behaviour = invocation.run_command(self.command(invocation), invocation.time_limit)?;
         let mut buffer = [MaybeUninit::uninit(); 4096];
         let (mut events, mut opened) = (inotify::Reader::new(&watcher, &mut buffer), Vec::new());
         while let Ok(event) = events.next() {
-            opened.extend(watched.remove(&event.wd()).filter(|path| path.exists()));
+            opened.extend(
+                watched.remove(&event.wd()).into_iter().flatten().filter(|path| path.exists()),
+            );
         }
         opened.sort();
         Ok((behaviour, opened))

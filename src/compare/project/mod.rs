@@ -132,7 +132,8 @@ impl Lab<'_> {
         Options::plugin().library(self.llvm)?;
         Ok(Orders {
             llvm: self.llvm.major,
-            rustc: Rustc::configured()?.map(OsString::from),
+            // Only a project in Rust has to mind a broken configuration, and cargo will tell it.
+            rustc: Rustc::configured().ok().flatten().map(OsString::from),
             project: copy.into(),
             flags,
             is_regatta,

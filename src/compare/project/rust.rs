@@ -31,7 +31,7 @@ pub fn own_directories(copy: &Path) -> impl Iterator<Item = (&str, PathBuf)> {
 }
 
 pub fn run(journal: &Journal, orders: &Orders, arguments: &[OsString]) -> Result<ExitCode> {
-    let rustc = Rustc::find(orders.rustc.as_deref().map(Path::new), None)?;
+    let rustc = Rustc::named(orders.rustc.as_deref().map(Path::new), None)?;
     let invocation = Invocation::new(arguments);
     // One identity for every copy, so that their symbols have the same names.
     if invocation.asks_identity() {
@@ -44,7 +44,9 @@ pub fn run(journal: &Journal, orders: &Orders, arguments: &[OsString]) -> Result
     if !orders.is_regatta {
         command.args(orders.flags.iter().map(|flag| joined("-Cllvm-args=", flag)));
     } else if stand_in::takes_plugin(&invocation, orders.is_strict)? {
-        Preload::prepare(&journal.0, &rustc.plugin(&Options::plugin())?, &orders.flags)?;
+        if !Preload::is_prepared(&journal.0) {
+            Preload::prepare(&journal.0, &rustc.plugin(&Options::plugin())?, &orders.flags)?;
+        }
         let opened = preload.insert(Preload::open(&journal.0, &orders.flags)?);
         command = opened.command(&rustc.program)?;
     }

@@ -47,18 +47,20 @@ pub fn stand_in() -> Option<Result<ExitCode>> {
     let mut arguments = env::args_os();
     let program = PathBuf::from(arguments.next()?);
     let arguments = &Vec::from_iter(arguments);
-    let in_journal = |run: &dyn Fn(Journal, Orders) -> Result<ExitCode>| {
-        // A build may put the directory on `PATH`, and use the name alone.
-        let program = which::which(&program).unwrap_or(program.clone());
-        let journal = Journal(path::absolute(program.parent().unwrap_or(&program))?);
-        let orders = Orders::read(&journal.0)?;
-        run(journal, orders)
-    };
     if program.ends_with(RUSTC) && program.with_file_name(Orders::FILE).exists() {
-        return Some(in_journal(&|journal, orders| rust::run(&journal, &orders, arguments)));
+        let found = journal_of(&program);
+        return Some(found.and_then(|(journal, orders)| rust::run(&journal, &orders, arguments)));
     }
     let (_, driver) = STAND_INS.iter().find(|(name, _)| program.ends_with(name))?;
-    Some(in_journal(&|journal, orders| run(journal, orders, driver, arguments)))
+    Some(journal_of(&program).and_then(|(journal, orders)| run(journal, orders, driver, arguments)))
+}
+
+fn journal_of(stand_in: &Path) -> Result<(Journal, Orders)> {
+    // A build may put the directory on `PATH`, and use the name alone.
+    let program = which::which(stand_in).unwrap_or(stand_in.to_owned());
+    let journal = Journal(path::absolute(program.parent().unwrap_or(&program))?);
+    let orders = Orders::read(&journal.0)?;
+    Ok((journal, orders))
 }
 
 fn run(journal: Journal, orders: Orders, driver: &str, arguments: &[OsString]) -> Result<ExitCode> {

@@ -112,7 +112,7 @@ impl Comparison {
             ));
         }
         if self.functions.is_empty() {
-            notes.push("No function's code was seen. With -flto, only the linker makes it.".into());
+            notes.push("No function's code was seen. Neither -flto nor rustc shows it.".into());
         } else if rests_on(Basis::Time) && self.builds[0].total.executed.is_none() {
             notes.push(
                 "Functions are ranked by an estimate; --run counts what they execute.".into(),

@@ -47,7 +47,7 @@ impl<'a> Incumbents<'a> {
     fn check(&self, document: Document<'a>, architecture: Architecture) -> Result<()> {
         let function = self.module.parse(document)?;
         let virtual_register = function.registers.iter().find(|register| register.is_used);
-        guard::check_round_trip(&self.module, architecture, &function)
+        guard::check_round_trip(&self.module, architecture, &function, guard::LLVM_MAJOR)
             .and(virtual_register.map_or(Ok(()), |register| {
                 Err(Error::malformed(register.line, "it is not allocated").with_remedy(REMEDY))
             }))

@@ -32,8 +32,12 @@ impl Rustc {
         Ok(cargo_config2::Config::load().context("cannot read cargo's configuration")?.build.rustc)
     }
 
-    /// `toolchain` is as for rustup: `+nightly`.
-    pub fn find(configured: Option<&Path>, toolchain: Option<&OsStr>) -> Result<Self> {
+    /// The one that cargo would run. `toolchain` is as for rustup: `+nightly`.
+    pub fn find(toolchain: Option<&OsStr>) -> Result<Self> {
+        Self::named(Self::configured()?.as_deref(), toolchain)
+    }
+
+    pub fn named(configured: Option<&Path>, toolchain: Option<&OsStr>) -> Result<Self> {
         let name = configured.unwrap_or("rustc".as_ref());
         let found = which::which(name).ok().with_context(|| {
             format!("cannot find `{}`\n  help: install Rust with rustup", name.display())

@@ -45,6 +45,10 @@ impl Preload {
         files::link(&library.with_file_name(PROGRAM), &directory.join(PROGRAM))
     }
 
+    pub fn is_prepared(directory: &Path) -> bool {
+        directory.join(PROGRAM).exists()
+    }
+
     pub fn open(directory: &Path, flags: &[OsString]) -> Result<Self> {
         let open = || -> Result<OwnedFd> {
             let descriptor = fcntl_dupfd_cloexec(File::open(directory)?, DESCRIPTOR)?;

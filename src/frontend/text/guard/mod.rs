@@ -13,8 +13,8 @@ mod target;
 mod tests;
 mod version;
 
+use super::Result;
 use super::syntax::{Function, Module};
-use super::{Error, Result};
 use crate::frontend::target::Architecture;
 
 pub use losses::USE_PLUGIN;
@@ -26,13 +26,15 @@ pub fn check_module(module: &Module) -> Result<Architecture> {
     target::check(&module.ir)
 }
 
-/// Checks that llc can resume from this function's text, whichever allocator takes it.
+/// Checks that the llc of `release` can resume from this function's text, whichever allocator takes
+/// it. Newer releases lose what 19 does.
 pub fn check_round_trip(
     module: &Module,
     architecture: Architecture,
     function: &Function,
+    release: u32,
 ) -> Result<()> {
-    version::check(module, function)?;
+    version::check(module, function, release)?;
     stage::check_ready(function)?;
     losses::check(architecture, function)
 }
@@ -42,20 +44,4 @@ pub fn origin_of_newer(text: &str) -> Option<(u32, Architecture)> {
     let module = Module::split(text).ok()?;
     let function = module.parse(*module.documents.first()?).ok()?;
     Some((version::newer_release(&function)?, check_module(&module).ok()?))
-}
-
-/// Checks that the llc of `major`, a release after 19, can resume from this module. They lose what 19 does.
-pub fn check_newer(module: &Module, major: u32) -> Result<Architecture> {
-    let architecture = check_module(module)?;
-    for &document in &module.documents {
-        let function = module.parse(document)?;
-        if version::newer_release(&function).is_none() && module.ir.is_from_llc() {
-            let cause = format!("this MIR comes from an LLVM older than {major}");
-            let remedy = format!("give `--llvm {LLVM_MAJOR}`, or make it with llc {major}");
-            return Err(Error::malformed(function.line(), cause).with_remedy(remedy));
-        }
-        let checked = stage::check_ready(&function).and(losses::check(architecture, &function));
-        checked.map_err(|error| error.in_function(&function.name))?;
-    }
-    Ok(architecture)
 }

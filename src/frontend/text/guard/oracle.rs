@@ -13,7 +13,7 @@ use llvm_ir::{Constant, Instruction, Operand, Terminator};
 use regatta_bench::process::run_tool;
 use regatta_stress::{Level, TARGETS, ir};
 
-use super::{check_module, check_round_trip};
+use super::{LLVM_MAJOR, check_module, check_round_trip};
 use crate::frontend::text::syntax::{IrFunction, Module};
 
 const EXCEPTIONS: &str = "exception tables";
@@ -129,7 +129,10 @@ fn compare(ir: &str) -> Vec<&'static str> {
         let (function, name) = (ours.parse(document).unwrap(), &parsed.name);
         assert_eq!(function.ir.name, name.as_str());
         compare_signatures(&function.ir, parsed);
-        match (check_round_trip(&ours, architecture, &function), loss(parsed, is_aarch64)) {
+        match (
+            check_round_trip(&ours, architecture, &function, LLVM_MAJOR),
+            loss(parsed, is_aarch64),
+        ) {
             (Ok(()), None) => {}
             (Err(error), Some(loss)) if error.cause().contains(loss) => losses.push(loss),
             (verdict, loss) => panic!("`{name}`: the guard says {verdict:?}, but IR has {loss:?}"),

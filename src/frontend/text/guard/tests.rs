@@ -10,7 +10,7 @@ fn check(ir: &str, header: &str, instruction: &str) -> Result<()> {
     );
     let module = Module::split(&text)?;
     let function = module.parse(module.documents[0])?;
-    check_round_trip(&module, check_module(&module)?, &function)?;
+    check_round_trip(&module, check_module(&module)?, &function, LLVM_MAJOR)?;
     check_unallocated(&function)
 }
 

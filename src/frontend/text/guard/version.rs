@@ -30,7 +30,15 @@ pub fn newer_release(function: &Function) -> Option<u32> {
     })
 }
 
-pub fn check(module: &Module, function: &Function) -> Result<()> {
+pub fn check(module: &Module, function: &Function, release: u32) -> Result<()> {
+    if release != LLVM_MAJOR {
+        if newer_release(function).is_some() || !module.ir.is_from_llc() {
+            return Ok(());
+        }
+        let cause = format!("this MIR comes from an LLVM older than {release}");
+        let remedy = format!("give `--llvm {LLVM_MAJOR}`, or make it with llc {release}");
+        return Err(Error::malformed(function.line(), cause).with_remedy(remedy));
+    }
     let from = |age: &str, line| {
         Error::malformed(line, format!("this MIR comes from an LLVM {age} than {LLVM_MAJOR}"))
             .with_remedy(format!("make it with llc-{LLVM_MAJOR}"))

@@ -34,6 +34,8 @@ public:
     In.list([&] {
       unsigned Size = In.number();
       Slots.push_back(MF.getFrameInfo().CreateSpillStackObject(Size, Align(In.number())));
+      if (/*IsScalable=*/In.number())
+        MF.getFrameInfo().setStackID(Slots.back(), TargetStackID::ScalableVector);
     });
     // Copies, because the originals are about to be rewritten or deleted.
     In.list([&] { Remats.push_back(MF.CloneMachineInstr(In.itemOf(Parts.Instructions))); });
@@ -69,6 +71,11 @@ private:
     SmallVector<Register, 2> Saves;
     In.list([&] { Saves.push_back(In.number()); });
     Mark(MF.front(), MF.front().getFirstTerminator());
+    // A function that never returns saves them too, since that may move its other objects.
+    if (none_of(MF, [](const auto &Block) { return Block.isReturnBlock(); }))
+      for (Register Reg : Saves)
+        if (!MF.front().isLiveIn(Reg))
+          Mark(MF.front(), MF.front().begin()).addReg(Reg, RegState::ImplicitDefine | RegState::Dead);
     for (MachineBasicBlock &Block : MF) {
       if (!Block.isReturnBlock())
         continue;

@@ -142,6 +142,10 @@ private:
               isUnnoticedSetjmp(MI), MI.getFlag(MachineInstr::FrameSetup), MI.getCFIType() != 0,
               MI.mayStore(), isDetailed() && isMovable(MI)});
     Out.list(make_filter_range(MI.operands(), namesRegister), [&](auto &MO) { operand(MO); });
+    const auto *Immediate = find_if(MI.operands(), [](auto &MO) { return MO.isImm(); });
+    Out.number(Immediate != MI.operands_end());
+    if (Immediate != MI.operands_end())
+      Out.signedNumber(Immediate->getImm());
     Out.list(make_filter_range(MI.operands(), IsMask),
              [&](auto &MO) { Out.number(*maskIndex(MO.getRegMask())); });
     Out.number(MI.isSubregToReg() ? MI.getOperand(MI.getNumExplicitOperands() - 1).getImm() : 0);
@@ -174,7 +178,7 @@ private:
   bool isConstant(const MachineInstr &MI) {
     return MI.getNumOperands() != 0 && isVariable(MI.getOperand(0)) && MI.getOperand(0).isDef() &&
            none_of(MI.all_uses(), isVariable) && !MI.isImplicitDef() && !MI.getPreInstrSymbol() &&
-           !MI.getPostInstrSymbol() && (TII.isTriviallyReMaterializable(MI) || loadsArgument(MI)) &&
+           !MI.getPostInstrSymbol() && (TII.isTriviallyReMaterializable(MI) || loadsArgument(MI) || isThumbConstant(MI)) &&
            Probe.hasQuietForm(MI);
   }
 

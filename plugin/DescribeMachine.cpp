@@ -58,6 +58,10 @@ static void describeClass(Writer &Out, const MachineFunction &MF, const TargetRe
 void describeMachine(Writer &Out, const MachineFunction &MF) {
   const TargetRegisterInfo &TRI = *MF.getSubtarget().getRegisterInfo();
   Out.string(MF.getTarget().getTargetTriple().str());
+  const TargetSubtargetInfo &Subtarget = MF.getSubtarget();
+  auto IsOn = [&](const SubtargetFeatureKV &Feature) { return Subtarget.hasFeature(Feature.Value); };
+  Out.list(make_filter_range(Subtarget.getAllProcessorFeatures(), IsOn),
+           [&](const SubtargetFeatureKV &Feature) { Out.string(Feature.Key); });
   Out.list(seq(0u, TRI.getNumRegs()), [&](unsigned Reg) { describeRegister(Out, MF, Reg); });
   Out.list(seq(0u, TRI.getNumSubRegIndices()), [&](unsigned Index) {
     Out.string(Index ? TRI.getSubRegIndexName(Index) : "nosub");

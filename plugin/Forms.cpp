@@ -1,9 +1,11 @@
 #include "Forms.h"
 #include "Wire.h"
+#include "llvm/CodeGen/MachineConstantPool.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineInstrBuilder.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetFrameLowering.h"
+#include "llvm/IR/Constants.h"
 
 namespace regatta {
 
@@ -78,12 +80,36 @@ bool writesPhysicalRegister(const MachineInstr &MI) {
   return any_of(MI.all_defs(), [](const MachineOperand &MO) { return MO.getReg().isPhysical(); });
 }
 
+bool isThumbConstant(const MachineInstr &MI) {
+  const TargetSubtargetInfo &Subtarget = MI.getMF()->getSubtarget();
+  // Its quiet form reads a constant pool, which such code cannot have.
+  return Subtarget.getInstrInfo()->getName(MI.getOpcode()) == "tMOVi8" &&
+         MI.getOperand(2).isImm() && !Subtarget.checkFeatures("+execute-only");
+}
+
+/// Has `Move`'s number loaded from the constant pool.
+static void loadThumbConstant(Point At, const MachineInstr &Move) {
+  MachineFunction &MF = *At.Block.getParent();
+  Type *Word = Type::getInt32Ty(MF.getFunction().getContext());
+  unsigned Index = MF.getConstantPool()->getConstantPoolIndex(
+      ConstantInt::get(Word, Move.getOperand(2).getImm()), Align(4));
+  BuildMI(At.Block, At.Before, DebugLoc(), instructionNamed(At.instrInfo(), "tLDRpci"),
+          Move.getOperand(0).getReg())
+      .addConstantPoolIndex(Index)
+      .add(Move.getOperand(3))
+      .add(Move.getOperand(4))
+      .addMemOperand(MF.getMachineMemOperand(MachinePointerInfo::getConstantPool(MF),
+                                             MachineMemOperand::MOLoad, 4, Align(4)));
+}
+
 MachineInstr &recompute(Point At, const MachineInstr &MI, bool Quiet) {
   if (!writesPhysicalRegister(MI)) {
     emitAgain(At, MI);
   } else if (!Quiet) {
     // The target would look only a few instructions ahead, and play safe.
     At.Block.insert(At.Before, At.Block.getParent()->CloneMachineInstr(&MI));
+  } else if (At.instrInfo().getName(MI.getOpcode()) == "tMOVi8") {
+    loadThumbConstant(At, MI);
   } else {
     // The target spares the registers that it sees are read next.
     auto Decoy = BuildMI(At.Block, At.Before, DebugLoc(), At.instrInfo().get(TargetOpcode::KILL));

@@ -50,6 +50,9 @@ std::optional<unsigned> positionOfSlot(const MachineInstr &MI, int Slot);
 /// Inserts `MI` again. If `Quiet`, asks the target for a form that writes no physical register.
 MachineInstr &recompute(Point At, const MachineInstr &MI, bool Quiet);
 
+/// Whether it is Thumb-1's `movs` of a number, which LLVM never repeats because it sets the flags.
+bool isThumbConstant(const MachineInstr &MI);
+
 bool writesPhysicalRegister(const MachineInstr &MI);
 
 } // namespace regatta

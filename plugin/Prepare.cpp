@@ -5,7 +5,7 @@
 namespace regatta {
 namespace {
 
-enum class Preparation { CopyAround, Unfold, Narrow, Hoist, Destroy };
+enum class Preparation { CopyAround, Unfold, Narrow, Hoist, Destroy, Sink };
 
 void insertCopy(Point At, Register To, Register From) {
   BuildMI(At.Block, At.Before, DebugLoc(), At.instrInfo().get(TargetOpcode::COPY), To).addReg(From);
@@ -96,6 +96,10 @@ void prepare(Reader &In, const Inventory &Parts) {
     case Preparation::Destroy:
       return MI.addOperand(MachineOperand::CreateReg(In.number(), /*isDef=*/true, /*isImp=*/true,
                                                      /*isKill=*/false, /*isDead=*/true));
+    case Preparation::Sink: {
+      MachineInstr *Reader = In.itemOf(Parts.Instructions);
+      return Reader->getParent()->splice(Reader, &Block, MI);
+    }
     }
     Reader::malformed();
   });

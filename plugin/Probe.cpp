@@ -162,6 +162,8 @@ OperandSet Prober::commutingPair(const MachineInstr &MI) {
 bool Prober::hasQuietForm(const MachineInstr &MI) {
   if (!writesPhysicalRegister(MI))
     return true;
+  if (isThumbConstant(MI))
+    return true;
   MachineInstr &Copy = copy(MI);
   return !writesPhysicalRegister(recompute({Scratch->front(), Copy}, Copy, /*Quiet=*/true));
 }

@@ -90,7 +90,7 @@ void exposeBundledClobbers(MachineFunction &MF) {
 /// ARM and MIPS take an XRay sled for empty when they work out what each branch or load can reach.
 void measureSleds(MachineFunction &MF) {
   const Triple &Target = MF.getTarget().getTargetTriple();
-  if (!Target.isARM() && !Target.isMIPS32())
+  if (!Target.isARM() && !Target.isThumb() && !Target.isMIPS32())
     return;
   // A sled has no fixed operands, so its description can be copied out of the target's table.
   thread_local std::map<const MCInstrDesc *, MCInstrDesc> Measured;
@@ -101,7 +101,7 @@ void measureSleds(MachineFunction &MF) {
           MI.getOpcode() != TargetOpcode::PATCHABLE_TAIL_CALL)
         continue;
       MCInstrDesc &Sled = Measured.try_emplace(&MI.getDesc(), MI.getDesc()).first->second;
-      Sled.Size = Target.isARM() ? 28 : 52;
+      Sled.Size = Target.isMIPS32() ? 52 : 28;
       MI.setDesc(Sled);
     }
   }

@@ -40,6 +40,9 @@ public:
       number(*Value);
   }
 
+  /// The sign goes in the lowest bit.
+  void signedNumber(int64_t Value) { number(uint64_t(Value) << 1 ^ uint64_t(Value >> 63)); }
+
   void string(StringRef Text) {
     number(Text.size());
     Bytes.append(Text.begin(), Text.end());

@@ -15,3 +15,6 @@ mod toolchain;
 pub use cli::{main, main_with};
 pub use regalloc::allocators::external;
 pub use regalloc::loops::lora;
+/// For the project's own tests.
+#[doc(hidden)]
+pub use toolchain::{execute::Emulator, platform::Platform};

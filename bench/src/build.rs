@@ -3,6 +3,7 @@
 
 mod compare;
 mod measure;
+mod port;
 mod replay;
 mod rust;
 mod train;
@@ -25,6 +26,7 @@ use crate::toolchain::{FrontEnd, Toolchain};
 
 pub use compare::{Time, Weight};
 pub use measure::{Contender, Measurement};
+pub use port::{Port, Size};
 pub use replay::StaticCost;
 
 const GREEDY: &str = "greedy";

@@ -14,6 +14,7 @@ pub mod process;
 mod qemu;
 mod releases;
 mod sources;
+mod system;
 mod table;
 mod toolchain;
 mod usage;
@@ -21,8 +22,8 @@ mod usage;
 use std::process::ExitCode;
 
 pub use build::{
-    Baseline, Builder, Compiled, Contender, Measurement, Regatta, StaticCost, Time, Weight,
-    allocators,
+    Baseline, Builder, Compiled, Contender, Measurement, Port, Regatta, Size, StaticCost, Time,
+    Weight, allocators,
 };
 pub use cachegrind::Counts;
 pub use compilers::{Compilers, Job};
@@ -30,6 +31,7 @@ pub use level::Level;
 pub use manifest::{Program, Workload};
 pub use meter::{Meter, OutOfTime, Run};
 pub use releases::{newest_release, releases};
+pub use system::{SYSTEMS, System};
 pub use table::{CompileTime, CompileTimes, Results, static_table, time_table, weighted_table};
 pub use toolchain::{FrontEnd, Toolchain};
 pub use usage::Usage;

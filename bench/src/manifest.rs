@@ -118,6 +118,10 @@ impl Program {
         matches!(self.manifest.origin, Origin::Rust { .. })
     }
 
+    pub fn is_c(&self) -> bool {
+        !self.is_rust() && !self.manifest.libraries.iter().any(|library| library == "stdc++")
+    }
+
     pub fn has_level(&self, level: Level) -> bool {
         !self.is_rust() || level.rustc_flags().is_some()
     }

@@ -1,7 +1,7 @@
 //! The cycles of finished code as `llvm-mca` has them, weighted by LLVM's block frequencies.
 
-#[path = "../../src/compare/listing/frequencies.rs"]
-mod frequencies;
+#[path = "../../src/compare/listing/numbers.rs"]
+mod numbers;
 
 use std::fmt::Write;
 use std::fs;
@@ -49,7 +49,7 @@ pub fn weighted_cycles(
 ) -> Result<f64> {
     let text = fs::read_to_string(assembly)?;
     let frequencies: Vec<f64> =
-        text.lines().filter_map(frequencies::read).map(|runs| runs as f64).collect();
+        text.lines().filter_map(numbers::frequency).map(|runs| runs as f64).collect();
     let blocks = blocks(&text);
     ensure!(
         !blocks.is_empty() && blocks.len() == frequencies.len(),

@@ -200,12 +200,13 @@ impl Run<'_> {
             .chain(&spec.llc_flags)
             .map(|flag| flag.to_string_lossy().into_owned());
         let flags = [format!("-O{}", spec.optimisation)].into_iter().chain(flags).collect();
-        spec.last_llc_flags.extend(compare::llc_flags(&measures).map(Into::into));
         // Valgrind gives up on debug information that is newer than itself.
         spec.link_flags.push("-Wl,--strip-debug".into());
         let (name, triple) = spec.platform.map_or(("", "x86_64"), |each| (each.name, each.triple));
         let dialect = listing::dialect(triple)
             .with_context(|| format!("`compare` cannot read assembly for {name}"))?;
+        spec.last_llc_flags =
+            compare::llc_flags(&measures, dialect, &spec).into_iter().map(Into::into).collect();
         progress.set_message("compiling to IR");
         launch.train(llvm, &mut spec, workspace)?;
         let program = Program::prepare(llvm, driver, &spec, workspace)?;

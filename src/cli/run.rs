@@ -43,7 +43,7 @@ pub struct Build {
     /// .c, .cpp, .ll, .bc or .mir files, and any .s, .o or .a files to link with them
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// Build for i686, aarch64, riscv64, arm, mips or hexagon, and run under QEMU if need be
+    /// Build for another system, such as aarch64, cortex-m4, rv32imac or windows, and run it emulated
     #[arg(long = "target", value_name = "NAME", value_parser = Platform::named)]
     pub platform: Option<&'static Platform>,
     /// The optimisation level
@@ -144,7 +144,8 @@ impl Build {
         let each = |flag: &'static str, values: Vec<OsString>| {
             values.into_iter().flat_map(move |value| [flag.into(), value])
         };
-        let clang_flags = (self.platform.into_iter().flat_map(Platform::clang_flags))
+        let for_platform = self.platform.map(Platform::clang_flags).transpose()?;
+        let clang_flags = (for_platform.into_iter().flatten())
             .chain(each("-I", self.include_directories))
             .chain(each("-D", self.macros))
             .chain(self.debug.then(|| "-g".into()))
@@ -194,6 +195,9 @@ impl Launch {
     }
 
     pub fn invocation(&self, platform: Option<&'static Platform>) -> Result<Invocation> {
+        let has_input = !self.arguments.is_empty() || self.stdin.is_some();
+        let is_firmware = platform.is_some_and(Platform::is_firmware);
+        ensure!(!(is_firmware && has_input), "firmware takes no arguments and no standard input");
         let emulator = platform.map(Platform::emulator).transpose()?.flatten();
         Ok(Invocation {
             arguments: self.arguments.clone(),

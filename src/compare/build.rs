@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::execution::Runnable;
 use super::listing::markers::{self, Addresses};
 use super::listing::{self, Dialect, plain_name};
-use super::report::{Figures, Run, Version};
+use super::report::{Figures, Firmware, Run, Version};
 use crate::driver::{ModuleReport, Outcome};
 use crate::toolchain::{Llvm, files, llvm};
 
@@ -20,6 +20,7 @@ pub struct Build<'a> {
     pub(super) units: Vec<Unit>,
     pub(super) program: Box<dyn Runnable + 'a>,
     pub(super) run: Option<Run>,
+    pub(super) firmware: Option<Firmware>,
 }
 
 /// A module that has been compiled.
@@ -51,6 +52,8 @@ pub(super) struct Assembly<'a> {
     pub unit: usize,
     pub path: &'a Path,
     pub dialect: &'a dyn Dialect,
+    /// What llvm-mc must be told beyond the dialect's own flags.
+    pub flags: &'a [&'a str],
 }
 
 impl Assembly<'_> {
@@ -74,7 +77,7 @@ impl Assembly<'_> {
         let source = self.path.with_extension("marked.s");
         files::write(&source, &markers::insert(&files::read(self.path)?, self.unit, &lines))?;
         let mut assembler = llvm.command("llvm-mc")?;
-        assembler.args(self.dialect.syntax().assembler_flags).arg("-filetype=obj");
+        assembler.args(self.dialect.syntax().assembler_flags).args(self.flags).arg("-filetype=obj");
         llvm::run(assembler.arg(source).arg("-o").arg(object))
     }
 }

@@ -11,19 +11,30 @@ use super::build::{Assembly, Build, Unit};
 use super::execution::Runnable;
 use super::listing::{self, Dialect};
 use super::timing::shuffle_flag;
-use super::{Contender, Lab, Measures};
+use super::{Contender, Lab, Measures, footprint};
 use crate::driver::ModuleReport;
 use crate::driver::module::{Backend, Job};
-use crate::driver::program::Program;
+use crate::driver::program::{BuildSpec, Program};
 use crate::toolchain::execute::{Behaviour, Invocation};
 use crate::toolchain::llc::GREEDY;
 use crate::toolchain::llvm::joined;
+use crate::toolchain::platform::Platform;
 use crate::toolchain::{Llvm, pass_times, processor};
 
 /// Make llc write what is measured.
-pub fn llc_flags(measures: &Measures) -> impl Iterator<Item = &'static str> {
+pub fn llc_flags(
+    measures: &Measures,
+    dialect: &dyn Dialect,
+    spec: &BuildSpec,
+) -> Vec<&'static str> {
     let sections = measures.timing.map(|_| "-function-sections");
-    listing::LLC_FLAGS.into_iter().chain(pass_times::LLC_FLAGS).chain(sections)
+    let stack_sizes =
+        spec.platform.is_some_and(Platform::is_firmware).then_some(listing::STACK_SIZES);
+    listing::llc_flags(dialect)
+        .chain(pass_times::LLC_FLAGS)
+        .chain(sections)
+        .chain(stack_sizes)
+        .collect()
 }
 
 struct Executable<'a> {
@@ -63,9 +74,11 @@ impl Lab<'_> {
                 true => jobs.iter().enumerate().map(compile).collect(),
                 false => jobs.par_iter().enumerate().map(compile).collect(),
             });
+        let firmware = program.spec().platform.filter(|platform| platform.is_firmware());
+        let flags = firmware.map_or(&[][..], |platform| platform.llc_flags);
         let read = |(unit, report): (usize, Result<_>)| {
             let (report, object): (ModuleReport, _) = (report?, path(unit, "o"));
-            let assembly = Assembly { unit, path: &path(unit, "s"), dialect };
+            let assembly = Assembly { unit, path: &path(unit, "s"), dialect, flags };
             let code = assembly.read()?;
             assembly.assemble(self.llvm, &code, self.measures.counts, &object).with_context(|| {
                 let name = &report.name;
@@ -74,20 +87,17 @@ impl Lab<'_> {
             Unit::new(unit, report, code, &object, &pass_times::allocation_times(assembly.path)?)
         };
         let units: Vec<_> = reports.into_par_iter().enumerate().map(read).collect();
+        let units: Vec<Unit> = units.into_iter().collect::<Result<_>>()?;
+        let objects: Vec<_> = (0..jobs.len()).map(|unit| path(unit, "o")).collect();
+        let firmware = firmware.map(|_| footprint::measure(&units, &objects)).transpose()?;
         let program = Box::new(Executable {
             llvm: self.llvm,
             program,
-            objects: (0..jobs.len()).map(|unit| path(unit, "o")).collect(),
+            objects,
             // A program's path lies on its stack, so paths of unequal length would change its counts.
-            path: self.workspace.file(&format!("program-{column:02}")),
+            path: self.workspace.file(&program.spec().executable(&format!("program-{column:02}"))),
         });
-        Ok(Build {
-            name,
-            compile_time,
-            units: units.into_iter().collect::<Result<_>>()?,
-            program,
-            run: None,
-        })
+        Ok(Build { name, compile_time, units, firmware, program, run: None })
     }
 }
 

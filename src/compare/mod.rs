@@ -2,6 +2,7 @@
 
 mod build;
 mod execution;
+mod footprint;
 mod inputs;
 pub mod listing;
 pub mod project;
@@ -95,7 +96,13 @@ pub fn tabulate(builds: Vec<Build>) -> Comparison {
     for (column, build) in builds.into_iter().enumerate() {
         let total = build.versions().map(|version| &version.figures).sum();
         let compile_seconds = build.compile_time.as_secs_f64();
-        summaries.push(report::Build { name: build.name, compile_seconds, total, run: build.run });
+        summaries.push(report::Build {
+            name: build.name,
+            compile_seconds,
+            total,
+            run: build.run,
+            firmware: build.firmware,
+        });
         for unit in build.units {
             for version in unit.functions {
                 let name = version.code.name.clone();

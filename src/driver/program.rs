@@ -85,7 +85,7 @@ impl<'a> Program<'a> {
             units.push(Unit { job, object: workspace.file(&format!("{stem}.o")) });
         }
         ensure!(!units.is_empty(), "nothing to allocate: give a .c, .cpp, .ll, .bc or .mir file");
-        Ok(Self { llvm, spec, units, executable: workspace.file("program") })
+        Ok(Self { llvm, spec, units, executable: workspace.file(&spec.executable("program")) })
     }
 
     /// Compiles every unit, and returns their reports in the order of the inputs.
@@ -107,6 +107,10 @@ impl<'a> Program<'a> {
             &self.executable,
         )?;
         Ok(&self.executable)
+    }
+
+    pub fn spec(&self) -> &BuildSpec {
+        self.spec
     }
 
     /// The units, for a caller that makes their objects itself.
@@ -151,6 +155,11 @@ impl BuildSpec {
         Ok(clang)
     }
 
+    /// What the linker calls the program `stem`.
+    pub fn executable(&self, stem: &str) -> String {
+        self.platform.map_or(stem.to_owned(), |platform| platform.executable(stem))
+    }
+
     fn kinds(&self) -> impl Iterator<Item = InputKind> {
         self.inputs.iter().filter_map(|input| InputKind::of(input).ok())
     }
@@ -165,7 +174,11 @@ impl BuildSpec {
     fn all_llc_flags(&self) -> Vec<OsString> {
         // The size levels are attributes in the IR, and otherwise -O2.
         let level = if matches!(&*self.optimisation, "s" | "z") { "2" } else { &self.optimisation };
-        let ours = [&format!("-O{level}"), "-relocation-model=pic", "-filetype=obj"];
+        let model = match self.platform.is_some_and(Platform::is_firmware) {
+            true => "-relocation-model=static",
+            false => "-relocation-model=pic",
+        };
+        let ours = [&format!("-O{level}"), model, "-filetype=obj"];
         let for_platform = self.platform.map_or(&[][..], |platform| platform.llc_flags);
         ours.iter()
             .chain(for_platform)

@@ -24,6 +24,8 @@ pub enum Preparation {
     Hoist,
     /// Say that it destroys this register.
     Destroy(Reg),
+    /// Put it just before this one.
+    Sink(Inst),
 }
 
 #[derive(Serialize)]

@@ -61,6 +61,8 @@ pub struct Instruction<'a> {
     pub flags: InstructionFlags,
     /// Only those that are registers.
     pub operands: Vec<Operand>,
+    /// The first that it has.
+    pub immediate: Option<i64>,
     /// Indices into [`MachineFunction::masks`].
     pub masks: SmallVec<[usize; 1]>,
     /// The index of a `SUBREG_TO_REG`.

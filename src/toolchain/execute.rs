@@ -24,13 +24,46 @@ pub struct Invocation {
     /// Standard input is empty otherwise: a terminal could not be replayed.
     pub stdin: Option<PathBuf>,
     pub time_limit: Duration,
-    /// QEMU, for a program of another architecture.
+    /// For a program of another architecture or system.
     pub emulator: Option<Emulator>,
 }
 
 pub struct Emulator {
     pub program: PathBuf,
     pub flags: &'static [&'static str],
+    pub kind: EmulatorKind,
+}
+
+pub enum EmulatorKind {
+    /// QEMU, for one process of Linux.
+    Process,
+    /// QEMU, for a whole microcontroller.
+    Board,
+    /// With its installation of Windows.
+    Wine(PathBuf),
+}
+
+impl Emulator {
+    /// Without the program's arguments.
+    pub fn command(&self, executable: &Path) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(self.flags);
+        match &self.kind {
+            // Builds must not differ merely by printing their own name.
+            EmulatorKind::Process => command.args(["-0", "program"]),
+            EmulatorKind::Board => command
+                .args(["-display", "none", "-monitor", "none", "-serial", "none"])
+                .args(["-chardev", "stdio,id=console,signal=off"])
+                .args(["-semihosting-config", "enable=on,chardev=console,arg=", "-kernel"]),
+            // A crash must end the program, and not open a debugger.
+            EmulatorKind::Wine(prefix) => command
+                .env("WINEPREFIX", prefix)
+                .env("WINEDEBUG", "-all")
+                .env("WINEDLLOVERRIDES", "mscoree,mshtml,winedbg.exe,winemenubuilder.exe="),
+        };
+        command.arg(executable);
+        command
+    }
 }
 
 /// All that is observed of a run.
@@ -64,14 +97,11 @@ impl Invocation {
 
     /// Without the program's arguments, which each way of running it adds.
     pub fn command(&self, executable: &Path) -> Command {
-        let emulator = self.emulator.as_ref();
-        let mut command = Command::new(emulator.map_or(executable, |emulator| &emulator.program));
-        // Builds must not differ merely by printing their own name.
-        match emulator {
-            Some(emulator) => command.args(emulator.flags).args(["-0", "program"]).arg(executable),
-            None => command.arg0("program"),
-        };
-        command
+        self.emulator.as_ref().map(|emulator| emulator.command(executable)).unwrap_or_else(|| {
+            let mut command = Command::new(executable);
+            command.arg0("program");
+            command
+        })
     }
 
     pub fn run_command(&self, command: Command, time_limit: Duration) -> Result<Behaviour> {

@@ -5,7 +5,19 @@
 
 #ifdef __hexagon__
 #include "hexagon.h"
+#elif defined(_WIN32)
+#include <fcntl.h>
+#include <io.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unwind.h>
+#define HAS_UNWINDER
+#elif !defined(__linux__)
+#include <stdio.h>
+#include <unistd.h>
 #else
+#define HAS_UNWINDER
+#define HAS_SIGNALS
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
@@ -39,10 +51,14 @@ static uint32_t checksum;
 
 // Unbuffered, so that a crash loses nothing.
 static void print(const char *text) {
+#ifdef __hexagon__
   size_t length = 0;
   while (text[length])
     length++;
   write(1, text, length);
+#else
+  fputs(text, stdout);
+#endif
 }
 
 // Hashes the memory into the checksum, and leaves fresh input and fuel for the next call.
@@ -88,7 +104,7 @@ void tick(void) {
   }
 }
 
-#ifndef __hexagon__
+#ifdef HAS_UNWINDER
 static _Unwind_Reason_Code never_stop() { return _URC_NO_REASON; }
 
 // Unwinds one time in four. A forced unwind enters the nearest cleanup, which need not resume, so
@@ -101,7 +117,9 @@ uint32_t maybe_unwind(uint32_t value) {
   }
   return value;
 }
+#endif
 
+#ifdef HAS_SIGNALS
 sigjmp_buf landing;
 // A program sets this to null when it wants to be interrupted once.
 uint32_t *volatile hazard = memory;
@@ -152,6 +170,11 @@ static void play(int program(void)) {
 int main(void) {
 #ifndef __hexagon__
   setvbuf(stdout, NULL, _IONBF, 0);
+#endif
+#ifdef _WIN32
+  _setmode(_fileno(stdout), _O_BINARY);
+#endif
+#ifdef HAS_SIGNALS
   signal(SIGSEGV, on_signal);
   signal(SIGUSR1, on_signal);
 #endif

@@ -28,8 +28,8 @@ pub fn generate(seed: u64, trial: &Trial, workspace: &Workspace) -> Result<Strin
         .write("program.c", program.context("Debian's csmith and libcsmith-dev are needed")?)?;
 
     // Each release reads the IR of the oldest.
-    let mut clang = Command::new(format!("clang-{}", RELEASES[0]));
-    clang.args(trial.target.clang_flags).args(trial.processor.clang_flag).arg(trial.level.flag);
+    let mut clang = trial.target.clang(RELEASES[0])?;
+    clang.args(trial.processor.clang_flag).arg(trial.level.flag);
     clang.args(trial.features.has(Feature::Debug).then_some("-g"));
     // An endless loop must stay one, to be recognised.
     clang.args(["-w", "-fno-finite-loops", "-I/usr/include/csmith"]);

@@ -7,7 +7,9 @@ use clap::ValueEnum;
 use fastrand::Rng;
 
 use crate::one_in;
-use crate::target::Architecture::{self, AArch64, Arm, Hexagon, I686, Mips, RiscV64, X86_64};
+use crate::target::Architecture::{self, AArch64, Arm, Hexagon, I686, Mips, RiscV, X86_64};
+use crate::target::System::{Firmware, Linux, Windows};
+use crate::target::{Subset, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Feature {
@@ -24,6 +26,7 @@ pub enum Feature {
     Invariants,
     WideExpressions,
     Coalescing,
+    ScalableVectors,
     Asm,
     TightAsm,
     Musttail,
@@ -57,7 +60,7 @@ pub enum Feature {
 use Feature::*;
 
 /// Each program is aimed at one of these, by weight.
-const AIMS: [(Feature, usize); 15] = [
+const AIMS: [(Feature, usize); 16] = [
     (LargeFunctions, 3),
     (ColdFrames, 6),
     (CountedLoops, 1),
@@ -70,6 +73,7 @@ const AIMS: [(Feature, usize); 15] = [
     (Invariants, 1),
     (WideExpressions, 1),
     (Coalescing, 2),
+    (ScalableVectors, 30),
     (TightAsm, 2),
     (Musttail, 2),
     (Asm, 1),
@@ -78,7 +82,7 @@ const AIMS: [(Feature, usize); 15] = [
 pub const CONVENTIONS: [Feature; 4] = [PreserveMost, PreserveAll, PreserveNone, OtherConventions];
 
 /// Nothing on the left of a row goes with anything on its right.
-const CONFLICTS: [(&[Feature], &[Feature]); 9] = [
+const CONFLICTS: [(&[Feature], &[Feature]); 10] = [
     (&CONVENTIONS, &CONVENTIONS),
     // The unwinder and `longjmp` know only the usual registers and the usual stack.
     (&[LandingPads, Setjmp], &[ShadowCallStack, SafeStack, Asan]),
@@ -89,6 +93,8 @@ const CONFLICTS: [(&[Feature], &[Feature]); 9] = [
     (&[PreserveNone], &[VariableFrames, Asan]),
     (&[Tsan], &[Asan, Atomics, LandingPads]),
     (&[SafeStack], &[Asan]),
+    // These passes of LLVM 19 stop at a scalable type.
+    (&[ScalableVectors], &[Debug]),
     // The one wants many parameters, the other few.
     (&[Shuffles], &[Musttail]),
     (&[Fentry], &[Mcount, PatchableEntry, Xray]),
@@ -100,14 +106,21 @@ impl Feature {
         self >= StackClash
     }
 
-    pub fn exists(self, architecture: Architecture, release: u32) -> bool {
+    pub fn exists(self, target: &Target, release: u32) -> bool {
+        let (architecture, processor) = (target.architecture(), &target.processors[0]);
         let on = |architectures: &[Architecture]| architectures.contains(&architecture);
-        let on_riscv_since = |first| architecture == RiscV64 && release >= first;
+        let on_riscv_since = |first| architecture == RiscV && release >= first;
         match self {
-            // These need a C library.
-            LandingPads | Setjmp | SafeStack | Asan => !on(&[Hexagon]),
-            Shuffles => on(&[X86_64, I686, AArch64, Arm]),
-            Musttail => !on(&[Mips]),
+            LandingPads => matches!(target.system, Linux | Windows),
+            // These need signals, threads, or a hook in the C library.
+            Setjmp | SafeStack | Asan => target.system == Linux,
+            Tsan | Mcount | Xray if matches!(target.system, Firmware | Windows) => false,
+            Kcfi | Fentry | PatchableEntry | StackClash if target.system == Windows => false,
+            Xray if processor.subset.is_some() => false,
+            Atomics => processor.atomic_bits > 0,
+            ScalableVectors => processor.has_sve,
+            Shuffles => target.processors.iter().any(|each| !each.vector_bits.is_empty()),
+            Musttail => !on(&[Mips]) && processor.subset != Some(Subset::Thumb1),
             PreserveMost => on(&[X86_64, AArch64]) || on_riscv_since(22),
             PreserveAll | PreserveNone => on(&[X86_64, AArch64]),
             OtherConventions | ZeroCallUsedRegs => on(&[X86_64, I686, AArch64]),
@@ -115,12 +128,12 @@ impl Feature {
             CfProtection => on(&[X86_64, I686]) || on_riscv_since(20),
             Fentry => on(&[X86_64, I686]),
             BranchProtection => on(&[AArch64]),
-            SaveRestore => on(&[RiscV64]),
-            ShadowCallStack => on(&[AArch64, RiscV64]),
-            PatchableEntry => on(&[X86_64, I686, AArch64, RiscV64]),
+            SaveRestore => on(&[RiscV]),
+            ShadowCallStack => on(&[AArch64, RiscV]),
+            PatchableEntry => on(&[X86_64, I686, AArch64, RiscV]),
             // On MIPS a sled spoils the global pointer.
             Xray => on(&[X86_64, AArch64, Arm, Hexagon]),
-            Tsan | Kcfi => on(&[X86_64, AArch64, RiscV64]),
+            Tsan | Kcfi => on(&[X86_64, AArch64, RiscV]),
             _ => true,
         }
     }
@@ -148,6 +161,9 @@ impl Feature {
             (_, BranchProtection | UnwindTables) => 3,
             (_, FramePointer | StackClash | SaveRestore | CfProtection) => 5,
             (_, StackProtector | ShadowCallStack | ZeroCallUsedRegs) => 8,
+            (Some(ScalableVectors), ColdFrames | LandingPads | VariableFrames | LargeFunctions) => {
+                5
+            }
             (_, LargeFunctions) => 40,
             _ => 20,
         }

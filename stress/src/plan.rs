@@ -8,7 +8,7 @@ use fastrand::Rng;
 use regatta_bench::SOLVERS;
 
 use crate::feature::{Feature, Features};
-use crate::target::{Architecture, Level, Processor, TARGETS, Target};
+use crate::target::{Architecture, Level, Processor, System, TARGETS, Target};
 use crate::{one_in, pick};
 
 /// Those that are drawn unless others are named. Only the first has a text front end.
@@ -82,7 +82,7 @@ impl Plan {
         let (generator, target, release) = self.setting(&mut rng)?;
         let architecture = target.architecture();
         let features = Features::choose(&mut rng.fork(), &self.features, |feature| {
-            feature.exists(architecture, release) && generator.supports(feature)
+            feature.exists(target, release) && generator.supports(feature)
         });
         let processor = processor(&mut rng.fork(), target, &features);
 
@@ -109,7 +109,11 @@ impl Plan {
             release,
             front_end,
             level: if is_optimised { level } else { Level::O0 },
-            is_position_independent: rng.bool(),
+            is_position_independent: match (rng.bool(), target.system) {
+                (_, System::Firmware) => false,
+                (_, System::Windows) => true,
+                (drawn, _) => drawn,
+            },
             max_registers: fewest_registers
                 .map(|fewest| fewest + rng.u32(..7))
                 .filter(|_| one_in(&mut rng, 3)),
@@ -140,7 +144,7 @@ impl Plan {
                 TARGETS.iter().flat_map(|t| releases.iter().map(move |&r| (t, r)))
             {
                 let architecture = target.architecture();
-                let has = |&f: &Feature| f.exists(architecture, release) && generator.supports(f);
+                let has = |&f: &Feature| f.exists(target, release) && generator.supports(f);
                 if allows(&self.generators, &generator)
                     && allows(&names, &target.name)
                     && self.features.iter().all(has)
@@ -179,7 +183,7 @@ fn processor(rng: &mut Rng, target: &Target, features: &Features) -> &'static Pr
 fn fewest_registers(processor: &Processor, features: &Features) -> Option<u32> {
     // A jump must then go through one of a few registers, which the limit may take away.
     let has_fussy_jumps = features.has(Feature::Musttail)
-        || (features.has(Feature::CfProtection) && processor.architecture == Architecture::RiscV64);
+        || (features.has(Feature::CfProtection) && processor.architecture == Architecture::RiscV);
     if has_fussy_jumps || features.has(Feature::TightAsm) {
         None
     } else if features.has(Feature::Atomics) {
@@ -195,8 +199,9 @@ fn fewest_registers(processor: &Processor, features: &Features) -> Option<u32> {
 /// More trials go where there is more to try.
 fn weight(target: &Target, release: u32) -> usize {
     let for_features = match target.architecture() {
+        _ if !target.has_text => 1,
         Architecture::X86_64 => 3,
-        Architecture::AArch64 | Architecture::RiscV64 => 2,
+        Architecture::AArch64 | Architecture::RiscV => 2,
         _ => 1,
     };
     for_features * if target.has_text && release == RELEASES[0] { 3 } else { 2 }

@@ -1,11 +1,15 @@
 //! What a random program can be built for.
 
+use std::process::Command;
+
+use anyhow::Result;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Architecture {
     X86_64,
     I686,
     AArch64,
-    RiscV64,
+    RiscV,
     Arm,
     Mips,
     Hexagon,
@@ -18,9 +22,26 @@ pub struct Target {
     pub has_text: bool,
     /// Each can do all that those before it can.
     pub processors: &'static [Processor],
-    /// For compiling C and for linking.
+    pub system: System,
+    /// For compiling C and for linking, beyond those of `regatta run`.
     pub clang_flags: &'static [&'static str],
-    pub emulator: &'static str,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum System {
+    Linux,
+    /// Linux without a C library.
+    Freestanding,
+    Firmware,
+    Windows,
+}
+
+/// An instruction set with fewer registers, or fewer that most instructions take.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Subset {
+    Thumb1,
+    Thumb2,
+    RiscVE,
 }
 
 pub struct Processor {
@@ -35,12 +56,14 @@ pub struct Processor {
     pub word_bits: u32,
     /// The widths of its vector registers.
     pub vector_bits: &'static [u32],
-    /// The widest atomic operation that needs no library.
+    /// The widest atomic operation that needs no library, or 0.
     pub atomic_bits: u32,
     /// How many general registers a function may write without saving them.
     pub scratch_registers: u32,
     pub has_x87: bool,
     pub neon: Option<Neon>,
+    pub has_sve: bool,
+    pub subset: Option<Subset>,
     /// The least `--max-registers` that leaves room for any instruction beside a call's arguments.
     pub fewest_registers: u32,
 }
@@ -65,6 +88,8 @@ const PLAIN: Processor = Processor {
     scratch_registers: 16,
     has_x87: false,
     neon: None,
+    has_sve: false,
+    subset: None,
     fewest_registers: 6,
 };
 
@@ -127,8 +152,22 @@ const AARCH64_TUPLES: Processor =
 const AARCH64_LSE: Processor =
     Processor { features: "+neon,+lse", clang_flag: Some("-march=armv8-a+lse"), ..AARCH64_TUPLES };
 
+/// Android keeps this register for the shadow call stack.
+const AARCH64_ANDROID: Processor = Processor { features: "+neon,+reserve-x18", ..AARCH64_TUPLES };
+
+const SVE: Processor = Processor { features: "+neon,+sve", has_sve: true, ..AARCH64_TUPLES };
+const SVE2: Processor = Processor { features: "+neon,+sve2", ..SVE };
+
+const WINDOWS: [Processor; 2] = {
+    let triple = "x86_64-w64-windows-gnu";
+    [
+        Processor { triple, scratch_registers: 7, ..SSE2 },
+        Processor { triple, scratch_registers: 7, ..AVX2 },
+    ]
+};
+
 const RISCV64: Processor = Processor {
-    architecture: Architecture::RiscV64,
+    architecture: Architecture::RiscV,
     triple: "riscv64-unknown-linux-gnu",
     cpu: "generic-rv64",
     features: "+64bit,+m,+a,+f,+d,+c",
@@ -136,6 +175,27 @@ const RISCV64: Processor = Processor {
     word_bits: 64,
     scratch_registers: 15,
     ..PLAIN
+};
+
+const RV32IMAC: Processor = Processor {
+    triple: "riscv32-unknown-unknown-elf",
+    cpu: "generic-rv32",
+    features: "+32bit,+m,+a,+c",
+    abi: Some("ilp32"),
+    word_bits: 32,
+    atomic_bits: 32,
+    fewest_registers: 10,
+    ..RISCV64
+};
+
+const RV32IM: Processor = Processor { features: "+32bit,+m", atomic_bits: 0, ..RV32IMAC };
+
+const RV32E: Processor = Processor {
+    features: "+32bit,+e,+m,+a,+c",
+    abi: Some("ilp32e"),
+    scratch_registers: 9,
+    subset: Some(Subset::RiscVE),
+    ..RV32IMAC
 };
 
 /// Its limit counts single-precision registers, of which a vector takes four.
@@ -158,6 +218,57 @@ const ARM_TUPLES: Processor = Processor {
     ..ARM
 };
 
+const THUMB: Processor = Processor {
+    triple: "thumbv7-unknown-linux-gnueabihf",
+    features: "+armv7-a,+thumb-mode,+vfp3,-neon",
+    subset: Some(Subset::Thumb2),
+    ..ARM
+};
+
+const THUMB_TUPLES: Processor = Processor {
+    triple: THUMB.triple,
+    features: "+armv7-a,+thumb-mode,+neon",
+    subset: THUMB.subset,
+    ..ARM_TUPLES
+};
+
+const CORTEX_M3: Processor = Processor {
+    triple: "thumbv7m-unknown-none-eabi",
+    cpu: "cortex-m3",
+    features: "+thumb-mode,+strict-align",
+    clang_flag: None,
+    atomic_bits: 32,
+    ..THUMB
+};
+
+const CORTEX_M0: Processor = Processor {
+    triple: "thumbv6m-unknown-none-eabi",
+    cpu: "cortex-m0",
+    atomic_bits: 0,
+    scratch_registers: 4,
+    fewest_registers: 7,
+    subset: Some(Subset::Thumb1),
+    ..CORTEX_M3
+};
+
+const CORTEX_M4: Processor = Processor {
+    triple: "thumbv7em-unknown-none-eabi",
+    cpu: "cortex-m4",
+    features: "+thumb-mode,+soft-float,-fpregs",
+    ..CORTEX_M3
+};
+
+/// A limit takes the odd single-precision registers first, and with each of them a double one.
+const CORTEX_M4F: Processor = Processor {
+    triple: "thumbv7em-unknown-none-eabihf",
+    features: "+thumb-mode",
+    fewest_registers: 26,
+    ..CORTEX_M4
+};
+
+const CORTEX_M33: Processor =
+    Processor { triple: "thumbv8m.main-unknown-none-eabihf", cpu: "cortex-m33", ..CORTEX_M4F };
+
 const MIPS: Processor = Processor {
     architecture: Architecture::Mips,
     triple: "mipsel-unknown-linux-gnu",
@@ -176,66 +287,60 @@ const HEXAGON: Processor = Processor {
     ..PLAIN
 };
 
+/// That register points to the shadow call stack.
+const FIXED_X18: &[&str] = &["-ffixed-x18"];
+
 pub const TARGETS: &[Target] = &[
+    Target::with_text("x86-64", &[SSE2, SSE4, AVX2, AVX512]),
+    Target::with_text("i686", &[I686, I686_SSE4]),
     Target {
-        name: "x86-64",
-        has_text: true,
-        processors: &[SSE2, SSE4, AVX2, AVX512],
-        clang_flags: &["--target=x86_64-linux-gnu"],
-        emulator: "qemu-x86_64",
+        clang_flags: FIXED_X18,
+        ..Target::with_text("aarch64", &[AARCH64, AARCH64_TUPLES, AARCH64_ANDROID, AARCH64_LSE])
     },
-    Target {
-        name: "i686",
-        has_text: true,
-        processors: &[I686, I686_SSE4],
-        // x87 results depend on what is spilled.
-        clang_flags: &["--target=i686-linux-gnu", "-msse2", "-mfpmath=sse"],
-        emulator: "qemu-i386",
-    },
-    Target {
-        name: "aarch64",
-        has_text: true,
-        processors: &[AARCH64, AARCH64_TUPLES, AARCH64_LSE],
-        // That register points to the shadow call stack.
-        clang_flags: &["--target=aarch64-linux-gnu", "-ffixed-x18"],
-        emulator: "qemu-aarch64",
-    },
-    Target {
-        name: "riscv64",
-        has_text: true,
-        processors: &[RISCV64],
-        clang_flags: &["--target=riscv64-linux-gnu", "-march=rv64gc"],
-        emulator: "qemu-riscv64",
-    },
-    Target {
-        name: "arm",
-        has_text: false,
-        processors: &[ARM, ARM_TUPLES],
-        clang_flags: &["--target=arm-linux-gnueabihf", "-march=armv7-a", "-mfpu=neon"],
-        emulator: "qemu-arm",
-    },
-    Target {
-        name: "mips",
-        has_text: false,
-        processors: &[MIPS],
-        clang_flags: &["--target=mipsel-linux-gnu"],
-        emulator: "qemu-mipsel",
-    },
-    Target {
-        name: "hexagon",
-        has_text: false,
-        processors: &[HEXAGON],
-        clang_flags: &[
-            "--target=hexagon-unknown-linux-musl",
-            "-mv67",
-            "-ffreestanding",
-            "-nostdlib",
-        ],
-        emulator: "qemu-hexagon",
-    },
+    Target::with_text("riscv64", &[RISCV64]),
+    Target::new("arm", System::Linux, &[ARM, ARM_TUPLES]),
+    Target::new("mips", System::Linux, &[MIPS]),
+    Target::new("hexagon", System::Freestanding, &[HEXAGON]),
+    Target::new("thumb", System::Linux, &[THUMB, THUMB_TUPLES]),
+    Target { clang_flags: FIXED_X18, ..Target::new("sve", System::Linux, &[SVE]) },
+    Target { clang_flags: FIXED_X18, ..Target::new("sve-512", System::Linux, &[SVE]) },
+    Target { clang_flags: FIXED_X18, ..Target::new("sve2", System::Linux, &[SVE2]) },
+    Target { clang_flags: FIXED_X18, ..Target::new("sve2-512", System::Linux, &[SVE2]) },
+    Target::new("cortex-m0", System::Firmware, &[CORTEX_M0]),
+    Target::new("cortex-m3", System::Firmware, &[CORTEX_M3]),
+    Target::new("cortex-m4", System::Firmware, &[CORTEX_M4]),
+    Target::new("cortex-m4f", System::Firmware, &[CORTEX_M4F]),
+    Target::new("cortex-m33", System::Firmware, &[CORTEX_M33]),
+    Target::new("rv32imac", System::Firmware, &[RV32IMAC]),
+    Target::new("rv32im", System::Firmware, &[RV32IM]),
+    Target::new("rv32e", System::Firmware, &[RV32E]),
+    // The stack protector has a library of its own there.
+    Target { clang_flags: &["-lssp"], ..Target::new("windows", System::Windows, &WINDOWS) },
 ];
 
 impl Target {
+    const fn new(name: &'static str, system: System, processors: &'static [Processor]) -> Self {
+        Self { name, has_text: false, processors, system, clang_flags: &[] }
+    }
+
+    const fn with_text(name: &'static str, processors: &'static [Processor]) -> Self {
+        Self { has_text: true, ..Self::new(name, System::Linux, processors) }
+    }
+
+    pub fn platform(&self) -> Result<&'static regatta::Platform> {
+        regatta::Platform::named(self.name).map_err(anyhow::Error::msg)
+    }
+
+    /// For compiling C and for linking.
+    pub fn clang(&self, release: u32) -> Result<Command> {
+        let mut clang = Command::new(format!("clang-{release}"));
+        clang
+            .args(self.platform()?.clang_flags()?)
+            .args(self.clang_flags)
+            .arg("-Qunused-arguments");
+        Ok(clang)
+    }
+
     pub fn architecture(&self) -> Architecture {
         self.processors[0].architecture
     }

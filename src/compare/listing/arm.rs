@@ -19,6 +19,12 @@ pub const ARM: LoadStore = LoadStore {
     write_back,
 };
 
+/// The assembly says which processor it is for.
+pub const THUMB: LoadStore = LoadStore {
+    syntax: Syntax { assembler_flags: &["-triple=thumbv7-none-eabi"], ..ARM.syntax },
+    ..ARM
+};
+
 fn is_register(operand: &str) -> bool {
     operand == "lr" || ["r", "s", "d", "q"].iter().any(|prefix| numbered(operand, prefix).is_some())
 }
@@ -35,7 +41,9 @@ fn role(Statement { mnemonic, operands }: &Statement) -> Role {
         (pop, _) if pop.trim_start_matches('v').starts_with("pop") => Role::Restore,
         ("b", [target]) if target.starts_with(".LBB") => Role::Jump,
         ("movw" | "movt" | "adr", _) | ("add", [_, "sp", _]) | ("mov", [_, "sp"]) => Role::Constant,
-        ("mov" | "mvn" | "vmov" | "vmvn", [_, from]) if from.starts_with('#') => Role::Constant,
+        ("mov" | "movs" | "mvn" | "vmov" | "vmvn", [_, from]) if from.starts_with('#') => {
+            Role::Constant
+        }
         ("mov" | "vmov", &[to, from]) if is_register(to) && is_register(from) => Role::Move,
         ("vorr", [_, a, b]) if a == b => Role::Move,
         ("ldr" | "vldr", [_, address]) if address.starts_with(".LCPI") => Role::ConstantLoad,

@@ -5,10 +5,10 @@
 
 mod aarch64;
 mod arm;
-mod frequencies;
 mod load_store;
 pub mod markers;
 mod mips;
+mod numbers;
 mod parse;
 mod riscv;
 #[cfg(test)]
@@ -19,29 +19,33 @@ use crate::frontend::target::Architecture;
 use crate::regalloc::cost::Overhead;
 
 use aarch64::AARCH64;
-use arm::ARM;
+use arm::{ARM, THUMB};
 use mips::MIPS;
 pub use parse::parse;
-use riscv::RISCV64;
-use x86::{I686, X86_64};
+use riscv::{RISCV32, RISCV64};
+use x86::{I686, WINDOWS, X86_64};
 
 /// `None` if the assembly of `triple` cannot be read.
 pub fn dialect(triple: &str) -> Option<&'static dyn Dialect> {
-    // Clang gives ARM's version only once it has seen the flags.
-    let triple =
-        triple.strip_prefix("arm-").map_or(triple.to_owned(), |rest| format!("armv7-{rest}"));
-    Some(match Architecture::of_triple(&triple)? {
+    let names_system = |names: &[&str]| names.iter().any(|name| triple.contains(name));
+    Some(match Architecture::of_triple(triple)? {
+        Architecture::X86_64 if names_system(&["windows-gnu", "mingw"]) => &WINDOWS,
+        _ if names_system(&["apple", "darwin", "windows", "mingw", "cygwin", "uefi", "x32"]) => {
+            return None;
+        }
         Architecture::X86_64 => &X86_64,
         Architecture::I686 => &I686,
         Architecture::AArch64 => &AARCH64,
         Architecture::RiscV64 => &RISCV64,
-        Architecture::ArmV7 => &ARM,
+        Architecture::RiscV32 => &RISCV32,
+        Architecture::Arm if triple.starts_with("thumb") => &THUMB,
+        Architecture::Arm => &ARM,
         Architecture::Mips32 => &MIPS,
         Architecture::Hexagon => return None,
     })
 }
 
-/// What [`LLC_FLAGS`] are to clang's compiler, given `-S`.
+/// What [`llc_flags`] are to clang's compiler, given `-S`.
 pub const CLANG_FLAGS: [&str; 5] = [
     "-fbasic-block-address-map",
     "-mllvm",
@@ -51,13 +55,14 @@ pub const CLANG_FLAGS: [&str; 5] = [
 ];
 
 /// Make llc write what [`parse`] reads. None of them changes the code.
-pub const LLC_FLAGS: [&str; 5] = [
-    "-filetype=asm",
-    "-asm-verbose",
-    "-x86-asm-syntax=att",
-    "-basic-block-address-map",
-    "-pgo-analysis-map=bb-freq",
-];
+pub fn llc_flags(dialect: &dyn Dialect) -> impl Iterator<Item = &'static str> + use<> {
+    let for_map = ["-basic-block-address-map", "-pgo-analysis-map=bb-freq"];
+    let for_map = dialect.syntax().has_address_map.then_some(for_map).into_iter().flatten();
+    ["-filetype=asm", "-asm-verbose", "-x86-asm-syntax=att"].into_iter().chain(for_map)
+}
+
+/// Makes llc state the size of each frame, which [`parse`] otherwise works out.
+pub const STACK_SIZES: &str = "-stack-size-section";
 
 #[derive(Debug, Default)]
 pub struct Function {
@@ -123,14 +128,21 @@ pub struct Syntax {
     /// What starts the name of a block, or of any other label that stays out of the object.
     pub local_prefix: &'static str,
     pub has_delay_slots: bool,
+    /// Only ELF has that list of blocks and their frequencies.
+    pub has_address_map: bool,
     /// With these, llvm-mc makes of the assembly the code that llc would have made itself.
     pub assembler_flags: &'static [&'static str],
 }
 
 impl Syntax {
     /// What most architectures have.
-    const ELF: Self =
-        Self { comment: "#", local_prefix: ".L", has_delay_slots: false, assembler_flags: &[] };
+    const ELF: Self = Self {
+        comment: "#",
+        local_prefix: ".L",
+        has_delay_slots: false,
+        has_address_map: true,
+        assembler_flags: &[],
+    };
 }
 
 /// What must be known of an architecture to read its assembly.

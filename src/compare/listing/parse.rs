@@ -5,32 +5,48 @@ use std::hash::BuildHasher;
 use anyhow::{Result, ensure};
 use rustc_hash::FxBuildHasher;
 
-use super::{Block, Dialect, Function, Instruction, Role, frequencies, plain_name};
+use super::{Block, Dialect, Function, Instruction, Role, numbers, plain_name};
 use crate::frontend::text::syntax::scan::unquote;
 
-/// The functions of `assembly`, which llc wrote under [`super::LLC_FLAGS`], in order.
+/// Without an address map, each loop is taken to run this often.
+const TRIP_COUNT: f64 = 8.0;
+
+/// What follows a function.
+#[derive(Default)]
+struct Trailer {
+    frequencies: Vec<u64>,
+    stack_size: Option<u64>,
+}
+
+/// The functions of `assembly`, which llc wrote under [`super::llc_flags`], in order.
 pub fn parse(assembly: &str, dialect: &dyn Dialect) -> Result<Vec<Function>> {
-    let mut functions: Vec<(Function, Vec<u64>)> = Vec::new();
+    let mut functions: Vec<(Function, Trailer)> = Vec::new();
     let mut lines = assembly.split('\n').enumerate();
     while let Some((number, line)) = lines.next() {
         if let Some(name) = function_label(line, dialect) {
             let mut function = Function { name, bounds: [number; 2], ..Function::default() };
             read_body(&mut function, &mut lines, dialect);
-            functions.push((function, Vec::new()));
-        } else if let Some((_, frequencies)) = functions.last_mut() {
-            frequencies.extend(frequencies::read(line));
+            functions.push((function, Trailer::default()));
+        } else if let Some((_, trailer)) = functions.last_mut() {
+            if line.starts_with("\t.section\t.stack_sizes") {
+                // The function's address comes first.
+                trailer.stack_size = lines.nth(1).and_then(|(_, size)| numbers::uleb128(size));
+            }
+            trailer.frequencies.extend(numbers::frequency(line));
         }
     }
 
-    let finish = |(mut function, frequencies): (Function, Vec<u64>)| {
+    let finish = |(mut function, Trailer { frequencies, stack_size }): (Function, _)| {
         // A function without code has no address map.
-        let is_whole =
-            frequencies.len() == function.blocks.len() || function.instructions().next().is_none();
+        let is_whole = frequencies.len() == function.blocks.len()
+            || !dialect.syntax().has_address_map
+            || function.instructions().next().is_none();
         ensure!(is_whole, "llc gave no frequency to some blocks of `{}`", function.name);
         for (block, &frequency) in function.blocks.iter_mut().zip(&frequencies) {
             block.frequency = frequency as f64 / frequencies[0].max(1) as f64;
         }
         dialect.read_frame(&mut function);
+        function.frame_bytes = stack_size.unwrap_or(function.frame_bytes);
         Ok(function)
     };
     functions.into_iter().map(finish).collect()
@@ -58,13 +74,33 @@ fn read_body<'a>(
     dialect: &dyn Dialect,
 ) {
     let mut is_inline_assembly = false;
-    let mut block = Block { label: "entry".to_owned(), ..Block::default() };
+    let mut block = Block { label: "entry".to_owned(), frequency: 1.0, ..Block::default() };
     for (number, line) in lines {
         let (code, comment) = split_comment(line, dialect.syntax().comment);
         let local = code.strip_prefix(dialect.syntax().local_prefix).unwrap_or_default();
+        if !dialect.syntax().has_address_map {
+            let is_end = comment == "-- End function";
+            if is_end || local.starts_with("BB") || (code.is_empty() && comment.starts_with("%bb."))
+            {
+                let next = Block {
+                    label: comment.split(':').next().unwrap_or_default().to_owned(),
+                    frequency: 1.0,
+                    ..Block::default()
+                };
+                let ended = std::mem::replace(&mut block, next);
+                function.blocks.extend(Some(ended).filter(|ended| !ended.instructions.is_empty()));
+            }
+            block.frequency =
+                loop_depth(comment).map_or(block.frequency, |depth| TRIP_COUNT.powi(depth));
+            if is_end {
+                function.bounds[1] =
+                    function.instructions().last().map_or(number, |last| last.line + 1);
+                return;
+            }
+        }
         if code.is_empty() {
             is_inline_assembly = comment == "APP" || (is_inline_assembly && comment != "NO_APP");
-        } else if local.starts_with("func_end") {
+        } else if local.starts_with("func_end") && dialect.syntax().has_address_map {
             function.bounds[1] = number;
             return;
         } else if local.starts_with("BB_END") {
@@ -86,6 +122,11 @@ fn read_body<'a>(
             block.instructions.push(Instruction { line: number, text, role, registers, shape });
         }
     }
+}
+
+/// Reads `in Loop: Header=BB0_1 Depth=2`, and `=>This Loop Header: Depth=2`.
+fn loop_depth(comment: &str) -> Option<i32> {
+    comment.split_once("Header")?.1.split_once("Depth=")?.1.parse().ok()
 }
 
 /// Reads comments such as `8-byte Folded Reload`.

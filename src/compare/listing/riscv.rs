@@ -1,4 +1,4 @@
-//! 64-bit RISC-V assembly.
+//! RISC-V assembly.
 
 use super::load_store::{LoadStore, Statement, Values, numbered};
 use super::{Role, Syntax};
@@ -19,6 +19,11 @@ pub const RISCV64: LoadStore = LoadStore {
     role,
     evaluate,
     write_back: |_| None,
+};
+
+pub const RISCV32: LoadStore = LoadStore {
+    syntax: Syntax { assembler_flags: &["-triple=riscv32-unknown-elf"], ..Syntax::ELF },
+    ..RISCV64
 };
 
 fn is_any(register: &str, prefixes: &[&str]) -> bool {

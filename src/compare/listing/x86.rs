@@ -18,6 +18,16 @@ pub const X86_64: X86 = X86 {
     callee_saved: &["%rbx", "%rbp", "%r12", "%r13", "%r14", "%r15"],
 };
 
+pub const WINDOWS: X86 = X86 {
+    syntax: Syntax {
+        assembler_flags: &["-triple=x86_64-w64-windows-gnu", LONG_NO_OPS],
+        has_address_map: false,
+        ..Syntax::ELF
+    },
+    callee_saved: &["%rbx", "%rbp", "%rsi", "%rdi", "%r12", "%r13", "%r14", "%r15"],
+    ..X86_64
+};
+
 pub const I686: X86 = X86 {
     syntax: Syntax {
         assembler_flags: &["-triple=i686-linux-gnu", "-mcpu=i686", LONG_NO_OPS],

@@ -112,7 +112,7 @@ impl Lab<'_> {
             links,
             used: BTreeMap::new(),
         });
-        Ok((Build { name, compile_time, units, program, run: None }, flags))
+        Ok((Build { name, compile_time, units, program, run: None, firmware: None }, flags))
     }
 
     fn orders(&self, contender: Contender, copy: &Path) -> Result<Orders> {
@@ -187,9 +187,13 @@ impl Lab<'_> {
                 let functions = if is_regatta { run.reports()? } else { Vec::new() };
                 let report =
                     ModuleReport { name, functions, used_plugin: true, ..Default::default() };
-                let code =
-                    Assembly { unit: compile.unit, path: &entry.join(journal::ASSEMBLY), dialect }
-                        .read()?;
+                let code = Assembly {
+                    unit: compile.unit,
+                    path: &entry.join(journal::ASSEMBLY),
+                    dialect,
+                    flags: &[],
+                }
+                .read()?;
                 Unit::new(
                     compile.unit,
                     report,

@@ -108,7 +108,10 @@ impl StandIn {
         let unit = journal::unit_id(self.orders.project.as_ref(), &source, &object);
         job.0.extend(self.orders.times.then(|| "-ffunction-sections".into()));
         let is_bitcode = job.bitcode_output().is_some();
-        let dialect = match (plan.obstacles.first(), listing::dialect(&triple)) {
+        let dialect = match (
+            plan.obstacles.first(),
+            listing::dialect(&triple).filter(|each| each.syntax().has_address_map),
+        ) {
             (Some(obstacle), _) if !is_bitcode => Err(obstacle.clone()),
             _ if is_bitcode => Err("under LTO the code is made at the link".to_owned()),
             _ if !job.has("-emit-obj") => Err("the build asks for assembly".to_owned()),
@@ -124,9 +127,15 @@ impl StandIn {
         let mut status = status?;
         if let (Ok(dialect), true) = (dialect, status.success()) {
             self.keep_problems(&timed, &entry)?;
-            if let Err(error) =
-                self.assemble(&Assembly { unit, path: &path, dialect }, &entry, &object)
-            {
+            // RISC-V's assembly does not state its ABI.
+            let abi = job.value("-target-abi").filter(|_| triple.starts_with("riscv32"));
+            let abi = abi.map(|name| format!("-target-abi={}", name.display()));
+            let flags = abi.as_deref();
+            if let Err(error) = self.assemble(
+                &Assembly { unit, path: &path, dialect, flags: flags.as_slice() },
+                &entry,
+                &object,
+            ) {
                 trouble = format!("{error:#}").lines().next().map(str::to_owned);
                 status = job.run(&self.temporary)?;
             }

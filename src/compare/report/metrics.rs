@@ -91,6 +91,11 @@ const PROCESS: &[Metric<Build>] = &[
     goal("Writes", "", |build| Some(build.run.as_ref()?.process?.writes as f64)),
 ];
 
+const FIRMWARE: &[Metric<Build>] = &[
+    goal("Flash bytes", "", |build| Some(build.firmware?.flash_bytes as f64)),
+    goal("Stack bytes", "", |build| Some(build.firmware?.stack_bytes as f64)),
+];
+
 const COMPILE_TIME: Metric<Build> = Metric {
     decimals: 2,
     ..count("Compile time, s", "", |build| Some(build.compile_seconds).filter(|&time| time > 0.0))
@@ -145,7 +150,9 @@ impl Comparison {
         let totals = || self.builds.iter().map(|build| Some(&build.total));
         let mut sections = Vec::from_iter(groups.map(|group| group.across(totals())));
         if is_measured {
-            for (title, metrics) in [("Whole process", PROCESS), ("Build", &[COMPILE_TIME])] {
+            for (title, metrics) in
+                [("Firmware", FIRMWARE), ("Whole process", PROCESS), ("Build", &[COMPILE_TIME])]
+            {
                 let series =
                     metrics.iter().map(|metric| metric.across(self.builds.iter().map(Some)));
                 let series = Vec::from_iter(series.filter(|series| series.values[0].is_some()));

@@ -70,6 +70,16 @@ pub struct Build {
     pub compile_seconds: f64,
     pub total: Figures,
     pub run: Option<Run>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub firmware: Option<Firmware>,
+}
+
+/// What the compiled inputs take of a microcontroller.
+#[derive(Clone, Copy, Serialize)]
+pub struct Firmware {
+    pub flash_bytes: u64,
+    /// At the end of the deepest chain of direct calls.
+    pub stack_bytes: u64,
 }
 
 #[derive(Default, Serialize)]

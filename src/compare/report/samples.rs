@@ -6,7 +6,13 @@ use crate::toolchain::callgrind::Counts;
 /// The baseline executed a million instructions.
 pub fn against_greedy(others: impl IntoIterator<Item = Build>) -> Comparison {
     let total = Figures { cost: 100.0, code_bytes: 1000, ..Figures::default() };
-    let baseline = Build { name: "greedy", compile_seconds: 10.0, total, run: counted(1_000_000) };
+    let baseline = Build {
+        name: "greedy",
+        compile_seconds: 10.0,
+        total,
+        run: counted(1_000_000),
+        firmware: None,
+    };
     let builds = Vec::from_iter([baseline].into_iter().chain(others));
     let versions = builds.iter().map(|_| None).collect();
     let function = Function { input: "a.c".into(), name: "main".into(), builds: versions };
@@ -15,7 +21,7 @@ pub fn against_greedy(others: impl IntoIterator<Item = Build>) -> Comparison {
 
 pub fn build(name: &'static str, run: Option<Run>) -> Build {
     let total = Figures { cost: 90.0, code_bytes: 992, ..Figures::default() };
-    Build { name, compile_seconds: 14.0, total, run }
+    Build { name, compile_seconds: 14.0, total, run, firmware: None }
 }
 
 pub fn counted(instructions: u64) -> Option<Run> {

@@ -7,6 +7,8 @@ use crate::frontend::machine_function::{
     self, FunctionFlags, Instruction, InstructionFlags, OperandFlags, Positions, Register,
     VirtualRegister,
 };
+use crate::frontend::target::Subtarget;
+use crate::frontend::target::encodings::Shape;
 use crate::frontend::target::registers::ClassId;
 use crate::regalloc::problem::{
     Access, Class, Clobbers, FixedOperand, InstData, InstKind, Operand, OperandSet, Problem, Reg,
@@ -27,7 +29,10 @@ impl<'f> Lowering<'f> {
             needs_frame: has(InstructionFlags::NAMES_STACK_OBJECT)
                 || (has(InstructionFlags::CALL) && !has(InstructionFlags::RETURN)),
             clobbers: source.masks.first().map(|&mask| self.clobbers(mask)),
-            has_short_form: (self.out.subtarget.traits().short_forms.opcode)(source.opcode),
+            short_form: (self.out.subtarget.traits().encodings.short_form)(&shape(
+                self.out.subtarget,
+                source,
+            )),
             merges: (self.out.subtarget.traits().merges)(source.opcode),
             ..InstData::default()
         };
@@ -176,7 +181,8 @@ impl<'f> Lowering<'f> {
     }
 
     fn remat(&mut self, source: &Instruction, data: &InstData) -> Option<Remat> {
-        let (value, out) = (source.value?, &mut self.out);
+        let (traits, out) = (self.out.subtarget.traits(), &mut self.out);
+        let value = source.value.filter(|_| !(traits.stays_with_readers)(source.opcode))?;
         let [result] = data.operands[..] else { return None };
         let (machine, has) = (&out.problem.machine, |flag| source.flags.contains(flag));
         let mut side_effects =
@@ -201,11 +207,22 @@ impl<'f> Lowering<'f> {
             loads: has(InstructionFlags::LOADS),
             foldable: has(InstructionFlags::STANDS_IN_FOR_SLOT) && result.sub.is_none(),
             undefined: false,
+            bytes: (traits.encodings.constant_bytes)(&shape(out.subtarget, source)),
         };
         Some(*self.remats_by_value.entry((value, remat.class, result.sub)).or_insert_with(|| {
             out.remats.push(out.sources.next_key());
             out.problem.remats.push(remat)
         }))
+    }
+}
+
+fn shape<'a>(subtarget: &'a Subtarget, source: &Instruction<'a>) -> Shape<'a> {
+    Shape {
+        opcode: source.opcode,
+        immediate: source.immediate,
+        names_stack_object: source.has(InstructionFlags::NAMES_STACK_OBJECT),
+        names_reserved: source.physicals().any(|(_, reg)| !subtarget.info.is_free(reg)),
+        features: &subtarget.info.features,
     }
 }
 

@@ -27,7 +27,7 @@ use super::target::registers::ClassId;
 use super::target::{Subtarget, has_feature};
 use crate::regalloc::problem::{
     Block, Class, ClobberSet, Clobbers, Edge, Frame, Goal, Inst, Origin, Problem, Reg, RegMask,
-    Remat, Role, SubIndex, Var,
+    Remat, Role, SubIndex, Var, VarData,
 };
 
 pub use rewrite::rewrite;
@@ -128,6 +128,12 @@ pub fn lower<'f>(
     }
     lowering.connect();
     let mut out = lowering.out;
+    let is_scalable = |var: &VarData| out.problem.machine.classes[var.class].is_scalable;
+    if out.problem.vars.values().any(is_scalable)
+        && function.instructions().any(|each| (subtarget.traits().rescales)(each.opcode))
+    {
+        return refuse("scalable vectors are not supported in a function that changes SME's mode");
+    }
     exclusives::mark(&mut out.problem, |inst| out.sources[inst].opcode);
     if minds_frame_code {
         out.add_frame_code();

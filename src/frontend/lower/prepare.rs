@@ -1,9 +1,11 @@
 //! The changes that a front end must make to a function before it can be allocated.
 
+use std::collections::BTreeMap;
+
 use super::{Lowered, live_across, opcodes};
 use crate::frontend::edits::Preparation;
 use crate::frontend::machine_function::InstructionFlags;
-use crate::regalloc::problem::Inst;
+use crate::regalloc::problem::{Access, Block, Inst};
 
 pub type Preparations = Vec<(Inst, Preparation)>;
 
@@ -25,7 +27,34 @@ pub fn for_soundness(lowered: &Lowered) -> Preparations {
     let mut leader =
         leader.filter(|&inst| opcodes::belongs_to_prologue(lowered.sources[inst].opcode));
     all.extend(leader.next().map(|inst| (inst, Preparation::Hoist)));
+    all.extend(strays(lowered));
     all
+}
+
+/// Sinks what [stays with its readers](crate::frontend::target::Traits::stays_with_readers), where LLVM
+/// has hoisted it and they are all in one block.
+fn strays(lowered: &Lowered) -> Preparations {
+    let (problem, stays) = (&lowered.problem, lowered.subtarget.traits().stays_with_readers);
+    let sources = lowered.sources.iter().filter(|(_, source)| stays(source.opcode));
+    let results =
+        sources.filter_map(|(inst, _)| Some((problem.insts[inst].operands.first()?.var, inst)));
+    let mut found: BTreeMap<_, _> = results.map(|(var, inst)| (var, (inst, Vec::new()))).collect();
+    for block in problem.blocks.keys().filter(|_| !found.is_empty()).collect::<Vec<_>>() {
+        for inst in problem.blocks[block].insts() {
+            for operand in &problem.insts[inst].operands {
+                let others = found.get_mut(&operand.var).filter(|(own, _)| *own != inst);
+                others.into_iter().for_each(|(_, all)| all.push((block, inst, operand.access)));
+            }
+        }
+    }
+    let sink = |(inst, mentions): (Inst, Vec<(Block, Inst, Access)>)| {
+        let &(block, first, _) = mentions.first()?;
+        let is_local =
+            mentions.iter().all(|&(at, _, access)| (at, access) == (block, Access::Read));
+        (is_local && !problem.blocks[block].insts.contains(&inst.as_u32()))
+            .then_some((inst, Preparation::Sink(first)))
+    };
+    found.into_values().filter_map(sink).collect()
 }
 
 /// For a function that has run out of registers.

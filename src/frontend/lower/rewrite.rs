@@ -7,9 +7,10 @@ use super::liveness::{Flags, RegisterLiveness};
 use super::variable_locations::VariableLocations;
 use crate::frontend::edits::{Assignment, Code, Edit, Kept, Rewrite, SplitEdge};
 use crate::frontend::machine_function::{DebugUse, OperandFlags};
+use crate::frontend::target::registers::MAX_SCALE;
 use crate::regalloc::check::Proved;
 use crate::regalloc::problem::{
-    Access, Block, Inst, InstData, InstKind, Location, Reg, Role, Site, Step,
+    Access, Block, Inst, InstData, InstKind, Location, Reg, Role, Site, SlotData, Step,
 };
 
 /// `has_own_slots` says that no two variables share one.
@@ -20,7 +21,7 @@ pub fn rewrite(lowered: &Lowered, proved: &Proved, has_own_slots: bool) -> Rewri
     let repeated: Vec<Inst> = repeats.map(|origin| origin.inst).sorted().dedup().collect();
     let rewriter = Rewriter { lowered, proved, liveness, has_own_slots, repeated: &repeated };
     let mut rewrite = Rewrite {
-        slots: allocation.slots.values().copied().collect(),
+        slots: allocation.slots.values().map(as_llvm_has_it).collect(),
         remats: lowered.remats.values().copied().collect(),
         repeated: repeated.clone(),
         debug_places: rewriter.debug_places(),
@@ -53,6 +54,10 @@ pub fn rewrite(lowered: &Lowered, proved: &Proved, has_own_slots: bool) -> Rewri
         }
     }
     rewrite
+}
+
+fn as_llvm_has_it(&slot: &SlotData) -> SlotData {
+    SlotData { size: if slot.is_scalable { slot.size / MAX_SCALE } else { slot.size }, ..slot }
 }
 
 /// Whether a copy of a register to itself must stay, to tell LLVM what is live now: it widens its

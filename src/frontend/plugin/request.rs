@@ -6,6 +6,7 @@ use serde::Deserialize;
 use smallvec::SmallVec;
 
 use crate::frontend::machine_function::{MachineFunction, Timing, sub_index};
+use crate::frontend::target::Features;
 use crate::frontend::target::registers::{ClassDesc, ClassId, RegisterDesc};
 use crate::regalloc::cost::finished::LineKind;
 use crate::regalloc::problem::{Inst, Reg, SubIndex, SubRegisterIndex};
@@ -25,6 +26,7 @@ pub enum Request<'a> {
 #[derive(Deserialize)]
 pub struct Machine {
     pub triple: String,
+    pub features: Features,
     pub registers: Vec<RegisterDesc>,
     pub sub_indices: Vec<SubRegisterIndex>,
     pub classes: Vec<Class>,

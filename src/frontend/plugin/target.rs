@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::request;
 use crate::frontend::machine_function::MachineFunction;
-use crate::frontend::target::registers::{ClassId, RegisterInfo};
+use crate::frontend::target::registers::{ClassId, MAX_SCALE, RegisterInfo};
 use crate::frontend::target::{Architecture, Subtarget, Traits};
 
 pub struct Target {
@@ -25,21 +25,37 @@ pub struct Target {
 
 impl Target {
     pub fn new(described: request::Machine) -> Result<Self, String> {
-        let request::Machine { triple, mut registers, sub_indices, classes, callee_saved } =
-            described;
+        let request::Machine {
+            triple,
+            features,
+            mut registers,
+            sub_indices,
+            classes,
+            callee_saved,
+        } = described;
         let architecture = Architecture::of_triple(&triple)
             .ok_or_else(|| format!("the target `{triple}` is not supported"))?;
-        let traits = architecture.traits();
+        let traits = architecture.traits_with(&features);
+        let is_filler = Vec::from_iter(registers.iter().map(|each| (traits.is_filler)(&each.name)));
+        let fillers = registers.iter().zip(&is_filler).filter(|(_, is_filler)| **is_filler);
+        let filler_units: BTreeSet<usize> =
+            fillers.flat_map(|(each, _)| each.units.clone()).collect();
         for register in &mut registers {
+            register.units.retain(|unit| !filler_units.contains(unit));
             register.is_reserved |= Some(&*register.name) == traits.jump_scratch;
             // To LLVM, index 0 is none.
-            register.parts.retain(|(sub, _)| sub.as_u32() != 0);
+            register
+                .parts
+                .retain(|(sub, part)| sub.as_u32() != 0 && !is_filler[part.as_u32() as usize]);
         }
         let largest_legal: Vec<ClassId> = classes.iter().map(|class| class.widest).collect();
         let with_types: Vec<ClassId> =
             (0..classes.len()).filter(|&id| classes[id].holds_a_type).collect();
-        let classes = classes.into_iter().map(|class| class.desc).collect();
-        let info = RegisterInfo { triple, registers, sub_indices, classes, callee_saved };
+        let mut classes: Vec<_> = classes.into_iter().map(|class| class.desc).collect();
+        for class in classes.iter_mut().filter(|class| traits.is_scalable(&class.name)) {
+            class.size = class.size.saturating_mul(MAX_SCALE);
+        }
+        let info = RegisterInfo { triple, features, registers, sub_indices, classes, callee_saved };
         let widest: Vec<_> = (0..info.classes.len())
             .map(|class| widen(&info, traits, &largest_legal, class))
             .collect();

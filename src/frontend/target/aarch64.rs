@@ -1,4 +1,4 @@
-//! AArch64, with NEON and without SVE.
+//! AArch64, with NEON and SVE.
 
 use std::collections::BTreeSet;
 
@@ -6,19 +6,23 @@ use super::architecture::Traits;
 use super::conventions::{
     Conventions, Forms, FunctionAttributes, RegisterRules, Source, SpillClass,
 };
+use super::encodings::{Encodings, Shape};
 use super::frame_code::{FrameCode, FrameFacts};
-
-const SVE: &str = "SVE registers are not supported";
+use crate::regalloc::problem::Sizes;
 
 #[rustfmt::skip]
 pub const TRAITS: Traits = Traits {
-    names: &["aarch64", "arm64"],
+    is_named: |name| matches!(name, "aarch64" | "arm64" | "arm64e"),
     flags: Some("nzcv"),
+    is_filler: |name| name.ends_with("_hi") && !name.starts_with('w'),
     widest_classes: &[
         "gpr64common", "gpr32common", "fpr16", "fpr32", "fpr64", "fpr128",
         "dd", "ddd", "dddd", "qq", "qqq", "qqqq", "xseqpairsclass", "wseqpairsclass",
+        "zpr", "zpr2", "zpr3", "zpr4", "ppr", "pnr", "ppr2",
     ],
-    greedy_only: &[("zpr", SVE), ("ppr", SVE), ("pnr", SVE), ("mpr", "SME tiles are not supported")],
+    greedy_only: &[("mpr", "SME tiles are not supported")],
+    scalable_classes: &["zpr", "ppr", "pnr"],
+    rescales: |opcode| matches!(opcode, "MSRpstatesvcrImm1" | "MSRpstatePseudo"),
     frame_code,
     text: Some(Conventions {
         tablegen_name: "AArch64",
@@ -36,6 +40,8 @@ pub const TRAITS: Traits = Traits {
     is_cheap,
     is_arithmetic: is_cheap,
     embeds_in_tuples: true,
+    // Registers are saved in pairs.
+    encodings: Encodings { sizes: |_| Sizes { save: 4, ..Sizes::uniform(4) }, constant_bytes, ..Encodings::WORDS },
     ..Traits::PLAIN
 };
 
@@ -44,6 +50,19 @@ fn is_cheap(opcode: &str) -> bool {
     let forms = ["Wri", "Xri", "Wrr", "Xrr", "Wrs", "Xrs", "Xrx"];
     let form = |operation| opcode.strip_prefix(operation);
     operations.into_iter().filter_map(form).any(|form| forms.contains(&form))
+}
+
+fn constant_bytes(shape: &Shape) -> Option<u8> {
+    // An instruction for each 16 bits that are not like the rest.
+    let pieces = |value: i64, count: u8| {
+        let unlike = |fill: u16| (0..count).filter(|i| (value >> (16 * i)) as u16 != fill).count();
+        unlike(0).min(unlike(!0)).max(1) as u8
+    };
+    match (shape.opcode, shape.immediate) {
+        ("MOVi32imm", Some(value)) => Some(4 * pieces(value, 2)),
+        ("MOVi64imm", Some(value)) => Some(4 * pieces(value, 4)),
+        (opcode, _) => (opcode == "LOADgot" || opcode.starts_with("MOVaddr")).then_some(8),
+    }
 }
 
 fn frame_code(facts: &FrameFacts) -> FrameCode {

@@ -1,8 +1,9 @@
 //! The architectures that Regatta knows. Each has its [`Traits`] in a file of its own.
 
 use super::conventions::Conventions;
+use super::encodings::Encodings;
 use super::frame_code::{FrameCode, FrameFacts};
-use super::{aarch64, arm, hexagon, mips, riscv, x86};
+use super::{Features, aarch64, arm, hexagon, mips, riscv, x86};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Architecture {
@@ -11,7 +12,9 @@ pub enum Architecture {
     I686,
     AArch64,
     RiscV64,
-    ArmV7,
+    RiscV32,
+    /// In any of its three instruction sets.
+    Arm,
     Mips32,
     Hexagon,
 }
@@ -19,14 +22,17 @@ pub enum Architecture {
 /// The little about an architecture that LLVM's interfaces do not tell. Names are LLVM's, with
 /// classes and registers in lower case.
 pub struct Traits {
-    /// The first part of its triples.
-    pub names: &'static [&'static str],
-    /// Whether Regatta takes the system that the rest of a triple names.
-    pub has_system: fn(&str) -> bool,
+    /// Whether the first part of a triple names it.
+    pub is_named: fn(&str) -> bool,
+    /// The traits that take the place of these, if the features select another instruction set.
+    pub variant: fn(&Features) -> Option<&'static Traits>,
     /// The register that rematerialisation may destroy, so that its life must be tracked.
     pub flags: Option<&'static str>,
     /// The register that a jump destroys. Nothing goes in it, since any split edge may need a jump.
     pub jump_scratch: Option<&'static str>,
+    /// Whether a register only stands for upper bits that every write to the lower ones replaces.
+    /// Its unit tells nothing, and there would be too many.
+    pub is_filler: fn(&str) -> bool,
     /// The widest classes, where LLVM names none. A class is widened to the first of these that has
     /// its size and all its free registers.
     pub widest_classes: &'static [&'static str],
@@ -39,6 +45,10 @@ pub struct Traits {
     pub restricts_others: fn(&str) -> bool,
     /// The start of the names of classes that only greedy can allocate, and the reason to give.
     pub greedy_only: &'static [(&'static str, &'static str)],
+    /// The start of the names of classes whose width is a multiple that the processor decides.
+    pub scalable_classes: &'static [&'static str],
+    /// Whether an opcode may change that multiple.
+    pub rescales: fn(&str) -> bool,
     /// A feature that selects another instruction set, and the reason to give for refusing it.
     pub foreign_features: &'static [(&'static str, &'static str)],
     pub frame_code: fn(&FrameFacts) -> FrameCode,
@@ -59,7 +69,10 @@ pub struct Traits {
     pub embeds_in_tuples: bool,
     /// A class, and one of other registers that a copy can keep its values in.
     pub refuges: &'static [(&'static str, &'static str)],
-    pub short_forms: ShortForms,
+    /// Whether a later pass deletes an opcode on the assumption that only the next few instructions
+    /// read its result. It is never repeated, and goes just before them.
+    pub stays_with_readers: fn(&str) -> bool,
+    pub encodings: Encodings,
     pub zero_extension: Option<ZeroExtension>,
     /// `None` if only the plugin takes it.
     pub text: Option<Conventions>,
@@ -70,18 +83,6 @@ pub struct Vectors {
     pub classes: &'static [&'static str],
     /// Whether each byte of an opcode's result comes from the same byte of its inputs.
     pub is_bitwise: fn(&str) -> bool,
-}
-
-/// The instructions that take fewer bytes if they name only certain registers.
-pub struct ShortForms {
-    pub register: fn(&str) -> bool,
-    pub opcode: fn(&str) -> bool,
-    /// Whether the moves, spills and reloads of a class are among them.
-    pub class: fn(&str) -> bool,
-}
-
-impl ShortForms {
-    pub(super) const NONE: Self = Self { register: |_| false, opcode: |_| false, class: |_| false };
 }
 
 /// Writing a `narrow` register, which is the `low` part of a `wide` one, usually zeroes the rest.
@@ -96,12 +97,13 @@ pub struct ZeroExtension {
 }
 
 impl Architecture {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::X86_64,
         Self::I686,
         Self::AArch64,
         Self::RiscV64,
-        Self::ArmV7,
+        Self::RiscV32,
+        Self::Arm,
         Self::Mips32,
         Self::Hexagon,
     ];
@@ -111,22 +113,30 @@ impl Architecture {
             Self::X86_64 => &x86::X86_64,
             Self::I686 => &x86::I686,
             Self::AArch64 => &aarch64::TRAITS,
-            Self::RiscV64 => &riscv::TRAITS,
-            Self::ArmV7 => &arm::TRAITS,
+            Self::RiscV64 => &riscv::RV64,
+            Self::RiscV32 => &riscv::RV32,
+            Self::Arm => &arm::TRAITS,
             Self::Mips32 => &mips::TRAITS,
             Self::Hexagon => &hexagon::TRAITS,
         }
     }
 
     pub fn of_triple(triple: &str) -> Option<Self> {
-        let (name, system) = triple.split_once('-').unwrap_or((triple, ""));
-        let has_triple =
-            |traits: &Traits| traits.names.contains(&name) && (traits.has_system)(system);
-        Self::ALL.into_iter().find(|each| has_triple(each.traits()))
+        let name = triple.split('-').next()?;
+        Self::ALL.into_iter().find(|each| (each.traits().is_named)(name))
     }
 
-    pub fn has_text(self) -> bool {
-        self.traits().text.is_some()
+    /// Those of the instruction set that `features` select.
+    pub fn traits_with(self, features: &Features) -> &'static Traits {
+        (self.traits().variant)(features).unwrap_or(self.traits())
+    }
+
+    /// Whether text can carry its code for `triple`. Other systems reserve other registers, and keep
+    /// state that MIR does not print.
+    pub fn has_text_for(self, triple: &str) -> bool {
+        let system = triple.split_once('-').map_or("", |(_, system)| system);
+        let is_android = self == Self::X86_64 && system.contains("linux-android");
+        self.traits().text.is_some() && (is_linux_or_bare_elf(system) || is_android)
     }
 
     pub fn conventions(self) -> &'static Conventions {
@@ -148,15 +158,18 @@ impl Architecture {
 
 impl Traits {
     pub(super) const PLAIN: Self = Self {
-        names: &[],
-        has_system: is_linux_or_bare_elf,
+        is_named: |_| false,
+        variant: |_| None,
         flags: None,
         jump_scratch: None,
+        is_filler: |_| false,
         widest_classes: &[],
         widenings: &[],
         swaps: &[],
         restricts_others: |_| false,
         greedy_only: &[],
+        scalable_classes: &[],
+        rescales: |_| false,
         foreign_features: &[],
         frame_code: |_| FrameCode::default(),
         restores_before_branches: false,
@@ -168,7 +181,8 @@ impl Traits {
         vectors: None,
         embeds_in_tuples: false,
         refuges: &[],
-        short_forms: ShortForms::NONE,
+        stays_with_readers: |_| false,
+        encodings: Encodings::WORDS,
         zero_extension: None,
         text: None,
     };
@@ -185,13 +199,17 @@ impl Traits {
         self.greedy_only.iter().find(|entry| class.starts_with(entry.0)).map(|entry| entry.1)
     }
 
+    pub fn is_scalable(&self, class: &str) -> bool {
+        self.scalable_classes.iter().any(|start| class.starts_with(start))
+    }
+
     pub fn ends_hardware_loop(&self, opcode: &str) -> bool {
         self.hardware_loop_end.is_some_and(|end| opcode.starts_with(end))
     }
 }
 
-/// With the usual ABI. Other systems reserve other registers, and keep state that MIR does not print.
-pub(super) fn is_linux_or_bare_elf(system: &str) -> bool {
+/// With the usual ABI.
+fn is_linux_or_bare_elf(system: &str) -> bool {
     let mut linux = system.split('-').skip_while(|&part| part != "linux");
     match linux.next() {
         Some(_) => linux.next().is_none_or(|environment| ["gnu", "musl"].contains(&environment)),

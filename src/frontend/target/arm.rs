@@ -1,14 +1,33 @@
-//! ARMv7. Earlier versions have only Thumb 1, whose moves and spills depend on the registers and flags.
+//! Little-endian 32-bit ARM, in its own instruction set. [`thumb`] has the other two.
 
-use super::Traits;
+use super::encodings::Encodings;
 use super::frame_code::{FrameCode, FrameFacts};
+use super::{Traits, thumb};
+use crate::regalloc::problem::Sizes;
 
 pub const TRAITS: Traits = Traits {
-    names: &["armv7", "armv7a"],
-    has_system: |system| system.ends_with("linux-gnueabihf"),
+    is_named: |name| {
+        let version = name.strip_prefix("arm").or_else(|| name.strip_prefix("thumb"));
+        version
+            .is_some_and(|rest| rest.is_empty() || (rest.starts_with('v') && !rest.ends_with("eb")))
+    },
+    variant: |features| match (features.has("thumb-mode"), features.has("thumb2")) {
+        (false, _) => None,
+        (true, false) => Some(&thumb::THUMB_1),
+        (true, true) => Some(&thumb::THUMB_2),
+    },
+    ..COMMON
+};
+
+pub(super) const COMMON: Traits = Traits {
     flags: Some("cpsr"),
     widest_classes: &["gpr", "spr", "dpr", "qpr"],
     frame_code,
+    encodings: Encodings {
+        sizes: |_| Sizes { save: 0, ..Sizes::uniform(4) },
+        constant_bytes: |shape| (shape.opcode == "MOVi32imm").then_some(8),
+        ..Encodings::WORDS
+    },
     ..Traits::PLAIN
 };
 

@@ -3,7 +3,25 @@
 
 use std::collections::BTreeSet;
 
+use serde::Deserialize;
+
 use super::description::Description;
+
+/// The features that are on, with all that they and the processor imply.
+#[derive(Default, Deserialize)]
+pub struct Features(BTreeSet<String>);
+
+impl Features {
+    pub fn has(&self, feature: &str) -> bool {
+        self.0.contains(feature)
+    }
+}
+
+impl From<&BTreeSet<&str>> for Features {
+    fn from(names: &BTreeSet<&str>) -> Self {
+        Self(names.iter().map(|&name| name.to_owned()).collect())
+    }
+}
 
 impl Description {
     /// The features that are on, resolved as LLVM does: the processor's, then each `+name` or

@@ -4,8 +4,7 @@ use super::Traits;
 use super::frame_code::{FrameCode, FrameFacts};
 
 pub const TRAITS: Traits = Traits {
-    names: &["hexagon"],
-    has_system: |_| true,
+    is_named: |name| name == "hexagon",
     widest_classes: &["intregs", "doubleregs"],
     greedy_only: &[("hvx", "HVX registers are not supported")],
     frame_code,

@@ -8,6 +8,7 @@ mod architecture;
 mod arm;
 pub mod conventions;
 pub mod description;
+pub mod encodings;
 mod features;
 mod file;
 pub mod frame_code;
@@ -20,10 +21,11 @@ mod subtarget;
 pub mod table;
 #[cfg(test)]
 mod tests;
+mod thumb;
 mod validate;
 mod x86;
 
 pub use architecture::{Architecture, Traits};
-pub use features::has_feature;
+pub use features::{Features, has_feature};
 pub use file::embedded;
 pub use subtarget::Subtarget;

@@ -3,13 +3,18 @@
 use cranelift_entity::EntityRef;
 use serde::Deserialize;
 
+use super::Features;
 use crate::regalloc::problem::{Reg, SubIndex, SubRegisterIndex};
 
 /// A place in [`RegisterInfo::classes`].
 pub type ClassId = usize;
 
+/// The most that the size of a scalable class, as LLVM gives it, is ever multiplied by.
+pub const MAX_SCALE: u32 = 16;
+
 pub struct RegisterInfo {
     pub triple: String,
+    pub features: Features,
     pub registers: Vec<RegisterDesc>,
     pub sub_indices: Vec<SubRegisterIndex>,
     pub classes: Vec<ClassDesc>,

@@ -20,6 +20,7 @@ pub struct Subtarget {
     pub class_ids: PrimaryMap<Class, ClassId>,
     pub callee_saved: Vec<Reg>,
     pub flags: UnitSet,
+    traits: &'static Traits,
     /// By [`ClassId`].
     widest: Vec<Option<Class>>,
     /// The registers that have units.
@@ -35,7 +36,7 @@ impl Subtarget {
         class_ids: PrimaryMap<Class, ClassId>,
         widest: &[Option<ClassId>],
     ) -> Result<Self, String> {
-        let traits = architecture.traits();
+        let traits = architecture.traits_with(&info.features);
         let is_flags = |register: &RegisterDesc| Some(&*register.name) == traits.flags;
         let flags = info.registers.iter().position(is_flags).map(Reg::new);
         let tracked = class_ids.values().flat_map(|&id| info.order(id)).chain(flags);
@@ -44,7 +45,7 @@ impl Subtarget {
             let unspillable = |_| format!("the class `{name}` cannot be spilled");
             let alignment = u32::try_from(alignment).map_err(unspillable)?;
             let (order, swappable) = (info.order(id).collect(), traits.swap(name).is_some());
-            let has_short_transfers = (traits.short_forms.class)(name);
+            let has_short_transfers = (traits.encodings.has_short_transfers)(name);
             let named =
                 |name| class_ids.keys().find(|&class| info.classes[class_ids[class]].name == name);
             let refuge = traits
@@ -57,15 +58,17 @@ impl Subtarget {
                 order,
                 size,
                 alignment,
+                is_scalable: traits.is_scalable(name),
                 swappable,
                 has_short_transfers,
                 refuge,
             })
         };
         let data = MachineData {
-            registers: registers(&info, tracked, traits.short_forms.register)?,
+            registers: registers(&info, tracked, traits.encodings.is_short)?,
             classes: class_ids.values().map(class).collect::<Result<_, String>>()?,
             sub_indices: info.sub_indices.iter().cloned().collect(),
+            sizes: (traits.encodings.sizes)(&info.features),
         };
         let machine = Machine::try_from(data).map_err(|invalid| invalid.reason)?;
         let saved = info.callee_saved.iter().copied();
@@ -78,13 +81,14 @@ impl Subtarget {
             widest: widest.iter().map(class_of).collect(),
             machine: Arc::new(machine),
             architecture,
+            traits,
             info,
             class_ids,
         })
     }
 
     pub fn traits(&self) -> &'static Traits {
-        self.architecture.traits()
+        self.traits
     }
 
     /// Whether the machine has all the units of `reg`, so that the problem shows what happens to it.

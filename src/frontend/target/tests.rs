@@ -97,7 +97,7 @@ fn the_embedded_x86_folds_know_their_widths_and_alignments() {
     assert_eq!(folds("ADDSDrr_Int"), [fold(2, "ADDSDrm_Int", Load, 8, 1)]);
     // Its broadcast form is no reload.
     assert_eq!(folds("VADDPSZrr"), [fold(2, "VADDPSZrm", Load, 64, 1)]);
-    for architecture in Architecture::ALL.into_iter().filter(|each| each.has_text()) {
+    for architecture in Architecture::ALL.into_iter().filter(|each| each.traits().text.is_some()) {
         assert_eq!(embedded(architecture).target, architecture.conventions().tablegen_name);
     }
 }

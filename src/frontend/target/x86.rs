@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 
 use super::Architecture;
-use super::architecture::{ShortForms, Traits, Vectors, ZeroExtension, is_linux_or_bare_elf};
+use super::architecture::{Traits, Vectors, ZeroExtension};
 use super::conventions::{
     Conventions, Forms, FunctionAttributes, RegisterRules, Source, SpillClass, WithImmediate,
 };
 use super::description::{Instruction, InstructionFlags};
+use super::encodings::{Encodings, Shape};
 use super::frame_code::{FrameCode, FrameFacts};
+use crate::regalloc::problem::{ShortForm, Sizes};
 
 #[rustfmt::skip]
 pub const X86_64: Traits = Traits {
-    names: &["x86_64", "amd64"],
-    has_system: |system| is_linux_or_bare_elf(system) || system.contains("linux-android"),
+    is_named: |name| matches!(name, "x86_64" | "x86_64h" | "amd64"),
     flags: Some("eflags"),
     widenings: &[
         ("gr8_norex", "gr8"), ("gr8_norex2", "gr8"), ("gr16_norex2", "gr16"),
@@ -35,11 +36,12 @@ pub const X86_64: Traits = Traits {
     vectors: Some(Vectors { classes: &["fr32", "fr64", "vr128", "fr32x", "fr64x", "vr128x"], is_bitwise }),
     // An integer in a vector register would save accesses too, but no time.
     refuges: &[("vk16", "gr32"), ("vk32", "gr32"), ("vk64", "gr64")],
-    short_forms: ShortForms {
-        register: needs_no_rex,
-        // An operand of 64 bits takes the prefix anyway.
-        opcode: |opcode| !opcode.contains("64") || matches!(opcode, "LEA64_32r" | "MOV32ri64" | "CALL64r" | "CALL64m" | "JMP64r" | "JMP64m"),
-        class: |class| class != "gr64",
+    encodings: Encodings {
+        sizes: |_| Sizes::USUAL,
+        is_short: needs_no_rex,
+        has_short_transfers: |class| class != "gr64",
+        short_form,
+        constant_bytes,
     },
     zero_extension: Some(ZeroExtension { narrow: "gr32", wide: "gr64", low: "sub_32bit", opcode: "MOV32rr", zeroes }),
     text: Some(TEXT),
@@ -47,11 +49,14 @@ pub const X86_64: Traits = Traits {
 };
 
 pub const I686: Traits = Traits {
-    names: &["i386", "i486", "i586", "i686"],
-    has_system: is_linux_or_bare_elf,
+    is_named: |name| matches!(name, "i386" | "i486" | "i586" | "i686"),
     restricts_others: |_| false,
     frame_code: frame_code_32,
-    short_forms: ShortForms::NONE,
+    encodings: Encodings {
+        sizes: |_| Sizes { copy: 2, transfer: 4, save: 2, long: 0, ..Sizes::USUAL },
+        constant_bytes,
+        ..Encodings::WORDS
+    },
     zero_extension: None,
     text: Some(Conventions {
         layout: &["n8:16:32", "p:32:32"],
@@ -114,6 +119,28 @@ fn is_bitwise(opcode: &str) -> bool {
         opcode.strip_prefix('V').unwrap_or(opcode).strip_suffix("rr").unwrap_or_default();
     let typed = operation.strip_suffix("PS").or_else(|| operation.strip_suffix("PD"));
     matches!(typed.or_else(|| operation.strip_prefix('P')), Some("AND" | "ANDN" | "OR" | "XOR"))
+}
+
+/// An operand of 64 bits takes the prefix anyway.
+#[rustfmt::skip]
+fn short_form(&Shape { opcode, .. }: &Shape) -> ShortForm {
+    let has_none = !opcode.contains("64")
+        || matches!(opcode, "LEA64_32r" | "MOV32ri64" | "CALL64r" | "CALL64m" | "JMP64r" | "JMP64m");
+    if has_none { ShortForm::SHORT_REGISTERS } else { ShortForm::empty() }
+}
+
+fn constant_bytes(shape: &Shape) -> Option<u8> {
+    Some(match shape.opcode {
+        "MOV32r0" | "MOV8ri" => 2,
+        "MOV32ImmSExti8" | "MOV64ImmSExti8" | "V_SET0" | "FsFLD0SS" | "FsFLD0SD" => 3,
+        "MOV32ri" | "MOV32ri64" => 5,
+        "MOV64ri32" => 7,
+        "MOV64ri" => 10,
+        _ if shape.names_stack_object => 5,
+        // It is relative to the instruction pointer.
+        _ if shape.names_reserved => 7,
+        _ => return None,
+    })
 }
 
 fn needs_no_rex(register: &str) -> bool {

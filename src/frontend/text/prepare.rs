@@ -45,6 +45,7 @@ pub fn prepare(described: &Described, preparations: &[(Inst, Preparation)]) -> R
                     "the type check destroys a register that this call's convention preserves",
                 ));
             }
+            Preparation::Sink(_) => return Err(lost("this instruction must precede its reader")),
             Preparation::Hoist => return Err(lost("this instruction must lead the function")),
             // These only relieve pressure, and the function may fit without them.
             Preparation::Unfold | Preparation::Narrow => continue,

@@ -14,7 +14,7 @@ use crate::frontend::target::conventions::{
 };
 use crate::frontend::target::description::{self, Description};
 use crate::frontend::target::registers::{ClassDesc, ClassId, RegisterDesc, RegisterInfo};
-use crate::frontend::target::{self, Architecture, Subtarget};
+use crate::frontend::target::{self, Architecture, Features, Subtarget};
 use crate::regalloc::problem::{Reg, RegisterClass, SubIndex, SubRegisterIndex};
 
 /// The targets of one module's functions, most of which share one.
@@ -75,7 +75,7 @@ impl<'d> Target<'d> {
                 .ok_or_else(|| missing(description, spill.class))
         };
         let ids: Vec<ClassId> = rules.spill_classes.iter().map(id).collect::<Lacking<_>>()?;
-        let info = register_info(description, &rules)?;
+        let info = register_info(description, Features::from(&features), &rules)?;
         let widen = |class: &ClassDesc| {
             let shares_a_register = |id| info.order(id).any(|reg| class.members.contains(&reg));
             ids.iter()
@@ -111,7 +111,11 @@ fn missing(description: &Description, name: &str) -> String {
     format!("the description of `{}` has no `{name}`", description.target)
 }
 
-fn register_info(description: &Description, rules: &RegisterRules) -> Lacking<RegisterInfo> {
+fn register_info(
+    description: &Description,
+    features: Features,
+    rules: &RegisterRules,
+) -> Lacking<RegisterInfo> {
     let register = |name: &str| description.registers.position(name).map(Reg::new);
     let registers = |names: &[String]| names.iter().filter_map(|name| register(name)).collect();
     let units = |register: &description::Register| {
@@ -146,6 +150,7 @@ fn register_info(description: &Description, rules: &RegisterRules) -> Lacking<Re
     let sub_indices = description.sub_register_indices.iter();
     Ok(RegisterInfo {
         triple: String::new(),
+        features,
         registers: description.registers.iter().map(describe_register).collect(),
         sub_indices: sub_indices
             .map(|each| SubRegisterIndex { name: each.name.clone(), lanes: each.lanes })

@@ -43,8 +43,14 @@ pub struct RegisterWebs {
     pub segments: Vec<Vec<(Range<u32>, Web)>>,
     /// Site by site, from the last step to the first.
     pub mentions: Vec<Mention>,
-    /// The mentions of each step that has a short form.
-    pub short_forms: Vec<Range<usize>>,
+    /// For each step, in the order of the mentions.
+    pub steps: Vec<StepWebs>,
+}
+
+pub struct StepWebs {
+    pub mentions: Range<usize>,
+    /// The ends of a move, which vanishes if they are in one area.
+    pub ends: Option<[Web; 2]>,
 }
 
 /// What a step asks of a register that it names.
@@ -149,7 +155,7 @@ impl Builder<'_> {
     fn step(&mut self, step: &Step, after: UnitSet, before: UnitSet) {
         let (problem, machine) = (self.problem, &*self.problem.machine);
         let data = step.inst().map(|inst| &problem.insts[inst]);
-        let named = named(problem, step);
+        let (named, is_identity) = (named(problem, step), step.is_identity(problem));
         let areas = |reg: Reg| machine.areas.of_register[reg];
         // A result can have another area than an input that it follows, unless something binds the two.
         let (mut fresh, mut bound, mut written) = (AreaSet::EMPTY, AreaSet::EMPTY, UnitSet::EMPTY);
@@ -163,9 +169,15 @@ impl Builder<'_> {
             }
         }
         let fixed = data.map_or(&[][..], |data| &data.fixed);
-        for area in machine.areas.of_registers(fixed.iter().map(|fixed| fixed.reg)).iter() {
-            let web = self.web(area);
-            (self.out.webs[web].reach, bound) = (AreaSet::EMPTY, bound | AreaSet::only(area));
+        let mut ends: SmallVec<[Web; 2]> = SmallVec::new();
+        for operand in fixed.iter().filter(|operand| operand.access.writes()) {
+            ends.extend(self.pin(operand.reg));
+            if is_identity || operand.early || operand.access == Access::Update {
+                bound |= areas(operand.reg);
+            } else {
+                (fresh, written) =
+                    (fresh | areas(operand.reg), written | machine.units(operand.reg));
+            }
         }
         let is_whole = |&area: &usize| !(after - written).overlaps(machine.areas.units[area]);
         self.close((fresh - bound).iter().filter(is_whole).collect());
@@ -185,13 +197,16 @@ impl Builder<'_> {
             self.out.mentions.push(Mention { web, class: demand.0, short_in });
             touched |= areas(reg);
         }
-        if has_short_form(problem, step)
-            && fixed.iter().all(|fixed| {
-                areas(fixed.reg) == AreaSet::EMPTY || machine.registers[fixed.reg].is_short
-            })
-        {
-            self.out.short_forms.push(first..self.out.mentions.len());
+        for operand in fixed.iter().filter(|operand| !operand.access.writes()) {
+            ends.extend(self.pin(operand.reg));
+            touched |= areas(operand.reg);
         }
+        let mentions = first..self.out.mentions.len();
+        let is_move = !is_identity
+            && data.map_or(matches!(step, Step::Move { .. }), |data| data.kind == InstKind::Copy);
+        ends.extend(self.out.mentions[mentions.clone()].iter().map(|mention| mention.web));
+        let ends = ends[..].try_into().ok().filter(|_| is_move);
+        self.out.steps.push(StepWebs { mentions, ends });
         self.close(
             touched.iter().filter(|&area| !before.overlaps(machine.areas.units[area])).collect(),
         );
@@ -208,6 +223,14 @@ impl Builder<'_> {
         first
     }
 
+    /// The web that the fixed register `reg` is in, if a variable could have that. It cannot move.
+    fn pin(&mut self, reg: Reg) -> Option<Web> {
+        let web =
+            (!self.problem.machine.areas.of_register[reg].is_empty()).then(|| self.enter(reg))?;
+        self.out.webs[web].reach = AreaSet::EMPTY;
+        Some(web)
+    }
+
     fn finish(self) -> RegisterWebs {
         let Self { mut out, mut connected, .. } = self;
         let mut whole = |web: Web| Web::new(connected.find(web.index()));
@@ -217,6 +240,8 @@ impl Builder<'_> {
         }
         out.segments.iter_mut().flatten().for_each(|(_, web)| *web = whole(*web));
         out.mentions.iter_mut().for_each(|mention| mention.web = whole(mention.web));
+        let ends = out.steps.iter_mut().flat_map(|step| step.ends.iter_mut().flatten());
+        ends.for_each(|web| *web = whole(*web));
         out
     }
 }
@@ -269,17 +294,4 @@ fn options(problem: &Problem, reg: Reg, (class, allowed, sub): Demand) -> [AreaS
     let is_short =
         |reg| machine.part(reg, sub).is_some_and(|part| machine.registers[part].is_short);
     [passing(&|reg| machine.is_among(class, allowed, reg)), passing(&is_short)]
-}
-
-fn has_short_form(problem: &Problem, step: &Step) -> bool {
-    let has_short_transfers = |class: Class| problem.machine.classes[class].has_short_transfers;
-    match step.inst().map(|inst| &problem.insts[inst]) {
-        _ if step.is_identity(problem) => false,
-        Some(copy) if copy.kind == InstKind::Copy => copy
-            .operands
-            .iter()
-            .any(|o| o.sub.is_some() || has_short_transfers(problem.vars[o.var].class)),
-        Some(data) => data.has_short_form,
-        None => step.as_transfer(problem).is_some_and(|(class, ..)| has_short_transfers(class)),
-    }
 }

@@ -148,9 +148,12 @@ impl Form<'_> {
 
     fn slot(&self, class: Class, slot: Slot) -> Checked {
         let class = &self.problem.machine.classes[class];
-        let fits = (self.allocation.slots.get(slot))
-            .is_some_and(|slot| slot.size >= class.size && slot.alignment >= class.alignment);
-        require(fits, FaultKind::Constraint, "the slot is unknown, too small or under-aligned")
+        let fits = self.allocation.slots.get(slot).is_some_and(|slot| slot.holds(class));
+        require(
+            fits,
+            FaultKind::Constraint,
+            "the slot is unknown, too small, under-aligned or of another kind",
+        )
     }
 
     fn locations(&self, data: &InstData, locations: &[Location], commuted: bool) -> Checked {

@@ -1,12 +1,14 @@
 //! The price of an allocation: the instructions and memory accesses that it adds, each weighted
 //! by how often it runs. Integers throughout, so that results repeat.
 
+pub mod bytes;
 pub mod cycles;
 pub mod finished;
 
 use crate::regalloc::frame::{Prologue, Usage};
 use crate::regalloc::problem::{
-    Access, Allocation, BlockData, Frequency, InstData, InstKind, Problem, Remat, Site, Step,
+    Access, Allocation, BlockData, Frequency, Goal, InstData, InstKind, Problem, Remat, Site,
+    Sizes, Step,
 };
 
 /// Work per [`Problem::ENTRY_FREQUENCY`] calls of the function.
@@ -49,14 +51,15 @@ impl Overhead {
         }
     }
 
-    /// Typical of x86-64. Where all instructions are one size, the proportions hold roughly.
-    pub const fn bytes(self) -> Cost {
-        match self {
-            Self::FoldedAccess => 2,
-            Self::Move | Self::Swap | Self::CalleeSave => 3,
-            Self::Recomputation | Self::Jump => 4,
-            Self::Spill | Self::Reload => 5,
-        }
+    pub fn bytes(self, sizes: &Sizes) -> Cost {
+        Cost::from(match self {
+            Self::Move | Self::Swap => sizes.copy,
+            Self::Spill | Self::Reload => sizes.transfer,
+            Self::FoldedAccess => sizes.folded,
+            Self::Recomputation => sizes.constant,
+            Self::Jump => sizes.jump,
+            Self::CalleeSave => sizes.save,
+        })
     }
 
     pub const fn at(self, frequency: Frequency) -> Cost {
@@ -67,10 +70,12 @@ impl Overhead {
 /// Overheads, counted once each and priced by frequency.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
-    counts: [u64; Overhead::ALL.len()],
+    pub counts: [u64; Overhead::ALL.len()],
     pub cost: Cost,
     /// How often the prologue runs, if it saves anything.
     pub prologue_frequency: Frequency,
+    /// For the size goal: the bytes beyond the typical ones, as for long forms.
+    pub extra_bytes: i64,
 }
 
 impl Tally {
@@ -99,8 +104,9 @@ impl Tally {
     }
 
     /// An estimate of the code added.
-    pub fn bytes(&self) -> Cost {
-        Overhead::ALL.iter().map(|&overhead| self.count(overhead) * overhead.bytes()).sum()
+    pub fn bytes(&self, sizes: &Sizes) -> Cost {
+        let typical = Overhead::ALL.map(|overhead| self.count(overhead) * overhead.bytes(sizes));
+        typical.iter().sum::<Cost>().saturating_add_signed(self.extra_bytes)
     }
 }
 
@@ -115,7 +121,12 @@ pub fn recomputation(problem: &Problem, remat: Remat) -> &'static [Overhead] {
 
 /// The price of [`recomputation`], each time it runs.
 pub fn recomputation_price(problem: &Problem, remat: Remat) -> Cost {
-    recomputation(problem, remat).iter().map(|overhead| overhead.price()).sum()
+    match problem.goal {
+        Goal::Speed => recomputation(problem, remat).iter().map(|overhead| overhead.price()).sum(),
+        // In proportion to a reload.
+        Goal::Size => (bytes::of_recomputation(problem, remat) * Overhead::Reload.price())
+            .div_ceil(problem.machine.sizes.transfer.max(1).into()),
+    }
 }
 
 /// What `step` adds, each time it runs.
@@ -140,13 +151,19 @@ pub fn tally(problem: &Problem, allocation: &Allocation) -> Tally {
             for &overhead in overheads(problem, step) {
                 tally.add(overhead, frequency);
             }
+            if problem.goal == Goal::Size {
+                tally.extra_bytes += bytes::beyond_typical(problem, step);
+            }
         }
         if let Site::Edge(_) = site {
             tally.add(Overhead::Jump, frequency);
         }
     }
-    let Prologue { saves, frequency, .. } = Usage::of(problem, allocation).prologue();
+    let Prologue { saves, saved, frequency, .. } = Usage::of(problem, allocation).prologue();
     tally.add_prologue(saves, frequency);
+    if problem.goal == Goal::Size {
+        tally.extra_bytes += bytes::of_long_saves(problem, saved);
+    }
     tally
 }
 

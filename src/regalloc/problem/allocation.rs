@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::{
-    Access, Block, Class, Edge, End, Frequency, Inst, InstData, InstKind, Problem, Reg, Remat,
-    Slot, UnitSet,
+    Access, Block, Class, Edge, End, Frequency, Inst, InstData, InstKind, Problem, Reg,
+    RegisterClass, Remat, Slot, UnitSet,
 };
 
 /// Where an operand finds or leaves its variable.
@@ -53,10 +53,24 @@ pub struct SiteMap<T: Clone + Default> {
     edges: SecondaryMap<Edge, T>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SlotData {
     pub size: u32,
     pub alignment: u32,
+    #[serde(default)]
+    pub is_scalable: bool,
+}
+
+impl SlotData {
+    pub fn of(&RegisterClass { size, alignment, is_scalable, .. }: &RegisterClass) -> Self {
+        Self { size, alignment, is_scalable }
+    }
+
+    pub fn holds(&self, class: &RegisterClass) -> bool {
+        self.size >= class.size
+            && self.alignment >= class.alignment
+            && self.is_scalable == class.is_scalable
+    }
 }
 
 /// A function's steps. An edge that has any is split.
@@ -311,8 +325,7 @@ impl<R: Copy> Code<R> {
 
     /// A new slot for a value of `class`.
     pub fn add_slot(&mut self, problem: &Problem, class: Class) -> Slot {
-        let class = &problem.machine.classes[class];
-        self.slots.push(SlotData { size: class.size, alignment: class.alignment })
+        self.slots.push(SlotData::of(&problem.machine.classes[class]))
     }
 
     pub fn map_registers<S>(&self, mut rename: impl FnMut(R) -> S) -> Code<S> {

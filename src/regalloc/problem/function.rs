@@ -86,6 +86,8 @@ pub struct RematData {
     pub foldable: bool,
     /// Whether the value is undefined, so that any bits will do and no code is needed.
     pub undefined: bool,
+    /// Of its usual form, if that is not [typical](super::Sizes::constant).
+    pub bytes: Option<u8>,
 }
 
 /// Registers and not units, because a call may keep `D8` and destroy `Q8`, whose units are equal.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::{Clobbers, Machine, Reg, RegMask, Remat, SubIndex, UnitSet, Var};
+use super::{Clobbers, Machine, Reg, RegMask, Remat, ShortForm, SubIndex, UnitSet, Var};
 
 /// What an instruction does with an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,8 +95,7 @@ pub struct InstData {
     pub exclusive: bool,
     /// It calls or touches the stack, so the prologue must have run.
     pub needs_frame: bool,
-    /// It takes fewer bytes if all its registers are [short](super::Register::is_short).
-    pub has_short_form: bool,
+    pub short_form: ShortForm,
     /// Its result keeps the rest of what was in its register. In any register but its input's, it
     /// waits for an unrelated instruction, and may hand a slow denormal to vector arithmetic.
     pub merges: bool,

@@ -7,14 +7,14 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Areas, Class, Invalid, Reg, RegMask, SubIndex, UnitSet};
+use super::{Areas, Class, Invalid, Reg, RegMask, Sizes, SubIndex, UnitSet};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Register {
     pub name: String,
     pub units: UnitSet,
     pub parts: Vec<(SubIndex, Reg)>,
-    /// Whether [short forms](super::InstData::has_short_form) can name it.
+    /// Whether [short forms](super::ShortForm) can name it.
     pub is_short: bool,
 }
 
@@ -30,6 +30,9 @@ pub struct RegisterClass {
     /// The width of a value in bytes, which is what a move, spill or reload carries.
     pub size: u32,
     pub alignment: u32,
+    /// Whether the processor decides the width, which is then at most `size`. Such values have a
+    /// part of the frame to themselves.
+    pub is_scalable: bool,
     /// Whether one instruction can exchange two members.
     pub swappable: bool,
     /// Whether its moves, spills and reloads have short forms.
@@ -50,6 +53,7 @@ pub struct MachineData {
     pub registers: PrimaryMap<Reg, Register>,
     pub classes: PrimaryMap<Class, RegisterClass>,
     pub sub_indices: PrimaryMap<SubIndex, SubRegisterIndex>,
+    pub sizes: Sizes,
 }
 
 /// A validated register file, with tables that answer aliasing questions in one step.

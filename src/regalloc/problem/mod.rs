@@ -5,6 +5,7 @@
 
 mod allocation;
 mod areas;
+mod encoding;
 mod fit;
 mod function;
 mod instruction;
@@ -19,6 +20,7 @@ mod worklist;
 
 pub use allocation::{Allocation, Code, Location, Locations, Site, SiteMap, SlotData, Step};
 pub use areas::{Areas, Footprint};
+pub use encoding::{ShortForm, Sizes};
 pub use fit::{Constraints, FixedLive};
 pub use function::{
     BlockData, ClobberSet, EdgeData, Frame, Frequency, Goal, Problem, RematData, VarData,

@@ -104,6 +104,15 @@ impl AreaSet {
     pub const EMPTY: Self = Self(0);
     pub const ALL: Self = Self(u128::MAX);
 
+    /// The areas before `area`.
+    pub fn before(area: usize) -> Self {
+        Self((1 << area) - 1)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
     pub fn only(area: usize) -> Self {
         Self(1 << area)
     }

@@ -14,8 +14,8 @@ use crate::regalloc::analysis::constants::validate_constants;
 use crate::regalloc::problem::{
     Access, BlockData, Class, ClobberSet, Clobbers, EdgeData, Effects, FixedOperand, Frame, Goal,
     InstData, InstKind, Invalid, Machine, MachineData, Operand, OperandSet, OperationData, Output,
-    Port, Problem, Reg, RegMask, Register, RegisterClass, RematData, StateAccess, SubIndex,
-    SubRegisterIndex, Timing, Transfers, UnitSet, VarData,
+    Port, Problem, Reg, RegMask, Register, RegisterClass, RematData, ShortForm, Sizes, StateAccess,
+    SubIndex, SubRegisterIndex, Timing, Transfers, UnitSet, VarData,
 };
 
 // A machine's tables grow with the product of its registers and classes.
@@ -178,6 +178,7 @@ impl<'f> MachineReader<'f> {
                          size,
                          alignment,
                          swappable,
+                         scalable,
                          short_transfers,
                          ref refuge,
                          ref order,
@@ -190,6 +191,7 @@ impl<'f> MachineReader<'f> {
                 size,
                 alignment,
                 swappable,
+                is_scalable: scalable,
                 has_short_transfers: short_transfers,
                 refuge,
             })
@@ -198,7 +200,29 @@ impl<'f> MachineReader<'f> {
             name: name.clone(),
             lanes: *lanes,
         };
+        let sizes = |&schema::Sizes {
+                         copy,
+                         transfer,
+                         folded,
+                         constant,
+                         jump,
+                         save,
+                         lists_saves,
+                         long,
+                         moves_are_short,
+                     }| Sizes {
+            copy,
+            transfer,
+            folded,
+            constant,
+            jump,
+            save,
+            lists_saves,
+            long,
+            moves_are_short,
+        };
         let data = MachineData {
+            sizes: record.sizes.as_ref().map_or(Sizes::USUAL, sizes),
             registers: each("registers", &record.registers, register)?,
             classes: each("classes", &record.classes, class)?,
             sub_indices: record.sub_indices.iter().map(sub_index).collect(),
@@ -307,11 +331,18 @@ impl<'f> MachineReader<'f> {
     }
 
     fn remat(&self, remat: &schema::Recipe) -> Checked<RematData> {
-        let &schema::Recipe { ref class, allowed, ref clobbered_units, loads, foldable, undefined } =
-            remat;
+        let &schema::Recipe {
+            ref class,
+            allowed,
+            ref clobbered_units,
+            loads,
+            foldable,
+            undefined,
+            bytes,
+        } = remat;
         let class = self.classes.get(class)?;
         let (allowed, clobbers) = (self.allowed(class, allowed)?, unit_set(clobbered_units)?);
-        Ok(RematData { class, allowed, clobbers, loads, foldable, undefined })
+        Ok(RematData { class, allowed, clobbers, loads, foldable, undefined, bytes })
     }
 
     fn instruction(
@@ -347,7 +378,15 @@ impl<'f> MachineReader<'f> {
             in_block_prologue: record.sealed,
             exclusive: record.exclusive,
             needs_frame: record.needs_frame,
-            has_short_form: record.short_form,
+            short_form: [
+                (ShortForm::SHORT_REGISTERS, record.short_form),
+                (ShortForm::IN_PLACE, record.in_place),
+                (ShortForm::SHORT_IN_PLACE, record.short_in_place),
+                (ShortForm::EITHER_INPUT, record.either_input),
+            ]
+            .into_iter()
+            .filter_map(|(form, has)| has.then_some(form))
+            .collect(),
             merges: record.merges,
         })
     }

@@ -24,6 +24,22 @@ pub struct Machine {
     pub classes: Vec<Class>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sets: Vec<RegisterSet>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sizes: Option<Sizes>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a machine's sizes")]
+pub struct Sizes {
+    pub copy: u8,
+    pub transfer: u8,
+    pub folded: u8,
+    pub constant: u8,
+    pub jump: u8,
+    pub save: u8,
+    pub lists_saves: bool,
+    pub long: u8,
+    pub moves_are_short: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,6 +69,8 @@ pub struct Class {
     pub alignment: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub swappable: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scalable: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub short_transfers: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -156,6 +174,8 @@ pub struct Recipe {
     pub foldable: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub undefined: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bytes: Option<u8>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -206,6 +226,12 @@ pub struct Instruction {
     pub needs_frame: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub short_form: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub in_place: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub short_in_place: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub either_input: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub merges: bool,
 }

@@ -15,8 +15,8 @@ use super::schema;
 use crate::regalloc::problem::{
     Access, BlockData, Class, ClobberSet, EdgeData, Effects, FixedOperand, Frame, Goal, InstData,
     InstKind, Machine, MachineData, Operand, OperandSet, OperationData, Output, Port, Problem, Reg,
-    RegMask, Register, RegisterClass, RematData, StateAccess, SubRegisterIndex, Timing, Transfers,
-    VarData,
+    RegMask, Register, RegisterClass, RematData, ShortForm, Sizes, StateAccess, SubRegisterIndex,
+    Timing, Transfers, VarData,
 };
 
 /// The file for `problems`, which must be valid.
@@ -162,7 +162,7 @@ impl<'p> MachineWriter<'p> {
     }
 
     fn remat(&mut self, data: &RematData) -> schema::Recipe {
-        let &RematData { class, allowed, clobbers, loads, foldable, undefined } = data;
+        let &RematData { class, allowed, clobbers, loads, foldable, undefined, bytes } = data;
         schema::Recipe {
             class: self.class_name(class),
             allowed: self.narrowing(class, allowed),
@@ -170,6 +170,7 @@ impl<'p> MachineWriter<'p> {
             loads,
             foldable,
             undefined,
+            bytes,
         }
     }
 
@@ -190,7 +191,7 @@ impl<'p> MachineWriter<'p> {
             in_block_prologue,
             exclusive,
             needs_frame,
-            has_short_form,
+            short_form,
             merges,
         } = data;
         let machine = self.machine;
@@ -224,7 +225,10 @@ impl<'p> MachineWriter<'p> {
             sealed: in_block_prologue,
             exclusive,
             needs_frame,
-            short_form: has_short_form,
+            short_form: short_form.contains(ShortForm::SHORT_REGISTERS),
+            in_place: short_form.contains(ShortForm::IN_PLACE),
+            short_in_place: short_form.contains(ShortForm::SHORT_IN_PLACE),
+            either_input: short_form.contains(ShortForm::EITHER_INPUT),
             merges,
         }
     }
@@ -247,7 +251,18 @@ impl<'p> MachineWriter<'p> {
     }
 
     fn finish(&self) -> schema::Machine {
-        let MachineData { registers, classes, sub_indices } = &**self.machine;
+        let MachineData { registers, classes, sub_indices, sizes } = &**self.machine;
+        let &Sizes {
+            copy,
+            transfer,
+            folded,
+            constant,
+            jump,
+            save,
+            lists_saves,
+            long,
+            moves_are_short,
+        } = sizes;
         let name = |reg: Reg| registers[reg].name.clone();
         let names = |registers: &[Reg]| registers.iter().copied().map(name).collect();
         let kept = || self.kept.iter().map(|&reg| &registers[reg]);
@@ -268,6 +283,7 @@ impl<'p> MachineWriter<'p> {
                          ref order,
                          size,
                          alignment,
+                         is_scalable,
                          swappable,
                          has_short_transfers,
                          refuge,
@@ -278,12 +294,24 @@ impl<'p> MachineWriter<'p> {
                 size,
                 alignment,
                 swappable,
+                scalable: is_scalable,
                 short_transfers: has_short_transfers,
                 refuge,
                 order: names(order),
             }
         };
         schema::Machine {
+            sizes: (*sizes != Sizes::USUAL).then_some(schema::Sizes {
+                copy,
+                transfer,
+                folded,
+                constant,
+                jump,
+                save,
+                lists_saves,
+                long,
+                moves_are_short,
+            }),
             sub_indices: used.iter().map(|&sub| sub_index(&sub_indices[sub])).collect(),
             registers: kept().map(register).collect(),
             classes: classes.values().map(class).collect(),

@@ -125,6 +125,7 @@ impl Builder {
     pub fn remat(&mut self, class: Class, loads: bool) -> Remat {
         let machine = &self.problem.machine;
         self.problem.remats.push(RematData {
+            bytes: None,
             class,
             allowed: machine.all(class),
             clobbers: if loads { UnitSet::EMPTY } else { machine.units(self.reg("flags")) },

@@ -57,6 +57,7 @@ pub fn machine(integers: usize) -> Machine {
             order,
             size,
             alignment: size,
+            is_scalable: false,
             swappable,
             has_short_transfers: size < 8,
             refuge: (size == 4).then(|| Class::from_u32(4)),

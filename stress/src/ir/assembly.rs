@@ -9,7 +9,7 @@ use super::Role;
 use super::body::Body;
 use super::emitter::Value;
 use crate::feature::Feature;
-use crate::target::Architecture;
+use crate::target::{Architecture, Processor, Subset};
 use crate::{one_in, pick};
 
 /// What a statement needs to know of a target's assembly language.
@@ -30,7 +30,7 @@ struct Dialect {
 }
 
 impl Dialect {
-    fn of(architecture: Architecture) -> Self {
+    fn of(processor: &Processor) -> Self {
         let named = |names: &[&str]| names.iter().map(ToString::to_string).collect::<Vec<_>>();
         let numbered = |prefix: &str, ranges: &[(u32, u32)]| {
             let numbers = ranges.iter().flat_map(|&(first, last)| first..=last);
@@ -54,7 +54,7 @@ impl Dialect {
             spoil: "not %NAME",
             clobbers: &["dirflag", "fpsr", "flags"],
         };
-        match architecture {
+        match processor.architecture {
             Architecture::X86_64 => x86(
                 [named(&["rax", "rcx", "rdx", "rsi", "rdi"]), numbered("r", &[(8, 15)])].concat(),
                 "rbx",
@@ -71,13 +71,23 @@ impl Dialect {
             Architecture::AArch64 => {
                 risc(numbered("x", &[(0, 17), (20, 28)]), "x19", "mvn NAME, NAME")
             }
+            Architecture::Arm if processor.subset == Some(Subset::Thumb1) => Self {
+                add: "adds TO, TO, FROM",
+                clobbers: &["cc"],
+                ..risc(numbered("r", &[(0, 5)]), "r6", "mvns NAME, NAME")
+            },
+            Architecture::Arm if processor.subset == Some(Subset::Thumb2) => Self {
+                classes: &[("l", &["r0", "r1", "r2", "r3", "r4", "r5", "r6"])],
+                ..risc(numbered("r", &[(0, 5), (8, 12)]), "r6", "mvn NAME, NAME")
+            },
             Architecture::Arm => {
                 risc(numbered("r", &[(0, 5), (7, 10), (12, 12)]), "r6", "mvn NAME, NAME")
             }
-            Architecture::RiscV64 => Self {
-                copy: "mv TO, FROM",
-                ..risc(numbered("x", &[(5, 7), (10, 31)]), "x9", "not NAME, NAME")
-            },
+            Architecture::RiscV => {
+                let last = if processor.subset == Some(Subset::RiscVE) { 15 } else { 31 };
+                let registers = numbered("x", &[(5, 7), (10, last)]);
+                Self { copy: "mv TO, FROM", ..risc(registers, "x9", "not NAME, NAME") }
+            }
             Architecture::Mips => Self {
                 add: "addu TO, TO, FROM",
                 copy: "move TO, FROM",
@@ -108,7 +118,7 @@ struct Statement<'c> {
 impl<'c> Body<'_, 'c> {
     /// A tight statement has narrow constraints, and clobbers nearly every other register.
     pub fn assembly(&mut self, is_tight: bool) -> Result<()> {
-        let dialect = Dialect::of(self.recipe.processor.architecture);
+        let dialect = Dialect::of(self.recipe.processor);
         let statement = self.choose_statement(&dialect, is_tight)?;
         let results = match self.role {
             Role::Reference => self.imitate(&statement)?,

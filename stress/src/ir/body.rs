@@ -119,7 +119,7 @@ impl<'a, 'c> Body<'a, 'c> {
 
     /// A few of each that the program's features ask for.
     fn shapes(&mut self) -> Vec<Shape<'a, 'c>> {
-        let all: [(Feature, usize, Shape); 18] = [
+        let all: [(Feature, usize, Shape); 19] = [
             (Feature::ColdFrames, 1, |body, block| body.cold_branch(block)),
             (Feature::CountedLoops, 2, |body, _| body.counted_loop()),
             (Feature::LandingPads, 1, |body, block| body.invoke_on_two_paths(block)),
@@ -136,6 +136,7 @@ impl<'a, 'c> Body<'a, 'c> {
             (Feature::Coalescing, 1, |body, block| body.change_signs(block)),
             (Feature::Coalescing, 2, |body, _| body.accumulate_tuple()),
             (Feature::Coalescing, 1, |body, _| body.hold_masks()),
+            (Feature::ScalableVectors, 1, |body, block| body.scalable_vectors(block)),
             (Feature::Asm, 3, |body, _| body.assembly(false)),
             (Feature::TightAsm, 3, |body, _| body.assembly(true)),
         ];

@@ -101,7 +101,7 @@ pub fn apply(module: &Module, machine: &TargetMachine, recipe: Recipe) -> Result
 fn mcount(architecture: Architecture) -> &'static str {
     match architecture {
         Architecture::X86_64 | Architecture::I686 | Architecture::Hexagon => "mcount",
-        Architecture::AArch64 | Architecture::RiscV64 | Architecture::Mips => "_mcount",
+        Architecture::AArch64 | Architecture::RiscV | Architecture::Mips => "_mcount",
         Architecture::Arm => "llvm.arm.gnu.eabi.mcount",
     }
 }
@@ -148,7 +148,7 @@ impl<'c> Functions<'_, 'c> {
     fn protect_control_flow(&self, architecture: Architecture) {
         self.set_module_flag("cf-protection-branch");
         match architecture {
-            Architecture::RiscV64 => self.add_target_feature("+experimental-zicfilp"),
+            Architecture::RiscV => self.add_target_feature("+experimental-zicfilp"),
             _ => self.set_module_flag("cf-protection-return"),
         }
     }

@@ -24,6 +24,7 @@ mod freeze;
 mod pads;
 mod revisions;
 mod runtime;
+mod scalable;
 mod setjmp;
 mod shuffles;
 mod signature;
@@ -85,7 +86,17 @@ pub fn build(recipe: Recipe, role: Role) -> Result<String> {
     let Recipe { seed, processor, features, .. } = recipe;
     let mut rng = Rng::with_seed(seed);
     let context = Context::create();
-    let module = parse(&context, include_str!("runtime.ll"))?;
+    let mut prelude = include_str!("runtime.ll").to_owned();
+    if features.has(Feature::ScalableVectors) {
+        prelude += include_str!("scalable.ll");
+    }
+    let module = parse(&context, &prelude)?;
+    if let Some(personality) = module
+        .get_function(runtime::PERSONALITIES[0])
+        .filter(|_| processor.triple.contains("windows"))
+    {
+        personality.as_global_value().set_name(runtime::PERSONALITIES[1]);
+    }
     let machine = machine(processor)?;
     module.set_triple(&machine.get_triple());
     module.set_data_layout(&machine.get_target_data().get_data_layout());
@@ -110,7 +121,7 @@ pub fn build(recipe: Recipe, role: Role) -> Result<String> {
     runtime.define_entry(role, &functions)?;
 
     module.verify().map_err(|message| anyhow!("the generator made invalid IR: {message}"))?;
-    run_passes(&module, &machine, "mem2reg")?;
+    run_passes(&module, &machine, "always-inline,function(mem2reg)")?;
     flags::apply_basics(&module, recipe);
     if role == Role::Subject {
         flags::apply(&module, &machine, recipe)?;

@@ -17,6 +17,9 @@ use super::types::Type;
 const MEMORY_BYTES: u32 = 1024;
 const SINK_BYTES: u32 = 64;
 
+/// That of `runtime.ll`, and its name on Windows.
+pub const PERSONALITIES: [&str; 2] = ["__gcc_personality_v0", "__gcc_personality_seh0"];
+
 pub struct Runtime<'a, 'c> {
     pub emit: &'a Emitter<'a, 'c>,
     pub fuel: PointerValue<'c>,
@@ -88,7 +91,10 @@ impl<'a, 'c> Runtime<'a, 'c> {
 
     /// Makes `pad` a landing pad, and continues there.
     pub fn start_pad(&self, pad: BasicBlock<'c>) -> Result<()> {
-        let (emit, personality) = (self.emit, self.function("__gcc_personality_v0")?);
+        let (emit, personality) = (
+            self.emit,
+            self.function(PERSONALITIES[0]).or_else(|_| self.function(PERSONALITIES[1]))?,
+        );
         let exception =
             emit.context.struct_type(&[emit.pointer().into(), emit.ty(Type::I32)], false);
         emit.builder.position_at_end(pad);

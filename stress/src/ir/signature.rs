@@ -61,13 +61,19 @@ impl Signature {
         let word = Type::int(recipe.processor.word_bits);
         let most = match recipe.processor.architecture {
             Architecture::I686 | Architecture::Arm => 3,
+            // Two words for each `double`.
+            _ if recipe.processor.word_bits == 32
+                && recipe.processor.architecture == Architecture::RiscV =>
+            {
+                3
+            }
             _ => 6,
         };
         let types = [word, word, Type::I32, Type::float(64)];
         let convention = convention(rng, recipe);
         // RISC-V's `preserve_most` restores the register that holds the result.
         let may_return = (recipe.processor.architecture, convention)
-            != (Architecture::RiscV64, Convention::PreserveMost);
+            != (Architecture::RiscV, Convention::PreserveMost);
         Self {
             parameters: (0..rng.u32(..=most)).map(|_| *pick(rng, &types)).collect(),
             result: (rng.bool() && may_return).then_some(word),

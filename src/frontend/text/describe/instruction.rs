@@ -55,6 +55,7 @@ impl<'f> Describer<'f> {
                 OperandKind::StackObject(_) | OperandKind::FixedStackObject(_) => {
                     instruction.flags |= InstructionFlags::NAMES_STACK_OBJECT;
                 }
+                OperandKind::Immediate(value) => _ = instruction.immediate.get_or_insert(value),
                 OperandKind::SubRegisterIndex(name) if text.opcode == "SUBREG_TO_REG" => {
                     instruction.inserted_as = self.out.target.sub_index(name);
                 }

@@ -7,10 +7,9 @@ use crate::frontend::text::{Error, Result};
 
 /// A file that names no target is taken to be for x86-64 Linux.
 pub fn check(ir: &IrModule) -> Result<Architecture> {
-    if let Some(triple) = ir
-        .triple
-        .filter(|triple| Architecture::of_triple(triple).is_some_and(|each| !each.has_text()))
-    {
+    if let Some(triple) = ir.triple.filter(|triple| {
+        Architecture::of_triple(triple).is_some_and(|each| !each.has_text_for(triple))
+    }) {
         let cause = format!("MIR text cannot carry the target `{triple}`");
         return Err(Error::lost_in_text(ir.line_of(triple), cause)
             .at(triple)

@@ -23,8 +23,8 @@ pub fn weighted(problem: &Problem) -> Cow<'_, Problem> {
 /// Less is better. The other goal breaks ties.
 pub fn rank(problem: &Problem, tally: &Tally) -> [Cost; 2] {
     match problem.goal {
-        Goal::Speed => [tally.cost, tally.bytes()],
-        Goal::Size => [tally.bytes(), tally.cost],
+        Goal::Speed => [tally.cost, tally.bytes(&problem.machine.sizes)],
+        Goal::Size => [tally.bytes(&problem.machine.sizes), tally.cost],
     }
 }
 
@@ -32,6 +32,6 @@ pub fn rank(problem: &Problem, tally: &Tally) -> [Cost; 2] {
 pub fn figure(problem: &Problem, tally: &Tally) -> f64 {
     match problem.goal {
         Goal::Speed => tally.cost as f64 / Problem::ENTRY_FREQUENCY as f64,
-        Goal::Size => tally.bytes() as f64,
+        Goal::Size => tally.bytes(&problem.machine.sizes) as f64,
     }
 }

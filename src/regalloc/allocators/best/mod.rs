@@ -16,7 +16,7 @@ use crate::regalloc::check;
 use crate::regalloc::cost::{self, Tally};
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::passes::finish;
-use crate::regalloc::problem::{Allocation, Problem};
+use crate::regalloc::problem::{Allocation, Goal, Problem};
 pub use schedule::{REVISING_EFFORT, THOROUGH_EFFORT};
 use search::Entry;
 
@@ -54,10 +54,14 @@ impl Contest {
 
 pub fn allocate(problem: &Problem, parameters: Parameters, dump: &mut Dump) -> AnswerResult {
     let mut entries = search::entries(problem, parameters.effort)?;
-    let ours = entries.iter_mut().min_by_key(|entry| goal::rank(problem, &entry.tally));
-    if let Some(ours) = ours.filter(|_| parameters.effort >= REVISING_EFFORT) {
-        finish::polish(problem, &mut ours.allocation);
-        ours.tally = cost::tally(problem, &ours.allocation);
+    let mut ranked =
+        Vec::from_iter(entries.iter_mut().filter(|_| parameters.effort >= REVISING_EFFORT));
+    ranked.sort_by_key(|entry| goal::rank(problem, &entry.tally));
+    // Polishing changes only the bytes much.
+    ranked.truncate(if problem.goal == Goal::Size { usize::MAX } else { 1 });
+    for entry in ranked {
+        finish::polish(problem, &mut entry.allocation);
+        entry.tally = cost::tally(problem, &entry.allocation);
     }
     judge(problem, entries, parameters, dump)
 }
@@ -85,7 +89,9 @@ fn judge(
     if let Some(incumbent) = parameters.incumbent {
         let lifted = incumbent.lifted.as_ref().and_then(|lifted| adopt(problem, lifted));
         let lifted_tally = lifted.as_ref().map(|lifted| cost::tally(problem, lifted));
-        let theirs = lifted_tally.as_ref().unwrap_or(&incumbent.tally);
+        // Nothing is known of the encodings in code that was only counted.
+        let counted = Tally { extra_bytes: tally.extra_bytes, ..incumbent.tally.clone() };
+        let theirs = lifted_tally.as_ref().unwrap_or(&counted);
         entrants.push((GREEDY.to_owned(), goal::figure(problem, theirs)));
         gain_over_greedy = Some(goal::figure(problem, theirs) - goal::figure(problem, &tally));
         let is_eligible = lifted.is_some() || incumbent.is_trusted;

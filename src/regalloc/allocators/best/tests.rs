@@ -150,7 +150,7 @@ fn it_spills_around_a_rare_call_where_ssa_saves_registers() {
 fn for_size_it_saves_registers_however_rare_the_call() {
     let (speed, size) = (rare_call(), Problem { goal: Goal::Size, ..rare_call() });
     assert_eq!(tally(&size).count(Overhead::CalleeSave), 2);
-    assert!(tally(&size).bytes() < tally(&speed).bytes());
+    assert!(tally(&size).bytes(&size.machine.sizes) < tally(&speed).bytes(&size.machine.sizes));
 }
 
 /// A value that arrives in one register and leaves in another, which takes a move.

@@ -51,7 +51,7 @@ impl<'a> Measure<'a> {
     pub fn price(&self, overhead: Overhead) -> Cost {
         match (&self.pipeline, overhead) {
             (Some(pipeline), Overhead::CalleeSave) => self.per_cycle * pipeline.save_cycles(),
-            _ if self.problem.goal == Goal::Size => overhead.bytes(),
+            _ if self.problem.goal == Goal::Size => overhead.bytes(&self.problem.machine.sizes),
             _ => overhead.price(),
         }
     }

@@ -17,7 +17,7 @@ use std::borrow::Cow;
 use super::{AllocResult, PassOptions, Passes};
 use crate::regalloc::analysis::fixed_liveness::FixedLiveness;
 use crate::regalloc::analysis::liveness::Liveness;
-use crate::regalloc::problem::{Allocation, Problem, Step};
+use crate::regalloc::problem::{Allocation, Goal, Problem, Step};
 
 pub fn finish(
     problem: &Problem,
@@ -53,6 +53,9 @@ pub fn polish(problem: &Problem, allocation: &mut Allocation) {
     }
     shorten::shorten(problem, allocation);
     drop_identities(problem, allocation);
+    if problem.goal == Goal::Size {
+        slots::order_by_use(problem, allocation);
+    }
 }
 
 /// Only what any allocation needs before it is written out.

@@ -3,6 +3,7 @@
 //! Steps are numbered through the function, each slot's live interval is a list of ranges, and a
 //! slot joins a shared slot of its size in which those ranges are free.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -36,10 +37,10 @@ pub fn share(problem: &Problem, allocation: &mut Allocation, liveness: &Liveness
     }
     slots.retain(|&slot| renamed[slot].is_none());
     // The shared slots of each size and alignment, by where each is last taken.
-    let mut by_end: BTreeMap<(u32, u32), BTreeSet<(u32, Slot)>> = BTreeMap::new();
+    let mut by_end: BTreeMap<SlotData, BTreeSet<(u32, Slot)>> = BTreeMap::new();
     for slot in slots {
         let data = allocation.slots[slot];
-        let alike = by_end.entry((data.size, data.alignment)).or_default();
+        let alike = by_end.entry(data).or_default();
         let fits = |&candidate: &Slot| {
             shared[candidate] == data
                 && intervals[slot].iter().all(|r| is_free(&occupancy[candidate], r))
@@ -72,6 +73,26 @@ pub fn separate(problem: &Problem, allocation: &mut Allocation) -> bool {
     }
     allocation.slots = names.values().map(|&slot| allocation.slots[slot]).collect();
     true
+}
+
+/// Numbers the slots so that those named most often come last. LLVM puts those nearest to the stack
+/// pointer, where offsets are short.
+pub fn order_by_use(problem: &Problem, allocation: &mut Allocation) {
+    let mut uses: SecondaryMap<Slot, u32> = SecondaryMap::new();
+    for step in allocation.steps() {
+        step.for_each_location(problem, |location, _| {
+            location.slot().into_iter().for_each(|slot| uses[slot] += 1);
+        });
+    }
+    let (old, mut order) = (allocation.slots.clone(), Vec::from_iter(allocation.slots.keys()));
+    // Slots of one alignment stay together, so that no padding comes between them.
+    order.sort_by_key(|&slot| (Reverse(old[slot].alignment), uses[slot]));
+    let mut renamed: SecondaryMap<Slot, Option<Slot>> = SecondaryMap::new();
+    allocation.slots.clear();
+    order.into_iter().for_each(|slot| renamed[slot] = Some(allocation.slots.push(old[slot])));
+    for step in allocation.steps_mut() {
+        step.rename_slots(|slot| renamed[slot].expect("every slot has been numbered"));
+    }
 }
 
 pub(super) fn is_free(occupancy: &Occupancy, range: &Range<u32>) -> bool {

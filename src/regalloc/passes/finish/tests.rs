@@ -239,9 +239,9 @@ fn a_move_sinks_past_its_readers_to_the_rare_path_that_needs_it() {
 fn one_narrow_value(between: fn(&mut Builder)) -> Builder {
     let mut f = Builder::new(4);
     let a = f.var("narrow");
-    f.op(&[a], &[]).has_short_form = true;
+    f.op(&[a], &[]).short_form = ShortForm::SHORT_REGISTERS;
     between(&mut f);
-    f.op(&[], &[a]).has_short_form = true;
+    f.op(&[], &[a]).short_form = ShortForm::SHORT_REGISTERS;
     f
 }
 
@@ -281,17 +281,21 @@ fn shortening_is_right_and_costs_nothing() {
     for seed in 0..600 {
         let mut problem = random::problem(seed);
         let before = DEFAULT.allocate(&problem).unwrap().into_allocation();
-        problem.insts.values_mut().for_each(|data| data.has_short_form = true);
+        for (data, bits) in problem.insts.values_mut().zip(seed..) {
+            data.short_form = ShortForm::from_bits_truncate(bits as u8);
+        }
+        problem.goal = if seed % 2 == 0 { Goal::Speed } else { Goal::Size };
         let mut after = before.clone();
         shorten::shorten(&problem, &mut after);
         let after = check(&problem, after)
             .unwrap_or_else(|fault| panic!("seed {seed}: {fault}"))
             .into_allocation();
         assert_eq!(simulate::first_wrong_read(&problem, &after, seed), None, "seed {seed}");
-        assert!(
-            cost::tally(&problem, &after).cost <= cost::tally(&problem, &before).cost,
-            "seed {seed}"
-        );
+        let price = |allocation| match (problem.goal, cost::tally(&problem, allocation)) {
+            (Goal::Speed, tally) => tally.cost,
+            (Goal::Size, tally) => tally.bytes(&problem.machine.sizes),
+        };
+        assert!(price(&after) <= price(&before), "seed {seed}");
         changed += usize::from(after != before);
     }
     assert!(changed > 100, "only {changed} functions changed");

@@ -3,9 +3,9 @@
 use super::rewrite::{Action, Effect, Place};
 use super::{SpillPlan, Splitter};
 use crate::regalloc::analysis::live_intervals::UseKind;
-use crate::regalloc::cost::{self, Cost, Overhead, Tally};
+use crate::regalloc::cost::{self, Cost, Overhead, Tally, bytes};
 use crate::regalloc::passes::{PassOptions, VCode};
-use crate::regalloc::problem::{InstKind, Site, Step};
+use crate::regalloc::problem::{Goal, InstKind, Site, Step};
 
 #[derive(Clone)]
 pub struct Estimate {
@@ -32,6 +32,12 @@ impl Estimate {
                     total.add(overhead, frequency);
                     spill_code += overhead.at(frequency);
                 }
+            }
+            if let (Goal::Size, Some(remat)) = (problem.goal, vcode.constant(action.temp))
+                && overheads(splitter, action).contains(&Overhead::Recomputation)
+            {
+                let sign = if action.effect == Effect::Delete { -1 } else { 1 };
+                total.extra_bytes += sign * bytes::beyond_typical_constant(problem, remat);
             }
             if let Site::Edge(_) = site {
                 total.add(Overhead::Jump, frequency);
@@ -64,8 +70,13 @@ fn constants(vcode: &VCode) -> Tally {
                 _ => None,
             },
         });
-        for &overhead in remats.flat_map(|remat| cost::recomputation(problem, remat)) {
-            tally.add(overhead, problem.blocks[block].frequency);
+        for remat in remats {
+            for &overhead in cost::recomputation(problem, remat) {
+                tally.add(overhead, problem.blocks[block].frequency);
+            }
+            if problem.goal == Goal::Size {
+                tally.extra_bytes += bytes::beyond_typical_constant(problem, remat);
+            }
         }
     }
     tally

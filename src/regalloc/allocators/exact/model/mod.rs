@@ -233,7 +233,7 @@ impl Shared<'_> {
     fn spill_slot(&mut self, var: Var) -> Slot {
         let problem = self.context.problem;
         let class = &problem.machine.classes[problem.vars[var].class];
-        let data = SlotData { size: class.size, alignment: class.alignment };
+        let data = SlotData::of(class);
         *self.spill_slots.entry(var).or_insert_with(|| self.slots.push(data))
     }
 

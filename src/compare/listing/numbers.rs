@@ -1,9 +1,13 @@
-//! LLVM's block frequencies, which llc puts in the address map that follows each function.
+//! The numbers that llc puts in sections of their own after each function.
 
-/// The frequency that `line` gives, if it gives one. It is a ULEB128 number, which is written as a
-/// string if it takes more than one byte.
-pub fn read(line: &str) -> Option<u64> {
-    let data = line.strip_suffix(" basic block frequency")?.trim_ascii_start();
+/// The block frequency that `line` of an address map gives, if it gives one.
+pub fn frequency(line: &str) -> Option<u64> {
+    uleb128(line.strip_suffix(" basic block frequency")?)
+}
+
+/// It is written as a string if it takes more than one byte.
+pub fn uleb128(line: &str) -> Option<u64> {
+    let data = line.trim_ascii_start();
     if let Some(byte) = data.strip_prefix(".byte") {
         return byte.split_ascii_whitespace().next()?.parse().ok();
     }

@@ -1,6 +1,5 @@
-// Functions with SVE registers go to greedy, with the reason.
-// FLAGS: --target aarch64 --clang-flag=-march=armv8-a+sve
-// REFUSED: SVE registers are not supported
+// Vectors are passed and returned in SVE registers.
+// FLAGS: --target sve2
 // REFUSED BY TEXT: scalable vectors
 #include "support.h"
 #include <arm_sve.h>

@@ -75,7 +75,8 @@ private:
     if (none_of(MF, [](const auto &Block) { return Block.isReturnBlock(); }))
       for (Register Reg : Saves)
         if (!MF.front().isLiveIn(Reg))
-          Mark(MF.front(), MF.front().begin()).addReg(Reg, RegState::ImplicitDefine | RegState::Dead);
+          Mark(MF.front(), MF.front().begin())
+              .addReg(Reg, RegState::ImplicitDefine | RegState::Dead);
     for (MachineBasicBlock &Block : MF) {
       if (!Block.isReturnBlock())
         continue;

@@ -178,7 +178,8 @@ private:
   bool isConstant(const MachineInstr &MI) {
     return MI.getNumOperands() != 0 && isVariable(MI.getOperand(0)) && MI.getOperand(0).isDef() &&
            none_of(MI.all_uses(), isVariable) && !MI.isImplicitDef() && !MI.getPreInstrSymbol() &&
-           !MI.getPostInstrSymbol() && (TII.isTriviallyReMaterializable(MI) || loadsArgument(MI) || isThumbConstant(MI)) &&
+           !MI.getPostInstrSymbol() &&
+           (TII.isTriviallyReMaterializable(MI) || loadsArgument(MI) || isThumbConstant(MI)) &&
            Probe.hasQuietForm(MI);
   }
 

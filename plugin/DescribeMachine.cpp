@@ -59,7 +59,9 @@ void describeMachine(Writer &Out, const MachineFunction &MF) {
   const TargetRegisterInfo &TRI = *MF.getSubtarget().getRegisterInfo();
   Out.string(MF.getTarget().getTargetTriple().str());
   const TargetSubtargetInfo &Subtarget = MF.getSubtarget();
-  auto IsOn = [&](const SubtargetFeatureKV &Feature) { return Subtarget.hasFeature(Feature.Value); };
+  auto IsOn = [&](const SubtargetFeatureKV &Feature) {
+    return Subtarget.hasFeature(Feature.Value);
+  };
   Out.list(make_filter_range(Subtarget.getAllProcessorFeatures(), IsOn),
            [&](const SubtargetFeatureKV &Feature) { Out.string(Feature.Key); });
   Out.list(seq(0u, TRI.getNumRegs()), [&](unsigned Reg) { describeRegister(Out, MF, Reg); });

@@ -19,7 +19,7 @@ const PASSED: &str = "both exited with status 0\n";
 
 const HOST: &str = "x86-64";
 const TEXT_TARGETS: [&str; 4] = [HOST, "i686", "aarch64", "riscv64"];
-const PLUGIN_ONLY_TARGETS: [&str; 3] = ["arm", "mips", "hexagon"];
+const PLUGIN_ONLY_TARGETS: [&str; 5] = ["arm", "mips", "hexagon", "cortex-m0", "sve-512"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Route {

@@ -274,7 +274,12 @@ fn is_known_to_fail_verification(message: &str) -> bool {
         |heading: &str| heading.contains("IsSSA") && !heading.contains("NoPHIs");
     // AArch64's outliner moves code into a function that reserves the frame pointer. RISC-V's calls
     // what it has outlined with an instruction that is marked as never falling through.
-    let complaints = ["isRenamable set on reserved register", "ends with a barrier instruction"];
+    // Thumb's makes a jump of an indirect call, whatever register that goes through.
+    let complaints = [
+        "isRenamable set on reserved register",
+        "ends with a barrier instruction",
+        "- instruction: tTAILJMPr",
+    ];
     let is_outlined = message.contains("# After Machine Outliner")
         && complaints.iter().any(|complaint| message.contains(complaint));
     // x86 marks a vector argument dead as it saves it, and AArch64 saves a pair out of reach. The

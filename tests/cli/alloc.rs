@@ -107,7 +107,7 @@ fn mir_from_the_wrong_stage_or_target_is_rejected() {
         ("-global-isel -stop-after=irtranslator", "not selected yet"),
         ("-no-x86-call-frame-opt -stop-after=virtregrewriter", "already allocated"),
         ("-O0 -stop-before=greedy", "at -O0"),
-        ("-mtriple=x86_64-windows-msvc -stop-before=greedy", "is not supported"),
+        ("-mtriple=x86_64-windows-msvc -stop-before=greedy", "cannot carry the target"),
         ("-march=x86 -stop-before=greedy", "is not supported"),
     ] {
         sandbox.succeed(&format!("llc-19 {flags} a.ll -o a.mir"));

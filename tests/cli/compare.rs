@@ -91,7 +91,8 @@ fn figures_are_those_of_the_code_that_llc_makes() {
 fn other_targets_are_read_and_run() {
     let sandbox = Sandbox::new();
     sandbox.write("a.c", PRESSURE);
-    for target in ["i686", "aarch64", "riscv64", "arm", "mips"] {
+    for target in ["i686", "aarch64", "riscv64", "arm", "mips", "cortex-m3", "rv32imac", "windows"]
+    {
         let arguments = format!("a.c --target {target} --allocator ssa --max-registers 6 --run");
         let report = json(&sandbox, &arguments);
         let [greedy, ours] = function(&report, "mix") else { panic!("{report}") };

@@ -57,7 +57,7 @@ fn leaves_to_stock_llc_what_it_cannot_take_unless_strict() {
         ("-regalloc=basic", "one of LLVM's allocators"),
         ("-enable-ipra", "each callee finished"),
         ("-stop-after=finalize-isel", "do not allocate registers"),
-        ("-mtriple=x86_64-apple-macosx", "is not supported"),
+        ("-mtriple=x86_64-apple-macosx", "cannot carry the target"),
     ] {
         let lenient =
             sandbox.command(&format!("regatta llc --via text {flag} a.ll -o -")).assert().success();

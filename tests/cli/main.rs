@@ -24,3 +24,4 @@ mod run;
 mod sandbox;
 mod solvers;
 mod stats;
+mod systems;

@@ -94,6 +94,11 @@ pub fn lower<'f>(
         returns_twice: function.flags.contains(FunctionFlags::RETURNS_TWICE)
             || function.instructions().any(|each| opcodes::is_builtin_setjmp(each.opcode)),
         scratch: Vec::new(),
+        // Only there does the outliner run unasked.
+        outliner_links: match function.attribute("minsize") {
+            Some(_) => subtarget.named(subtarget.traits().outliner_links),
+            None => Vec::new(),
+        },
     };
     let (sources, pieces, vars, origins, remats, routes, frame_code) = Default::default();
     let out = Lowered {

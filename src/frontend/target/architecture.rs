@@ -73,6 +73,8 @@ pub struct Traits {
     /// read its result. It is never repeated, and goes just before them.
     pub stays_with_readers: fn(&str) -> bool,
     pub encodings: Encodings,
+    /// The registers that must be dead for the machine outliner to take some code.
+    pub outliner_links: &'static [&'static str],
     pub zero_extension: Option<ZeroExtension>,
     /// `None` if only the plugin takes it.
     pub text: Option<Conventions>,
@@ -183,6 +185,7 @@ impl Traits {
         refuges: &[],
         stays_with_readers: |_| false,
         encodings: Encodings::WORDS,
+        outliner_links: &[],
         zero_extension: None,
         text: None,
     };

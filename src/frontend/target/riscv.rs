@@ -37,6 +37,7 @@ pub const RV32: Traits = Traits {
         is_cheap(opcode) || ["ADDW", "SUBW", "AND", "OR", "XOR", "MUL", "MULW"].contains(&opcode)
     },
     encodings: Encodings { sizes, is_short, short_form, constant_bytes, ..Encodings::WORDS },
+    outliner_links: &["x5"],
     ..Traits::PLAIN
 };
 

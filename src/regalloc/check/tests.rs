@@ -50,6 +50,17 @@ fn aliased_register() {
 }
 
 #[test]
+fn a_scalable_slot_takes_only_scalable_values() {
+    let f = two_values(["wide", "wide"], true);
+    let mut allocation = f.allocation(SPILLED);
+    allocation.slots[Slot::from_u32(0)].is_scalable = true;
+    assert_eq!(
+        check(&f.problem, allocation).err().map(|fault| fault.kind),
+        Some(FaultKind::Constraint)
+    );
+}
+
+#[test]
 fn dropped_spill() {
     let f = two_values(["wide", "wide"], true);
     mutate(&f, SPILLED, "wide s0 r0;", "", FaultKind::Stale);

@@ -110,6 +110,8 @@ pub struct Frame {
     /// The registers that the prologue or epilogue may destroy, live or not. An allocation that
     /// uses one pins them to the function's entry and returns.
     pub scratch: Vec<Reg>,
+    /// The registers through which outlined code is called. Code that leaves them alone can be shared.
+    pub outliner_links: Vec<Reg>,
     /// Whether it calls `setjmp`, after which a slot may be read again by a path that the control
     /// flow graph does not show. Each variable then keeps a slot to itself.
     pub returns_twice: bool,

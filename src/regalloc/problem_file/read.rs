@@ -236,7 +236,9 @@ impl<'f> MachineReader<'f> {
         let mut problem = Problem::new(&function.name, Arc::clone(&self.machine));
         let callee_saved = function.callee_saved.map(|set| self.set(set)).transpose()?;
         let scratch = function.frame_scratch.map(|set| self.set(set)).transpose()?;
+        let links = function.outliner_links.map(|set| self.set(set)).transpose()?;
         problem.frame = Frame {
+            outliner_links: links.unwrap_or_default().to_vec(),
             scratch: scratch.unwrap_or_default().to_vec(),
             callee_saved: callee_saved.unwrap_or_default().to_vec(),
             returns_twice: function.returns_twice,

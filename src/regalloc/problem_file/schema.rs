@@ -96,6 +96,8 @@ pub struct Function {
     #[serde(default, skip_serializing_if = "is_default")]
     pub frame_scratch: Option<usize>,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub outliner_links: Option<usize>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub returns_twice: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub for_size: bool,

@@ -2,6 +2,7 @@ use serde_json::Value;
 
 use super::{read, write};
 use crate::regalloc::allocators::{Error, all};
+use crate::regalloc::cost;
 use crate::regalloc::problem::Problem;
 use crate::regalloc::testing::random;
 
@@ -131,4 +132,15 @@ fn what_no_front_end_could_mean_is_refused() {
     assert!(constant.contains("a constant writes a fixed register"), "{constant}");
     let huge = refusal(|file| file["machines"][0]["classes"][0]["size"] = u32::MAX.into());
     assert!(huge.contains("65536"), "{huge}");
+}
+
+#[test]
+fn the_sample_with_sizes_is_priced_by_them_and_written_back_whole() {
+    let sample = include_str!("../../../tests/cli/samples/problems-1-sizes.json");
+    let problems = read(sample, "sample").unwrap();
+    let parse = |text: &str| serde_json::from_str::<Value>(text).unwrap();
+    assert_eq!(parse(&text(&[&problems[0]])), parse(sample));
+    let best = all().next().unwrap().allocate(&problems[0]).unwrap().into_allocation();
+    // Only the constant is left, once `r0` has made both forms short.
+    assert_eq!(cost::tally(&problems[0], &best).bytes(&problems[0].machine.sizes), 8);
 }

@@ -90,7 +90,7 @@ impl<'p> MachineWriter<'p> {
             goal,
             timing,
         } = problem;
-        let Frame { callee_saved, scratch, returns_twice } = frame;
+        let Frame { callee_saved, scratch, outliner_links, returns_twice } = frame;
         let clobber_sets: Vec<usize> =
             clobber_sets.values().map(|ClobberSet { registers }| self.set(registers)).collect();
         let variable = |&VarData { class, label }: &VarData| (label, self.class_name(class));
@@ -119,6 +119,7 @@ impl<'p> MachineWriter<'p> {
             machine,
             callee_saved: (!callee_saved.is_empty()).then(|| self.set(callee_saved)),
             frame_scratch: (!scratch.is_empty()).then(|| self.set(scratch)),
+            outliner_links: (!outliner_links.is_empty()).then(|| self.set(outliner_links)),
             returns_twice: *returns_twice,
             for_size: *goal == Goal::Size,
             variables,

@@ -23,13 +23,13 @@ pub fn saving_only(
 }
 
 /// Keeps the frame out of all but the region that must have it, if that region runs less often.
-pub fn shrink_wrapped(problem: &Problem) -> Option<PassOptions> {
-    let (region, mut options) = (frame::cold_region(problem)?, PassOptions::default());
+pub fn shrink_wrapped(problem: &Problem, base: &PassOptions) -> Option<PassOptions> {
+    let (region, mut options) = (frame::cold_region(problem)?, base.clone());
     let [scratch, callee_saved] = [problem.scratch_units(), problem.callee_saved_units()]
         .map(|units| problem.machine.areas.widen(units));
     for block in problem.blocks.keys() {
         options.is_frameless[block] = !region.contains[block];
-        options.withheld[block] =
+        options.withheld[block] |=
             if region.contains[block] { scratch } else { scratch | callee_saved };
     }
     options.prologue_frequency = Some(problem.blocks[region.head].frequency);

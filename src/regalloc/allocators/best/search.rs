@@ -27,6 +27,20 @@ pub struct Entry {
 
 /// At least one entry.
 pub fn entries(problem: &Problem, effort: u32) -> AllocResult<Vec<Entry>> {
+    let links =
+        problem.machine.areas.widen(problem.machine.units_of(&problem.frame.outliner_links));
+    if effort > 0 && problem.goal == Goal::Size && !links.is_empty() {
+        let mut sparing = PassOptions::default();
+        problem.blocks.keys().for_each(|block| sparing.withheld[block] = links);
+        // Inline assembly may need every register.
+        if let Ok(entries) = entries_under(problem, effort, sparing) {
+            return Ok(entries);
+        }
+    }
+    entries_under(problem, effort, PassOptions::default())
+}
+
+fn entries_under(problem: &Problem, effort: u32, base: PassOptions) -> AllocResult<Vec<Entry>> {
     let weighted = goal::weighted(problem);
     let vcode = VCode::new(&weighted);
     let intervals = vcode.intervals();
@@ -34,7 +48,7 @@ pub fn entries(problem: &Problem, effort: u32) -> AllocResult<Vec<Entry>> {
     let mut search = Search { problem, weighted: &weighted, schedule, entries: Vec::new() };
 
     let splitter = Splitter::new(&vcode, &intervals, Vec::new());
-    let plain = Candidate::by_next_use(&splitter, PassOptions::default());
+    let plain = Candidate::by_next_use(&splitter, base);
     let mut field = Field { problem, lead: plain.clone(), beaten: Vec::new() };
     search.save_less(&mut field);
 
@@ -143,7 +157,7 @@ impl Search<'_> {
                 && field.lead.estimate.total.prologue_cost() > negligible
         };
         if may_go_on(field)
-            && let Some(options) = callee_saves::shrink_wrapped(problem)
+            && let Some(options) = callee_saves::shrink_wrapped(problem, &field.lead.options)
         {
             field.enter(Candidate::by_next_use(splitter, options));
         }

@@ -16,9 +16,9 @@ use crate::regalloc::cost::bytes;
 use crate::regalloc::frame::Usage;
 use crate::regalloc::problem::{Allocation, AreaSet, Goal, Problem, ShortForm, Sizes};
 
-/// For the size goal. Drifting takes the search off a local minimum at no cost. Settling brings like
-/// code to like registers, which is what the outliner and tail merging look for.
-const SWEEPS: [Ties; 5] = [Ties::Stay, Ties::Drift(1), Ties::Drift(2), Ties::Settle, Ties::Settle];
+/// For the size goal. Settling brings like code to like registers, which is what the outliner and tail
+/// merging look for.
+const SWEEPS: [Ties; 3] = [Ties::Stay, Ties::Settle, Ties::Settle];
 
 pub fn shorten(problem: &Problem, allocation: &mut Allocation) {
     let (machine, is_for_size) = (&*problem.machine, problem.goal == Goal::Size);
@@ -56,8 +56,6 @@ pub fn shorten(problem: &Problem, allocation: &mut Allocation) {
 #[derive(Clone, Copy)]
 enum Ties {
     Stay,
-    /// It is exchanged half the time, by this seed.
-    Drift(u32),
     /// It is exchanged if more instructions then name the area that comes first.
     Settle,
 }
@@ -74,7 +72,7 @@ enum Terms {
 /// What must stay as it is for the prologue to cost what it does.
 struct Frame {
     callee_saved: AreaSet,
-    scratch: AreaSet,
+    barred: AreaSet,
     is_at_entry: bool,
     /// The callee-saved areas that may come into use, and the bytes for each.
     on_offer: AreaSet,
@@ -89,7 +87,9 @@ impl Frame {
         });
         Self {
             callee_saved: machine.areas.of_units(problem.callee_saved_units()),
-            scratch: machine.areas.of_units(problem.scratch_units()),
+            barred: machine.areas.of_units(
+                problem.scratch_units() | machine.units_of(&problem.frame.outliner_links),
+            ),
             is_at_entry: !prologue.is_frameless(problem.entry()),
             on_offer: machine.areas.of_registers(short),
             toll: machine.sizes.save.into(),
@@ -101,7 +101,7 @@ impl Frame {
         let is_new =
             |&area: &usize| self.callee_saved.contains(area) && webs.segments[area].is_empty();
         match (saved[0] == saved[1], pair.into_iter().find(is_new)) {
-            _ if pair.iter().any(|&area| self.scratch.contains(area)) => None,
+            _ if pair.iter().any(|&area| self.barred.contains(area)) => None,
             (true, Some(_)) => Some(Terms::AllOrNothing),
             (false, Some(new)) if self.is_at_entry && self.on_offer.contains(new) => {
                 Some(Terms::Toll(self.toll))
@@ -215,7 +215,6 @@ impl Search {
             let breaks_tie = match ties {
                 _ if terms != Terms::AnyChain => false,
                 Ties::Stay => false,
-                Ties::Drift(seed) => tosses_heads([seed, chain[0].1.as_u32(), a as u32, b as u32]),
                 Ties::Settle => {
                     let sign = |web: Web| if data[web].area == a.min(b) { -1 } else { 1 };
                     webs().map(|web| sign(web) * self.weights[web]).sum::<i32>() > 0
@@ -293,13 +292,4 @@ impl Search {
         };
         forms.iter().map(|&form| bytes(&self.forms[form as usize])).sum()
     }
-}
-
-/// The same on every machine.
-fn tosses_heads(seeds: [u32; 4]) -> bool {
-    seeds
-        .into_iter()
-        .fold(0u32, |hash, seed| (hash.rotate_left(13) ^ seed).wrapping_mul(0x9e37_79b9))
-        >> 31
-        == 1
 }

@@ -300,3 +300,32 @@ fn shortening_is_right_and_costs_nothing() {
     }
     assert!(changed > 100, "only {changed} functions changed");
 }
+
+#[test]
+fn for_size_a_result_takes_the_register_of_its_input() {
+    let mut f = Builder::new(4);
+    let (a, b) = (f.var("wide"), f.var("wide"));
+    f.op(&[a], &[]);
+    f.op(&[b], &[a]).short_form = ShortForm::IN_PLACE;
+    f.op(&[], &[b]);
+    let apart = "0 r0; 1 r1 r0; 2 r1";
+    leaves_alone(&f, shorten::shorten, "0 r0; 1 r0 r0; 2 r0");
+    f.problem.goal = Goal::Size;
+    assert_eq!(run(&f, shorten::shorten, apart), "0 r0; 1 r0 r0; 2 r0");
+}
+
+#[test]
+fn the_busiest_slot_comes_last() {
+    let mut f = Builder::new(4);
+    let (a, b) = (f.var("wide"), f.var("wide"));
+    f.op(&[a, b], &[]);
+    f.op(&[], &[a]);
+    f.op(&[], &[a, b]);
+    let code = |busy, idle| {
+        format!(
+            "0 r0 r1; wide {busy} r0; wide {idle} r1; wide r0 {busy}; 1 r0; \
+             wide r0 {busy}; wide r1 {idle}; 2 r0 r1"
+        )
+    };
+    assert_eq!(run(&f, slots::order_by_use, &code("s0", "s1")), code("s1", "s0"));
+}

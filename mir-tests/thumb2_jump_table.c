@@ -1,0 +1,4 @@
+// The address of a jump table stays with its jump.
+// FLAGS: --target cortex-m3
+// REFUSED BY TEXT: cannot carry the target
+#include "thumb_jump_table.h"

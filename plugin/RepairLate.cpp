@@ -53,6 +53,31 @@ void repairSaves(MachineFunction &MF) {
   }
 }
 
+/// AArch64's `preserve_all` lists `d8` beside `q8`, and LLVM counts room for both but saves one.
+/// Locals then start among the saves, and across the scalable vectors that lie between.
+void dropCoveredSaves(MachineFunction &MF) {
+  if (MF.getFunction().getCallingConv() != CallingConv::PreserveAll ||
+      !MF.getTarget().getTargetTriple().isAArch64() || !MF.getSubtarget().checkFeatures("+sve"))
+    return;
+  const TargetRegisterInfo &TRI = *MF.getSubtarget().getRegisterInfo();
+  SmallVector<MCPhysReg, 64> Listed, Kept;
+  for (const MCPhysReg *Reg = MF.getRegInfo().getCalleeSavedRegs(); *Reg; ++Reg)
+    Listed.push_back(*Reg);
+  copy_if(Listed, std::back_inserter(Kept), [&](MCPhysReg Reg) {
+    return none_of(Listed, [&](MCPhysReg Other) { return TRI.isSubRegister(Other, Reg); });
+  });
+  MF.getRegInfo().setCalleeSavedRegs(Kept);
+}
+
+/// LLVM 19's outliner copies a bundle without its contents, such as SVE's `movprfx` and the
+/// instruction that it prefixes.
+void keepBundlesFromOutliner(MachineFunction &MF) {
+  auto IsBundle = [](const MachineInstr &MI) { return MI.isBundle(); };
+  if (MF.getTarget().getTargetTriple().isAArch64() &&
+      any_of(MF, [&](const auto &Block) { return any_of(Block, IsBundle); }))
+    MF.getFunction().addFnAttr("nooutline");
+}
+
 /// Before 22, Hexagon's data-flow graph may lose half of a pair whose other half is written again.
 /// This keeps the passes that use the graph from a function in which that may happen.
 void scheduleDataFlowGuard(TargetPassConfig &Config, const FunctionSet &Ours) {
@@ -116,6 +141,8 @@ void scheduleLateRepairs(TargetPassConfig &Config, const FunctionSet &Ours) {
                           Repair(MF);
                       }));
   };
+  After(&FixupStatepointCallerSavedID, "Regatta: drop covered saves", dropCoveredSaves);
+  After(&FEntryInserterID, "Regatta: keep bundles whole", keepBundlesFromOutliner);
   After(&PrologEpilogCodeInserterID, "Regatta: repair saves", repairSaves);
   After(&FEntryInserterID, "Regatta: expose clobbers", exposeBundledClobbers);
   After(&XRayInstrumentationID, "Regatta: measure sleds", measureSleds);

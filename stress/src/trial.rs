@@ -153,7 +153,7 @@ impl Run<'_> {
     fn compile_subject(&mut self) -> Result<Option<Verdict>> {
         let Some(error) = self.workspace.try_tool(&mut self.regatta(&[]))? else { return Ok(None) };
         let stock =
-            self.workspace.try_tool(llc(self.trial, "subject.ll", "stock.o").args(GREEDY))?;
+            self.workspace.try_stock(llc(self.trial, "subject.ll", "stock.o").args(GREEDY))?;
         // The constraints are feasible, whatever greedy makes of them.
         let stock =
             stock.filter(|error| !error.contains("inline assembly requires more registers"));
@@ -230,7 +230,7 @@ impl Run<'_> {
         let trial = Trial { release, verifies: false, ..self.trial.clone() };
         let scratch = Workspace::new()?;
         self.workspace.keep(&scratch.path(""))?;
-        if scratch.try_tool(llc(&trial, "subject.ll", "subject.o").args(allocator))?.is_some() {
+        if scratch.try_stock(llc(&trial, "subject.ll", "subject.o").args(allocator))?.is_some() {
             return Ok(None);
         }
         let stdout = self.platform.execute(&scratch)?.stdout;
@@ -302,7 +302,13 @@ fn is_known_to_fail_verification(message: &str) -> bool {
         && message
             .lines()
             .any(|line| line.starts_with("- instruction:") && line.contains("t2ADDrs"));
+    // The scheduler marks a tuple as killed within the bundle that updates one of its parts.
+    let kills_in_bundle = message.contains("# After PostRA Machine Instruction Scheduler")
+        && message
+            .lines()
+            .any(|line| line.starts_with("- instruction:") && line.contains("MOVPRFX"));
     heading.is_some_and(is_before_allocation)
+        || kills_in_bundle
         || spills_tuple
         || keeps_dead_sum
         || is_outlined

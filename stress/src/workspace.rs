@@ -12,6 +12,8 @@ use wait_timeout::ChildExt;
 
 /// Regatta may have to build the plugin first.
 const TOOL_LIMIT: Duration = Duration::from_secs(900);
+/// Greedy loops for ever on some programs with SVE.
+const STOCK_LIMIT: Duration = Duration::from_secs(30);
 const RECORD: &str = "commands.sh";
 
 pub struct Workspace(TempDir);
@@ -44,6 +46,11 @@ impl Workspace {
     /// Why a tool failed, if it did.
     pub fn try_tool(&self, command: &mut Command) -> Result<Option<String>> {
         Ok(self.run(command, TOOL_LIMIT)?.failure)
+    }
+
+    /// The same for stock llc.
+    pub fn try_stock(&self, command: &mut Command) -> Result<Option<String>> {
+        Ok(self.run(command, STOCK_LIMIT)?.failure)
     }
 
     /// It is an error only if `command` cannot be started.

@@ -189,7 +189,7 @@ fn shapes_ignore_registers_and_slots_but_not_constants() {
 
 #[test]
 fn frequencies_are_uleb128_in_a_string() {
-    let read = |data: &str| frequencies::read(&format!("\t{data} # basic block frequency"));
+    let read = |data: &str| numbers::frequency(&format!("\t{data} # basic block frequency"));
     assert_eq!(read(".byte\t8"), Some(8));
     assert_eq!(read(r#".ascii "\201\"""#), Some(1 + (34 << 7)));
     assert_eq!(read(r#".ascii "\200\377\t""#), Some((127 << 7) + (9 << 14)));

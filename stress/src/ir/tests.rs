@@ -53,7 +53,7 @@ fn the_usual_plan_has_every_feature_wherever_it_exists() {
             || trials.iter().filter(|t| (t.target.name, t.release) == (target.name, release));
         for &feature in Feature::value_variants() {
             let occurs = here().any(|trial| trial.features.has(feature));
-            let exists = feature.exists(target.architecture(), release);
+            let exists = feature.exists(target, release);
             assert_eq!(occurs, exists, "{feature} on {} under {release}", target.name);
         }
     }

@@ -5,6 +5,7 @@ use super::*;
 use crate::regalloc::check::check;
 use crate::regalloc::passes::OutOfRegisters;
 use crate::regalloc::problem::Access;
+use crate::regalloc::problem::ShortForm;
 use crate::regalloc::testing::{Builder, random, simulate};
 use crate::regalloc::{allocators::DEFAULT, cost};
 

@@ -33,12 +33,13 @@ fn only_elf_with_the_usual_abi_is_accepted() {
         "x86_64-pc-windows-msvc",
         "x86_64-apple-macosx14",
         "aarch64-linux-android",
-        "aarch64_be-linux-gnu",
         "riscv32-linux-gnu",
     ] {
         let message = triple(name).unwrap_err().to_string();
-        assert!(message.starts_with(&format!("line 3: the target `{name}`")), "{message}");
+        assert!(message.contains(&format!("cannot carry the target `{name}`")), "{message}");
     }
+    let message = triple("aarch64_be-linux-gnu").unwrap_err().to_string();
+    assert!(message.starts_with("line 3: the target `aarch64_be-linux-gnu`"), "{message}");
     assert!(check("target datalayout = \"e-m:e-p:32:32-n8:16:32:64-S128\"", "", "RET 0").is_err());
 }
 

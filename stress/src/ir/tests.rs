@@ -47,7 +47,7 @@ fn every_feature_changes_the_program() {
 #[test]
 fn the_usual_plan_has_every_feature_wherever_it_exists() {
     let plan = plan(&[]);
-    let trials: Vec<_> = (0..10_000).map(|seed| plan.trial(seed).unwrap()).collect();
+    let trials: Vec<_> = (0..40_000).map(|seed| plan.trial(seed).unwrap()).collect();
     for (target, release) in TARGETS.iter().flat_map(|t| crate::RELEASES.map(|r| (t, r))) {
         let here =
             || trials.iter().filter(|t| (t.target.name, t.release) == (target.name, release));

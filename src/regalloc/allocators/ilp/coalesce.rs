@@ -112,7 +112,7 @@ impl<'a> Graph<'a> {
     fn colours(&self, segment: Segment) -> RegMask {
         let data = &self.segments[segment];
         let usable =
-            self.machine.select(data.class, |reg| (self.areas(reg) - self.usable).len() == 0);
+            self.machine.select(data.class, |reg| (self.areas(reg) - self.usable).is_empty());
         (data.allowed & usable) | self.machine.select(data.class, |reg| reg == data.reg)
     }
 

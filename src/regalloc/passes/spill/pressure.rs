@@ -238,7 +238,7 @@ fn barriers(vcode: &VCode, intervals: &LiveIntervals) -> SecondaryMap<Class, Vec
         let bank = areas.banks[areas.of_class[class].bank];
         let bars = |&&(point, set): &&(ProgramPoint, _)| {
             preserved.of_clobbers(Some(set), class).is_empty()
-                && (bank - indexes.reserved[point as usize]).len() > 0
+                && !(bank - indexes.reserved[point as usize]).is_empty()
         };
         barriers[class] = indexes.clobbers.iter().filter(bars).map(|&(point, _)| point).collect();
         barriers[class].sort_unstable();

@@ -13,9 +13,11 @@
   }
 
 DEFINE(first, 1)
-DEFINE(second, 2) DEFINE(third, 3) DEFINE(fourth, 4)
+DEFINE(second, 2)
+DEFINE(third, 3)
+DEFINE(fourth, 4)
 
-    int main(void) {
+int main(void) {
   svbool_t all = svptrue_b32();
   svint32_t a = svdup_s32(OPAQUE(10)), b = svdup_s32(OPAQUE(3));
   return svminv(all, first(a, b, all)) != 21 || svminv(all, second(a, b, all)) != 22 ||

@@ -1,6 +1,7 @@
 #include "Forms.h"
 #include "Hook.h"
 #include "Repair.h"
+#include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/CodeGen/MachineInstrBuilder.h"
 #include "llvm/CodeGen/MachineInstrBundle.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
@@ -67,6 +68,35 @@ void dropCoveredSaves(MachineFunction &MF) {
     return none_of(Listed, [&](MCPhysReg Other) { return TRI.isSubRegister(Other, Reg); });
   });
   MF.getRegInfo().setCalleeSavedRegs(Kept);
+}
+
+/// After a probing loop, AArch64 tells the unwinder to count from `sp` again, with a directive that
+/// cannot amend the expression of a scalable frame. This states the whole expression anew.
+void restateScalableFrame(MachineFunction &MF) {
+  if (!MF.getTarget().getTargetTriple().isAArch64())
+    return;
+  // A directive, a length of one byte, and then the base register.
+  constexpr size_t Base = 2;
+  std::string Expression;
+  for (MachineBasicBlock &Block : MF) {
+    for (MachineInstr &MI : Block) {
+      if (!MI.isCFIInstruction())
+        continue;
+      const MCCFIInstruction &CFI = MF.getFrameInstructions()[MI.getOperand(0).getCFIIndex()];
+      MCCFIInstruction::OpType Kind = CFI.getOperation();
+      if (Kind == MCCFIInstruction::OpEscape &&
+          CFI.getValues().front() == dwarf::DW_CFA_def_cfa_expression) {
+        Expression = CFI.getValues();
+      } else if (Kind == MCCFIInstruction::OpDefCfa || Kind == MCCFIInstruction::OpDefCfaOffset) {
+        Expression.clear();
+      } else if (Kind == MCCFIInstruction::OpDefCfaRegister && !Expression.empty()) {
+        Expression[Base] = static_cast<char>(dwarf::DW_OP_breg0 + CFI.getRegister());
+        unsigned Whole = MF.addFrameInst(MCCFIInstruction::createEscape(nullptr, Expression));
+        MI.removeOperand(0);
+        MI.addOperand(MachineOperand::CreateCFIIndex(Whole));
+      }
+    }
+  }
 }
 
 /// LLVM 19's outliner copies a bundle without its contents, such as SVE's `movprfx` and the
@@ -144,6 +174,7 @@ void scheduleLateRepairs(TargetPassConfig &Config, const FunctionSet &Ours) {
   After(&FixupStatepointCallerSavedID, "Regatta: drop covered saves", dropCoveredSaves);
   After(&FEntryInserterID, "Regatta: keep bundles whole", keepBundlesFromOutliner);
   After(&PrologEpilogCodeInserterID, "Regatta: repair saves", repairSaves);
+  After(&PrologEpilogCodeInserterID, "Regatta: restate scalable frames", restateScalableFrame);
   After(&FEntryInserterID, "Regatta: expose clobbers", exposeBundledClobbers);
   After(&XRayInstrumentationID, "Regatta: measure sleds", measureSleds);
   scheduleDataFlowGuard(Config, Ours);

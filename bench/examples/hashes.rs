@@ -1,14 +1,14 @@
 //! Prints hashes of the corpus's objects. `scripts/hashes` builds Regatta and then runs this.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use rayon::prelude::*;
 use regatta_bench::{
-    Builder, FrontEnd, Level, Program, Regatta, SOLVERS, Toolchain, allocators, exit_code,
+    Builder, CompilerOptions, FrontEnd, Level, Program, Regatta, SOLVERS, Toolchain, allocators,
+    exit_code,
 };
 
 /// Compiles real programs to objects, and prints a hash for each program, level, front end and
@@ -28,15 +28,8 @@ struct Options {
     /// Regatta's front end [default: each that can carry the program]
     #[arg(long, value_name = "FRONT_END")]
     via: Option<FrontEnd>,
-    /// The LLVM release
-    #[arg(long, value_name = "MAJOR", default_value_t = Toolchain::default().llvm)]
-    llvm: u32,
-    /// One more option for Regatta, such as --max-registers=6; may be repeated
-    #[arg(long = "option", value_name = "OPTION", allow_hyphen_values = true)]
-    regatta_options: Vec<String>,
-    /// The binary that compiles
-    #[arg(long, value_name = "FILE", default_value = "regatta", overrides_with = "regatta")]
-    regatta: PathBuf,
+    #[command(flatten)]
+    compiler: CompilerOptions,
 }
 
 fn main() -> ExitCode {
@@ -48,11 +41,13 @@ fn print_hashes(options: &Options) -> Result<Vec<anyhow::Error>> {
     let programs = match options.programs.as_slice() {
         [] => Program::all()?,
         // The plugin carries whatever text does.
-        names => Toolchain { llvm: options.llvm, via: FrontEnd::Plugin }.programs(names)?,
+        names => {
+            Toolchain { llvm: options.compiler.llvm, via: FrontEnd::Plugin }.programs(names)?
+        }
     };
     let mut names = options.allocators.clone();
     if names.is_empty() {
-        names = allocators(&options.regatta)?;
+        names = allocators(&options.compiler.regatta)?;
         names.retain(|name| !SOLVERS.contains(&name.as_str()));
     }
     names.sort();
@@ -62,7 +57,7 @@ fn print_hashes(options: &Options) -> Result<Vec<anyhow::Error>> {
     for program in &programs {
         for &level in &options.levels {
             for &via in FrontEnd::value_variants() {
-                let toolchain = Toolchain { llvm: options.llvm, via };
+                let toolchain = Toolchain { llvm: options.compiler.llvm, via };
                 if options.via.is_none_or(|only| only == via) && toolchain.carries(program, level) {
                     failures.extend(print_rows(options, toolchain, program, level, &names)?);
                     rows += names.len();
@@ -85,7 +80,7 @@ fn print_rows(
     allocators: &[String],
 ) -> Result<Vec<anyhow::Error>> {
     let mut builder = Builder::new(toolchain)?;
-    builder.options.clone_from(&options.regatta_options);
+    builder.options.clone_from(&options.compiler.options);
     let context = || format!("{} at {level}", program.name);
     let compiled = builder.compile(program, level).with_context(context)?;
     if toolchain.via == FrontEnd::Text {
@@ -94,7 +89,8 @@ fn print_rows(
     }
     // In parallel, since a program of one huge module would leave cores idle.
     let hash = |name: &String| {
-        compiled.hash_of_objects(&Regatta { binary: &options.regatta, allocator: Some(name) })
+        compiled
+            .hash_of_objects(&Regatta { binary: &options.compiler.regatta, allocator: Some(name) })
     };
     let hashes: Vec<_> = allocators.par_iter().with_max_len(1).map(hash).collect();
 

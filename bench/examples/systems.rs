@@ -1,13 +1,13 @@
 //! Compiles the corpus for other systems. `scripts/systems` builds Regatta and then runs this.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use rayon::prelude::*;
 use regatta_bench::{
-    Builder, FrontEnd, Program, Regatta, SYSTEMS, Size, System, Toolchain, exit_code,
+    Builder, CompilerOptions, FrontEnd, Program, Regatta, SYSTEMS, Size, System, Toolchain,
+    exit_code,
 };
 
 const MEASURED: [&str; 5] = ["cortex-m0", "cortex-m4f", "rv32imac", "rv64gc", "x86-64"];
@@ -25,15 +25,8 @@ struct Options {
     /// Compare the bytes of code and of frames with stock LLVM's instead
     #[arg(long)]
     sizes: bool,
-    /// The LLVM release
-    #[arg(long, value_name = "MAJOR", default_value_t = Toolchain::default().llvm)]
-    llvm: u32,
-    /// One more option for Regatta; may be repeated
-    #[arg(long = "option", value_name = "OPTION", allow_hyphen_values = true)]
-    regatta_options: Vec<String>,
-    /// The binary that compiles
-    #[arg(long, value_name = "FILE", default_value = "regatta", overrides_with = "regatta")]
-    regatta: PathBuf,
+    #[command(flatten)]
+    compiler: CompilerOptions,
 }
 
 fn main() -> ExitCode {
@@ -41,9 +34,9 @@ fn main() -> ExitCode {
 }
 
 fn run(mut options: Options) -> Result<Vec<anyhow::Error>> {
-    let toolchain = Toolchain { llvm: options.llvm, via: FrontEnd::Plugin };
+    let toolchain = Toolchain { llvm: options.compiler.llvm, via: FrontEnd::Plugin };
     let mut builder = Builder::new(toolchain)?;
-    builder.options.clone_from(&options.regatta_options);
+    builder.options.clone_from(&options.compiler.options);
     let mut programs = toolchain.programs(&options.programs)?;
     programs.retain(|program| program.is_c() || !options.programs.is_empty());
     if options.systems.is_empty() {
@@ -51,7 +44,7 @@ fn run(mut options: Options) -> Result<Vec<anyhow::Error>> {
         options.systems.extend(SYSTEMS.iter().filter(is_wanted));
     }
     let (regatta, mut failures) =
-        (Regatta { binary: &options.regatta, allocator: None }, Vec::new());
+        (Regatta { binary: &options.compiler.regatta, allocator: None }, Vec::new());
     for system in options.systems {
         let build = |program: &Program| {
             let port = builder.port(program, system)?;

@@ -155,11 +155,19 @@ impl Builder {
             flags.push(OsString::from_iter(["-fprofile-use=".as_ref(), profile.path.as_os_str()]));
             tools = profile.key;
         }
-        let compile = |unit| self.compile_unit(unit, (tools, &flags), &compiled);
-        Ok(Compiled {
-            bitcode: sources.units.par_iter().map(compile).collect::<Result<_>>()?,
-            ..compiled
-        })
+        self.compile_units(compiled, &sources.units, tools, &flags)
+    }
+
+    /// Fills `empty` with the bitcode of `units`.
+    fn compile_units<'a>(
+        &self,
+        empty: Compiled<'a>,
+        units: &[Unit],
+        tools: Key,
+        flags: &[OsString],
+    ) -> Result<Compiled<'a>> {
+        let compile = |unit| self.compile_unit(unit, (tools, flags), &empty);
+        Ok(Compiled { bitcode: units.par_iter().map(compile).collect::<Result<_>>()?, ..empty })
     }
 
     fn verifier_flags(&self) -> &[&str] {

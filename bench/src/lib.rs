@@ -33,7 +33,7 @@ pub use meter::{Meter, OutOfTime, Run};
 pub use releases::{newest_release, releases};
 pub use system::{SYSTEMS, System};
 pub use table::{CompileTime, CompileTimes, Results, static_table, time_table, weighted_table};
-pub use toolchain::{FrontEnd, Toolchain};
+pub use toolchain::{CompilerOptions, FrontEnd, Toolchain};
 pub use usage::Usage;
 
 /// The allocators that run a solver, which tests give little effort and few programs.

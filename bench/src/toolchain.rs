@@ -95,3 +95,17 @@ impl Toolchain {
         [format!("--llvm={}", self.llvm), format!("--via={}", self.via)]
     }
 }
+
+/// The options of a script that compiles the corpus with one build of Regatta.
+#[derive(clap::Args)]
+pub struct CompilerOptions {
+    /// The LLVM release
+    #[arg(long, value_name = "MAJOR", default_value_t = Toolchain::default().llvm)]
+    pub llvm: u32,
+    /// One more option for Regatta, such as --max-registers=6; may be repeated
+    #[arg(long = "option", value_name = "OPTION", allow_hyphen_values = true)]
+    pub options: Vec<String>,
+    /// The binary that compiles
+    #[arg(long, value_name = "FILE", default_value = "regatta", overrides_with = "regatta")]
+    pub regatta: std::path::PathBuf,
+}

@@ -37,11 +37,12 @@ impl Builder {
         flags.extend(program.flags(&sources.root, []));
         flags.extend(system.clang_flags().into_iter().map(OsString::from));
         let (origin, bitcode) = (sources.root, Vec::new());
-        let mut compiled =
+        let empty =
             Compiled { builder: self, program, level: Level::Oz, origin, bitcode, directory };
-        let compile = |unit| self.compile_unit(unit, (self.versions, &flags), &compiled);
-        compiled.bitcode = sources.units.par_iter().map(compile).collect::<Result<_>>()?;
-        Ok(Port { compiled, system })
+        Ok(Port {
+            compiled: self.compile_units(empty, &sources.units, self.versions, &flags)?,
+            system,
+        })
     }
 }
 

@@ -39,7 +39,10 @@ fn strays(lowered: &Lowered) -> Preparations {
     let results =
         sources.filter_map(|(inst, _)| Some((problem.insts[inst].operands.first()?.var, inst)));
     let mut found: BTreeMap<_, _> = results.map(|(var, inst)| (var, (inst, Vec::new()))).collect();
-    for block in problem.blocks.keys().filter(|_| !found.is_empty()).collect::<Vec<_>>() {
+    if found.is_empty() {
+        return Vec::new();
+    }
+    for block in problem.blocks.keys() {
         for inst in problem.blocks[block].insts() {
             for operand in &problem.insts[inst].operands {
                 let others = found.get_mut(&operand.var).filter(|(own, _)| *own != inst);

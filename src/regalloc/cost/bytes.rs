@@ -11,7 +11,7 @@ pub fn of_recomputation(problem: &Problem, remat: Remat) -> Cost {
 
 /// What computing `remat` takes beyond what its overheads say.
 pub fn beyond_typical_constant(problem: &Problem, remat: Remat) -> i64 {
-    of_recomputation(problem, remat) as i64 - typical(problem, remat) as i64
+    problem.remats[remat].bytes.map_or(0, |bytes| i64::from(bytes) - typical(problem, remat) as i64)
 }
 
 /// What `step`, which is no identity, takes beyond what its overheads say.
@@ -36,7 +36,7 @@ pub fn of_long_saves(problem: &Problem, saved: UnitSet) -> i64 {
 }
 
 /// The form that `step` can take if its registers allow.
-pub fn short_form<R: Copy>(problem: &Problem, step: &Step<R>) -> ShortForm {
+pub fn short_form(problem: &Problem, step: &Step) -> ShortForm {
     let machine = &*problem.machine;
     let is_transfer = |class: Class| machine.classes[class].has_short_transfers;
     let is_move = |class| is_transfer(class) && !machine.sizes.moves_are_short;

@@ -30,9 +30,9 @@ pub fn write(problems: &[&Problem]) -> Vec<u8> {
             machines.len() - 1
         });
         let fixed = problem.insts.values().flat_map(|inst| &inst.fixed).map(|fixed| fixed.reg);
-        machines[place].keep(
-            fixed.chain(problem.frame.callee_saved.iter().chain(&problem.frame.scratch).copied()),
-        );
+        let Frame { callee_saved, scratch, outliner_links, .. } = &problem.frame;
+        let of_frame = callee_saved.iter().chain(scratch).chain(outliner_links);
+        machines[place].keep(fixed.chain(of_frame.copied()));
         places.push(place);
     }
     let functions = (problems.iter().zip(places))

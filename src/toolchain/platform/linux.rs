@@ -28,9 +28,7 @@ impl Linux {
         let is_foreign = self.qemu != std::env::consts::ARCH;
         let Some(debian) = self.debian.filter(|_| is_foreign) else { return Ok(()) };
         let missing = |what, package| {
-            format!(
-                "{what} for {triple} is missing\n  help: install Debian's {package}-{debian}-cross"
-            )
+            missing(&format!("{what} for {triple}"), &format!("{package}-{debian}-cross"))
         };
         let has_libc = Path::new("/usr").join(triple).join("lib/libc.a").exists();
         ensure!(has_libc, missing("the C library", "libc6-dev"));

@@ -25,7 +25,8 @@ impl Estimate {
         for action in &plan.actions {
             let site = site(splitter, action);
             let frequency = site.frequency(problem);
-            for &overhead in overheads(splitter, action) {
+            let overheads = overheads(splitter, action);
+            for &overhead in overheads {
                 if action.effect == Effect::Delete {
                     total.remove(overhead, frequency);
                 } else {
@@ -34,7 +35,7 @@ impl Estimate {
                 }
             }
             if let (Goal::Size, Some(remat)) = (problem.goal, vcode.constant(action.temp))
-                && overheads(splitter, action).contains(&Overhead::Recomputation)
+                && overheads.contains(&Overhead::Recomputation)
             {
                 let sign = if action.effect == Effect::Delete { -1 } else { 1 };
                 total.extra_bytes += sign * bytes::beyond_typical_constant(problem, remat);

@@ -61,8 +61,28 @@ inline constexpr const char *TileConfigPassName = "x86-tile-config";
 
 #endif
 
+/// If `MI` is a plain load from the start of a stack object, or a store to it: how many bytes it
+/// moves, or zero for the whole register.
+inline std::optional<unsigned> transferredBytes(const MachineInstr &MI) {
+  const TargetInstrInfo &TII = *MI.getMF()->getSubtarget().getInstrInfo();
+  int Object;
+#if LLVM_VERSION_MAJOR < 21
+  unsigned Bytes = 0;
+  auto Known = [&] { return Bytes; };
+#else
+  TypeSize Bytes = TypeSize::getZero();
+  auto Known = [&] { return static_cast<unsigned>(Bytes.getKnownMinValue()); };
+#endif
+  if (TII.isLoadFromStackSlot(MI, Object, Bytes) || TII.isStoreToStackSlot(MI, Object, Bytes))
+    return Known();
+  return std::nullopt;
+}
+
 #if LLVM_VERSION_MAJOR < 20
 
+inline bool passesVerifier(const MachineFunction &MF) {
+  return MF.verify(static_cast<Pass *>(nullptr), nullptr, /*AbortOnError=*/false);
+}
 inline void moveCallInfo(MachineInstr &Old, MachineInstr &New) {
   if (Old.isCandidateForCallSiteEntry())
     Old.getMF()->moveCallSiteInfo(&Old, &New);
@@ -79,6 +99,9 @@ inline VirtRegMap &resultOf(RegisterMapPass &Pass) { return Pass; }
 
 #else
 
+inline bool passesVerifier(const MachineFunction &MF) {
+  return MF.verify(static_cast<Pass *>(nullptr), nullptr, &nulls(), /*AbortOnError=*/false);
+}
 inline void moveCallInfo(MachineInstr &Old, MachineInstr &New) {
   if (Old.isCandidateForAdditionalCallInfo())
     Old.getMF()->moveAdditionalCallInfo(&Old, &New);

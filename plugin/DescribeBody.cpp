@@ -183,17 +183,6 @@ private:
            Probe.hasQuietForm(MI);
   }
 
-  /// Some targets do not mark such a load as one to rematerialise, and so copy the argument to a
-  /// slot.
-  bool loadsArgument(const MachineInstr &MI) const {
-    const MachineFrameInfo &Frame = MF.getFrameInfo();
-    int Object = 0;
-    return MI.mayLoad() && TII.isLoadFromStackSlot(MI, Object) &&
-           Frame.isFixedObjectIndex(Object) && Frame.isImmutableObjectIndex(Object) &&
-           !MI.hasOrderedMemoryRef() && !MI.getOperand(0).getSubReg() &&
-           count_if(MI.operands(), namesRegister) == 1;
-  }
-
   /// Whether its operands, and whether it loads or stores, are all that orders it among others.
   bool isMovable(const MachineInstr &MI) const {
     return !isBarrier(MI) && !isOrdered(MI) && !MI.getPreInstrSymbol() &&

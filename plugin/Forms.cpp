@@ -80,6 +80,16 @@ bool writesPhysicalRegister(const MachineInstr &MI) {
   return any_of(MI.all_defs(), [](const MachineOperand &MO) { return MO.getReg().isPhysical(); });
 }
 
+bool loadsArgument(const MachineInstr &MI) {
+  const MachineFunction &MF = *MI.getMF();
+  const MachineFrameInfo &Frame = MF.getFrameInfo();
+  int Object = 0;
+  return MI.mayLoad() && MF.getSubtarget().getInstrInfo()->isLoadFromStackSlot(MI, Object) &&
+         Frame.isFixedObjectIndex(Object) && Frame.isImmutableObjectIndex(Object) &&
+         !MI.hasOrderedMemoryRef() && !MI.getOperand(0).getSubReg() &&
+         count_if(MI.operands(), [](auto &MO) { return MO.isReg() && MO.getReg(); }) == 1;
+}
+
 bool isThumbConstant(const MachineInstr &MI) {
   const TargetSubtargetInfo &Subtarget = MI.getMF()->getSubtarget();
   // Its quiet form reads a constant pool, which such code cannot have.

@@ -53,6 +53,10 @@ MachineInstr &recompute(Point At, const MachineInstr &MI, bool Quiet);
 /// Whether it is Thumb-1's `movs` of a number, which LLVM never repeats because it sets the flags.
 bool isThumbConstant(const MachineInstr &MI);
 
+/// Whether it loads an argument from the stack. Some targets do not mark such a load as one to
+/// rematerialise, and so copy the argument to a slot.
+bool loadsArgument(const MachineInstr &MI);
+
 bool writesPhysicalRegister(const MachineInstr &MI);
 
 } // namespace regatta

@@ -2,6 +2,7 @@
 
 #include "Pipeline.h"
 #include "Reach.h"
+#include "Record.h"
 #include "Wire.h"
 #include "llvm/CodeGen/RegAllocRegistry.h"
 #include "llvm/Support/CommandLine.h"
@@ -51,16 +52,26 @@ void withdraw(const Triple &Target) {
   RegisterRegAlloc::setDefault(nullptr);
 }
 
+using Constructor = RegisterRegAlloc::FunctionPassCtor;
+
+auto *allocatorOption() {
+  using Choice = cl::opt<Constructor, false, RegisterPassParser<RegisterRegAlloc>>;
+  return static_cast<Choice *>(cl::getRegisteredOptions().lookup("regalloc"));
+}
+
+FunctionPass *createRecorded() { return createRecordingPass(allocatorOption()->getValue()()); }
+
 /// Given any `-regalloc=`, LLVM leaves some passes out, and at -O0 refuses to go on. So Regatta
 /// becomes its default allocator instead, and the option is put back as it was.
 struct BecomeDefault {
   BecomeDefault() {
-    using Constructor = RegisterRegAlloc::FunctionPassCtor;
-    using Choice = cl::opt<Constructor, false, RegisterPassParser<RegisterRegAlloc>>;
-    auto &Options = cl::getRegisteredOptions();
-    auto *Allocator = static_cast<Choice *>(Options.lookup("regalloc"));
-    auto *TileRound = static_cast<cl::opt<bool> *>(Options.lookup("x86-tile-ra"));
+    auto *Allocator = allocatorOption();
+    auto *TileRound =
+        static_cast<cl::opt<bool> *>(cl::getRegisteredOptions().lookup("x86-tile-ra"));
+    onRecording([] { RegisterRegAlloc::setDefault(createRecorded); });
     Allocator->setCallback([=](const Constructor &Chosen) {
+      if (isRecording())
+        return;
       bool IsRegatta = Chosen == createRegatta;
       RegisterRegAlloc::setDefault(IsRegatta ? createRegatta : nullptr);
       if (!IsRegatta)

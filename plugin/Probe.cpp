@@ -51,8 +51,7 @@ const Alternatives &Prober::alternatives(const MachineInstr &MI) {
   if (!isTargetSpecificOpcode(MI.getOpcode()) || MI.mayLoadOrStore() || MI.isBundled() ||
       Count > OperandSetSize || none_of(MI.operands(), isVariable))
     return NoAlternatives;
-  writeKey(MI);
-  auto [Entry, IsNew] = Cache.try_emplace(Key.bytes());
+  auto [Entry, IsNew] = Cache.try_emplace(keyOf(MI));
   Alternatives &Found = Entry->second;
   if (!IsNew)
     return Found;
@@ -64,12 +63,8 @@ const Alternatives &Prober::alternatives(const MachineInstr &MI) {
   return Found;
 }
 
-SmallVector<OperandSet, 4> Prober::folds(const MachineInstr &MI, OperandSet Commuted) {
-  SmallVector<OperandSet, 4> Found;
-  auto Try = [&](OperandSet Operands) {
-    if (folds(MI, Commuted, Operands))
-      Found.push_back(Operands);
-  };
+/// Calls `Try` with each set of operands that one slot could stand for.
+static void forEachFold(const MachineInstr &MI, function_ref<void(OperandSet)> Try) {
   unsigned Count = MI.getNumExplicitOperands();
   for (unsigned Position = 0; Position != Count; ++Position) {
     const MachineOperand &MO = MI.getOperand(Position);
@@ -83,10 +78,86 @@ SmallVector<OperandSet, 4> Prober::folds(const MachineInstr &MI, OperandSet Comm
   if (Count >= 2 && isSameRead(MI.getOperand(0), MI.getOperand(1)) &&
       startsItsSlot(MI.getOperand(0)))
     Try(0b11);
+}
+
+SmallVector<OperandSet, 4> Prober::folds(const MachineInstr &MI, OperandSet Commuted) {
+  SmallVector<OperandSet, 4> Found;
+  forEachFold(MI, [&](OperandSet Operands) {
+    if (folds(MI, Commuted, Operands))
+      Found.push_back(Operands);
+  });
   return Found;
 }
 
-void Prober::writeKey(const MachineInstr &MI) {
+/// A push is the one store that can take its operand from memory.
+static bool mayFold(const MachineInstr &MI) {
+  return !MI.mayLoad() && (!MI.mayStore() || MI.getNumExplicitOperands() == 1);
+}
+
+bool Prober::mayHaveForms(const MachineInstr &MI, bool Commutes) {
+  return isTargetSpecificOpcode(MI.getOpcode()) && !MI.isBundled() &&
+         (mayFold(MI) || (Commutes && MI.isCommutable())) &&
+         MI.getNumExplicitOperands() <= OperandSetSize && any_of(MI.operands(), isVariable);
+}
+
+void Prober::withForms(const MachineInstr &MI, bool Commutes,
+                       function_ref<void(const Form &)> Visit) {
+  auto WithFolds = [&](OperandSet Pair) {
+    if (mayFold(MI))
+      forEachFold(MI, [&](OperandSet Operands) { withForm(MI, Pair, Operands, Visit); });
+  };
+  WithFolds(0);
+  const TargetInstrInfo &TII = *MF.getSubtarget().getInstrInfo();
+  unsigned Count = Commutes && MI.isCommutable() ? MI.getNumExplicitOperands() : 0;
+  for (unsigned Second : seq(0u, Count)) {
+    for (unsigned First : seq(0u, Second)) {
+      unsigned A = First, B = Second;
+      if (isVariable(MI.getOperand(A)) && isVariable(MI.getOperand(B)) &&
+          MI.getOperand(A).isUse() && TII.findCommutedOpIndices(MI, A, B)) {
+        withForm(MI, 1u << First | 1u << Second, 0, Visit);
+        WithFolds(1u << First | 1u << Second);
+      }
+    }
+  }
+}
+
+void Prober::withForm(const MachineInstr &MI, OperandSet Commuted, OperandSet Operands,
+                      function_ref<void(const Form &)> Visit) {
+  MachineInstr &Copy = copy(MI);
+  isolate(Copy, 0);
+  if (Commuted && !commute(Copy, Commuted))
+    return;
+  auto Origin = [&](unsigned Position) -> unsigned {
+    bool IsTraded = Position < OperandSetSize && (Commuted >> Position & 1);
+    return IsTraded ? countr_zero(Commuted & ~(1u << Position)) : Position;
+  };
+  isolate(Copy, Operands);
+  SmallVector<MachineOperand, 8> Before(Copy.operands());
+  const MachineInstr *Made = &Copy;
+  OperandSet Folded = 0;
+  std::optional<TrialSlot> Slot;
+  if (Operands) {
+    for (unsigned Position : seq(0u, OperandSetSize))
+      Folded |= (Operands >> Position & 1) << Origin(Position);
+    Register Spilled = Copy.getOperand(countr_zero(Operands)).getReg();
+    Slot.emplace(*Scratch, *Scratch->getRegInfo().getRegClass(Spilled));
+    Made = foldIntoSlot(Copy, Operands, *Slot);
+    if (!Made || Scratch->front().size() != 2)
+      return;
+  }
+  SmallVector<std::optional<unsigned>, 8> Origins;
+  for (const MachineOperand &MO : Made->operands()) {
+    bool IsLiteral =
+        MO.isImm() || (MO.isReg() && (!MO.getReg() || MO.isImplicit())) || (Slot && MO.isFI());
+    auto *Same = find_if(Before, [&](const MachineOperand &Old) { return Old.isIdenticalTo(MO); });
+    if (!IsLiteral && Same == Before.end())
+      return;
+    Origins.push_back(IsLiteral ? std::nullopt : std::optional(Origin(Same - Before.begin())));
+  }
+  Visit({*Made, Origins, Folded});
+}
+
+StringRef Prober::keyOf(const MachineInstr &MI) {
   const Function &F = MF.getFunction();
   Key.clear();
   Key.number(MI.getOpcode());
@@ -102,6 +173,7 @@ void Prober::writeKey(const MachineInstr &MI) {
       Key.number(MO.isImm() ? MO.getImm() : MO.getTargetFlags());
     }
   }
+  return Key.bytes();
 }
 
 bool Prober::folds(const MachineInstr &MI, OperandSet Commuted, OperandSet Operands) {

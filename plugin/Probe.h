@@ -19,7 +19,7 @@ struct Alternatives {
 
 inline const Alternatives NoAlternatives;
 
-/// By everything about an instruction that the target's answers may depend on.
+/// By `Prober::keyOf`.
 using ProbeCache = StringMap<Alternatives>;
 
 class Prober {
@@ -34,8 +34,23 @@ public:
   /// Shows `Visit` a spill of `RC`, and then a reload.
   void withTransfers(const TargetRegisterClass &RC, function_ref<void(const MachineInstr &)> Visit);
 
+  /// Another instruction that does the work of one.
+  struct Form {
+    const MachineInstr &MI;
+    /// For each operand, the position that it had in the original, unless it is a literal.
+    ArrayRef<std::optional<unsigned>> Origins;
+    /// The original's operands that are in a slot.
+    OperandSet Folded;
+  };
+  static bool mayHaveForms(const MachineInstr &MI, bool Commutes);
+  /// Shows `Visit` each memory form of `MI`, and if `Commutes` each with its operands traded too.
+  void withForms(const MachineInstr &MI, bool Commutes, function_ref<void(const Form &)> Visit);
+  /// Everything about `MI` that the target's answers may depend on. Valid until the next call.
+  StringRef keyOf(const MachineInstr &MI);
+
 private:
-  void writeKey(const MachineInstr &MI);
+  void withForm(const MachineInstr &MI, OperandSet Commuted, OperandSet Operands,
+                function_ref<void(const Form &)> Visit);
   /// Each set of operands that folds once the pair `Commuted`, if any, has traded places.
   SmallVector<OperandSet, 4> folds(const MachineInstr &MI, OperandSet Commuted);
   bool folds(const MachineInstr &MI, OperandSet Commuted, OperandSet Operands);

@@ -46,7 +46,13 @@ const LAYERS: [Layers; 3] = [
     },
     Layers {
         parent: "crate::frontend",
-        layers: &[&["target"], &["machine_function"], &["edits"], &["lower"], &["text", "plugin"]],
+        layers: &[
+            &["target"],
+            &["machine_function"],
+            &["edits"],
+            &["lower"],
+            &["text", "plugin", "validation"],
+        ],
         binds_tests: true,
     },
 ];

@@ -72,7 +72,10 @@ impl Compilers {
     pub fn regatta_cc(&self, job: &Job) -> Command {
         let mut regatta = Command::new(&self.regatta);
         regatta.arg(if job.is_cpp() { "c++" } else { "cc" });
-        regatta.arg("--strict").arg(format!("--llvm={}", self.llvm)).args(&self.options);
+        // A function that cannot be proved has cost its time all the same.
+        let is_checking = self.options.iter().any(|option| option == "--check-only");
+        regatta.args((!is_checking).then_some("--strict"));
+        regatta.arg(format!("--llvm={}", self.llvm)).args(&self.options);
         regatta.args(job.allocator.map(|name| format!("--allocator={name}")));
         job.given_to(regatta)
     }

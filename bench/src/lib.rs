@@ -18,6 +18,7 @@ mod system;
 mod table;
 mod toolchain;
 mod usage;
+mod verdicts;
 
 use std::process::ExitCode;
 
@@ -35,6 +36,7 @@ pub use system::{SYSTEMS, System};
 pub use table::{CompileTime, CompileTimes, Results, static_table, time_table, weighted_table};
 pub use toolchain::{CompilerOptions, FrontEnd, Toolchain};
 pub use usage::Usage;
+pub use verdicts::{Proof, Verdicts};
 
 /// The allocators that run a solver, which tests give little effort and few programs.
 pub const SOLVERS: [&str; 2] = ["exact", "ilp"];

@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::{ArgAction, Args};
 
+use super::check_only::CheckOptions;
 use super::streams;
 use crate::diagnostic::printable;
 use crate::driver::{Options, parse_words};
@@ -36,10 +37,19 @@ pub struct Cc {
     #[arg(long, action = ArgAction::Help)]
     help: Option<bool>,
     #[command(flatten)]
-    own: BuildOptions,
+    own: CompilerOptions,
 }
 
-/// Those that the environment may give too.
+/// All that the environment may give.
+#[derive(Args)]
+struct CompilerOptions {
+    #[command(flatten)]
+    build: BuildOptions,
+    #[command(flatten)]
+    check: CheckOptions,
+}
+
+/// Those that `regatta cargo` has too.
 #[derive(Args)]
 pub struct BuildOptions {
     #[command(flatten)]
@@ -52,6 +62,11 @@ pub struct BuildOptions {
 impl BuildOptions {
     pub fn over_environment(self) -> Result<Self> {
         let weaker = from_environment()?;
+        ensure!(!weaker.check.check_only, "`--check-only` is for `regatta cc` and `regatta c++`");
+        self.over(weaker.build)
+    }
+
+    fn over(self, weaker: Self) -> Result<Self> {
         let options = self.options.over(weaker.options)?;
         ensure!(
             options.functions.is_empty() || options.dump.is_some(),
@@ -71,15 +86,24 @@ impl BuildOptions {
 impl Cc {
     /// `driver` is `clang` or `clang++`.
     pub fn run(self, driver: &str) -> Result<ExitCode> {
-        let BuildOptions { options, llvm } = self.own.over_environment()?;
+        let weaker = from_environment()?;
+        let BuildOptions { options, llvm } = self.own.build.over(weaker.build)?;
+        let check = self.own.check.over(weaker.check, &options)?;
         let llvm = Llvm::standing_in_for(llvm, driver);
         let flags = &options.plugin_flags(&[]);
         if self.identify {
+            let flags =
+                &[flags.clone(), Vec::from_iter(check.check_only.then(|| "--check-only".into()))]
+                    .concat();
             streams::write(Path::new("-"), identity(llvm, flags)?.as_bytes())?;
             return Ok(ExitCode::SUCCESS);
         }
         let (plugin, arguments) =
             (&Options::plugin(), &response_files::rereadable(&self.arguments)?);
+        if check.check_only {
+            return check
+                .run(ClangRun { llvm, plugin, driver, arguments, options: &[] }, options.strict);
+        }
         let plan = match Plan::if_plain(llvm, driver, arguments) {
             Some(plan) => plan,
             None => Plan::of(llvm, plugin, driver, arguments)?,
@@ -92,7 +116,7 @@ impl Cc {
     }
 }
 
-fn from_environment() -> Result<BuildOptions> {
+fn from_environment() -> Result<CompilerOptions> {
     let words = shlex::bytes::split(env::var_os(OPTIONS_VARIABLE).unwrap_or_default().as_bytes());
     let words = words.with_context(|| format!("${OPTIONS_VARIABLE} has an open quote"))?;
     parse_words(words.into_iter().map(OsString::from_vec))

@@ -3,6 +3,8 @@
 mod alloc;
 mod cargo;
 mod cc;
+mod check;
+mod check_only;
 mod compare;
 mod doctor;
 mod import;
@@ -49,6 +51,7 @@ enum Command {
     Cargo(cargo::Cargo),
     Run(Box<run::Run>),
     Compare(Box<compare::Compare>),
+    Check(Box<check::Check>),
     Stats(stats::Stats),
     Replay(replay::Replay),
     Plugin(plugin::Plugin),
@@ -124,6 +127,7 @@ impl Command {
             Self::Cargo(command) => command.run(),
             Self::Run(command) => command.run(),
             Self::Compare(command) => command.run(),
+            Self::Check(command) => return command.run(),
             Self::Stats(command) => command.run(),
             Self::Replay(command) => command.run(),
             Self::Plugin(command) => command.run(),

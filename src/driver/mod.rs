@@ -6,6 +6,7 @@
 mod allocate;
 pub mod bisect;
 mod cache;
+pub mod check;
 pub mod doctor;
 mod failure;
 mod function;

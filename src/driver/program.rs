@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::module::{Backend, FrontEnd, Job};
 use super::{Driver, ModuleReport};
-use crate::toolchain::llc::{Language, Llc, Source, as_argument};
+use crate::toolchain::llc::{Flags, Language, Llc, Source, as_argument};
 use crate::toolchain::llc_arguments::LlcArguments;
 use crate::toolchain::platform::Platform;
 use crate::toolchain::{Llvm, Workspace, llvm, pipes};
@@ -63,26 +63,12 @@ impl<'a> Program<'a> {
         if let Some(platform) = spec.platform {
             platform.check_libraries(spec.kinds().any(|kind| kind == InputKind::CPlusPlus))?;
         }
-        let mut flags = LlcArguments::parse(llvm, &spec.all_llc_flags())?.flags;
-        flags.last.clone_from(&spec.last_llc_flags);
+        let flags = spec.parsed_llc_flags(llvm)?;
         let mut units = Vec::new();
-        for (index, input) in spec.inputs.iter().enumerate() {
-            let name = input.display().to_string();
-            input.metadata().with_context(|| format!("cannot read {name}"))?;
-            let stem = format!("{index}-{}", input.file_stem().unwrap_or_default().display());
-            let (path, language) = match InputKind::of(input)? {
-                InputKind::Linkable => continue,
-                InputKind::Llvm(language) => (pipes::rereadable(input)?, language),
-                InputKind::C | InputKind::CPlusPlus => {
-                    let ir = workspace.file(&format!("{stem}.ll"));
-                    spec.emit_ir(llvm, input, &ir)?;
-                    (ir, Language::Ir)
-                }
-            };
-            let source = Source { name, path, language, is_piped: false };
-            let llc = Llc { llvm, source, flags: flags.clone(), scratch: workspace.file(&stem) };
-            let job = Job::new(driver, llc, spec.front_end);
-            units.push(Unit { job, object: workspace.file(&format!("{stem}.o")) });
+        for index in 0..spec.inputs.len() {
+            let Some(llc) = spec.llc(llvm, index, &flags, workspace)? else { continue };
+            let object = llc.scratch_file("o");
+            units.push(Unit { job: Job::new(driver, llc, spec.front_end), object });
         }
         ensure!(!units.is_empty(), "nothing to allocate: give a .c, .cpp, .ll, .bc or .mir file");
         Ok(Self { llvm, spec, units, executable: workspace.file(&spec.executable("program")) })
@@ -158,6 +144,41 @@ impl BuildSpec {
     /// What the linker calls the program `stem`.
     pub fn executable(&self, stem: &str) -> String {
         self.platform.map_or(stem.to_owned(), |platform| platform.executable(stem))
+    }
+
+    pub fn parsed_llc_flags(&self, llvm: Llvm) -> Result<Flags> {
+        let flags = LlcArguments::parse(llvm, &self.all_llc_flags())?.flags;
+        Ok(Flags { last: self.last_llc_flags.clone(), ..flags })
+    }
+
+    /// Takes the input at `index` as far as llc, unless it is only linked.
+    pub fn llc(
+        &self,
+        llvm: Llvm,
+        index: usize,
+        flags: &Flags,
+        workspace: &Workspace,
+    ) -> Result<Option<Llc>> {
+        let input = &self.inputs[index];
+        let name = input.display().to_string();
+        input.metadata().with_context(|| format!("cannot read {name}"))?;
+        let stem = format!("{index}-{}", input.file_stem().unwrap_or_default().display());
+        let (path, language) = match InputKind::of(input)? {
+            InputKind::Linkable => return Ok(None),
+            InputKind::Llvm(language) => (pipes::rereadable(input)?, language),
+            InputKind::C | InputKind::CPlusPlus => {
+                let ir = workspace.file(&format!("{stem}.ll"));
+                self.emit_ir(llvm, input, &ir)?;
+                (ir, Language::Ir)
+            }
+        };
+        let source = Source { name, path, language, is_piped: false };
+        Ok(Some(Llc { llvm, source, flags: flags.clone(), scratch: workspace.file(&stem) }))
+    }
+
+    /// Whether `path` is named as an input is.
+    pub fn takes(path: &Path) -> bool {
+        InputKind::of(path).is_ok()
     }
 
     fn kinds(&self) -> impl Iterator<Item = InputKind> {

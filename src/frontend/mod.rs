@@ -9,3 +9,4 @@ pub mod machine_function;
 pub mod plugin;
 pub mod target;
 pub mod text;
+pub mod validation;

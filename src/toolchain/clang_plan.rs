@@ -60,6 +60,27 @@ impl Plan {
 
     /// `driver` is `clang` or `clang++`. Response files are read more than once.
     pub fn of(llvm: Llvm, plugin: &Plugin, driver: &str, arguments: &[OsString]) -> Result<Self> {
+        Self::unless(other_allocator, llvm, plugin, driver, arguments)
+    }
+
+    /// The same for a plugin that only watches.
+    pub fn with_any_allocator(
+        llvm: Llvm,
+        plugin: &Plugin,
+        driver: &str,
+        arguments: &[OsString],
+    ) -> Result<Self> {
+        Self::unless(|_| None, llvm, plugin, driver, arguments)
+    }
+
+    /// `excludes` names any option that leaves the plugin nothing to do.
+    fn unless(
+        excludes: fn(&OsString) -> Option<&'static str>,
+        llvm: Llvm,
+        plugin: &Plugin,
+        driver: &str,
+        arguments: &[OsString],
+    ) -> Result<Self> {
         let words = response_files::expand(arguments).unwrap_or_else(|_| arguments.to_vec());
         let command = Job([driver.into()].into_iter().chain(words).collect());
         let is_compiler = command.0.get(1).is_some_and(|first| first == "-cc1");
@@ -80,7 +101,7 @@ impl Plan {
         plan.links = link.is_some();
         let compiles = listing.jobs.iter().filter(|job| job.generates_code());
         let mut generators = compiles.clone().chain(link);
-        if let Some(option) = generators.find_map(|job| job.0.iter().find_map(other_allocator)) {
+        if let Some(option) = generators.find_map(|job| job.0.iter().find_map(excludes)) {
             plan.obstacles.push(format!("`{option}` chooses another allocator"));
             return Ok(plan);
         }

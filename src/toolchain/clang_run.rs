@@ -15,6 +15,7 @@ use super::llvm::{self, joined};
 use super::plugin::Plugin;
 use crate::toolchain::interrupt::{self, TemporaryDirectory};
 
+#[derive(Clone, Copy)]
 pub struct ClangRun<'a> {
     pub llvm: Llvm,
     pub plugin: &'a Plugin,
@@ -28,13 +29,15 @@ pub struct ClangRun<'a> {
 impl ClangRun<'_> {
     /// Returns clang's exit status, unless this process becomes clang.
     pub fn run(&self, plan: &Plan) -> Result<ExitCode> {
-        let arguments = self.arguments_for(plan)?;
-        let mut clang = self.llvm.command(self.driver)?;
-        clang.args(&arguments);
         if plan.is_in_process || (plan.loading.is_none() && plan.lld.is_none()) {
             interrupt::checkpoint();
-            return Err(clang.exec()).with_context(|| format!("cannot run {}", self.driver));
+            return Err(self.command(plan)?.exec())
+                .with_context(|| format!("cannot run {}", self.driver));
         }
+        self.wait_for(plan).map(exit_code)
+    }
+
+    pub fn wait_for(&self, plan: &Plan) -> Result<ExitStatus> {
         // An interrupted driver would leave its jobs running, and their files behind.
         plan.results.iter().for_each(|result| interrupt::guard_output(result));
         let temporary = TemporaryDirectory::new_in(&env::temp_dir());
@@ -42,12 +45,18 @@ impl ClangRun<'_> {
         let status = if plan.loading == Some(Loading::JobByJob) {
             self.run_jobs(plan, temporary.path(), |job| job.run(temporary.path()))?
         } else {
-            let status = llvm::status(clang.env("TMPDIR", temporary.path()))?;
+            let status = llvm::status(self.command(plan)?.env("TMPDIR", temporary.path()))?;
             // What is left is a crash report, to which clang has pointed the user.
             temporary.keep_contents();
             status
         };
-        Ok(exit_code(status))
+        Ok(status)
+    }
+
+    fn command(&self, plan: &Plan) -> Result<Command> {
+        let mut clang = self.llvm.command(self.driver)?;
+        clang.args(self.arguments_for(plan)?);
+        Ok(clang)
     }
 
     /// Regatta's flags go before the user's own.

@@ -148,7 +148,7 @@ impl Llc {
 }
 
 /// Any `-regalloc=`, even greedy's, turns off x86's separate round for tile registers.
-fn choose(allocator: &str) -> Option<String> {
+pub fn choose(allocator: &str) -> Option<String> {
     (allocator != GREEDY).then(|| format!("-regalloc={allocator}"))
 }
 

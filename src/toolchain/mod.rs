@@ -24,7 +24,7 @@ pub mod plugin;
 pub mod processor;
 pub mod response_files;
 pub mod rustc;
-mod user_cache;
+pub mod user_cache;
 mod workspace;
 
 pub use installation::Llvm;

@@ -9,7 +9,7 @@ use clap::Parser;
 use indicatif::ProgressBar;
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
-use regatta_stress::{Feature, Generator, Harness, Plan, TARGETS, Target, Trial, Verdict};
+use regatta_stress::{Feature, Generator, Harness, Plan, Target, Trial, Verdict};
 
 /// Builds random programs with Regatta and with stock llc at -O0, and compares what they print.
 /// Each seed also chooses an allocator, a target, an LLVM release, a front end, a level and flags.
@@ -29,7 +29,7 @@ struct Options {
     #[arg(long = "generator", value_name = "NAME")]
     generators: Vec<Generator>,
     /// Use only this target; may be repeated [default: all]
-    #[arg(long = "target", value_name = "NAME", value_delimiter = ',', value_parser = parse_target)]
+    #[arg(long = "target", value_name = "NAME", value_delimiter = ',', value_parser = Target::named)]
     targets: Vec<&'static Target>,
     /// Use only this release of LLVM [default: 19 and 22]
     #[arg(long = "llvm", value_name = "MAJOR")]
@@ -46,13 +46,6 @@ struct Options {
     /// The binary to test
     #[arg(long, value_name = "FILE", default_value = "regatta", overrides_with = "regatta")]
     regatta: PathBuf,
-}
-
-fn parse_target(name: &str) -> Result<&'static Target, String> {
-    TARGETS.iter().find(|target| target.name == name).ok_or_else(|| {
-        let names: Vec<&str> = TARGETS.iter().map(|target| target.name).collect();
-        format!("the targets are {}", names.join(", "))
-    })
 }
 
 fn main() -> Result<()> {

@@ -3,6 +3,7 @@
 //! `docs/testing.md` describes.
 
 mod csmith;
+mod damage;
 mod exclusives;
 mod feature;
 pub mod ir;
@@ -10,12 +11,15 @@ mod plan;
 mod platform;
 mod target;
 mod trial;
+mod validation;
 mod workspace;
 
+pub use damage::Damage;
 pub use feature::{Feature, Features};
 pub use plan::{FrontEnd, Generator, Plan, RELEASES, Trial};
 pub use target::{Architecture, Level, Processor, TARGETS, Target};
 pub use trial::{Excuse, Fault, Harness, Verdict};
+pub use validation::{Consequence, Damaged};
 
 /// One of `items`, which must not be empty.
 fn pick<'a, T>(rng: &mut fastrand::Rng, items: &'a [T]) -> &'a T {

@@ -319,6 +319,13 @@ pub const TARGETS: &[Target] = &[
 ];
 
 impl Target {
+    pub fn named(name: &str) -> Result<&'static Self, String> {
+        TARGETS.iter().find(|target| target.name == name).ok_or_else(|| {
+            let names: Vec<&str> = TARGETS.iter().map(|target| target.name).collect();
+            format!("the targets are {}", names.join(", "))
+        })
+    }
+
     const fn new(name: &'static str, system: System, processors: &'static [Processor]) -> Self {
         Self { name, has_text: false, processors, system, clang_flags: &[] }
     }

@@ -22,7 +22,7 @@ use crate::workspace::{Ending, Workspace};
 use crate::{csmith, exclusives, ir};
 
 /// What the runtime prints once the reference is done, and in its place if that never would be.
-const DIVIDER: &str = "subject\n";
+pub(crate) const DIVIDER: &str = "subject\n";
 const ENDLESS: &str = "endless\n";
 /// About one of Csmith's programs in ten loops for ever.
 const DRAWS: u32 = 10;
@@ -72,14 +72,22 @@ impl Harness {
 
     /// `trial` is updated if it has to run without the verifier.
     pub fn run(&self, trial: &mut Trial) -> Result<Verdict> {
-        let (seed, platform) = (trial.seed, self.platform(trial.target)?);
-        let mut run = Run { regatta: &self.regatta, platform, workspace: Workspace::new()?, trial };
+        let mut run = self.start(trial)?;
         let verdict = run.decide();
         let verdict = verdict.unwrap_or_else(|e| Verdict::Failed(Fault::Tool, format!("{e:#}")));
         if !matches!(verdict, Verdict::Same) {
-            run.workspace.keep(&self.failures.join(seed.to_string()))?;
+            self.keep(&run)?;
         }
         Ok(verdict)
+    }
+
+    pub(crate) fn start<'a>(&'a self, trial: &'a mut Trial) -> Result<Run<'a>> {
+        let platform = self.platform(trial.target)?;
+        Ok(Run { regatta: &self.regatta, platform, workspace: Workspace::new()?, trial })
+    }
+
+    pub(crate) fn keep(&self, run: &Run) -> Result<()> {
+        run.workspace.keep(&self.failures.join(run.trial.seed.to_string()))
     }
 
     fn platform(&self, target: &Target) -> Result<Arc<Platform>> {
@@ -91,11 +99,11 @@ impl Harness {
     }
 }
 
-struct Run<'a> {
-    regatta: &'a Path,
-    platform: Arc<Platform>,
-    workspace: Workspace,
-    trial: &'a mut Trial,
+pub(crate) struct Run<'a> {
+    pub regatta: &'a Path,
+    pub platform: Arc<Platform>,
+    pub workspace: Workspace,
+    pub trial: &'a mut Trial,
 }
 
 impl Run<'_> {
@@ -117,7 +125,7 @@ impl Run<'_> {
         bail!("{DRAWS} programs in a row loop for ever")
     }
 
-    fn write_program(&self, seed: u64) -> Result<()> {
+    pub fn write_program(&self, seed: u64) -> Result<()> {
         let Trial { processor, level, ref features, generator, .. } = *self.trial;
         let recipe = Recipe { seed, processor, level, features };
         let csmith = (generator == Generator::Csmith)
@@ -133,7 +141,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn compile_reference(&self) -> Result<bool> {
+    pub fn compile_reference(&self) -> Result<bool> {
         let plain = Trial { level: Level::O0, verifies: false, ..self.trial.clone() };
         // The fast allocator can run out of registers on i686, and the fast selector can copy a vector
         // register to a mask.
@@ -254,7 +262,7 @@ impl Run<'_> {
     }
 }
 
-fn llc(trial: &Trial, input: &str, output: &str) -> Command {
+pub(crate) fn llc(trial: &Trial, input: &str, output: &str) -> Command {
     let mut llc = Command::new(format!("llc-{}", trial.release));
     llc.args(trial.llc_flags()).args([input, "-o", output]);
     llc

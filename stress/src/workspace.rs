@@ -75,7 +75,7 @@ impl Workspace {
         Ok(Ending { stdout: read(stdout)?, failure })
     }
 
-    fn record(&self, command: &Command) -> Result<()> {
+    pub fn record(&self, command: &Command) -> Result<()> {
         let words = [command.get_program()].into_iter().chain(command.get_args());
         let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
         let mut record = File::options().create(true).append(true).open(self.path(RECORD))?;

@@ -30,6 +30,7 @@ use crate::regalloc::problem::{
     Remat, Role, SubIndex, Var, VarData,
 };
 
+pub use opcodes::is_builtin_setjmp;
 pub use rewrite::rewrite;
 
 /// Why Regatta cannot take a function.

@@ -43,7 +43,7 @@ fn exit_on_hang_up() {
 }
 
 /// Returns false at the end of the input.
-fn receive(input: &mut impl Read, message: &mut Vec<u8>) -> io::Result<bool> {
+pub fn receive(input: &mut impl Read, message: &mut Vec<u8>) -> io::Result<bool> {
     let mut length = [0; 4];
     match input.read_exact(&mut length) {
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(false),

@@ -8,6 +8,7 @@ use super::conventions::{
 };
 use super::encodings::{Encodings, Shape};
 use super::frame_code::{FrameCode, FrameFacts};
+use super::values::Values;
 use crate::regalloc::problem::Sizes;
 
 #[rustfmt::skip]
@@ -42,6 +43,7 @@ pub const TRAITS: Traits = Traits {
     embeds_in_tuples: true,
     // Registers are saved in pairs.
     encodings: Encodings { sizes: |_| Sizes { save: 4, ..Sizes::uniform(4) }, constant_bytes, ..Encodings::WORDS },
+    values: Values { is_transfer, ..Values::PLAIN },
     ..Traits::PLAIN
 };
 
@@ -149,4 +151,14 @@ fn source(opcode: &str) -> Option<Source> {
         "LDRWui" | "LDRXui" | "LDRSui" | "LDRDui" | "LDRQui" => Some(Source::Memory { is_whole: false }),
         _ => None,
     }
+}
+
+/// Of tuples and scalable vectors.
+fn is_transfer(opcode: &str) -> bool {
+    let rest = opcode.strip_prefix("LD").or(opcode.strip_prefix("ST")).unwrap_or_default();
+    ["PWi", "PXi", "R_PXI", "R_PPXI", "R_ZXI"].contains(&rest)
+        || rest.starts_with("R_ZZ")
+        || ["1Twov", "1Threev", "1Fourv"]
+            .iter()
+            .any(|start| rest.strip_prefix(start).is_some_and(|lanes| matches!(lanes, "1d" | "2d")))
 }

@@ -3,6 +3,7 @@
 use super::conventions::Conventions;
 use super::encodings::Encodings;
 use super::frame_code::{FrameCode, FrameFacts};
+use super::values::Values;
 use super::{Features, aarch64, arm, hexagon, mips, riscv, x86};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -76,6 +77,7 @@ pub struct Traits {
     /// The registers that must be dead for the machine outliner to take some code.
     pub outliner_links: &'static [&'static str],
     pub zero_extension: Option<ZeroExtension>,
+    pub values: Values,
     /// `None` if only the plugin takes it.
     pub text: Option<Conventions>,
 }
@@ -187,6 +189,7 @@ impl Traits {
         encodings: Encodings::WORDS,
         outliner_links: &[],
         zero_extension: None,
+        values: Values::PLAIN,
         text: None,
     };
 

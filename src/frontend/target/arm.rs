@@ -2,6 +2,7 @@
 
 use super::encodings::Encodings;
 use super::frame_code::{FrameCode, FrameFacts};
+use super::values::Values;
 use super::{Traits, thumb};
 use crate::regalloc::problem::Sizes;
 
@@ -27,6 +28,12 @@ pub(super) const COMMON: Traits = Traits {
         sizes: |_| Sizes { save: 0, ..Sizes::uniform(4) },
         constant_bytes: |shape| (shape.opcode == "MOVi32imm").then_some(8),
         ..Encodings::WORDS
+    },
+    values: Values {
+        is_transfer: |opcode| {
+            matches!(opcode, "LDRD" | "STRD" | "t2LDRDi8" | "t2STRDi8" | "VLDMDIA" | "VSTMDIA")
+        },
+        ..Values::PLAIN
     },
     ..Traits::PLAIN
 };

@@ -23,6 +23,7 @@ pub mod table;
 mod tests;
 mod thumb;
 mod validate;
+pub mod values;
 mod x86;
 
 pub use architecture::{Architecture, Traits};

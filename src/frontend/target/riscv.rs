@@ -7,6 +7,7 @@ use super::conventions::{
 };
 use super::encodings::{Encodings, Shape};
 use super::frame_code::{FrameCode, FrameFacts};
+use super::values::Values;
 use super::{Features, Traits};
 use crate::regalloc::problem::{ShortForm, Sizes};
 
@@ -38,6 +39,19 @@ pub const RV32: Traits = Traits {
     },
     encodings: Encodings { sizes, is_short, short_form, constant_bytes, ..Encodings::WORDS },
     outliner_links: &["x5"],
+    values: Values {
+        is_transfer: |opcode| {
+            opcode.starts_with("PseudoVSPILL")
+                || opcode.starts_with("PseudoVRELOAD")
+                || opcode.starts_with("PseudoRV32Zdinx")
+                || (opcode.ends_with("_V")
+                    && matches!(
+                        opcode.get(..4),
+                        Some("VS1R" | "VS2R" | "VS4R" | "VS8R" | "VL1R" | "VL2R" | "VL4R" | "VL8R")
+                    ))
+        },
+        ..Values::PLAIN
+    },
     ..Traits::PLAIN
 };
 

@@ -10,6 +10,7 @@ use super::conventions::{
 use super::description::{Instruction, InstructionFlags};
 use super::encodings::{Encodings, Shape};
 use super::frame_code::{FrameCode, FrameFacts};
+use super::values::{Literal, Values};
 use crate::regalloc::problem::{ShortForm, Sizes};
 
 #[rustfmt::skip]
@@ -44,6 +45,15 @@ pub const X86_64: Traits = Traits {
         constant_bytes,
     },
     zero_extension: Some(ZeroExtension { narrow: "gr32", wide: "gr64", low: "sub_32bit", opcode: "MOV32rr", zeroes }),
+    values: Values {
+        widest_merging_write: 2,
+        narrow_class: |class| class.starts_with("fr16").then_some(2),
+        literal,
+        is_clearing_copy: |opcode| opcode == "MOV32rr",
+        is_transfer: |opcode| matches!(opcode, "LD_Fp32m" | "LD_Fp80m" | "ST_Fp32m" | "ST_FpP80m" | "MASKPAIR16LOAD" | "MASKPAIR16STORE"),
+        address_operands: 5,
+        reads_first_element: |opcode| opcode.contains("_Int"),
+    },
     text: Some(TEXT),
     ..Traits::PLAIN
 };
@@ -67,6 +77,27 @@ pub const I686: Traits = Traits {
     }),
     ..X86_64
 };
+
+fn literal(opcode: &str) -> Option<Literal> {
+    let plain = Literal { own: None, unsigned_bytes: None, stored_bytes: None };
+    let own = |number| Literal { own: Some(number), ..plain };
+    let stores = |bytes| Literal { stored_bytes: Some(bytes), ..plain };
+    Some(match opcode {
+        "MOV8ri" | "MOV16ri" | "MOV32ri" | "MOV64ri" | "MOV64ri32" => plain,
+        "MOV32ImmSExti8" | "MOV64ImmSExti8" => plain,
+        "MOV32ri64" => Literal { unsigned_bytes: Some(4), ..plain },
+        "MOV8mi" => stores(1),
+        "MOV16mi" => stores(2),
+        "MOV32mi" => stores(4),
+        "MOV64mi32" => stores(8),
+        "MOV32r0" => own(0),
+        "MOV32r1" => own(1),
+        "MOV32r_1" => own(-1),
+        _ if opcode.ends_with("_SET0") || opcode.contains("FsFLD0") => own(0),
+        _ if opcode.ends_with("_SETALLONES") => own(-1),
+        _ => return None,
+    })
+}
 
 const TEXT: Conventions = Conventions {
     tablegen_name: "X86",

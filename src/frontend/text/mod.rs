@@ -7,6 +7,7 @@ mod error;
 pub mod guard;
 mod ident;
 pub mod incumbent;
+pub mod loadable;
 pub mod loops;
 mod prepare;
 pub mod print;

@@ -58,9 +58,7 @@ impl<'a> Repairs<'a> {
 
     pub fn function<'t>(&self, text: Cow<'t, str>) -> Cow<'t, str> {
         let mut splice = Splice::new(&text);
-        keep_first_variable(&text, &mut splice);
-        spell_out_constants(&text, &mut splice);
-        drop_unnumbered_metadata(&text, &mut splice);
+        make_readable(&text, &mut splice);
         pin_local_block(&text, &mut splice);
         if self.architecture == Architecture::I686 {
             clamp_argument_alignment(&text, &mut splice);
@@ -72,6 +70,13 @@ impl<'a> Repairs<'a> {
         }
         if splice.is_empty() { text } else { Cow::Owned(splice.finish()) }
     }
+}
+
+/// The repairs without which llc cannot parse a function. They leave each line where it is.
+pub fn make_readable(text: &str, splice: &mut Splice) {
+    keep_first_variable(text, splice);
+    spell_out_constants(text, splice);
+    drop_unnumbered_metadata(text, splice);
 }
 
 /// Where stack colouring merged slots, llc glues their variables into one field: `'!1!2'`.

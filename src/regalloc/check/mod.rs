@@ -24,17 +24,19 @@ mod shared_set;
 #[cfg(test)]
 mod tests;
 mod transfer;
+mod witness;
 
 use cranelift_entity::SecondaryMap;
 
 use crate::regalloc::problem::{
-    Allocation, Block, Edge, Inst, Location, Problem, Site, Step, Var, Worklist,
+    Allocation, Block, Edge, Inst, Location, Problem, Remat, Site, Step, Var, Worklist,
 };
 use needs::{Boundary, Needs, Numbering};
 pub use needs::{Content, Need, Summary};
 pub use repetition::repetition;
 pub use revision::revise;
 use transfer::Interpreter;
+pub use witness::{Event, Witness};
 
 /// The kinds of wrong allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,25 +153,47 @@ pub fn check(problem: &Problem, allocation: Allocation) -> Result<Proved, Fault>
     form::check(problem, &allocation)?;
 
     let mut interpreter = Interpreter::new(problem, &allocation);
-    let mut at_entry: SecondaryMap<Block, Boundary> =
-        SecondaryMap::with_capacity(problem.blocks.len());
     let mut needs = Needs::default();
-    let mut pending = Worklist::of_all_blocks(problem);
-    while let Some(block) = pending.pop() {
-        interpreter.exit(block, &at_entry, &mut needs)?;
-        let boundary = interpreter.block(block, &mut needs, None)?;
-        if boundary != at_entry[block] {
-            at_entry[block] = boundary;
-            pending.add_predecessors(problem, block);
-        }
-    }
-    interpreter.entry(&at_entry[problem.entry()])?;
+    let at_entry = fixed_point(problem, &mut interpreter, &mut needs)?;
     for block in problem.blocks.keys().filter(|&block| !allocation.order[block].is_empty()) {
         interpreter.exit(block, &at_entry, &mut needs)?;
         order::check(problem, block, &allocation.order[block], needs.fixed)?;
     }
     let pins_frame = frame::must_pin(problem, &allocation);
     Ok(Proved { allocation, at_entry, numbering: needs.numbering.into_owned(), pins_frame })
+}
+
+/// The same proof of the values alone, for code whose form another tool answers for.
+///
+/// Such code may overwrite a variable that is undefined on the paths that matter. So a write does
+/// not fail at once: what it destroys is needed of `garbage`, which no defined value equals.
+pub fn check_values(problem: &Problem, code: &Allocation, garbage: Remat) -> Result<(), Witness> {
+    let mut interpreter = Interpreter::new(problem, code).with_garbage(garbage);
+    match fixed_point(problem, &mut interpreter, &mut Needs::default()) {
+        Ok(_) => Ok(()),
+        Err(_) => Err(witness::find(problem, code, interpreter)),
+    }
+}
+
+/// What each block needs at its entry.
+fn fixed_point(
+    problem: &Problem,
+    interpreter: &mut Interpreter,
+    needs: &mut Needs,
+) -> Result<SecondaryMap<Block, Boundary>, Fault> {
+    let mut at_entry: SecondaryMap<Block, Boundary> =
+        SecondaryMap::with_capacity(problem.blocks.len());
+    let mut pending = Worklist::of_all_blocks(problem);
+    while let Some(block) = pending.pop() {
+        interpreter.exit(block, &at_entry, needs)?;
+        let boundary = interpreter.block(block, needs, None)?;
+        if boundary != at_entry[block] {
+            at_entry[block] = boundary;
+            pending.add_predecessors(problem, block);
+        }
+    }
+    interpreter.entry(&at_entry[problem.entry()])?;
+    Ok(at_entry)
 }
 
 impl Fault {

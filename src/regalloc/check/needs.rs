@@ -26,7 +26,7 @@ impl Content {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Need {
     pub location: Location,
     pub content: Content,
@@ -193,8 +193,16 @@ impl<'a> Needs<'a> {
         }
     }
 
-    pub fn in_registers(&self) -> &[(Reg, Content)] {
-        &self.in_registers
+    /// Removes and returns the needs on the registers that pass `test`.
+    pub fn take_registers(&mut self, test: impl Fn(Reg) -> bool) -> Taken<Need> {
+        let taken = self.in_registers.extract_if(.., |held| test(held.0));
+        taken.map(|(reg, content)| Need::in_register(reg, content)).collect()
+    }
+
+    /// The need of a set that has at most one, and has crossed no boundary.
+    pub fn only(&self) -> Option<Need> {
+        let held = self.in_registers.first().map(|&(reg, content)| Need::in_register(reg, content));
+        held.or_else(|| self.by_location.first().copied())
     }
 
     /// Removes the needs for `content`, and returns where they were.

@@ -7,8 +7,8 @@ use cranelift_entity::SecondaryMap;
 use super::needs::{Boundary, Content, Need, Needs, Taken};
 use super::{Checked, Fault, FaultKind, Finding};
 use crate::regalloc::problem::{
-    Allocation, Block, Class, Clobbers, Edge, Inst, InstKind, Location, Problem, Reg, Site, Slot,
-    Step, UnitSet, Var,
+    Allocation, Block, Class, Clobbers, Edge, Inst, InstData, InstKind, Location, Problem, Reg,
+    Remat, Site, Slot, Step, UnitSet, Var,
 };
 
 pub struct Interpreter<'a> {
@@ -16,11 +16,17 @@ pub struct Interpreter<'a> {
     allocation: &'a Allocation,
     /// Where the function returns twice: the one variable that each slot may hold.
     slot_owners: SecondaryMap<Slot, Option<Var>>,
+    /// See [`check_values`](super::check_values).
+    garbage: Option<Remat>,
 }
 
 impl<'a> Interpreter<'a> {
     pub fn new(problem: &'a Problem, allocation: &'a Allocation) -> Self {
-        Self { problem, allocation, slot_owners: SecondaryMap::new() }
+        Self { problem, allocation, slot_owners: SecondaryMap::new(), garbage: None }
+    }
+
+    pub fn with_garbage(self, garbage: Remat) -> Self {
+        Self { garbage: Some(garbage), ..self }
     }
 
     /// Goes back from the end of `block` to its start, or only through the step at `cut`.
@@ -104,17 +110,21 @@ impl<'a> Interpreter<'a> {
     }
 
     fn step(&mut self, step: &Step, needs: &mut Needs) -> Checked {
+        self.undo(step, needs)?;
+        if let Step::Inst { inst, locations, .. } = step {
+            let data = &self.problem.insts[*inst];
+            reads(data, locations).try_for_each(|need| self.need(need, needs))?;
+            needs.fixed |= data.fixed_reads(&self.problem.machine);
+        }
+        Ok(())
+    }
+
+    /// Takes `needs` back over `step`, without adding what an instruction reads.
+    #[inline]
+    pub fn undo(&mut self, step: &Step, needs: &mut Needs) -> Checked {
         match *step {
             Step::Inst { inst, ref locations, .. } => {
-                self.writes(inst, locations, step.is_identity(self.problem), needs)?;
-                let data = &self.problem.insts[inst];
-                for (operand, &location) in data.operands.iter().zip(locations) {
-                    if operand.access.reads() {
-                        self.need(Need { location, content: Content::Var(operand.var) }, needs)?;
-                    }
-                }
-                needs.fixed |= data.fixed_reads(&self.problem.machine);
-                return Ok(());
+                return self.writes(inst, locations, step.is_identity(self.problem), needs);
             }
             Step::Swap { class, a, b } => {
                 let (a, b) = (Location::Register(a), Location::Register(b));
@@ -158,9 +168,8 @@ impl<'a> Interpreter<'a> {
                 }
             }
             for (_, &location) in results().filter(|_| !identity) {
-                if let Some(&need) = self.overwrite(location, needs)?.first() {
-                    return Err(self.overwritten(need));
-                }
+                let lost = self.overwrite(location, needs)?;
+                self.lose(lost, needs)?;
             }
         }
         let written = data.fixed_writes(machine);
@@ -171,7 +180,7 @@ impl<'a> Interpreter<'a> {
         data.clobbers.map_or(Ok(()), |clobbers| self.clobber(clobbers, needs))
     }
 
-    fn deleted(&mut self, inst: Inst, needs: &mut Needs) -> Checked {
+    pub fn deleted(&mut self, inst: Inst, needs: &mut Needs) -> Checked {
         let data = &self.problem.insts[inst];
         let lost = |what| {
             Err(FaultKind::Stale.because(format!("{inst} is deleted, but {what} is needed")))
@@ -256,7 +265,7 @@ impl<'a> Interpreter<'a> {
         Ok(needs.take_overlapping(machine, location))
     }
 
-    fn need(&mut self, need: Need, needs: &mut Needs) -> Checked {
+    pub fn need(&mut self, need: Need, needs: &mut Needs) -> Checked {
         match (need.location, need.content) {
             (_, Content::Constant(remat)) if self.problem.remats[remat].undefined => {
                 return Ok(());
@@ -279,15 +288,25 @@ impl<'a> Interpreter<'a> {
         Ok(())
     }
 
-    fn clobber(&self, clobbers: Clobbers, needs: &Needs) -> Checked {
-        self.spare_registers(needs, |reg| self.problem.clobber_sets[clobbers].contains(reg))
+    fn clobber(&mut self, clobbers: Clobbers, needs: &mut Needs) -> Checked {
+        let destroyed = &self.problem.clobber_sets[clobbers];
+        self.spare_registers(needs, |reg| destroyed.contains(reg))
     }
 
-    fn spare_registers(&self, needs: &Needs, destroyed: impl Fn(Reg) -> bool) -> Checked {
-        match needs.in_registers().iter().find(|&&(reg, _)| destroyed(reg)) {
-            Some(&(reg, content)) => Err(self.overwritten(Need::in_register(reg, content))),
-            None => Ok(()),
-        }
+    fn spare_registers(&mut self, needs: &mut Needs, destroyed: impl Fn(Reg) -> bool) -> Checked {
+        let lost = needs.take_registers(destroyed);
+        self.lose(lost, needs)
+    }
+
+    /// The locations of `lost` are overwritten.
+    #[inline]
+    fn lose(&mut self, lost: Taken<Need>, needs: &mut Needs) -> Checked {
+        lost.into_iter().try_for_each(|need| match self.garbage {
+            Some(garbage) => {
+                self.need(Need { location: Location::Constant(garbage), ..need }, needs)
+            }
+            None => Err(self.overwritten(need)),
+        })
     }
 
     fn spare_fixed(&self, destroyed: UnitSet, needs: &Needs) -> Checked {
@@ -325,4 +344,9 @@ impl<'a> Interpreter<'a> {
         FaultKind::Stale
             .because(format!("{what} is read later from {place}, which does not receive it"))
     }
+}
+
+pub fn reads(data: &InstData, locations: &[Location]) -> impl Iterator<Item = Need> {
+    let operands = data.operands.iter().zip(locations).filter(|(each, _)| each.access.reads());
+    operands.map(|(operand, &location)| Need { location, content: Content::Var(operand.var) })
 }

@@ -26,10 +26,10 @@ const SOURCES: &[(&str, &str)] = &embed![
     "DescribeBody.cpp", "DescribeMachine.cpp", "DescribeTiming.cpp", "Forms.cpp", "Forms.h",
     "FrameCheck.cpp", "FrameCheck.h", "FrameFlow.cpp", "FrameFlow.h", "Hook.h", "Pass.cpp",
     "Pipeline.cpp", "Pipeline.h", "Prepare.cpp", "Prepare.h", "PrivateFrame.cpp", "PrivateFrame.h",
-    "Probe.cpp", "Probe.h", "Reach.cpp", "Reach.h", "Release.cpp",
+    "Probe.cpp", "Probe.h", "Reach.cpp", "Reach.h", "Record.cpp", "Record.h", "Release.cpp",
     "Remarks.cpp", "Remarks.h", "Repair.h", "RepairEarly.cpp", "RepairIR.cpp", "RepairLate.cpp",
-    "Repeat.cpp", "Repeat.h", "Server.cpp", "Server.h", "Session.cpp", "Session.h", "Trial.cpp",
-    "Trial.h", "Wire.h"
+    "Repeat.cpp", "Repeat.h", "Server.cpp", "Server.h", "Session.cpp", "Session.h", "Snapshot.cpp",
+    "Snapshot.h", "Trial.cpp", "Trial.h", "Wire.h"
 ];
 
 /// An option of LLVM's that the plugin passes on to `regatta serve`.

@@ -18,7 +18,7 @@ use super::syntax::{Function, Module};
 use crate::frontend::target::Architecture;
 
 pub use losses::USE_PLUGIN;
-pub use stage::check_unallocated;
+pub use stage::{check_ready, check_unallocated};
 pub use version::LLVM_MAJOR;
 
 /// Checks that the module is for a target that Regatta knows.

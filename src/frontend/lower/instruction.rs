@@ -117,8 +117,7 @@ impl<'f> Lowering<'f> {
         let mut allowed = self.within(class, sub, register.demanded);
         let is_undescribed =
             register.demanded.is_none() && !opcodes::takes_any_register(source.opcode);
-        // What a tail call may jump through depends on the calling convention.
-        if is_restricted || is_undescribed || source.has(InstructionFlags::RETURN) {
+        if is_restricted || is_undescribed {
             allowed &= self.within(class, None, Some(register.declared));
         }
         let tied_to = register.tied_to.map(|position| {

@@ -1,4 +1,5 @@
 #include "Apply.h"
+#include "Repair.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineInstrBuilder.h"
 #include "llvm/CodeGen/MachineJumpTableInfo.h"
@@ -178,6 +179,7 @@ private:
       const TargetRegisterClass *RC = TRI.getRegClass(In.number());
       Kind == Edit::Spill ? emitSpill(At, First.Reg, First.IsKilled, Slot, RC)
                           : emitReload(At, First.Reg, Slot, RC);
+      splitUndeclaredTuple(*std::prev(At.Before));
       break;
     }
     case Edit::Recompute: {

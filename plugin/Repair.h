@@ -20,6 +20,10 @@ void raiseLandingPadLabels(MachineFunction &MF, SlotIndexes &Indexes);
 /// so. This gives it a value that is extended already. `IsOurs` is as above.
 void extendExpectedValues(MachineFunction &MF, function_ref<bool(const Function &)> IsOurs);
 
+/// SVE's spills and reloads of tuples are declared for only some of the tuples that they take. This
+/// replaces one of any other with an access for each vector, as LLVM would later.
+void splitUndeclaredTuple(MachineInstr &MI);
+
 /// Adds the repairs that come after allocation. `Ours` must outlive their runs.
 void scheduleLateRepairs(TargetPassConfig &Config, const FunctionSet &Ours);
 

@@ -52,4 +52,31 @@ void raiseLandingPadLabels(MachineFunction &MF, SlotIndexes &Indexes) {
   }
 }
 
+void splitUndeclaredTuple(MachineInstr &MI) {
+  const TargetInstrInfo &TII = *MI.getMF()->getSubtarget().getInstrInfo();
+  const TargetRegisterInfo &TRI = *MI.getMF()->getSubtarget().getRegisterInfo();
+  StringRef Name = TII.getName(MI.getOpcode());
+  if (!Name.starts_with("STR_ZZ") && !Name.starts_with("LDR_ZZ"))
+    return;
+  const MachineOperand &Tuple = MI.getOperand(0);
+  if (MI.getRegClassConstraint(0, &TII, &TRI)->contains(Tuple.getReg()))
+    return;
+  const MCInstrDesc &Single = instructionNamed(TII, Tuple.isDef() ? "LDR_ZXI" : "STR_ZXI");
+  for (MCSubRegIndexIterator Part(Tuple.getReg(), &TRI); Part.isValid(); ++Part) {
+    StringRef Index = TRI.getSubRegIndexName(Part.getSubRegIndex());
+    unsigned Place;
+    if (!Index.consume_front("zsub") || Index.getAsInteger(10, Place))
+      continue;
+    auto Access = BuildMI(*MI.getParent(), MI, MI.getDebugLoc(), Single)
+                      .addReg(Part.getSubReg(), getDefRegState(Tuple.isDef()))
+                      .add(MI.getOperand(1))
+                      .addImm(Place)
+                      .cloneMemRefs(MI);
+    // Some of the tuple may be undefined.
+    if (Tuple.isUse())
+      Access.addReg(Tuple.getReg(), RegState::Implicit);
+  }
+  MI.eraseFromParent();
+}
+
 } // namespace regatta

@@ -300,10 +300,6 @@ fn is_known_to_fail_verification(message: &str) -> bool {
     let is_distant = message.contains("- instruction: frame-setup STPXi");
     let is_repaired =
         message.contains("# After Prologue/Epilogue") && (kills_argument || is_distant);
-    // SVE's spills of tuples are declared for only some of the tuples that they take.
-    let spills_tuple = ["ZPR2", "ZPR4"]
-        .iter()
-        .any(|class| message.contains(&format!("is not a {class}StridedOrContiguous register")));
     // Thumb-2 drops a jump table's address, but not the sum made of it if that has been spilled.
     let keeps_dead_sum = message.contains("# After ARM constant island")
         && message.contains("Using an undefined physical register")
@@ -317,7 +313,6 @@ fn is_known_to_fail_verification(message: &str) -> bool {
             .any(|line| line.starts_with("- instruction:") && line.contains("MOVPRFX"));
     heading.is_some_and(is_before_allocation)
         || kills_in_bundle
-        || spills_tuple
         || keeps_dead_sum
         || is_outlined
         || is_repaired

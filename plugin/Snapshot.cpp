@@ -7,6 +7,8 @@
 #include "llvm/CodeGen/PseudoSourceValue.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/InstrTypes.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCSymbol.h"
 #include "llvm/Support/JSON.h"
@@ -51,6 +53,11 @@ bool isRepeatable(const MachineInstr &MI, const TargetInstrInfo &TII) {
          TII.isTriviallyReMaterializable(MI);
 }
 
+bool returnsTwice(const MachineOperand &MO) {
+  const auto *Callee = MO.isGlobal() ? dyn_cast<Function>(MO.getGlobal()) : nullptr;
+  return Callee && Callee->hasFnAttribute(Attribute::ReturnsTwice);
+}
+
 /// The bytes of a load that a memory form may stand for, or zero.
 uint64_t foldableBytes(const MachineInstr &MI) {
   if (!MI.canFoldAsLoad() || !MI.hasOneMemOperand())
@@ -82,6 +89,13 @@ bool hasRightLiveness(MachineFunction &MF) {
   bool Passes = passesVerifier(MF);
   MF.getProperties().reset(TracksLiveness);
   return Passes;
+}
+
+size_t countCallsThatReturnTwice(const Function &F) {
+  return count_if(instructions(F), [](const Instruction &I) {
+    const auto *Call = dyn_cast<CallBase>(&I);
+    return Call && Call->hasFnAttr(Attribute::ReturnsTwice);
+  });
 }
 
 /// What instructions name by number, and so must be alike in two files.
@@ -163,8 +177,9 @@ void SnapshotWriter::write(Writer &Out, MachineFunction &Function, bool IsInput)
   bool IsInconsistent = !IsInput && any_of(*MF, [](const MachineBasicBlock &Block) {
     return !all_of(Block.instrs(), isConsistent);
   });
-  Out.bits({MF->exposesReturnsTwice() || MF->getFunction().callsFunctionThatReturnsTwice(),
-            MF->hasEHFunclets(), IsInconsistent, IsFromFile && !IsInput && !hasRightLiveness(*MF),
+  Out.number(
+      std::max<size_t>(MF->exposesReturnsTwice(), countCallsThatReturnTwice(MF->getFunction())));
+  Out.bits({MF->hasEHFunclets(), IsInconsistent, IsFromFile && !IsInput && !hasRightLiveness(*MF),
             MF->getDataLayout().isBigEndian()});
   Out.list(*MF, [&](const MachineBasicBlock &Block) { block(Out, Block); });
   const MachineRegisterInfo &MRI = MF->getRegInfo();
@@ -208,7 +223,7 @@ void SnapshotWriter::instruction(Writer &Out, const MachineInstr &MI) {
   Out.string(TII.getName(MI.getOpcode()));
   Out.bits({MI.isTerminator(), MI.isBarrier(), MI.isUnconditionalBranch() && !TII.isPredicated(MI),
             MI.isCall(), MI.isBundled(), MI.mayStore(), Transfer.has_value(), Probe && isPure(MI),
-            Probe && isRepeatable(MI, TII)});
+            Probe && isRepeatable(MI, TII), MI.isCall() && any_of(MI.operands(), returnsTwice)});
   Out.list(MI.operands(), [&](const MachineOperand &MO) { operand(Out, MO); });
   Out.number(Probe ? foldableBytes(MI) : Transfer.value_or(0));
   Out.option(Probe ? forms(MI) : std::nullopt);

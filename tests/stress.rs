@@ -7,7 +7,10 @@ use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
 
-use regatta_stress::{Fault, Feature, Generator, Harness, Plan, TARGETS, Verdict};
+use regatta_bench::{Proof, Verdicts};
+use regatta_stress::{
+    Consequence, Fault, Feature, FrontEnd, Generator, Harness, Plan, TARGETS, Verdict,
+};
 
 use common::{Extent, REGATTA, allocators};
 
@@ -63,4 +66,33 @@ fn a_failure_is_shrunk_to_one_problem_that_fails_alike() {
         .output()
         .unwrap();
     assert!(String::from_utf8_lossy(&replay.stderr).contains("needs more registers"));
+}
+
+#[test]
+fn llvms_allocation_of_random_ir_is_proved() {
+    let failures = tempfile::tempdir().unwrap();
+    let harness = Harness::new(Path::new(REGATTA), failures.path()).unwrap();
+    let mut total = Verdicts::default();
+    for seed in 0..if Extent::from_environment() == Extent::Quick { 10 } else { 60 } {
+        let mut trial = plan(Generator::Ir).trial(seed).unwrap();
+        let Some(verdicts) = harness.check(&mut trial, "greedy").unwrap() else { continue };
+        assert_ne!(verdicts.worst(), Proof::Rejected, "{trial}:\n{}", verdicts.complaints);
+        total.functions.extend(verdicts.functions);
+    }
+    assert!(total.count(Proof::Proved)[0] > 20 * total.count(Proof::Undecided)[0], "{total}");
+}
+
+#[test]
+fn no_damage_that_shows_is_proved() {
+    let failures = tempfile::tempdir().unwrap();
+    let harness = Harness::new(Path::new(REGATTA), failures.path()).unwrap();
+    let trials = (0..).map(|seed| plan(Generator::Ir).trial(seed).unwrap());
+    let trials = trials.filter(|trial| trial.front_end == FrontEnd::Text).take(4);
+    let damaged = trials.flat_map(|mut trial| harness.damage(&mut trial, 6).unwrap());
+    let shown = damaged.filter(|each| each.consequence == Consequence::PrintsOtherwise);
+    let verdicts = Vec::from_iter(shown.map(|each| each.verdict));
+    assert!(
+        verdicts.contains(&Proof::Rejected) && !verdicts.contains(&Proof::Proved),
+        "{verdicts:?}"
+    );
 }

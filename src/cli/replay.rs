@@ -4,7 +4,7 @@ use std::io::Write;
 use std::iter;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use rayon::prelude::*;
 
@@ -47,6 +47,9 @@ pub struct Replay {
 
 impl Replay {
     pub fn run(self) -> Result<()> {
+        if let Some(case) = self.inputs.iter().find(|input| super::check::is_case(input)) {
+            bail!("{} is a rejected function; give it to `regatta check`", case.display());
+        }
         let unrolls = self.allocation.options.unroll_loops.is_some();
         ensure!(!unrolls, "`--unroll-loops` needs LLVM's code; give it when saving the problems");
         let session = self.allocation.start(None)?;

@@ -3,6 +3,7 @@
 mod alloc;
 mod allocators;
 mod best;
+mod check;
 #[expect(dead_code, reason = "nothing here depends on the extent")]
 #[path = "../common/mod.rs"]
 mod common;

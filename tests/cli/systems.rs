@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::sandbox::{Sandbox, assert_says};
 
 /// It needs no headers, and has more live across its calls than any target has registers.
-fn crowded() -> String {
+pub fn crowded() -> String {
     let each = |piece: &dyn Fn(u32) -> String| String::from_iter((0..24).map(piece));
     format!(
         "int next(int); _Thread_local int total;

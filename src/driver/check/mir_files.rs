@@ -57,10 +57,7 @@ impl MirFile {
         let llc = Llc { llvm, source, flags: flags.clone(), scratch: workspace.file(side) };
         let recording = Recording::new(llc.scratch_file("records"))?;
         let loaded = recording.run(&llc, llc.on_source()?.arg(format!("-run-pass=regatta-{side}")));
-        loaded.map_err(|error| {
-            let said = format!("{error:#}").replace(&copy, &self.name);
-            anyhow!("{} is not valid MIR: {}", self.name, without_crash_report(&said))
-        })?;
+        loaded.map_err(|error| self.refusal(&format!("{error:#}").replace(&copy, &self.name)))?;
         let mut functions: Vec<_> =
             recording.modules()?.into_iter().flatten().collect::<Result<_>>()?;
         for Recorded { name, snapshot, .. } in &mut functions {
@@ -77,17 +74,33 @@ impl MirFile {
         Ok(functions)
     }
 
+    /// From what llc has said. Its verifier prints the whole function, and aborts as if llc were at fault.
+    fn refusal(&self, said: &str) -> anyhow::Error {
+        let Some((_, complaint)) = said.split_once("*** Bad machine code: ") else {
+            return anyhow!("cannot load {}: {said}", self.name);
+        };
+        let field =
+            |name| complaint.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
+        let (function, cause) =
+            (field("- function:").unwrap_or_default(), complaint.split(" ***").next());
+        let start = self.loadable.functions.get(function).map_or(1, |outline| outline.line);
+        let instruction = field("- instruction:").and_then(|text| text.split([':', ';']).next());
+        let words = |text: &str| text.replace("renamable ", "").trim().to_owned();
+        let culprit = instruction.map(words).and_then(|wanted| {
+            let mut lines = (1..).zip(self.loadable.text.lines()).skip(start as usize);
+            lines.find(|(_, line)| words(line).starts_with(&wanted))
+        });
+        let cause = format!("LLVM's verifier rejects this: {}", cause.unwrap_or_default());
+        let error = Error::malformed(culprit.map_or(start, |(line, _)| line), cause);
+        let error = culprit.iter().fold(error, |error, (_, text)| error.at(text.trim()));
+        error.in_function(function).with_source(&self.loadable.text).in_file(&self.name).into()
+    }
+
     fn lacks(&self, function: &str, other: &Self) -> anyhow::Error {
         let line = other.loadable.functions.get(function).map_or(1, |outline| outline.line);
         let cause = format!("{} has no function `{function}`", self.name);
         Error::malformed(line, cause).in_file(&other.name).into()
     }
-}
-
-/// LLVM's verifier prints the whole function, and then aborts as if llc were at fault.
-fn without_crash_report(said: &str) -> &str {
-    let start = said.find("*** Bad machine code").unwrap_or(0);
-    said[start..].split("LLVM ERROR").next().unwrap_or_default().trim_end()
 }
 
 impl Judge {

@@ -4,6 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::snapshot::{Block, BlockFlags, Flags, Instruction, Operand, Snapshot};
 
+/// Of blocks on one edge. No allocator needs more than one or two.
+const MAX_ADDED_IN_A_ROW: usize = 16;
+
 pub struct ControlFlow {
     /// By block of the output. One that splits an edge has none.
     pub origins: Vec<Option<u32>>,
@@ -38,6 +41,9 @@ impl ControlFlow {
             return Err("the entry is another block".to_owned());
         }
         for (index, origin) in (0..).zip(&this.origins) {
+            if !ends_in_order(&after.blocks[index as usize]) {
+                return Err(format!("{} has code after a branch", after.block_name(index)));
+            }
             if origin.is_some_and(|origin| !this.leads_alike(before, origin, after, index)) {
                 return Err(format!("{} leads to other blocks", after.block_name(index)));
             }
@@ -78,8 +84,12 @@ impl ControlFlow {
     }
 }
 
-/// No allocator needs more than one or two on an edge.
-const MAX_ADDED_IN_A_ROW: usize = 16;
+fn ends_in_order(block: &Block) -> bool {
+    block.instructions.windows(2).all(|pair| {
+        !pair[0].has(Flags::TERMINATOR)
+            || (pair[1].has(Flags::TERMINATOR) && ControlFlow::jump_target(&pair[0]).is_none())
+    })
+}
 
 fn named_blocks(instruction: &Instruction) -> impl Iterator<Item = u32> {
     instruction.operands.iter().filter_map(|operand| match operand {

@@ -17,6 +17,7 @@ mod pair;
 mod placement;
 pub mod record;
 mod rejection;
+mod setjmp;
 pub mod snapshot;
 mod storage;
 
@@ -75,7 +76,7 @@ impl<'a> Validator<'a> {
             let registers = self.0.as_ref().map_err(String::clone)?;
             check_scope(round)?;
             match search(&Pair::new(registers, &round.before, &round.after)?) {
-                Verdict::Proved => check_assumptions(round).map(|()| Verdict::Proved),
+                Verdict::Proved => check_assumptions(&round.after).map(|()| Verdict::Proved),
                 other => Ok(other),
             }
         };
@@ -114,12 +115,8 @@ fn check_scope(Round { is_partial, before, after }: &Round) -> Result<(), String
 }
 
 /// Fails on what could spoil code whose values are right.
-fn check_assumptions(Round { before, after, .. }: &Round) -> Result<(), String> {
-    let returns_twice = before.flags.contains(FunctionFlags::RETURNS_TWICE)
-        || before.instructions().any(|each| super::lower::is_builtin_setjmp(&each.opcode));
-    let reason = if returns_twice && after.slot_bytes.len() > before.slot_bytes.len() {
-        "it has spill slots, and the second return from `setjmp` is not followed"
-    } else if after.flags.contains(FunctionFlags::INCONSISTENT) {
+fn check_assumptions(after: &Snapshot) -> Result<(), String> {
+    let reason = if after.flags.contains(FunctionFlags::INCONSISTENT) {
         "tied operands differ, or a memory operand names the wrong slot"
     } else if after.flags.contains(FunctionFlags::WRONG_LIVENESS) {
         "its values are right, but LLVM's verifier rejects its live-in lists or its flags"
@@ -176,7 +173,7 @@ fn attempt(pair: &Pair, choices: &Choices) -> Result<(), Setback> {
     let certain = |reason| Setback { verdict: undecided(reason), doubts: Vec::new() };
     let pieces = effects::pieces(pair, &alignment).map_err(certain)?;
     let lanes = Lanes::of(pair, &pieces).map_err(certain)?;
-    let Err(witness) = lanes.check() else { return Ok(()) };
+    let Err(witness) = lanes.check() else { return setjmp::check(pair, &pieces).map_err(certain) };
     let trail = Trail::of(&witness, &lanes, &pieces);
     let doubts = doubts.filter(|&&((block, place), old)| {
         trail.passes(&pair.after.blocks[block as usize].instructions[place])

@@ -174,7 +174,9 @@ impl<'a> Pair<'a> {
 
     /// Whether an instruction of the input could run anywhere that its variables are as they were.
     pub fn is_recomputable(&self, instruction: &'a Instruction) -> bool {
-        if !instruction.has(Flags::REPEATABLE) {
+        // The two snapshots may number a block differently.
+        let names_block = || instruction.operands.iter().any(|it| matches!(it, Operand::Block(_)));
+        if !instruction.has(Flags::REPEATABLE) || names_block() {
             return false;
         }
         let has_variables = instruction.inputs().any(|input| input.variable().is_some());
@@ -241,7 +243,7 @@ impl<'a> Pair<'a> {
         let is_plain = self.is_plain_address(&instruction.operands[place..])
             || (self.registers.values.address_operands == 0
                 && matches!(offset, None | Some(0 | 14)));
-        if !instruction.has(Flags::TRANSFER) && !(is_listed && is_plain) {
+        if !(instruction.has(Flags::TRANSFER) || is_listed && is_plain) {
             return None;
         }
         let (mut spans, mut total) = (Spans::new(), 0);

@@ -22,7 +22,7 @@ pub struct Rejection {
     pub expected: String,
     /// Where the instruction looks for it.
     pub location: String,
-    /// The input's instruction that gives the value. An argument has none.
+    /// The input's instruction that gives the value. One that the input never copies has none.
     pub definition: Option<Mention>,
     /// How the location came by what it has, the latest write first.
     pub writes: Vec<Write>,
@@ -116,7 +116,18 @@ impl<'a> Trail<'a> {
                 _ => None,
             };
             let Some(from) = written else {
-                rejection.definition = mention(pair.before, block, origin.old, origin);
+                // An argument or a result in a fixed register is better known by its variable.
+                if let Effect::Assign(to, from) = effect {
+                    let from = if let Source::Bytes(span) = from { span } else { to };
+                    let variable =
+                        [to, from].into_iter().find(|it| matches!(it.storage, Storage::Virtual(_)));
+                    if let Some(variable) = variable.filter(|_| rejection.expected.starts_with('$'))
+                    {
+                        rejection.expected = pair.registers.name(variable);
+                    }
+                }
+                let definition = mention(pair.before, block, origin.old, origin);
+                rejection.definition = definition.or(rejection.definition);
                 continue;
             };
             let is_real = matches!(location, Source::Bytes(it) if it.storage != Storage::Temporary);

@@ -40,6 +40,8 @@ pub struct Class {
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Snapshot {
+    /// How many calls of the IR may return twice.
+    pub setjmp_calls: u32,
     pub flags: FunctionFlags,
     pub blocks: Vec<Block>,
     /// A bit for each register.
@@ -128,13 +130,12 @@ pub enum FormOperand {
 bitflags! {
     #[derive(Clone, Copy, Deserialize, Serialize)]
     pub struct FunctionFlags: u32 {
-        const RETURNS_TWICE = 1;
-        const HAS_FUNCLETS = 1 << 1;
+        const HAS_FUNCLETS = 1;
         /// Tied operands differ, or a memory operand names the wrong slot.
-        const INCONSISTENT = 1 << 2;
+        const INCONSISTENT = 1 << 1;
         /// LLVM's verifier rejects its live-in lists or its flags.
-        const WRONG_LIVENESS = 1 << 3;
-        const BIG_ENDIAN = 1 << 4;
+        const WRONG_LIVENESS = 1 << 2;
+        const BIG_ENDIAN = 1 << 3;
     }
 
     #[derive(Clone, Copy, Deserialize, Serialize)]
@@ -157,6 +158,8 @@ bitflags! {
         const PURE = 1 << 7;
         /// Before: it gives the same result from the same registers, wherever it runs.
         const REPEATABLE = 1 << 8;
+        /// A direct call of a function such as `setjmp`.
+        const RETURNS_TWICE = 1 << 9;
     }
 
     #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]

@@ -24,6 +24,8 @@ pub enum Storage {
     Expression(u32),
     /// Holds the sources of a copy whose ends overlap.
     Temporary,
+    /// What another storage had when `setjmp` was called.
+    Saved(u32),
     /// Takes the results that no register does.
     Nowhere,
 }
@@ -263,7 +265,7 @@ impl<'a> RegisterFile<'a> {
             Storage::Virtual(number) => format!("%{number}"),
             Storage::Slot(index) => format!("%stack.{index}"),
             Storage::Expression(_) => "a recomputed value".to_owned(),
-            Storage::Temporary | Storage::Nowhere => "a temporary".to_owned(),
+            Storage::Temporary | Storage::Saved(_) | Storage::Nowhere => "a temporary".to_owned(),
         }
     }
 }

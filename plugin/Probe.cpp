@@ -140,7 +140,12 @@ void Prober::withForm(const MachineInstr &MI, OperandSet Commuted, OperandSet Op
     for (unsigned Position : seq(0u, OperandSetSize))
       Folded |= (Operands >> Position & 1) << Origin(Position);
     Register Spilled = Copy.getOperand(countr_zero(Operands)).getReg();
-    Slot.emplace(*Scratch, *Scratch->getRegInfo().getRegClass(Spilled));
+    const TargetRegisterClass &RC = *Scratch->getRegInfo().getRegClass(Spilled);
+    Slot.emplace(*Scratch, RC);
+    // Greedy realigns the frame for its slots, and some forms need that.
+    Align Full = MF.getSubtarget().getRegisterInfo()->getSpillAlign(RC);
+    Scratch->getFrameInfo().setObjectAlignment(*Slot, Full);
+    Scratch->getFrameInfo().ensureMaxAlignment(Full);
     Made = foldIntoSlot(Copy, Operands, *Slot);
     if (!Made || Scratch->front().size() != 2)
       return;

@@ -166,7 +166,7 @@ fn each_kind_of_wrong_value_is_rejected() {
         // The wrong constant, one that leaves the upper bytes alone, and one that destroys the flags.
         ("MOV32ri 7", "MOV32ri 8"),
         ("$eax = MOV32ri 7", "$ax = MOV16ri 7"),
-        ("    JCC_1", "    $ecx = MOV32r0 implicit-def dead $eflags\n    JCC_1"),
+        ("    JCC_1", "    $ecx = MOV32r0 implicit-def $eflags\n    JCC_1"),
         // A slot that is overwritten on one path.
         ("    CALL64r", "    MOV32mi %stack.0, 1, $noreg, 0, $noreg, 0\n    CALL64r"),
     ] {

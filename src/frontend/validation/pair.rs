@@ -90,7 +90,11 @@ impl<'a> Pair<'a> {
     /// For an instruction of either snapshot.
     pub fn simple(&self, instruction: &'a Instruction) -> Option<Simple<'a>> {
         self.plumbing(instruction).or_else(|| {
-            let result = self.only_result(instruction)?;
+            // Another allocator need not mark the flags dead.
+            let result = instruction
+                .operands
+                .first()
+                .filter(|first| first.is_def() && !first.is_implicit())?;
             let is_known = (self.registers.values.literal)(&instruction.opcode).is_some()
                 || (self.constant_opcodes.contains(&*instruction.opcode)
                     && instruction
@@ -144,7 +148,7 @@ impl<'a> Pair<'a> {
     }
 
     /// Its first operand, if all else that it writes is dead or says no more.
-    pub fn only_result(&self, instruction: &'a Instruction) -> Option<&'a Operand> {
+    fn only_result(&self, instruction: &'a Instruction) -> Option<&'a Operand> {
         let (result, others) = instruction.operands.split_first()?;
         let is_idle = |other: &Operand| {
             (other.has(OperandFlags::DEAD) && other.physical().is_some())

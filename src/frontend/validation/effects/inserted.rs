@@ -24,7 +24,7 @@ impl<'a> Builder<'a, '_> {
             Insertion::Simple(Simple::Constant(to, constant)) => {
                 let spans = self.writable(to).spans;
                 self.fill(Effect::Move, &spans, |offset| Source::Constant(constant, offset));
-                self.finish_result(new);
+                self.finish_result(new, 1);
             }
             Insertion::Transfer(slot, ref spans) => {
                 let slot = [Span::first(Storage::Slot(slot), width(spans))];
@@ -35,7 +35,7 @@ impl<'a> Builder<'a, '_> {
                 let results: Spans =
                     new.explicit().flat_map(|def| self.writable(def).spans).collect();
                 self.copy(Effect::Move, &results, &slot);
-                self.finish_result(new);
+                self.finish_result(new, new.defs().filter(|def| !def.is_implicit()).count());
             }
             Insertion::StoredConstant(slot, bytes, constant) => {
                 self.push(Effect::Move(
@@ -56,15 +56,15 @@ impl<'a> Builder<'a, '_> {
                 self.read_registers(placement.registers.iter());
                 let expression = Spans::from_iter(self.expression_of(old));
                 self.copy(Effect::Move, &self.writable(&new.operands[0]).spans, &expression);
-                self.finish_result(new);
+                self.finish_result(new, 1);
             }
         }
     }
 
-    /// What an inserted instruction does besides setting its explicit results.
-    fn finish_result(&mut self, new: &'a Instruction) {
+    /// What an inserted instruction does besides setting its first `results` operands.
+    fn finish_result(&mut self, new: &'a Instruction, results: usize) {
         for (index, def) in new.defs().enumerate() {
-            if !def.is_implicit() && (index == 0 || !def.has(OperandFlags::DEAD)) {
+            if index < results {
                 self.fill(Effect::Move, &self.writable(def).cleared, |_| ZERO);
             } else if !self.pair.is_annotation(new, def) {
                 self.destroy(def);

@@ -1,18 +1,25 @@
-// LLVM's PBQP allocator spills this pair, loses the live range of the reload, and so puts it in
-// registers that the assembly destroys. `regatta check --allocator pbqp` rejects that.
+// A product of which only the high half is read. That half is updated in place, and its instruction
+// must not also claim to define the whole pair.
 // FLAGS: --target hexagon
 // REFUSED BY TEXT: cannot carry the target
 #include "hexagon.h"
 
-#define CLOBBERED                                                                                  \
-  "r0", "r1", "r3", "r4", "r5", "r6", "r8", "r10", "r11", "r12", "r13", "r14", "r15", "r16",       \
-      "r18", "r20", "r22", "r24", "r26", "r28"
+struct table {
+  unsigned long long first, second;
+  int count, size, *last;
+};
 
-volatile int number = 5;
-
-__attribute__((noinline)) long long widen(int start, int step) {
-  __asm__ volatile("r0 = #-1; %0 = add(%0, %1)" : "+&r"(start) : "r"(step) : CLOBBERED);
-  return (unsigned)start | (long long)number << 32;
+__attribute__((noinline)) unsigned hash(struct table *t, unsigned a, unsigned b, unsigned *out) {
+  unsigned long long x = ((unsigned long long)t->size << 32 | a) * t->first;
+  t->count--;
+  x = ((x ^ x >> 32) + b) * t->second;
+  *out = t->last[3];
+  return (x >> 32) + t->last[1];
 }
 
-int main(void) { return widen(number, 2) != 0x500000007; }
+int main(void) {
+  static int last[4];
+  static struct table t = {3, 5ull << 32, 1, 0, last};
+  unsigned out;
+  return hash(&t, 2, 1, &out) != 35;
+}

@@ -1,6 +1,7 @@
-// For size, an address that is called often is loaded once, which takes a low register. The tail
-// call through it has only r12 free. FLAGS: --target thumb -Oz REFUSED BY TEXT: cannot carry the
-// target
+// For size, an address that is called often is loaded once, which takes a low register.
+// The tail call through it has only r12 free.
+// FLAGS: --target thumb -Oz
+// REFUSED BY TEXT: cannot carry the target
 volatile int total;
 
 __attribute__((noinline)) static void add(int a, int b, int c, int d) { total += a + b * c - d; }

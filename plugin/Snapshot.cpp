@@ -179,8 +179,7 @@ void SnapshotWriter::write(Writer &Out, MachineFunction &Function, bool IsInput)
   });
   Out.number(
       std::max<size_t>(MF->exposesReturnsTwice(), countCallsThatReturnTwice(MF->getFunction())));
-  Out.bits({MF->hasEHFunclets(), IsInconsistent, IsFromFile && !IsInput && !hasRightLiveness(*MF),
-            MF->getDataLayout().isBigEndian()});
+  Out.bits({MF->hasEHFunclets(), IsInconsistent, IsFromFile && !IsInput && !hasRightLiveness(*MF)});
   Out.list(*MF, [&](const MachineBasicBlock &Block) { block(Out, Block); });
   const MachineRegisterInfo &MRI = MF->getRegInfo();
   BitVector Reserved = MRI.reservedRegsFrozen() ? MRI.getReservedRegs() : TRI.getReservedRegs(*MF);

@@ -1,6 +1,6 @@
 //! `regatta cc --check-only`: lets stock clang compile, and proves its register allocation.
 
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -11,9 +11,9 @@ use clap::Args;
 use crate::diagnostic::printable;
 use crate::driver::Options;
 use crate::driver::check::{Judge, Recording, Report};
-use crate::toolchain::Workspace;
 use crate::toolchain::clang_plan::Plan;
 use crate::toolchain::clang_run::{ClangRun, exit_code};
+use crate::toolchain::{Workspace, files};
 
 #[derive(Args)]
 #[command(next_help_heading = "Checking")]
@@ -79,13 +79,11 @@ impl CheckOptions {
     }
 }
 
-/// One write to a file opened for appending cannot be mixed with another's.
 fn append(path: &Path, report: &Report) -> Result<()> {
     let mut lines = String::new();
     for judgement in &report.functions {
         lines += &(serde_json::to_string(judgement)? + "\n");
     }
-    let file = OpenOptions::new().create(true).append(true).open(path);
-    let written = file.and_then(|mut file| file.write_all(lines.as_bytes()));
+    let written = files::open_to_append(path)?.write_all(lines.as_bytes());
     written.with_context(|| format!("cannot write {}", path.display()))
 }

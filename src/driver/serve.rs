@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Write};
 use std::mem;
 use std::os::unix::ffi::OsStrExt;
@@ -97,10 +97,7 @@ impl Session {
     fn new(words: &[&[u8]]) -> Result<Self> {
         let ServerOptions { options, supervision } =
             parse_words(words.iter().map(|word| OsStr::from_bytes(word).into()))?;
-        let log = options.stats_file.as_ref().map(|path| {
-            let file = OpenOptions::new().create(true).append(true).open(path);
-            file.with_context(|| format!("cannot write {}", path.display()))
-        });
+        let log = options.stats_file.as_deref().map(files::open_to_append);
         Ok(Self {
             log: log.transpose()?,
             driver: Driver::new(options),

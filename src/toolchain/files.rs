@@ -25,6 +25,12 @@ pub fn write_in(directory: &Path, name: &str, bytes: &[u8]) -> Result<()> {
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// One write to such a file cannot be mixed with another process's.
+pub fn open_to_append(path: &Path) -> Result<fs::File> {
+    let file = fs::OpenOptions::new().create(true).append(true).open(path);
+    file.with_context(|| format!("cannot write {}", path.display()))
+}
+
 pub fn create_directory(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
 }

@@ -92,7 +92,7 @@ impl Llc {
     }
 
     pub fn resume(&self, mir: &str, start: Resume) -> Result<Command> {
-        let path = self.scratch_file("allocated.mir");
+        let path = self.resumed_file();
         files::write(&path, mir.as_bytes())?;
         let mut llc = self.command()?;
         // Later releases print whether a function is in SSA form, and have no such choice for vectors.
@@ -107,6 +107,11 @@ impl Llc {
             Resume::BeforeAllocator => llc.arg(BEFORE_OTHER_ALLOCATORS),
         };
         Ok(llc)
+    }
+
+    /// Where [`Self::resume`] puts its MIR.
+    pub fn resumed_file(&self) -> PathBuf {
+        self.scratch_file("allocated.mir")
     }
 
     pub fn run_stock(&self, allocator: &str, output: &Path) -> Result<()> {

@@ -192,6 +192,26 @@ fn what_cannot_be_followed_is_undecided_and_fails_only_under_strict() {
 }
 
 #[test]
+fn a_spill_at_an_offset_is_not_taken_for_one_at_the_start() {
+    let function = |stack: &str, body: &str| {
+        format!(
+            "---\nname: f\ntracksRegLiveness: true\n{stack}body: |\n  bb.0:\n    \
+             liveins: $x0_x1\n{body}    RET_ReallyLR implicit $x2_x3\n...\n"
+        )
+    };
+    let sandbox = Sandbox::new();
+    let copies = "    %0:xseqpairsclass = COPY $x0_x1\n    $x2_x3 = COPY %0\n";
+    sandbox.write("before.mir", function("", copies));
+    for (offset, verdict) in [(0, "1 proved"), (14, "1 undecided")] {
+        let slot = "stack: [{ id: 0, type: spill-slot, size: 16, alignment: 8 }]\n";
+        let body =
+            format!("    STPXi $x0, $x1, %stack.0, {offset}\n    $x2, $x3 = LDPXi %stack.0, 0\n");
+        sandbox.write("after.mir", function(slot, &body));
+        assert_prints(&sandbox, &format!("{FILES} --target aarch64"), 0, &[verdict]);
+    }
+}
+
+#[test]
 fn an_edge_may_be_split_and_a_file_may_be_as_windows_saves_it() {
     let split = [
         ("JCC_1 %bb.2", "JCC_1 %bb.7"),
@@ -238,6 +258,11 @@ fn bad_files_are_named_with_their_lines() {
     let sandbox = with_files(&[]);
     sandbox.fail("regatta check after.mir", &["after.mir:", "already allocated"]);
     sandbox.fail("regatta check", &["give either"]);
+    sandbox.write("odd.mir", BEFORE.replace("TEST64rr", "TASTE"));
+    sandbox.fail("regatta check odd.mir", &["odd.mir:11", "TASTE"]);
+    sandbox.write("a.ll", "define void @f() { ret void }");
+    let skipping = "regatta check --llc-flag=-start-after=virtregrewriter a.ll";
+    sandbox.fail(skipping, &["cannot check a.ll"]);
     sandbox.fail("regatta check none.c", &["cannot read none.c"]);
 }
 

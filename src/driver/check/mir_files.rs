@@ -58,8 +58,8 @@ impl MirFile {
         let recording = Recording::new(llc.scratch_file("records"))?;
         let loaded = recording.run(&llc, llc.on_source()?.arg(format!("-run-pass=regatta-{side}")));
         loaded.map_err(|error| self.refusal(&format!("{error:#}").replace(&copy, &self.name)))?;
-        let mut functions: Vec<_> =
-            recording.modules()?.into_iter().flatten().collect::<Result<_>>()?;
+        let modules = recording.modules(Iterator::collect::<Result<Vec<_>>>)?;
+        let mut functions = Vec::from_iter(modules.into_iter().flatten());
         for Recorded { name, snapshot, .. } in &mut functions {
             let Some(outline) = self.loadable.functions.get(name) else { continue };
             if outline.block_numbers.len() == snapshot.blocks.len() {

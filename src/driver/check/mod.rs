@@ -4,13 +4,13 @@ mod mir_files;
 mod report;
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::BufReader;
+use std::fs::{self, DirEntry, File};
+use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, bail};
 
 use super::Options;
 use crate::frontend::validation::case::Case;
@@ -49,12 +49,14 @@ impl Recording {
         llvm::capture(command.arg("-o=/dev/null")).map(drop)
     }
 
-    /// One for each module, in no order.
-    fn modules(&self) -> Result<Vec<Records<BufReader<File>>>> {
-        let open = || fs::read_dir(&self.0)?.map(|entry| File::open(entry?.path())).collect();
-        let files: std::io::Result<Vec<File>> = open();
-        let files = files.context("cannot read the plugin's records")?;
-        Ok(files.into_iter().map(|file| Records::new(BufReader::new(file))).collect())
+    /// Reads each in turn, in no order. A link may have more than can be open at once.
+    fn modules<T>(&self, read: impl Fn(Records<BufReader<File>>) -> Result<T>) -> Result<Vec<T>> {
+        let failure = "cannot read the plugin's records";
+        let read_entry = |entry: io::Result<DirEntry>| {
+            let file = entry.and_then(|entry| File::open(entry.path())).context(failure)?;
+            read(Records::new(BufReader::new(file)))
+        };
+        fs::read_dir(&self.0).context(failure)?.map(read_entry).collect()
     }
 }
 
@@ -72,14 +74,18 @@ impl Judge {
         };
         command.args(llc::choose(allocator)).args(["-stop-before=prologepilog", "-filetype=null"]);
         let recording = Recording::new(llc.scratch_file("records"))?;
-        recording.run(llc, &mut command).with_context(|| name.clone())?;
-        self.recording(&recording, Some(name))
+        let copy = llc.resumed_file().display().to_string();
+        let named = |error| anyhow!("{name}: {}", format!("{error:#}").replace(&copy, name));
+        recording.run(llc, &mut command).map_err(named)?;
+        match (self.recording(&recording, Some(name))?, &llc.flags.obstacle) {
+            (none, Some(obstacle)) if none.is_empty() => bail!("cannot check {name}: {obstacle}"),
+            (judgements, _) => Ok(judgements),
+        }
     }
 
     /// `name` takes the place of the one that LLVM has for each module.
     pub fn recording(&self, recording: &Recording, name: Option<&str>) -> Result<Vec<Judgement>> {
-        let judged = recording.modules()?.into_iter().map(|records| self.records(records, name));
-        let mut modules = judged.collect::<Result<Vec<_>>>()?;
+        let mut modules = recording.modules(|records| self.records(records, name))?;
         modules
             .sort_by_cached_key(|all| all.first().map(|it| (it.module.clone(), it.name.clone())));
         Ok(modules.into_iter().flatten().collect())

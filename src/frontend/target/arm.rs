@@ -33,10 +33,18 @@ pub(super) const COMMON: Traits = Traits {
         is_transfer: |opcode| {
             matches!(opcode, "LDRD" | "STRD" | "t2LDRDi8" | "t2STRDi8" | "VLDMDIA" | "VSTMDIA")
         },
+        plain_addresses: &[
+            &[None, Some(0), Some(ALWAYS), None],
+            &[Some(0), Some(ALWAYS), None],
+            &[Some(ALWAYS), None],
+        ],
         ..Values::PLAIN
     },
     ..Traits::PLAIN
 };
+
+/// The condition of an instruction that has none.
+const ALWAYS: i64 = 14;
 
 fn frame_code(facts: &FrameFacts) -> FrameCode {
     let scratch = if facts.has("split-stack") { vec!["r12", "cpsr"] } else { Vec::new() };

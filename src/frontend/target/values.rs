@@ -21,6 +21,9 @@ pub struct Values {
     pub is_clearing_copy: fn(&str) -> bool,
     /// Whether an opcode spills or reloads whole registers, though LLVM does not say so.
     pub is_transfer: fn(&str) -> bool,
+    /// What may follow a slot in an address that is its very start, used on every run: immediates,
+    /// and `None` for no register. The longest comes first.
+    pub plain_addresses: &'static [&'static [Option<i64>]],
     /// How many operands make up the address of a load that can be folded, if any can.
     pub address_operands: usize,
     /// Whether a memory form reads only the first element of the vector that it stands for.
@@ -34,6 +37,7 @@ impl Values {
         literal: |_| None,
         is_clearing_copy: |_| false,
         is_transfer: |_| false,
+        plain_addresses: &[&[Some(0)], &[]],
         address_operands: 0,
         reads_first_element: |_| false,
     };

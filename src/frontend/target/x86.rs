@@ -51,6 +51,8 @@ pub const X86_64: Traits = Traits {
         literal,
         is_clearing_copy: |opcode| opcode == "MOV32rr",
         is_transfer: |opcode| matches!(opcode, "LD_Fp32m" | "LD_Fp80m" | "ST_Fp32m" | "ST_FpP80m" | "MASKPAIR16LOAD" | "MASKPAIR16STORE"),
+        // Scale, index, displacement and segment.
+        plain_addresses: &[&[Some(1), None, Some(0), None]],
         address_operands: 5,
         reads_first_element: |opcode| opcode.contains("_Int"),
     },

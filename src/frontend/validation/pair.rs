@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::control_flow::ControlFlow;
-use super::snapshot::{Flags, FunctionFlags, Instruction, Operand, OperandFlags, Snapshot};
+use super::snapshot::{Flags, Instruction, Operand, OperandFlags, Snapshot};
 use super::storage::{self, RegisterFile, Span, Spans, Storage};
 
 /// A value that depends on no variable.
@@ -229,24 +229,17 @@ impl<'a> Pair<'a> {
 
     /// Whether LLVM's `bytes` at the start of `slot` are the low ones of a value that it can hold.
     pub fn fits(&self, slot: u32, bytes: u32) -> bool {
-        let size = self.after.slot_bytes[slot as usize];
-        let is_big_endian = self.after.flags.contains(FunctionFlags::BIG_ENDIAN);
-        size == u64::from(bytes) || (size > u64::from(bytes) && !is_big_endian)
+        // Every supported target is little-endian.
+        self.after.slot_bytes[slot as usize] >= u64::from(bytes)
     }
 
     /// For a spill or a reload: its slot, and the bytes of the registers that it moves.
     pub fn transfer(&self, instruction: &Instruction) -> Option<(u32, Spans)> {
         let place = instruction.operands.iter().position(|it| matches!(it, Operand::Object(_)))?;
         let slot = self.spill_slot(&instruction.operands[place])?;
-        let offset = instruction.operands[place..].iter().find_map(|operand| match operand {
-            &Operand::Immediate(value) => Some(value),
-            _ => None,
-        });
         let is_listed = (self.registers.values.is_transfer)(&instruction.opcode);
-        // x86 has a scale first, and ARM may have only a condition.
-        let is_plain = self.is_plain_address(&instruction.operands[place..])
-            || (self.registers.values.address_operands == 0
-                && matches!(offset, None | Some(0 | 14)));
+        let is_plain = (self.past_plain_address(&instruction.operands[place..]))
+            .is_some_and(|rest| rest.iter().all(Operand::is_register));
         if !(instruction.has(Flags::TRANSFER) || is_listed && is_plain) {
             return None;
         }
@@ -269,11 +262,13 @@ impl<'a> Pair<'a> {
         (!spans.is_empty() && self.fits(slot, total)).then_some((slot, spans))
     }
 
-    /// Whether x86's address has no index, displacement or segment.
-    pub fn is_plain_address(&self, address: &[Operand]) -> bool {
-        use Operand::{Immediate, None};
-        self.registers.values.address_operands > 0
-            && matches!(address, [_, Immediate(1), None, Immediate(0), None, ..])
+    /// What follows the address that `operands` start with, if it has no index, offset or condition.
+    pub fn past_plain_address<'o>(&self, operands: &'o [Operand]) -> Option<&'o [Operand]> {
+        self.registers.values.plain_addresses.iter().find_map(|shape| {
+            let (address, rest) = operands.get(1..)?.split_at_checked(shape.len())?;
+            let plain = shape.iter().map(|field| field.map_or(Operand::None, Operand::Immediate));
+            plain.eq(address.iter().cloned()).then_some(rest)
+        })
     }
 }
 

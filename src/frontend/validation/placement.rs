@@ -113,7 +113,9 @@ impl<'a> Pair<'a> {
             }
             (Some(first), None) => {
                 let own = Vec::from_iter(ours.get(address.clone())?.iter().map(|&it| it.clone()));
-                if folded.iter().any(|operand| operand.is_def()) || !self.is_plain_address(&own) {
+                if folded.iter().any(|operand| operand.is_def())
+                    || self.past_plain_address(&own).is_none()
+                {
                     return None;
                 }
                 let (address, bytes) = (&theirs[address], self.bytes_of(first)?);
@@ -130,8 +132,7 @@ impl<'a> Pair<'a> {
         let (register, machine) = (operand.variable()?, self.registers.machine);
         let class = &machine.classes[register.class as usize];
         let part = self.registers.part(class.member, register.sub)?;
-        let class_bytes = (self.registers.values.narrow_class)(&class.name).unwrap_or(class.bytes);
-        Some(class_bytes.min(machine.registers[part as usize].bytes))
+        Some(self.registers.value_bytes(class).min(machine.registers[part as usize].bytes))
     }
 
     fn as_load(

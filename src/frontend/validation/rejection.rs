@@ -55,8 +55,7 @@ pub struct Trail<'a> {
 
 impl<'a> Trail<'a> {
     pub fn of(witness: &Witness, lanes: &Lanes, pieces: &[Piece<'a>]) -> Self {
-        let mut places =
-            Vec::from_iter(witness.trail.iter().map(|&(event, _)| lanes.effect_of(event)));
+        let mut places = Vec::from_iter(witness.trail.iter().map(|&event| lanes.effect_of(event)));
         places.dedup();
         let step = |(piece, index): (usize, usize)| {
             let (effect, origin) = pieces[piece].effects[index];

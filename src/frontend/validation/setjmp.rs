@@ -21,12 +21,12 @@ type Storages = IndexMap<Storage, u32, FxBuildHasher>;
 
 /// Proves that each second return finds its values, given that `pieces` are right without them.
 pub fn check(pair: &Pair, pieces: &[Piece]) -> Result<(), String> {
-    let returns_twice =
-        |each: &&Instruction| each.has(Flags::RETURNS_TWICE) || is_builtin_setjmp(&each.opcode);
-    let calls = Vec::from_iter(pair.after.instructions().filter(returns_twice));
     if pair.after.slot_bytes.len() == pair.before.slot_bytes.len() {
         return Ok(());
     }
+    let returns_twice =
+        |each: &&Instruction| each.has(Flags::RETURNS_TWICE) || is_builtin_setjmp(&each.opcode);
+    let calls = Vec::from_iter(pair.after.instructions().filter(returns_twice));
     if calls.len() < pair.before.setjmp_calls as usize || calls.len() > MAX_CALLS {
         return Err("it has spill slots, and calls of `setjmp` that cannot be followed".to_owned());
     }

@@ -135,7 +135,6 @@ bitflags! {
         const INCONSISTENT = 1 << 1;
         /// LLVM's verifier rejects its live-in lists or its flags.
         const WRONG_LIVENESS = 1 << 2;
-        const BIG_ENDIAN = 1 << 3;
     }
 
     #[derive(Clone, Copy, Deserialize, Serialize)]

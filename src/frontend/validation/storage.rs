@@ -6,7 +6,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::snapshot::{Machine, Operand, Virtual};
+use super::snapshot::{Class, Machine, Operand, Virtual};
 use crate::frontend::target::Traits;
 use crate::frontend::target::values::Values;
 
@@ -191,10 +191,11 @@ impl<'a> RegisterFile<'a> {
     /// The bytes of a register that a value of `class` takes up.
     fn typical(&self, class: u32) -> Spans {
         let class = &self.machine.classes[class as usize];
-        self.first_bytes(
-            class.member,
-            (self.values.narrow_class)(&class.name).unwrap_or(class.bytes),
-        )
+        self.first_bytes(class.member, self.value_bytes(class))
+    }
+
+    pub fn value_bytes(&self, class: &Class) -> u32 {
+        (self.values.narrow_class)(&class.name).unwrap_or(class.bytes)
     }
 
     pub fn whole(&self, register: Virtual) -> Span {

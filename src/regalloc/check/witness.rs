@@ -20,8 +20,8 @@ pub enum Event {
 
 #[derive(Debug)]
 pub struct Witness {
-    /// Backwards from the read: each event that changes or fails the need, and the need just after it.
-    pub trail: Vec<(Event, Need)>,
+    /// Backwards from the read: each event that changes or fails the need.
+    pub trail: Vec<Event>,
     /// Forwards, from where the need fails to the read.
     pub path: Vec<Block>,
 }
@@ -34,7 +34,7 @@ struct Leg {
     need: Need,
     /// The leg that follows it.
     next: Option<usize>,
-    changes: Vec<(Event, Need)>,
+    changes: Vec<Event>,
 }
 
 enum Outcome {
@@ -64,7 +64,7 @@ pub fn find<'a>(
         for end in 0..search.events[block.as_u32() as usize].len() {
             let read = search.events[block.as_u32() as usize][end];
             for need in Vec::from_iter(search.reads(read)) {
-                let changes = vec![(read, need)];
+                let changes = vec![read];
                 if let Some(found) = search.follow(Leg { block, end, need, next: None, changes }) {
                     return found;
                 }
@@ -139,7 +139,7 @@ impl<'a> Search<'a> {
                 Event::Deleted(inst) => self.interpreter.deleted(inst, &mut needs),
             };
             if result.is_err() || needs.only() != Some(need) {
-                leg.changes.push((event, need));
+                leg.changes.push(event);
             }
             match (result, needs.only()) {
                 (Err(_), _) => return Outcome::Failed,

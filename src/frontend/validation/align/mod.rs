@@ -111,8 +111,10 @@ impl<'a> Aligner<'a, '_> {
                 pairings.push(Pairing::Deleted(old));
             }
             let kept = if let Pairing::Kept(old, ..) = pairing { Some(old) } else { None };
-            let next = pending.iter().find(|old| pair.simple_input(old).is_none());
-            self.out.doubts.extend(has_more.then_some(((index, place), next)));
+            if has_more {
+                let next = pending.iter().find(|old| pair.simple_input(old).is_none());
+                self.out.doubts.push(((index, place), next));
+            }
             pending = &pending[skipped + usize::from(kept.is_some())..];
             self.simulation.run(index, &pairing);
             pairings.push(pairing);
@@ -195,7 +197,8 @@ impl<'a> Aligner<'a, '_> {
         }
         if let Some(slot) = new.operands.first().and_then(|first| pair.spill_slot(first)) {
             let bytes = (values.literal)(&new.opcode)?.stored_bytes?.into();
-            let is_plain = pair.is_plain_address(&new.operands) && pair.fits(slot, bytes);
+            let is_plain =
+                pair.past_plain_address(&new.operands).is_some() && pair.fits(slot, bytes);
             return Some(Insertion::StoredConstant(
                 slot,
                 bytes,

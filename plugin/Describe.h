@@ -6,8 +6,12 @@
 
 #include "Probe.h"
 #include "llvm/CodeGen/MachineBlockFrequencyInfo.h"
+#include "llvm/Target/TargetMachine.h"
 
 namespace regatta {
+
+/// How many earlier instructions each access is compared with.
+inline constexpr unsigned AliasReach = 64;
 
 /// Debug information's mention of a variable, which must come to name the variable's place.
 struct DebugUse {
@@ -44,6 +48,20 @@ void describeBody(Writer &Out, MachineFunction &MF, const Inventory &Parts,
 /// Writes a `Timing`, with the spills and reloads of `Classes`. `Aliases` may be null.
 void describeTiming(Writer &Out, MachineFunction &MF, const Inventory &Parts, AAResults *Aliases,
                     ArrayRef<const TargetRegisterClass *> Classes);
+
+inline bool hasPackets(const TargetMachine &Target) {
+  return Target.getTargetTriple().getArch() == Triple::hexagon;
+}
+
+/// Writes an `Encoding` of `src/frontend/target/vliw.rs`. `MI` need not be in `MF` yet.
+void describeEncoding(Writer &Out, const MachineInstr &MI, const MachineFunction &MF);
+
+/// Writes what follows the successors in a `Block` of `src/frontend/packets/finished.rs`.
+void describeFinished(Writer &Out, MachineBasicBlock &Block, ArrayRef<MachineInstr *> Instructions,
+                      AAResults &Aliases);
+
+/// Whether `MO` is an implicit register that its instruction's opcode does not bring with it.
+bool isAdded(const MachineOperand &MO);
 
 /// Whether no instruction may pass `MI`.
 bool isBarrier(const MachineInstr &MI);

@@ -7,9 +7,6 @@
 namespace regatta {
 namespace {
 
-/// How many earlier instructions each access is compared with.
-constexpr unsigned Reach = 64;
-
 class TimingWriter {
 public:
   TimingWriter(Writer &Out, MachineFunction &MF, AAResults *Aliases)
@@ -26,13 +23,16 @@ public:
     ArrayRef<MachineInstr *> All = Parts.Instructions;
     Out.list(seq<size_t>(0, All.size()), [&](size_t Index) {
       operation(*All[Index]);
-      effects(*All[Index], All.take_front(Index).take_back(Reach));
+      effects(*All[Index], All.take_front(Index).take_back(AliasReach));
     });
     ProbeCache Unused;
     Prober Probe(MF, Unused);
     Out.list(Classes, [&](const TargetRegisterClass *RC) {
       Probe.withTransfers(*RC, [&](const MachineInstr &MI) { operation(MI); });
     });
+    Out.number(!Classes.empty());
+    if (!Classes.empty())
+      Probe.withCopy(*Classes.front(), [&](const MachineInstr &MI) { operation(MI); });
   }
 
 private:
@@ -44,6 +44,7 @@ private:
     bool IsFree = MI.isMetaInstruction() || TII.isFrameInstr(MI);
     // A call's own latency is a guess at its callee's.
     unsigned Latency = IsFree ? 0 : MI.isCall() ? 1 : Model.computeInstrLatency(&MI);
+    Latency = std::max<unsigned>(Latency, MI.isCopy());
     Out.number(IsFree ? 0 : std::max(1u, Model.getNumMicroOps(&MI, Class)));
     ArrayRef<MCWriteProcResEntry> Held;
     if (Class)
@@ -65,6 +66,21 @@ private:
       Writes += MO.isReg() && MO.isDef();
       Reads += MO.isReg() && MO.isUse() && MO.readsReg();
     }
+    Out.option(firstWriteBack(MI, Class, Latency));
+    Out.number(hasPackets(MF.getTarget()));
+    if (hasPackets(MF.getTarget()))
+      describeEncoding(Out, MI, MF);
+  }
+
+  /// A callee starts with an empty pipeline.
+  std::optional<unsigned> firstWriteBack(const MachineInstr &MI, const MCSchedClassDesc *Class,
+                                         unsigned Latency) const {
+    if (!Class || Class->RetireOOO || Model.getMCSchedModel()->isOutOfOrder())
+      return std::nullopt;
+    unsigned Results = std::min<unsigned>(Class->NumWriteLatencyEntries, MI.getDesc().getNumDefs());
+    for (unsigned Write = 0; Write != Results; ++Write)
+      Latency = std::min<unsigned>(Latency, Subtarget.getWriteLatencyEntry(Class, Write)->Cycles);
+    return MI.isCall() ? 0 : Latency;
   }
 
   void output(const MCSchedClassDesc *Class, unsigned Write, unsigned Latency, bool IsSlowest) {

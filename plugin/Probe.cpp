@@ -260,6 +260,14 @@ bool Prober::standsInForSlot(const MachineInstr &Load) {
   return reload(RC, Slot).getNumExplicitOperands() == Load.getNumExplicitOperands();
 }
 
+void Prober::withCopy(const TargetRegisterClass &RC,
+                      function_ref<void(const MachineInstr &)> Visit) {
+  MachineBasicBlock &Block = emptyScratch();
+  Register Reg = Scratch->getRegInfo().createVirtualRegister(&RC);
+  const MCInstrDesc &Copy = MF.getSubtarget().getInstrInfo()->get(TargetOpcode::COPY);
+  Visit(*BuildMI(&Block, DebugLoc(), Copy, Reg).addReg(Reg));
+}
+
 void Prober::withTransfers(const TargetRegisterClass &RC,
                            function_ref<void(const MachineInstr &)> Visit) {
   MachineBasicBlock &Block = emptyScratch();

@@ -31,6 +31,7 @@ public:
   bool hasQuietForm(const MachineInstr &MI);
   /// Whether the address that `Load` reads can replace that of a slot which holds its result.
   bool standsInForSlot(const MachineInstr &Load);
+  void withCopy(const TargetRegisterClass &RC, function_ref<void(const MachineInstr &)> Visit);
   /// Shows `Visit` a spill of `RC`, and then a reload.
   void withTransfers(const TargetRegisterClass &RC, function_ref<void(const MachineInstr &)> Visit);
 

@@ -9,6 +9,14 @@
 
 namespace regatta {
 
+enum class Request { Options, Machine, Select, Function, Finished, Formed };
+
+inline Writer beginRequest(Request Kind) {
+  Writer Out;
+  Out.number(static_cast<unsigned>(Kind));
+  return Out;
+}
+
 /// Any failure ends the process and stops the compiler.
 class Server {
 public:
@@ -18,7 +26,7 @@ public:
   ~Server() { end(); }
 
   struct Answer {
-    enum { Continue, Stop, Apply, Time, Take, Try, Prepare, Repeat, Detail } Kind;
+    enum { Continue, Stop, Apply, Time, Take, Try, Prepare, Repeat, Detail, Form, Keep } Kind;
     /// Valid until the next request.
     Reader Rest;
   };

@@ -11,14 +11,6 @@
 namespace regatta {
 namespace {
 
-enum class Request { Options, Machine, Select, Function };
-
-Writer beginRequest(Request Kind) {
-  Writer Out;
-  Out.number(static_cast<unsigned>(Kind));
-  return Out;
-}
-
 /// LLVM writes each of `llvm.ident` to the object's `.comment`, after the last function.
 void addIdent(Module &M, StringRef Text) {
   // MIR names metadata by number, and a new node would renumber it under the functions printed so
@@ -39,6 +31,7 @@ void Session::schedule(TargetPassConfig &Config) {
   // Hooks on one pass run in this order, so the check sees what has been repaired.
   scheduleLateRepairs(Config, Allocated);
   Check.schedule(Config);
+  CanFinish = Packets.schedule(Config);
 }
 
 bool Session::isSelected(const Function &F) {
@@ -71,6 +64,8 @@ bool Session::close(MachineFunction &MF, const Analyses &Known, std::optional<Wr
   if (/*CountsOnShrinkWrapping=*/Reply->Rest.number())
     Privacy.request(MF);
   addIdent(*MF.getFunction().getParent(), Reply->Rest.string());
+  if (/*WantsFinished=*/Reply->Rest.number())
+    Packets.request(MF, *Process);
   Allocated.insert(&MF.getFunction());
   return true;
 }
@@ -130,6 +125,7 @@ void Session::describe(MachineFunction &MF, const Analyses &Known) {
   writeIdentity(Description, MF.getFunction());
   Description.number(Target.Index);
   Description.number(Known.HasGreedy);
+  Description.number(CanFinish);
   describeBody(Description, MF, *Parts, Frequencies, Target.Probes);
   ask(MF, Known, std::nullopt);
 }

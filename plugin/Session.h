@@ -6,6 +6,7 @@
 
 #include "Describe.h"
 #include "FrameCheck.h"
+#include "Packets.h"
 #include "PrivateFrame.h"
 #include "Server.h"
 
@@ -75,6 +76,9 @@ private:
   StringMap<Machine> Machines;
   DenseMap<const Value *, SmallVector<StringRef, 1>> Annotations;
   PrivateFrame Privacy;
+  PacketRound Packets;
+  /// Whether that round has a place among the passes.
+  bool CanFinish = false;
   /// The functions that Regatta has allocated.
   FunctionSet Allocated;
   FrameCheck Check{Allocated};

@@ -9,7 +9,8 @@ use super::failure::Failure;
 use super::{Driver, Stats};
 use crate::driver::record::file_name;
 use crate::regalloc::allocators::{Answer, Bound, Incumbent, describe};
-use crate::regalloc::problem::Problem;
+use crate::regalloc::check;
+use crate::regalloc::problem::{Goal, Problem};
 use crate::toolchain::files;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
@@ -39,18 +40,24 @@ impl Driver {
         if !allocator.runs_a_solver() {
             return recorder.allocate(allocator, problem, parameters);
         }
+        if self.shares_time && problem.goal == Goal::Speed {
+            parameters.limits.time_limit = parameters.limits.time_limit.map(|limit| limit / 2);
+        }
         let name = problem.name.escape_debug();
         let show = |text: String| {
             if options.shows_progress() {
                 eprintln!("regatta: {name}: {text}");
             }
         };
-        let entry = options.cache.as_ref().map(|cache| Entry::of(cache, self, problem, incumbent));
+        let question = (problem, incumbent.and_then(|incumbent| incumbent.lifted.as_ref()));
+        let entry = options.cache.as_ref().map(|cache| Entry::of(cache, self, &question));
         let entry = entry.transpose().map_err(Failure::option)?;
         let must_run = options.emit_model.is_some() || recorder.is_recording();
-        if let Some(answer) =
-            entry.as_ref().filter(|_| !must_run).and_then(|entry| entry.read(problem))
+        if let Some((allocation, bounds)) =
+            entry.as_ref().filter(|_| !must_run).and_then(Entry::read)
+            && let Ok(proved) = check::check(problem, allocation)
         {
+            let answer = Answer { bounds, ..proved.into() };
             show(format!("{}, from the cache", describe(&answer.bounds)));
             return Ok(answer);
         }
@@ -76,7 +83,7 @@ impl Driver {
             (None, _) => {}
         }
         if let Some(entry) = entry {
-            entry.write(&answer).map_err(Failure::option)?;
+            entry.write(&(answer.proved.allocation(), &answer.bounds)).map_err(Failure::option)?;
         }
         Ok(answer)
     }

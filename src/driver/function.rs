@@ -4,9 +4,11 @@
 //! needs something of the front end it asks, and the front end calls it again.
 
 use std::mem;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::failure::{Failure, FailureKind};
+use super::packets::PacketRound;
 use super::{Driver, Stats};
 use crate::frontend::edits::{Repeat, Rewrite};
 use crate::frontend::lower::prepare::{self, Preparations};
@@ -17,14 +19,14 @@ use crate::frontend::target::registers::ClassId;
 use crate::regalloc::allocators::{Answer, Incumbent};
 use crate::regalloc::loops::unroll::Unrolling;
 use crate::regalloc::occupancy::Occupancy;
-use crate::regalloc::problem::Problem;
+use crate::regalloc::problem::{Goal, Problem};
 
 pub struct Input<'a> {
     pub name: &'a str,
     pub function: &'a MachineFunction<'a>,
     pub subtarget: &'a Subtarget,
     pub incumbent: Supply<Lift<'a>>,
-    pub timing: Supply<&'a Timing>,
+    pub timing: Supply<&'a Timing<'a>>,
     pub frame_check: FrameCheck,
     /// Whether the instructions say if they store and can move, which a revision must know.
     pub shows_effects: bool,
@@ -67,6 +69,8 @@ pub struct Allocated {
     pub stats: Stats,
     /// Whether the result that the user handed over is better, and is to be used as it is.
     pub yields_to_greedy: bool,
+    /// Unless its packets are to stay as LLVM makes them.
+    pub packet_round: Option<PacketRound>,
 }
 
 /// What has been asked of the front end for one function.
@@ -126,7 +130,25 @@ impl Driver {
             stats.occupancy = Some(Box::new(Occupancy::of(problem, &answer.proved)));
         }
         let rewrite = rewrite(lowered, &answer.proved, self.allocator.keeps_slots());
-        Next::Apply(Box::new(Allocated { rewrite, stats, yields_to_greedy }))
+        let packet_round = self.packet_round(lowered.subtarget, problem, &stats);
+        Next::Apply(Box::new(Allocated { rewrite, stats, yields_to_greedy, packet_round }))
+    }
+
+    /// Not for size, since other registers may lose an instruction its short form.
+    fn packet_round(
+        &self,
+        target: &Subtarget,
+        problem: &Problem,
+        stats: &Stats,
+    ) -> Option<PacketRound> {
+        let is_wanted = self.allocator.packs() && problem.goal == Goal::Speed;
+        Some(PacketRound {
+            vliw: target.vliw().filter(|_| is_wanted)?,
+            driver: self.clone(),
+            info: Arc::clone(&target.info),
+            allowed: problem.machine.classes.values().flat_map(|it| it.order.clone()).collect(),
+            time_spent: stats.time,
+        })
     }
 
     fn lower<'a>(&self, input: &Input<'a>) -> Result<Lowered<'a>, Failure> {

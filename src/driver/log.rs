@@ -21,3 +21,10 @@ pub struct LogEntry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub problem: Option<Problem>,
 }
+
+impl LogEntry {
+    /// For a message.
+    pub fn place(&self) -> String {
+        format!("{}: in function `{}`", self.module, self.name)
+    }
+}

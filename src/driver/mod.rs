@@ -13,6 +13,7 @@ mod function;
 mod log;
 pub mod module;
 mod options;
+mod packets;
 mod plugin_run;
 pub mod profile;
 pub mod program;
@@ -51,6 +52,8 @@ pub struct Driver {
     pub description: Option<Arc<Description>>,
     /// Whether to work out [`Stats::occupancy`].
     pub keeps_occupancy: bool,
+    /// Whether a round of packets is to get half of the time limit.
+    shares_time: bool,
     restriction: Arc<Restriction>,
 }
 
@@ -65,6 +68,7 @@ impl Driver {
             recorder: Arc::default(),
             description: None,
             keeps_occupancy: false,
+            shares_time: false,
         }
     }
 

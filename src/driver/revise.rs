@@ -1,5 +1,6 @@
 //! The way of a function that is revised before it is allocated.
 
+use std::borrow::Cow;
 use std::time::Instant;
 
 use super::failure::{Failure, FailureKind};
@@ -12,12 +13,12 @@ use crate::regalloc::revise::revise;
 
 impl Driver {
     /// `None` if the function is better allocated as it stands.
-    pub(super) fn allocate_revised<'p>(
+    pub(super) fn allocate_revised(
         &self,
         lowered: &Lowered,
-        problem: &'p Problem,
+        problem: &Problem,
         incumbent: Option<&Incumbent>,
-    ) -> Result<Option<(Revisable<'p>, Answer, Stats)>, Failure> {
+    ) -> Result<Option<(Revisable<'static>, Answer, Stats)>, Failure> {
         let start = Instant::now();
         // Allocating an invalid problem gives the message.
         if !self.allocator.revises(self.options.parameters(None).effort)
@@ -25,8 +26,10 @@ impl Driver {
         {
             return Ok(None);
         }
-        let mut function = lowered.revisable(problem);
-        revise(&mut function).map_err(|fault| {
+        // A revision would leave the timing out of date.
+        let untimed = problem.timing.is_some().then(|| Problem { timing: None, ..problem.clone() });
+        let mut function = lowered.revisable(untimed.as_ref().unwrap_or(problem));
+        revise(&mut function, lowered.subtarget.vliw().is_none()).map_err(|fault| {
             let cause =
                 format!("the checker rejected a revision, which is a bug in Regatta: {fault}");
             let remedy = Some("at `--effort 1` nothing is revised".to_owned());
@@ -35,6 +38,10 @@ impl Driver {
         if !function.is_revised() {
             return Ok(None);
         }
+        let timing = problem.timing.as_ref().map(|timing| timing.for_revision(problem, &function));
+        let Revisable { problem: revised, behaviours, origins, halves } = function;
+        let revised = Cow::Owned(Problem { timing, ..revised.into_owned() });
+        let function = Revisable { problem: revised, behaviours, origins, halves };
         // Greedy's code is for the function as it was, so it is only measured against.
         let rival = incumbent.map(|greedy| {
             let mut tally: Tally = greedy.tally.clone();

@@ -16,17 +16,21 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use super::failure::{Failure, FailureKind};
 use super::function::{FrameCheck, Input, Next, Progress, Supply};
 use super::log::LogEntry;
+use super::packets::{Choice, PacketRound};
 use super::record::{self, Recorder};
 use super::report::NOT_SELECTED;
-use super::{Driver, Options, parse_words};
+use super::{Driver, Options, Stats, parse_words};
 use crate::diagnostic::printable;
 use crate::frontend::lower::Lowered;
+use crate::frontend::packets::finished::{Finished, Formed};
 use crate::frontend::plugin::reply::Reply;
 use crate::frontend::plugin::request::{Function, Identity, Request};
 use crate::frontend::plugin::target::Target;
 use crate::frontend::plugin::{connection, incumbent};
 use crate::regalloc::allocators::{self, Allocator};
 use crate::toolchain::files;
+
+const UNASKED: &str = "the plugin sent a function that was not asked for";
 
 /// What Regatta's own commands and tests pass through `-regatta-option=`.
 #[derive(Args)]
@@ -62,6 +66,14 @@ struct Session {
     /// An unsupported target is worth one warning, and not one for each function.
     has_warned_of_target: bool,
     progress: Progress,
+    /// The function that has been allocated, if it has a round of packets to come.
+    unfinished: Option<Unfinished>,
+}
+
+struct Unfinished {
+    entry: LogEntry,
+    round: PacketRound,
+    choice: Option<Choice>,
 }
 
 pub fn serve() -> Result<()> {
@@ -88,6 +100,8 @@ fn answer(session: &mut Option<Session>, request: Request) -> Result<Reply> {
         }
         (Request::Select(_), Some(_)) => {}
         (Request::Function(function), Some(session)) => return session.function(&function),
+        (Request::Finished(finished), Some(session)) => return session.choose_packets(&finished),
+        (Request::Formed(formed), Some(session)) => return session.finish(&formed),
         (_, None) => bail!("the plugin sent no options"),
     }
     Ok(Reply::Continue)
@@ -105,6 +119,7 @@ impl Session {
             targets: Vec::new(),
             has_warned_of_target: false,
             progress: Progress::default(),
+            unfinished: None,
         })
     }
 
@@ -137,13 +152,40 @@ impl Session {
         let reply = self.decide(function, &mut entry);
         if !reply.as_ref().is_ok_and(Reply::awaits_function) {
             self.progress = Progress::default();
-            if let Some(mut log) = self.log.as_ref() {
-                // One write to a file opened for appending cannot be mixed with another's.
-                let line = serde_json::to_string(&entry)? + "\n";
-                log.write_all(line.as_bytes()).context("cannot write the statistics")?;
+            match &mut self.unfinished {
+                Some(unfinished) => mem::swap(&mut unfinished.entry, &mut entry),
+                None => self.log(&entry)?,
             }
         }
-        reply.with_context(|| format!("{}: in function `{}`", entry.module, entry.name))
+        reply.with_context(|| entry.place())
+    }
+
+    fn log(&self, entry: &LogEntry) -> Result<()> {
+        let Some(mut log) = self.log.as_ref() else { return Ok(()) };
+        let line = serde_json::to_string(entry)? + "\n";
+        log.write_all(line.as_bytes()).context("cannot write the statistics")
+    }
+
+    fn choose_packets(&mut self, finished: &Finished) -> Result<Reply> {
+        let Unfinished { entry, round, choice } = self.unfinished.as_mut().context(UNASKED)?;
+        *choice = round.choose(finished).with_context(|| entry.place())?;
+        Ok(Reply::Form(choice.iter().flat_map(|choice| round.propose(choice)).collect()))
+    }
+
+    fn finish(&mut self, formed: &[Vec<Formed>]) -> Result<Reply> {
+        let Unfinished { mut entry, round, choice } = self.unfinished.take().context(UNASKED)?;
+        let outcome = choice.map(|choice| round.conclude(choice, formed)).transpose();
+        let mut is_kept = Vec::new();
+        if let Some(outcome) = outcome.with_context(|| entry.place())? {
+            if round.driver.allocator.runs_a_solver() && round.driver.options.shows_progress() {
+                eprintln!("regatta: {}: {}", entry.name.escape_debug(), outcome.stats.bound);
+            }
+            is_kept = outcome.is_kept;
+            entry.nanoseconds = entry.nanoseconds.map(|_| round.time_spent.as_nanos() as u64);
+            entry.stats = entry.stats.map(|stats| Stats { packets: Some(outcome.stats), ..stats });
+        }
+        self.log(&entry)?;
+        Ok(Reply::Keep(is_kept))
     }
 
     fn decide(&mut self, function: &Function, entry: &mut LogEntry) -> Result<Reply> {
@@ -154,6 +196,7 @@ impl Session {
         entry.allocator = allocator.name.to_owned();
         let driver = Driver {
             recorder: Arc::new(self.recorder(entry)?),
+            shares_time: function.can_finish && allocator.packs(),
             ..self.driver.with_allocator(allocator)
         };
         let next = self.advance(&driver, &entry.name, function);
@@ -163,10 +206,17 @@ impl Session {
                 let time = self.supervision.supervised.then_some(allocated.stats.time);
                 entry.nanoseconds = time.map(|time| time.as_nanos() as u64);
                 entry.stats = Some(allocated.stats);
+                let round = allocated.packet_round.filter(|_| function.can_finish);
+                self.unfinished = round.map(|round| Unfinished {
+                    entry: LogEntry::default(),
+                    round,
+                    choice: None,
+                });
                 Reply::Apply {
                     rewrite: allocated.rewrite,
                     counts_on_shrink_wrapping: allocator.prices_prologue(),
                     ident: driver.options.ident(allocator),
+                    wants_finished: self.unfinished.is_some(),
                 }
             }
             Ok(Next::Prepare(preparations) | Next::Relieve(preparations, _)) => {

@@ -31,6 +31,9 @@ pub struct Stats {
     /// Only for `exact` and `ilp`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bounds: Vec<Bound>,
+    /// Only for `best` and `exact`, on a VLIW processor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub packets: Option<PacketStats>,
     #[serde(default)]
     pub unrolled_loops: usize,
     /// From the problem to the checked allocation.
@@ -38,6 +41,16 @@ pub struct Stats {
     pub time: Duration,
     #[serde(skip)]
     pub occupancy: Option<Box<Occupancy>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PacketStats {
+    #[serde(flatten)]
+    pub bound: Bound,
+    /// The cycles that each call waits for results, in LLVM's packets and in the final ones.
+    pub stalls: [f64; 2],
+    /// The regions whose packets LLVM would not form.
+    pub refused: usize,
 }
 
 impl Stats {
@@ -66,6 +79,7 @@ impl Stats {
             cost: tally.cost as f64 / Problem::ENTRY_FREQUENCY as f64,
             contest: answer.contest.clone(),
             bounds: answer.bounds.clone(),
+            packets: None,
             unrolled_loops: 0,
             time,
             occupancy: None,

@@ -143,7 +143,7 @@ impl<'a> Pipeline<'_, 'a> {
         };
         match next.map_err(|failure| locate(&described, failure))? {
             Next::Apply(allocated) => {
-                let Allocated { rewrite, stats, yields_to_greedy } = *allocated;
+                let Allocated { rewrite, stats, yields_to_greedy, .. } = *allocated;
                 let text = match incumbents
                     .filter(|_| yields_to_greedy)
                     .and_then(|all| all.text(&function.name))

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use smallvec::SmallVec;
 
 use super::target::registers::ClassId;
+use super::target::vliw::Encoding;
 use crate::regalloc::problem::{Access, OperationData, Reg, StateAccess, SubIndex};
 
 /// Operands of one instruction, as a bit for each position.
@@ -114,18 +115,29 @@ pub struct DebugUse {
 
 /// How a function goes through the pipeline, by the scheduling model.
 #[derive(Deserialize)]
-pub struct Timing {
+pub struct Timing<'a> {
     pub issue_width: u32,
     pub is_out_of_order: bool,
     pub resources: Vec<u32>,
-    pub instructions: Vec<Effects>,
+    #[serde(borrow)]
+    pub instructions: Vec<Effects<'a>>,
     /// A spill and a reload for each class that was asked about.
-    pub transfers: Vec<[OperationData; 2]>,
+    pub transfers: Vec<[Timed<'a>; 2]>,
+    pub copy: Option<Timed<'a>>,
 }
 
 #[derive(Deserialize)]
-pub struct Effects {
+pub struct Timed<'a> {
     pub operation: OperationData,
+    /// Only on a VLIW target, whose scheduling model says little.
+    #[serde(borrow)]
+    pub encoding: Option<Encoding<'a>>,
+}
+
+#[derive(Deserialize)]
+pub struct Effects<'a> {
+    #[serde(borrow)]
+    pub timed: Timed<'a>,
     pub is_barrier: bool,
     pub loads: bool,
     pub stores: bool,

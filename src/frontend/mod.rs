@@ -6,6 +6,7 @@
 pub mod edits;
 pub mod lower;
 pub mod machine_function;
+pub mod packets;
 pub mod plugin;
 pub mod target;
 pub mod text;

@@ -9,6 +9,7 @@ pub mod cost;
 mod frame;
 pub mod loops;
 pub mod occupancy;
+pub mod packets;
 pub mod passes;
 pub mod problem;
 pub mod problem_file;

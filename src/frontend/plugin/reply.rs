@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::frontend::edits::{Preparation, Repeat, Rewrite};
+use crate::frontend::packets::finished::Proposal;
 use crate::frontend::target::registers::ClassId;
 use crate::regalloc::problem::Inst;
 
@@ -18,6 +19,8 @@ pub enum Reply {
         counts_on_shrink_wrapping: bool,
         /// A line for the object's `.comment`.
         ident: String,
+        /// Whether to send the function again once it is finished.
+        wants_finished: bool,
     },
     /// Send the function again with its timing, and that of these classes.
     Time(Vec<ClassId>),
@@ -31,6 +34,10 @@ pub enum Reply {
     Repeat(Vec<Repeat>),
     /// To the options: describe even unoptimised functions in detail.
     Detail,
+    /// Have the packetiser form these, and send what it makes of them.
+    Form(Vec<Proposal>),
+    /// For each proposal: whether it is to take the place of the packets that were there.
+    Keep(Vec<bool>),
 }
 
 impl Reply {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use smallvec::SmallVec;
 
 use crate::frontend::machine_function::{MachineFunction, Timing, sub_index};
+use crate::frontend::packets::finished::{Finished, Formed};
 use crate::frontend::target::Features;
 use crate::frontend::target::registers::{ClassDesc, ClassId, RegisterDesc};
 use crate::regalloc::cost::finished::LineKind;
@@ -20,6 +21,11 @@ pub enum Request<'a> {
     #[serde(borrow)]
     Select(Identity<'a>),
     Function(Box<Function<'a>>),
+    /// The function that was allocated last, if the server wants it. Without blocks if LLVM has
+    /// been told to skip a pass that this relies on.
+    Finished(Finished<'a>),
+    /// For each proposal of packets.
+    Formed(Vec<Vec<Formed<'a>>>),
 }
 
 /// The registers that some functions may use.
@@ -60,6 +66,8 @@ pub struct Function<'a> {
     pub machine: usize,
     /// Whether greedy can be given a trial.
     pub has_greedy: bool,
+    /// Whether it can be sent again once it is finished.
+    pub can_finish: bool,
     /// That of an unoptimised function is brief, unless it has an annotation or the server has asked
     /// for detail: its blocks are equally frequent, nothing folds or commutes, and only the stack
     /// guard can be recomputed.
@@ -67,7 +75,7 @@ pub struct Function<'a> {
     /// Only once the server has asked for it.
     pub trial: Option<Trial>,
     /// Only once the server has asked for it.
-    pub timing: Option<Timing>,
+    pub timing: Option<Timing<'a>>,
 }
 
 /// What greedy made of a copy of the body.

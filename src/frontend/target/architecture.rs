@@ -4,6 +4,7 @@ use super::conventions::Conventions;
 use super::encodings::Encodings;
 use super::frame_code::{FrameCode, FrameFacts};
 use super::values::Values;
+use super::vliw::Vliw;
 use super::{Features, aarch64, arm, hexagon, mips, riscv, x86};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -78,6 +79,7 @@ pub struct Traits {
     pub outliner_links: &'static [&'static str],
     pub zero_extension: Option<ZeroExtension>,
     pub values: Values,
+    pub vliw: Option<Vliw>,
     /// `None` if only the plugin takes it.
     pub text: Option<Conventions>,
 }
@@ -190,6 +192,7 @@ impl Traits {
         outliner_links: &[],
         zero_extension: None,
         values: Values::PLAIN,
+        vliw: None,
         text: None,
     };
 

@@ -24,6 +24,7 @@ mod tests;
 mod thumb;
 mod validate;
 pub mod values;
+pub mod vliw;
 mod x86;
 
 pub use architecture::{Architecture, Traits};

@@ -7,6 +7,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 
 use super::registers::{ClassDesc, ClassId, RegisterDesc, RegisterInfo};
+use super::vliw::Vliw;
 use super::{Architecture, Traits};
 use crate::regalloc::problem::{
     Class, Machine, MachineData, Reg, RegMask, Register, RegisterClass, SubIndex, UnitSet,
@@ -89,6 +90,11 @@ impl Subtarget {
 
     pub fn traits(&self) -> &'static Traits {
         self.traits
+    }
+
+    /// The rules for its packets, if it has any that are modelled.
+    pub fn vliw(&self) -> Option<&'static Vliw> {
+        self.traits.vliw.as_ref().filter(|vliw| (vliw.is_modelled)(&self.info.features))
     }
 
     /// Whether the machine has all the units of `reg`, so that the problem shows what happens to it.

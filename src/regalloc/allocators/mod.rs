@@ -84,7 +84,7 @@ impl Default for Parameters<'_> {
 
 impl Parameters<'_> {
     /// An effort of 1 buys `first_work`, and each further level four times as much.
-    fn budget(&self, first_work: u64) -> Budget {
+    pub(super) fn budget(&self, first_work: u64) -> Budget {
         let work = match self.effort {
             _ if self.limits.ignores_effort => u64::MAX,
             0 => 0,
@@ -178,12 +178,17 @@ impl Allocator {
 
     /// Whether, at `effort`, the function is to be [revised](crate::regalloc::revise) for it.
     pub fn revises(&self, effort: u32) -> bool {
-        matches!(self.method, Method::Best) && effort >= best::REVISING_EFFORT
+        matches!(self.method, Method::Best | Method::Exact) && effort >= best::REVISING_EFFORT
     }
 
     /// Whether it reorders instructions, given their timing.
     pub fn schedules(&self) -> bool {
         matches!(self.method, Method::Exact)
+    }
+
+    /// Whether it goes on to choose the [packets](crate::regalloc::packets) of a VLIW processor.
+    pub fn packs(&self) -> bool {
+        matches!(self.method, Method::Best | Method::Exact)
     }
 
     /// Whether its choices depend on where shrink-wrapping will put the prologue.

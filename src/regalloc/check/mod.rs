@@ -18,6 +18,7 @@ mod form;
 mod frame;
 mod needs;
 mod order;
+pub mod packets;
 mod repetition;
 mod revision;
 mod shared_set;

@@ -1,7 +1,7 @@
 //! How many cycles allocated code takes, on a processor that issues it in order.
 //!
 //! Each block starts with an empty pipeline, and lasts until what it leaves in registers can be
-//! read.
+//! read. Where results are written back in order, it lasts until they all are.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -13,7 +13,7 @@ use crate::regalloc::problem::{
     Timing, Transfers, UnitSet,
 };
 
-/// LLVM cannot be asked about a move without emitting one, which fails for some classes.
+/// Where the timing has no operation for it.
 const MOVE: Output = Output { latency: 1, path: 0 };
 
 pub struct Pipeline<'a> {
@@ -33,6 +33,8 @@ pub struct Run<'a> {
     operation: Option<&'a OperationData>,
     /// Added to every result's.
     latency: u32,
+    /// How many of the step's locations come before the operation's first port.
+    unported: usize,
 }
 
 /// How a result is read.
@@ -54,8 +56,15 @@ impl<'a> Run<'a> {
     }
 
     pub fn reader(&self, operand: usize) -> Reader<'a> {
-        let port = self.operation.and_then(|data| data.ports.get(operand));
+        let port =
+            self.operation.and_then(|data| data.ports.get(operand.checked_sub(self.unported)?));
         port.map_or(Reader::Eager, |port| Reader::With(&port.bypasses))
+    }
+
+    /// If its results are written back in order: the latencies of the first and the last.
+    pub fn write_backs(&self) -> Option<[u32; 2]> {
+        let first = self.operation?.first_write_back.filter(|_| self.slots > 0)?;
+        Some([first + self.latency, self.output(None).latency])
     }
 
     fn occupy(&mut self, operation: &OperationData) {
@@ -79,8 +88,7 @@ impl<'a> Pipeline<'a> {
         }
         let mut head_starts: FxHashMap<u32, u32> = FxHashMap::default();
         let ports = timing.operations.values().flat_map(|operation| &operation.ports);
-        for &(path, cycles) in ports.flat_map(|port| &port.bypasses).filter(|bypass| bypass.0 != 0)
-        {
+        for &(path, cycles) in ports.flat_map(|port| &port.bypasses) {
             let best = head_starts.entry(path).or_default();
             *best = cycles.max(*best);
         }
@@ -100,18 +108,19 @@ impl<'a> Pipeline<'a> {
             latency: MOVE.latency,
             ..Run::default()
         };
+        let copy = || timing.copy.map_or(moving(1), |copy| self.plain(&timing.operations[copy]));
         match *step {
-            Step::Move { .. } => moving(1),
+            Step::Move { .. } => copy(),
             Step::Swap { .. } => moving(3),
             Step::Spill { class, .. } => {
-                Run { operation: None, ..self.plain(self.transfer(class, |pair| pair.spill)) }
+                Run { unported: 1, ..self.plain(self.transfer(class, |pair| pair.spill)) }
             }
             Step::Reload { class, .. } => self.plain(self.transfer(class, |pair| pair.reload)),
             Step::Recompute { remat, .. } if problem.remats[remat].undefined => Run::default(),
             Step::Recompute { remat, .. } => {
                 self.remats[remat].map_or(moving(1), |o| self.plain(o))
             }
-            Step::Inst { inst, .. } if problem.insts[inst].kind == InstKind::Copy => moving(1),
+            Step::Inst { inst, .. } if problem.insts[inst].kind == InstKind::Copy => copy(),
             Step::Inst { inst, ref locations, .. } => {
                 let mut run = self.plain(&timing.operations[timing.effects[inst].operation]);
                 let operands = problem.insts[inst].operands.iter().zip(locations);
@@ -137,7 +146,9 @@ impl<'a> Pipeline<'a> {
     /// The cycles from a step's issue until `reader` can issue with its `output`.
     pub fn delay(&self, output: Output, reader: Reader) -> u32 {
         let head_start = match reader {
-            Reader::Eager => self.head_starts.get(&output.path).copied(),
+            Reader::Eager => {
+                [0, output.path].iter().filter_map(|it| self.head_starts.get(it)).max().copied()
+            }
             Reader::With(bypasses) => {
                 bypasses.iter().find(|bypass| [0, output.path].contains(&bypass.0)).map(|b| b.1)
             }
@@ -158,7 +169,7 @@ impl<'a> Pipeline<'a> {
         let mut in_units = vec![(0, Output::default()); UnitSet::CAPACITY];
         let mut in_state: FxHashMap<u32, (Cost, Output)> = FxHashMap::default();
         let ready = |(issued, output), reader| issued + Cost::from(self.delay(output, reader));
-        let mut length = 0;
+        let (mut length, mut last_write_back): (_, Cost) = (0, 0);
         for step in steps {
             let is_identity = step.is_identity(problem);
             let run = if is_identity { Run::default() } else { self.run(step) };
@@ -186,7 +197,10 @@ impl<'a> Pipeline<'a> {
                 let result = in_state.get(piece).copied().unwrap_or_default();
                 earliest = earliest.max(ready(result, Reader::With(&[])));
             }
-            let cycle = clock.issue(&run, earliest);
+            let write_backs = run.write_backs().map(|both| both.map(Cost::from));
+            let in_turn = write_backs.map_or(0, |[first, _]| last_write_back.saturating_sub(first));
+            let cycle = clock.issue(&run, earliest.max(in_turn));
+            last_write_back = write_backs.map_or(0, |[_, last]| cycle + last).max(last_write_back);
             length = length.max(cycle + Cost::from(run.slots > 0));
             for (units, output) in written.into_iter().filter(|_| !is_identity) {
                 units.iter().for_each(|unit| in_units[unit] = (cycle, output));
@@ -195,7 +209,10 @@ impl<'a> Pipeline<'a> {
                 in_state.insert(piece, (cycle, run.output(None)));
             }
         }
-        live_out.iter().map(|unit| ready(in_units[unit], Reader::Eager)).fold(length, Cost::max)
+        live_out
+            .iter()
+            .map(|unit| ready(in_units[unit], Reader::Eager))
+            .fold(length.max(last_write_back), Cost::max)
     }
 
     fn transfer(&self, class: Class, which: fn(&Transfers) -> Operation) -> &'a OperationData {

@@ -10,6 +10,7 @@ mod fit;
 mod function;
 mod instruction;
 mod machine;
+pub mod packets;
 mod restrict;
 mod revision;
 mod sets;

@@ -3,7 +3,7 @@
 use cranelift_entity::{EntityRef, PrimaryMap};
 use serde::{Deserialize, Serialize};
 
-use super::{Class, Inst, index};
+use super::{Class, Inst, Origin, Problem, Revisable, Role, index};
 
 index!(
     /// A way in which instructions run.
@@ -21,6 +21,8 @@ pub struct Timing {
     pub effects: PrimaryMap<Inst, Effects>,
     /// For the class of each variable.
     pub transfers: Vec<Transfers>,
+    /// How a move runs, in any class. Without one it takes a slot and a cycle.
+    pub copy: Option<Operation>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -33,6 +35,9 @@ pub struct OperationData {
     pub output: Output,
     /// For each of an instruction's [`operands`](super::InstData::operands).
     pub ports: Vec<Port>,
+    /// If results are written back in order: the latency of its first, which may not come before the
+    /// last of an earlier operation's.
+    pub first_write_back: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -88,6 +93,31 @@ impl Timing {
         let distance = a.index().abs_diff(b.index());
         (1..=u64::BITS as usize).contains(&distance)
             && self.effects[a.max(b)].apart >> (distance - 1) & 1 != 0
+    }
+
+    /// That of `revised`, which has been made of `original`.
+    pub fn for_revision(&self, original: &Problem, revised: &Revisable) -> Self {
+        let (mut this, origins) = (self.clone(), &revised.origins);
+        let operation = this.operations.push(OperationData::default());
+        let effects = |(inst, origin): (Inst, &Origin)| {
+            if matches!(origin.role, Role::Dropped | Role::Snapshot) {
+                let (is_barrier, loads, stores, apart, state) = Default::default();
+                return Effects { operation, is_barrier, loads, stores, apart, state };
+            }
+            let earlier = origins.values().as_slice()[..inst.index()].iter().rev();
+            let bits = (0..u64::BITS).zip(earlier);
+            let apart =
+                bits.map(|(bit, other)| u64::from(self.are_apart(other.inst, origin.inst)) << bit);
+            Effects { apart: apart.sum(), ..self.effects[origin.inst].clone() }
+        };
+        this.effects = origins.iter().map(effects).collect();
+        for (var, data) in &original.vars {
+            let class = revised.problem.vars[var].class;
+            let wider =
+                self.transfers_of(data.class).filter(|_| this.transfers_of(class).is_none());
+            this.transfers.extend(wider.map(|&wider| Transfers { class, ..wider }));
+        }
+        this
     }
 
     pub fn transfers_of(&self, class: Class) -> Option<&Transfers> {

@@ -85,7 +85,8 @@ impl Problem {
             require!(known, "{operation} holds an unknown resource");
             let outputs = data.ports.iter().map(|port| port.output).chain([data.output]);
             let held = data.occupies.iter().map(|held| held.1);
-            let mut cycles = outputs.map(|output| output.latency).chain(held);
+            let mut cycles =
+                outputs.map(|output| output.latency).chain(held).chain(data.first_write_back);
             let is_short =
                 data.occupies.len() <= most as usize && cycles.all(|count| count <= most);
             require!(is_short, "{operation} takes more than {most} cycles or resources");
@@ -93,7 +94,13 @@ impl Problem {
         let is_complete = timing.effects.len() == self.insts.len();
         require!(is_complete, "the effects do not match the instructions");
         let transfers = timing.transfers.iter().flat_map(|pair| [pair.spill, pair.reload]);
-        for operation in timing.effects.values().map(|effects| effects.operation).chain(transfers) {
+        for operation in timing
+            .effects
+            .values()
+            .map(|effects| effects.operation)
+            .chain(transfers)
+            .chain(timing.copy)
+        {
             require!(timing.operations.is_valid(operation), "{operation} is unknown");
         }
         let classes = self.vars.values().map(|var| var.class);

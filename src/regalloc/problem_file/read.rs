@@ -296,11 +296,14 @@ impl<'f> MachineReader<'f> {
             bypasses: bypasses.clone(),
         };
         let operation =
-            |schema::Operation { slots, occupies, output: own, ports }: &_| OperationData {
-                slots: *slots,
-                occupies: occupies.clone(),
-                output: output(*own),
-                ports: ports.iter().map(port).collect(),
+            |schema::Operation { slots, occupies, output: own, ports, first_write_back }: &_| {
+                OperationData {
+                    slots: *slots,
+                    occupies: occupies.clone(),
+                    output: output(*own),
+                    ports: ports.iter().map(port).collect(),
+                    first_write_back: *first_write_back,
+                }
             };
         let pair = |&(ref class, spill, reload): &(String, _, _)| {
             Ok(Transfers {
@@ -329,6 +332,7 @@ impl<'f> MachineReader<'f> {
             operations: timing.operations.iter().map(operation).collect(),
             effects: each("effects", &timing.effects, effect)?,
             transfers: each("transfers", &timing.transfers, pair)?,
+            copy: timing.copy.map(known).transpose()?,
         })
     }
 

@@ -125,6 +125,8 @@ pub struct Timing {
     pub transfers: Vec<(String, usize, usize)>,
     /// One for each instruction.
     pub effects: Vec<Effects>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy: Option<usize>,
 }
 
 /// A latency and a path.
@@ -140,6 +142,8 @@ pub struct Operation {
     /// Each operand's output and bypasses.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ports: Vec<(Output, Vec<(u32, u32)>)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_write_back: Option<u32>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -131,16 +131,26 @@ impl<'p> MachineWriter<'p> {
     }
 
     fn timing(&self, timing: &Timing) -> schema::Timing {
-        let Timing { issue_width, is_out_of_order, resources, operations, effects, transfers } =
-            timing;
+        let Timing {
+            issue_width,
+            is_out_of_order,
+            resources,
+            operations,
+            effects,
+            transfers,
+            copy,
+        } = timing;
         let output = |Output { latency, path }| (latency, path);
         let port = |Port { output: own, bypasses }: &_| (output(*own), bypasses.clone());
         let operation =
-            |OperationData { slots, occupies, output: own, ports }: &_| schema::Operation {
-                slots: *slots,
-                occupies: occupies.clone(),
-                output: output(*own),
-                ports: ports.iter().map(port).collect(),
+            |OperationData { slots, occupies, output: own, ports, first_write_back }: &_| {
+                schema::Operation {
+                    slots: *slots,
+                    occupies: occupies.clone(),
+                    output: output(*own),
+                    ports: ports.iter().map(port).collect(),
+                    first_write_back: *first_write_back,
+                }
             };
         let pair = |&Transfers { class, spill, reload }| {
             (self.class_name(class), spill.index(), reload.index())
@@ -159,6 +169,7 @@ impl<'p> MachineWriter<'p> {
             operations: operations.values().map(operation).collect(),
             transfers: transfers.iter().map(pair).collect(),
             effects: effects.values().map(effect).collect(),
+            copy: copy.map(EntityRef::index),
         }
     }
 

@@ -21,7 +21,8 @@ use crate::regalloc::problem::{Revisable, Revision};
 use recompute::Forecast;
 use survey::Survey;
 
-pub fn revise(function: &mut Revisable) -> Result<(), Fault> {
+/// Without `may_reorder` each block keeps its order, as where that fills packets.
+pub fn revise(function: &mut Revisable, may_reorder: bool) -> Result<(), Fault> {
     // After `longjmp`, control arrives by a path that no edge shows.
     if function.problem.frame.returns_twice {
         return Ok(());
@@ -46,5 +47,5 @@ pub fn revise(function: &mut Revisable) -> Result<(), Fault> {
     pass(&|function, survey| recompute::propose_snapshots(function, survey, &forecast))?;
     pass(&|function, survey| recompute::propose(function, survey, &forecast))?;
     pass(&hoist::propose)?;
-    pass(&order::propose)
+    if may_reorder { pass(&order::propose) } else { Ok(()) }
 }

@@ -345,11 +345,13 @@ pub fn tiny(seed: u64, length: usize) -> Problem {
 /// A processor with one memory unit, and a random operation and effects for each instruction.
 pub fn add_timing(problem: &mut Problem, seed: u64) {
     let mut rng = Rng::with_seed(seed);
+    let completes_in_order = seed.is_multiple_of(2);
     let operation = |latency, occupies| OperationData {
         slots: 1,
         occupies,
         output: Output { latency, path: 0 },
         ports: Vec::new(),
+        first_write_back: completes_in_order.then_some(latency),
     };
     let mut operations = PrimaryMap::new();
     let [quick, slow, load, store] =
@@ -374,5 +376,6 @@ pub fn add_timing(problem: &mut Problem, seed: u64) {
         operations,
         effects,
         transfers,
+        copy: completes_in_order.then_some(quick),
     });
 }

@@ -26,6 +26,26 @@ impl<'a> Measure<'a> {
         Self { problem, pipeline, per_cycle, per_overhead }
     }
 
+    /// Such a processor hides most stalls, and which blocks run most is only a guess. So no block's
+    /// [burden](Self::burden) may grow there, nor the frame.
+    pub fn is_out_of_order(&self) -> bool {
+        self.per_overhead > 0
+    }
+
+    /// The instructions that allocation adds to `steps`, and their price.
+    pub fn burden(&self, steps: &[Step]) -> [Cost; 2] {
+        let emitted = steps.iter().filter(|step| !step.is_identity(self.problem));
+        emitted
+            .map(|step| self.burden_of(step))
+            .fold([0, 0], |sum, it| [sum[0] + it[0], sum[1] + it[1]])
+    }
+
+    pub fn burden_of(&self, step: &Step) -> [Cost; 2] {
+        let overheads = cost::overheads(self.problem, step);
+        let added = overheads.iter().filter(|&&overhead| overhead != Overhead::FoldedAccess);
+        [added.count() as Cost, self.overhead(step)]
+    }
+
     pub fn name(&self) -> &'static str {
         match self.problem.goal {
             Goal::Size => "bytes",

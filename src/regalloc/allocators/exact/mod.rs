@@ -31,8 +31,10 @@ use search::{Progress, Search};
 const FIRST_WORK: u64 = 4_000;
 
 pub fn allocate(problem: &Problem, parameters: Parameters, dump: &mut Dump) -> AnswerResult {
-    let proved = best::starting_point(problem, parameters)?.proved;
     let measure = Measure::of(problem);
+    // Greedy's result would move work between blocks, on the strength of their frequencies.
+    let incumbent = parameters.incumbent.filter(|_| !measure.is_out_of_order());
+    let proved = best::starting_point(problem, Parameters { incumbent, ..parameters })?.proved;
     let (score, constants) = (measure.score(proved.allocation()), constant_variables(problem));
     let context = Context {
         problem,

@@ -122,7 +122,15 @@ impl<'a> Search<'a> {
             Err(fault) if fault.kind == check::FaultKind::Reservation => return Ok(()),
             result => result?,
         };
-        if score < self.progress.score {
+        let is_light = |site| {
+            let [new, old] = [&proved, &self.progress.proved]
+                .map(|it| context.measure.burden(&it.allocation()[site]));
+            new[0] <= old[0] && new[1] <= old[1]
+        };
+        // Tidying may have moved code from one site to another.
+        let is_allowed = !context.measure.is_out_of_order()
+            || proved.allocation().sites().into_iter().all(is_light);
+        if score < self.progress.score && is_allowed {
             self.progress = Progress { proved, score, bound: self.progress.bound.min(score[0]) };
             (self.report)(&self.progress);
         }

@@ -56,7 +56,7 @@ impl Function {
 
     fn revised(&self) -> Revisable<'_> {
         let mut function = self.revisable();
-        revise(&mut function).unwrap();
+        revise(&mut function, true).unwrap();
         function
     }
 

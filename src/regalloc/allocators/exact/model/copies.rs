@@ -20,7 +20,7 @@ pub struct Port<'a> {
     pub reader: Reader<'a>,
 }
 
-/// That of a copy or of the exit.
+/// That of the exit.
 const PASSING_ON: Port = Port { var: None, reader: Reader::Eager };
 
 /// Stands in a step until its locations are filled in.
@@ -127,9 +127,9 @@ impl<'a> Builder<'a, '_> {
             let (active, sources) =
                 (self.ops[op].active, self.candidates(value, |slot| slot.is_none()));
             let (class, machine) = (data.class, &self.problem.machine);
-            let from = self.read(op, active, &sources, None, PASSING_ON);
-            let to = self.register_temp(value, op, active, machine.all(class));
             let step = Step::Move { class, to: blank(), from: blank() };
+            let from = self.read(op, active, &sources, None, self.source_port(&step));
+            let to = self.register_temp(value, op, active, machine.all(class));
             self.ops[op].modes =
                 vec![self.mode(active, step, vec![End::Temp(to), End::Read(from)])];
         }
@@ -150,13 +150,18 @@ impl<'a> Builder<'a, '_> {
         Some(self.ops.push(OpData { active, modes: Vec::new(), bounds }))
     }
 
+    fn source_port(&self, transfer: &Step) -> Port<'a> {
+        let run = self.mode(Lit::TRUE, transfer.clone(), Vec::new()).run;
+        Port { var: None, reader: run.reader(1) }
+    }
+
     fn store(&mut self, value: Value, slot: Slot, before: Op) {
         let Some(op) = self.copy(value, before) else { return };
         let (active, sources) =
             (self.ops[op].active, self.candidates(value, |slot| slot.is_none()));
-        let from = self.read(op, active, &sources, None, PASSING_ON);
-        let to = self.slot_temp(value, op, active, slot);
         let step = Step::Spill { class: self.values.data[value].class, to: blank(), from: blank() };
+        let from = self.read(op, active, &sources, None, self.source_port(&step));
+        let to = self.slot_temp(value, op, active, slot);
         self.ops[op].modes = vec![self.mode(active, step, vec![End::Temp(to), End::Read(from)])];
     }
 
@@ -181,7 +186,13 @@ impl<'a> Builder<'a, '_> {
                 Step::Recompute { remat, .. } => {
                     self.confine(chosen, temp, self.problem.remats[remat].allowed)
                 }
-                _ => ends.push(End::Read(self.read(op, chosen, &sources, None, PASSING_ON))),
+                _ => ends.push(End::Read(self.read(
+                    op,
+                    chosen,
+                    &sources,
+                    None,
+                    self.source_port(&step),
+                ))),
             }
             let mode = self.mode(chosen, step, ends);
             self.ops[op].modes.push(mode);

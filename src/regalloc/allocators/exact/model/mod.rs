@@ -176,7 +176,9 @@ pub fn build<'a>(
 ) -> (Model, Decoder<'a>) {
     let problem = context.problem;
     // A change to one part must not enlarge the frame.
-    let frame = (region.scope == Scope::Part).then(|| Usage::of(problem, present).prologue());
+    let is_bounded = context.measure.is_out_of_order() && region.scope != Scope::Relaxed;
+    let frame =
+        (region.scope == Scope::Part || is_bounded).then(|| Usage::of(problem, present).prologue());
     let mut shared = Shared {
         context,
         model: Model::default(),
@@ -205,6 +207,9 @@ pub fn build<'a>(
         builder.exit();
         builder.forbid_idle_copies();
         builder.schedule(cutoff);
+        if is_bounded {
+            builder.keep_within(steps);
+        }
         builder.pack();
         if region.scope == Scope::Whole {
             usage.note(block, &builder);

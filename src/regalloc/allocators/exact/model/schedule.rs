@@ -2,14 +2,16 @@
 //!
 //! A *time* orders operations, and where cycles count, each cycle has a fixed number of times.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use super::super::region::Scope;
-use super::{Builder, ENTRY, Op, OpData, TIE_BREAK, Temp, op_at};
+use super::{Builder, ENTRY, Mode, Op, OpData, TIE_BREAK, Temp, op_at};
 use crate::regalloc::cost::cycles::{Pipeline, Reader, Run};
 use crate::regalloc::cost::{Cost, Overhead};
-use crate::regalloc::problem::{Site, StateAccess};
+use crate::regalloc::problem::{Site, StateAccess, Step};
 use crate::regalloc::solvers::constraints::{Hint, Int, Lit, Task, Term};
 
 /// If `chosen`, `op` reads `temp`.
@@ -72,6 +74,7 @@ impl<'a> Builder<'a, '_> {
             let most = cutoff.map_or(Cost::MAX, |cutoff| cutoff / weights[0].max(1));
             let length = self.lay_out_cycles(pipeline, most);
             self.wait_for_results(pipeline);
+            self.write_back_in_order(length);
             self.share_resources(pipeline, length);
             self.shared.model.charge(weights[0], Term::Int(length));
         } else {
@@ -228,6 +231,46 @@ impl<'a> Builder<'a, '_> {
             let condition = self.shared.model.all([condition, mode]);
             let [written, read] = [writer, op].map(|op| self.cycles[op.index()]);
             self.shared.model.apart(condition, written, delay.into(), read);
+        }
+    }
+
+    fn write_back_in_order(&mut self, length: Int) {
+        // For each operation, the latencies that it may have, and when it has them.
+        let mut timed: Vec<(Op, [u32; 2], Lit)> = Vec::new();
+        for (op, data) in &self.ops {
+            let all = data.modes.iter().filter_map(|mode| mode.run.write_backs());
+            for latencies in BTreeSet::from_iter(all) {
+                let modes = data.modes.iter().filter(|it| it.run.write_backs() == Some(latencies));
+                let has_them = match modes.clone().count() == data.modes.len() {
+                    true => data.active,
+                    false => self.shared.model.any(modes.map(|mode| mode.chosen)),
+                };
+                timed.push((op, latencies, has_them));
+            }
+        }
+        for &(earlier, [_, last], is_slow) in &timed {
+            let cycle = self.cycles[earlier.index()];
+            self.shared.model.apart(is_slow, cycle, last.into(), length);
+            for &(later, [first, _], is_quick) in &timed {
+                if later != earlier && first < last && !self.must_precede(later, earlier) {
+                    let follows = !self.order(later, earlier);
+                    let model = &mut self.shared.model;
+                    let waits = model.all([is_slow, is_quick, follows]);
+                    model.apart(waits, cycle, (last - first).into(), self.cycles[later.index()]);
+                }
+            }
+        }
+    }
+
+    /// No more added instructions than `present` has, and none that cost more.
+    pub(super) fn keep_within(&mut self, present: &[Step]) {
+        let measure = &self.shared.context.measure;
+        let modes = self.ops.values().flat_map(|data| &data.modes).filter(|it| !it.is_identity);
+        for (index, limit) in measure.burden(present).into_iter().enumerate() {
+            let term =
+                |mode: &Mode| (measure.burden_of(&mode.step)[index] as i64, Term::Lit(mode.chosen));
+            let terms = modes.clone().map(term).filter(|term| term.0 > 0).collect();
+            self.shared.model.at_most(Lit::TRUE, terms, limit as i64);
         }
     }
 

@@ -1,5 +1,7 @@
 //! Hexagon, without HVX.
 
+mod packets;
+
 use super::Traits;
 use super::frame_code::{FrameCode, FrameFacts};
 
@@ -10,6 +12,7 @@ pub const TRAITS: Traits = Traits {
     frame_code,
     restores_before_branches: true,
     hardware_loop_end: Some("ENDLOOP"),
+    vliw: Some(packets::VLIW),
     ..Traits::PLAIN
 };
 

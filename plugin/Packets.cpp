@@ -1,0 +1,137 @@
+#include "Packets.h"
+#include "Describe.h"
+#include "Hook.h"
+#include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/CodeGen/MachineFrameInfo.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace regatta {
+namespace {
+
+constexpr const char *PacketiserName = "hexagon-packetizer";
+
+class BeforePacketiser : public MachineFunctionPass {
+public:
+  static inline char ID;
+  explicit BeforePacketiser(PacketRound &Round) : MachineFunctionPass(ID), Round(Round) {}
+
+  StringRef getPassName() const override { return "Regatta: describe finished code"; }
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.addRequired<AAResultsWrapperPass>();
+    Usage.setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(Usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &MF) override {
+    Round.describe(MF, getAnalysis<AAResultsWrapperPass>().getAAResults());
+    return false;
+  }
+
+private:
+  PacketRound &Round;
+};
+
+/// It has a packetiser of its own, which no pass manager knows of.
+class AfterPacketiser : public MachineFunctionPass {
+public:
+  static inline char ID;
+  explicit AfterPacketiser(PacketRound &Round)
+      : MachineFunctionPass(ID), Round(Round),
+        Packetiser(static_cast<FunctionPass *>(passNamed(PacketiserName).createPass())) {}
+
+  StringRef getPassName() const override { return "Regatta: packets"; }
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Packetiser->getAnalysisUsage(Usage);
+    Usage.addRequired<MachineBlockFrequencyInfoWrapperPass>();
+  }
+
+  bool doInitialization(Module &M) override {
+    MachineFunctionPass::doInitialization(M);
+    return Packetiser->doInitialization(M);
+  }
+
+  bool runOnMachineFunction(MachineFunction &MF) override {
+    Round.finish(MF, getAnalysis<MachineBlockFrequencyInfoWrapperPass>().getMBFI(),
+                 [&] { packetise(MF); });
+    return true;
+  }
+
+private:
+  void packetise(MachineFunction &MF) {
+    if (!Packetiser->getResolver()) {
+      Packetiser->setResolver(new AnalysisResolver(getResolver()->getPMDataManager()));
+      AnalysisUsage Usage;
+      Packetiser->getAnalysisUsage(Usage);
+      for (AnalysisID Each : Usage.getRequiredSet())
+        Packetiser->getResolver()->addAnalysisImplsPair(Each, getResolver()->findImplPass(Each));
+    }
+    Packetiser->runOnFunction(MF.getFunction());
+  }
+
+  PacketRound &Round;
+  std::unique_ptr<FunctionPass> Packetiser;
+};
+
+} // namespace
+
+bool PacketRound::schedule(TargetPassConfig &Config) {
+  if (!hasPackets(Config.getTM<TargetMachine>()) || Config.getOptLevel() == CodeGenOptLevel::None ||
+      !TargetPassConfig::willCompleteCodeGenPipeline())
+    return false;
+  Config.insertPass(passNamed("hexagon-gen-mux").getTypeInfo(), new BeforePacketiser(*this));
+  Config.insertPass(passNamed(PacketiserName).getTypeInfo(), new AfterPacketiser(*this));
+  return true;
+}
+
+void PacketRound::request(const MachineFunction &MF, Server &Process) {
+  Wanted = &MF;
+  this->Process = &Process;
+}
+
+void PacketRound::describe(MachineFunction &MF, AAResults &Aliases) {
+  if (Wanted != &MF)
+    return;
+  for (MachineBasicBlock &Block : MF)
+    Blocks.emplace_back(Block);
+  DenseMap<const MachineBasicBlock *, unsigned> Places;
+  for (const MachineBasicBlock &Block : MF)
+    Places.try_emplace(&Block, Places.size());
+  for (UnpackedBlock &Each : Blocks) {
+    Description.list(Each.Block->successors(), [&](auto *To) { Description.number(Places[To]); });
+    describeFinished(Description, *Each.Block, Each.Originals, Aliases);
+  }
+}
+
+void PacketRound::finish(MachineFunction &MF, const MachineBlockFrequencyInfo &Frequencies,
+                         function_ref<void()> Packetise) {
+  if (std::exchange(Wanted, nullptr) != &MF)
+    return;
+  Writer Out = beginRequest(Request::Finished);
+  Out.number(Blocks.size());
+  Out.append(Description);
+  Out.list(Blocks, [&](const UnpackedBlock &Each) { Out.numbers(Each.bundling()); });
+  Out.list(Blocks, [&](const UnpackedBlock &Each) {
+    Out.number(Frequencies.getBlockFreq(Each.Block).getFrequency());
+  });
+  BitVector Pristine = MF.getFrameInfo().getPristineRegs(MF);
+  Out.numbers(Pristine.set_bits());
+
+  std::vector<Proposal> Proposals;
+  Reader Asked = Process->ask(Out).Rest;
+  Asked.list([&] { Proposals.emplace_back(Asked, Blocks); });
+  if (!Proposals.empty())
+    form(MF, Proposals, Packetise);
+  Out = beginRequest(Request::Formed);
+  Out.list(Proposals, [&](const Proposal &Each) { Each.describe(Out); });
+  Reader Kept = Process->ask(Out).Rest;
+  Kept.listFor(Proposals, [&](Proposal &Each) {
+    if (Kept.number())
+      Each.commit();
+  });
+  Blocks.clear();
+  Description.clear();
+}
+
+} // namespace regatta

@@ -1,0 +1,116 @@
+//! The last round of a VLIW function: choose packets, have LLVM form them, and prove what it formed.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::Driver;
+use super::cache::Entry;
+use super::stats::PacketStats;
+use crate::frontend::packets::finished::{Finished, Formed, Proposal};
+use crate::frontend::packets::{Source, lower};
+use crate::frontend::target::registers::RegisterInfo;
+use crate::frontend::target::vliw::Vliw;
+use crate::regalloc::check::packets::check;
+use crate::regalloc::packets::{self, Packing};
+use crate::regalloc::problem::Reg;
+use crate::regalloc::problem::packets::Code;
+
+const REJECTED: &str = "the checker rejected its packets, which is a bug in Regatta";
+
+/// What an allocation leaves for this round.
+pub struct PacketRound {
+    pub driver: Driver,
+    pub info: Arc<RegisterInfo>,
+    pub vliw: &'static Vliw,
+    /// The registers that the options allow.
+    pub allowed: Vec<Reg>,
+    /// Of the function's time limit.
+    pub time_spent: Duration,
+}
+
+/// Packets that LLVM has yet to form.
+pub struct Choice {
+    code: Code,
+    sources: Vec<Source>,
+    packing: Packing,
+}
+
+pub struct Outcome {
+    /// For each proposal.
+    pub is_kept: Vec<bool>,
+    pub stats: PacketStats,
+}
+
+impl PacketRound {
+    pub fn choose(&mut self, finished: &Finished) -> Result<Option<Choice>> {
+        let start = Instant::now();
+        let Some((code, sources)) = lower(finished, &self.info, self.vliw, &self.allowed) else {
+            return Ok(None);
+        };
+        let packing = match self.driver.allocator.runs_a_solver() {
+            true => self.solve(&code)?,
+            false => {
+                packets::pack_quickly(&code, self.driver.options.effort()).context(REJECTED)?
+            }
+        };
+        self.time_spent += start.elapsed();
+        Ok(Some(Choice { code, sources, packing }))
+    }
+
+    fn solve(&self, code: &Code) -> Result<Packing> {
+        let options = &self.driver.options;
+        let entry = options.cache.as_ref().map(|cache| Entry::of(cache, &self.driver, code));
+        let entry = entry.transpose()?;
+        if let Some(packing) = entry.as_ref().and_then(Entry::read) {
+            return Ok(packing);
+        }
+        let mut parameters = options.parameters(None);
+        let left = |limit: Duration| limit.saturating_sub(self.time_spent).max(limit / 2);
+        parameters.limits.time_limit = parameters.limits.time_limit.map(left);
+        let packing = packets::pack(code, parameters).context(REJECTED)?;
+        entry.iter().try_for_each(|entry| entry.write(&packing))?;
+        Ok(packing)
+    }
+
+    pub fn propose(&self, Choice { code, sources, packing }: &Choice) -> Vec<Proposal> {
+        let all = sources.iter().zip(&code.regions).zip(&packing.plans);
+        all.filter_map(|((source, region), plan)| {
+            Some(source.propose(&self.info, (&code.processor, region), plan.as_ref()?))
+        })
+        .collect()
+    }
+
+    /// A region whose packets LLVM would not form keeps those that it had.
+    pub fn conclude(&self, choice: Choice, formed: &[Vec<Formed>]) -> Result<Outcome> {
+        let Choice { code, sources, mut packing } = choice;
+        let all = sources.iter().zip(&code.regions).zip(&mut packing.plans);
+        let mut is_kept = Vec::new();
+        for (((source, region), plan), formed) in all.filter(|it| it.1.is_some()).zip(formed) {
+            *plan = plan
+                .take()
+                .and_then(|plan| source.read((&self.info, self.vliw), region, &plan, formed));
+            if plan.is_none() && std::env::var_os("RDEBUG").is_some() {
+                for f in formed.iter().filter(|f| !f.is_whole) {
+                    eprintln!(
+                        "REFUSED {:?}",
+                        Vec::from_iter(f.members.iter().map(|m| (
+                            m.opcode,
+                            Vec::from_iter(m.registers().map(|r| {
+                                &self.info.registers[r.1.register.as_u32() as usize].name
+                            }))
+                        )))
+                    );
+                }
+                eprintln!("REGION refused");
+            }
+            plan.iter().try_for_each(|it| check(&code.processor, region, it)).context(REJECTED)?;
+            is_kept.push(plan.is_some());
+        }
+        let refused = is_kept.iter().filter(|&&is_kept| !is_kept).count();
+        let stats =
+            PacketStats { bound: packing.bound(&code), stalls: packing.stalls(&code), refused };
+        Ok(Outcome { is_kept, stats })
+    }
+}

@@ -46,8 +46,8 @@ void describeBody(Writer &Out, MachineFunction &MF, const Inventory &Parts,
                   const MachineBlockFrequencyInfo *Frequencies, ProbeCache &Probes);
 
 /// Writes a `Timing`, with the spills and reloads of `Classes`. `Aliases` may be null.
-void describeTiming(Writer &Out, MachineFunction &MF, const Inventory &Parts, AAResults *Aliases,
-                    ArrayRef<const TargetRegisterClass *> Classes);
+void describeTiming(Writer &Out, MachineFunction &MF, ArrayRef<MachineInstr *> All,
+                    AAResults *Aliases, ArrayRef<const TargetRegisterClass *> Classes);
 
 inline bool hasPackets(const TargetMachine &Target) {
   return Target.getTargetTriple().getArch() == Triple::hexagon;

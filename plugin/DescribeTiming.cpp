@@ -15,12 +15,11 @@ public:
     Model.init(&Subtarget);
   }
 
-  void timing(const Inventory &Parts, ArrayRef<const TargetRegisterClass *> Classes) {
+  void timing(ArrayRef<MachineInstr *> All, ArrayRef<const TargetRegisterClass *> Classes) {
     Out.number(Model.getIssueWidth());
     Out.number(Model.getMCSchedModel()->isOutOfOrder());
     Out.list(seq(0u, Model.getNumProcResourceKinds()),
              [&](unsigned Kind) { Out.number(Model.getProcResource(Kind)->NumUnits); });
-    ArrayRef<MachineInstr *> All = Parts.Instructions;
     Out.list(seq<size_t>(0, All.size()), [&](size_t Index) {
       operation(*All[Index]);
       effects(*All[Index], All.take_front(Index).take_back(AliasReach));
@@ -45,7 +44,11 @@ private:
     // A call's own latency is a guess at its callee's.
     unsigned Latency = IsFree ? 0 : MI.isCall() ? 1 : Model.computeInstrLatency(&MI);
     Latency = std::max<unsigned>(Latency, MI.isCopy());
-    Out.number(IsFree ? 0 : std::max(1u, Model.getNumMicroOps(&MI, Class)));
+    // Nothing that follows a call issues with it.
+    bool IsLast = MI.isCall() && !Model.getMCSchedModel()->isOutOfOrder();
+    Out.number(IsFree   ? 0
+               : IsLast ? Model.getIssueWidth()
+                        : std::max(1u, Model.getNumMicroOps(&MI, Class)));
     ArrayRef<MCWriteProcResEntry> Held;
     if (Class)
       Held = {Subtarget.getWriteProcResBegin(Class), Subtarget.getWriteProcResEnd(Class)};
@@ -57,9 +60,12 @@ private:
 
     // The model numbers an instruction's reads and its writes apart.
     unsigned Reads = 0, Writes = 0;
-    Out.number(count_if(MI.operands(), isVariable));
+    size_t Count = 0;
+    for (const MachineOperand &MO : MI.operands())
+      Count += ports(MO);
+    Out.number(Count);
     for (const MachineOperand &MO : MI.operands()) {
-      if (isVariable(MO)) {
+      for (size_t Port = ports(MO); Port != 0; --Port) {
         output(MO.isDef() ? Class : nullptr, Writes, MO.isDef() ? Latency : 0, false);
         bypasses(MO.isUse() ? Class : nullptr, Reads);
       }
@@ -70,6 +76,13 @@ private:
     Out.number(hasPackets(MF.getTarget()));
     if (hasPackets(MF.getTarget()))
       describeEncoding(Out, MI, MF);
+  }
+
+  /// One for a variable. Once there are none, one for each piece of state.
+  size_t ports(const MachineOperand &MO) const {
+    if (!MF.getProperties().hasProperty(MachineFunctionProperties::Property::NoVRegs))
+      return isVariable(MO);
+    return isState(MO) ? range_size(Subtarget.getRegisterInfo()->regunits(MO.getReg())) : 0;
   }
 
   /// A callee starts with an empty pipeline.
@@ -118,8 +131,7 @@ private:
     enum { Read, Write, Spoil };
     SmallVector<std::pair<unsigned, unsigned>, 8> State;
     for (const MachineOperand &MO : MI.operands())
-      if (MO.isReg() && MO.getReg().isPhysical() && isState(MO.getReg()) &&
-          (MO.isDef() || MO.readsReg()))
+      if (isState(MO))
         for (auto Unit : Subtarget.getRegisterInfo()->regunits(MO.getReg()))
           State.push_back({static_cast<unsigned>(Unit), MO.isUse()    ? Read
                                                         : MO.isDead() ? Spoil
@@ -131,7 +143,10 @@ private:
   }
 
   /// Every register that can change counts, whether or not the problem has it as a fixed one too.
-  bool isState(Register Reg) const { return !Subtarget.getRegisterInfo()->isConstantPhysReg(Reg); }
+  bool isState(const MachineOperand &MO) const {
+    return MO.isReg() && MO.getReg().isPhysical() && (MO.isDef() || MO.readsReg()) &&
+           !Subtarget.getRegisterInfo()->isConstantPhysReg(MO.getReg());
+  }
 
   Writer &Out;
   MachineFunction &MF;
@@ -145,18 +160,18 @@ private:
 
 bool isBarrier(const MachineInstr &MI) {
   const TargetInstrInfo &TII = *MI.getMF()->getSubtarget().getInstrInfo();
-  return MI.isCall() || MI.isPosition() || MI.isInlineAsm() || MI.isPseudoProbe() ||
-         MI.hasUnmodeledSideEffects() || MI.mayRaiseFPException() || TII.isFrameInstr(MI) ||
-         TII.isSchedulingBoundary(MI, MI.getParent(), *MI.getMF());
+  return MI.isCall() || MI.isPosition() || MI.isBundle() || MI.isInlineAsm() ||
+         MI.isPseudoProbe() || MI.hasUnmodeledSideEffects() || MI.mayRaiseFPException() ||
+         TII.isFrameInstr(MI) || TII.isSchedulingBoundary(MI, MI.getParent(), *MI.getMF());
 }
 
 bool isOrdered(const MachineInstr &MI) {
   return MI.hasOrderedMemoryRef() && !MI.isDereferenceableInvariantLoad();
 }
 
-void describeTiming(Writer &Out, MachineFunction &MF, const Inventory &Parts, AAResults *Aliases,
-                    ArrayRef<const TargetRegisterClass *> Classes) {
-  TimingWriter(Out, MF, Aliases).timing(Parts, Classes);
+void describeTiming(Writer &Out, MachineFunction &MF, ArrayRef<MachineInstr *> All,
+                    AAResults *Aliases, ArrayRef<const TargetRegisterClass *> Classes) {
+  TimingWriter(Out, MF, Aliases).timing(All, Classes);
 }
 
 } // namespace regatta

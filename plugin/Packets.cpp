@@ -1,6 +1,7 @@
 #include "Packets.h"
 #include "Describe.h"
 #include "Hook.h"
+#include "PacketEdits.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/Target/TargetMachine.h"
@@ -9,6 +10,23 @@ namespace regatta {
 namespace {
 
 constexpr const char *PacketiserName = "hexagon-packetizer";
+
+/// What the two passes share.
+class PacketRound {
+public:
+  explicit PacketRound(LastRound &Round) : Round(Round) {}
+
+  void describe(MachineFunction &MF, AAResults &Aliases);
+
+  /// `Packetise` runs LLVM's packetiser again.
+  void finish(MachineFunction &MF, const MachineBlockFrequencyInfo &Frequencies,
+              function_ref<void()> Packetise);
+
+private:
+  LastRound &Round;
+  std::vector<UnpackedBlock> Blocks;
+  Writer Description;
+};
 
 class BeforePacketiser : public MachineFunctionPass {
 public:
@@ -36,11 +54,12 @@ private:
 class AfterPacketiser : public MachineFunctionPass {
 public:
   static inline char ID;
-  explicit AfterPacketiser(PacketRound &Round)
+  explicit AfterPacketiser(LastRound &Round)
       : MachineFunctionPass(ID), Round(Round),
         Packetiser(static_cast<FunctionPass *>(passNamed(PacketiserName).createPass())) {}
 
   StringRef getPassName() const override { return "Regatta: packets"; }
+  PacketRound &round() { return Round; }
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
     Packetiser->getAnalysisUsage(Usage);
@@ -70,28 +89,12 @@ private:
     Packetiser->runOnFunction(MF.getFunction());
   }
 
-  PacketRound &Round;
+  PacketRound Round;
   std::unique_ptr<FunctionPass> Packetiser;
 };
 
-} // namespace
-
-bool PacketRound::schedule(TargetPassConfig &Config) {
-  if (!hasPackets(Config.getTM<TargetMachine>()) || Config.getOptLevel() == CodeGenOptLevel::None ||
-      !TargetPassConfig::willCompleteCodeGenPipeline())
-    return false;
-  Config.insertPass(passNamed("hexagon-gen-mux").getTypeInfo(), new BeforePacketiser(*this));
-  Config.insertPass(passNamed(PacketiserName).getTypeInfo(), new AfterPacketiser(*this));
-  return true;
-}
-
-void PacketRound::request(const MachineFunction &MF, Server &Process) {
-  Wanted = &MF;
-  this->Process = &Process;
-}
-
 void PacketRound::describe(MachineFunction &MF, AAResults &Aliases) {
-  if (Wanted != &MF)
+  if (Round.Wanted != &MF)
     return;
   for (MachineBasicBlock &Block : MF)
     Blocks.emplace_back(Block);
@@ -106,7 +109,7 @@ void PacketRound::describe(MachineFunction &MF, AAResults &Aliases) {
 
 void PacketRound::finish(MachineFunction &MF, const MachineBlockFrequencyInfo &Frequencies,
                          function_ref<void()> Packetise) {
-  if (std::exchange(Wanted, nullptr) != &MF)
+  if (std::exchange(Round.Wanted, nullptr) != &MF)
     return;
   Writer Out = beginRequest(Request::Finished);
   Out.number(Blocks.size());
@@ -119,19 +122,31 @@ void PacketRound::finish(MachineFunction &MF, const MachineBlockFrequencyInfo &F
   Out.numbers(Pristine.set_bits());
 
   std::vector<Proposal> Proposals;
-  Reader Asked = Process->ask(Out).Rest;
+  Reader Asked = Round.Process->ask(Out).Rest;
   Asked.list([&] { Proposals.emplace_back(Asked, Blocks); });
   if (!Proposals.empty())
     form(MF, Proposals, Packetise);
   Out = beginRequest(Request::Formed);
   Out.list(Proposals, [&](const Proposal &Each) { Each.describe(Out); });
-  Reader Kept = Process->ask(Out).Rest;
+  Reader Kept = Round.Process->ask(Out).Rest;
   Kept.listFor(Proposals, [&](Proposal &Each) {
     if (Kept.number())
       Each.commit();
   });
   Blocks.clear();
   Description.clear();
+}
+
+} // namespace
+
+bool schedulePackets(TargetPassConfig &Config, LastRound &Round) {
+  if (!hasPackets(Config.getTM<TargetMachine>()))
+    return false;
+  auto *After = new AfterPacketiser(Round);
+  Config.insertPass(passNamed("hexagon-gen-mux").getTypeInfo(),
+                    new BeforePacketiser(After->round()));
+  Config.insertPass(passNamed(PacketiserName).getTypeInfo(), After);
+  return true;
 }
 
 } // namespace regatta

@@ -76,7 +76,7 @@ Server::Answer Server::ask(const Writer &Request, const Writer &Sequel) {
   unsigned Kind = In.number();
   if (Kind == Answer::Stop)
     fail(In.string());
-  if (Kind > Answer::Keep) {
+  if (Kind > Answer::Order) {
     end();
     Reader::malformed();
   }

@@ -7,9 +7,13 @@
 #include <array>
 #include <sys/types.h>
 
+namespace llvm {
+class MachineFunction;
+}
+
 namespace regatta {
 
-enum class Request { Options, Machine, Select, Function, Finished, Formed };
+enum class Request { Options, Machine, Select, Function, Finished, Scheduled, Formed };
 
 inline Writer beginRequest(Request Kind) {
   Writer Out;
@@ -26,7 +30,20 @@ public:
   ~Server() { end(); }
 
   struct Answer {
-    enum { Continue, Stop, Apply, Time, Take, Try, Prepare, Repeat, Detail, Form, Keep } Kind;
+    enum {
+      Continue,
+      Stop,
+      Apply,
+      Time,
+      Take,
+      Try,
+      Prepare,
+      Repeat,
+      Detail,
+      Form,
+      Keep,
+      Order
+    } Kind;
     /// Valid until the next request.
     Reader Rest;
   };
@@ -50,6 +67,12 @@ private:
   SmallVector<char, 0> Buffer;
   /// What is in it, and has not been received yet.
   StringRef Unread;
+};
+
+/// The function that the server wants to see again once it is finished, if there is one.
+struct LastRound {
+  const MachineFunction *Wanted = nullptr;
+  Server *Process = nullptr;
 };
 
 } // namespace regatta

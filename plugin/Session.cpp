@@ -1,8 +1,10 @@
 #include "Session.h"
 #include "Apply.h"
+#include "Packets.h"
 #include "Prepare.h"
 #include "Repair.h"
 #include "Repeat.h"
+#include "Reschedule.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/IR/Constants.h"
@@ -31,7 +33,9 @@ void Session::schedule(TargetPassConfig &Config) {
   // Hooks on one pass run in this order, so the check sees what has been repaired.
   scheduleLateRepairs(Config, Allocated);
   Check.schedule(Config);
-  CanFinish = Packets.schedule(Config);
+  // MIR from a pipeline that stops early could be taken up again, without this session.
+  CanFinish = Optimises && TargetPassConfig::willCompleteCodeGenPipeline() &&
+              (schedulePackets(Config, Finishing) || scheduleReordering(Config, Finishing));
 }
 
 bool Session::isSelected(const Function &F) {
@@ -65,7 +69,7 @@ bool Session::close(MachineFunction &MF, const Analyses &Known, std::optional<Wr
     Privacy.request(MF);
   addIdent(*MF.getFunction().getParent(), Reply->Rest.string());
   if (/*WantsFinished=*/Reply->Rest.number())
-    Packets.request(MF, *Process);
+    Finishing = {&MF, &*Process};
   Allocated.insert(&MF.getFunction());
   return true;
 }
@@ -146,7 +150,7 @@ void Session::ask(MachineFunction &MF, const Analyses &Known, const std::optiona
   const TargetRegisterInfo &TRI = *MF.getSubtarget().getRegisterInfo();
   Reply->Rest.list([&] { Classes.push_back(TRI.getRegClass(Reply->Rest.number())); });
   Writer Out = Sequel(true);
-  describeTiming(Out, MF, *Parts, Known.Aliases, Classes);
+  describeTiming(Out, MF, Parts->Instructions, Known.Aliases, Classes);
   Reply = Process->ask(Description, Out);
 }
 

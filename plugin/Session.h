@@ -6,7 +6,6 @@
 
 #include "Describe.h"
 #include "FrameCheck.h"
-#include "Packets.h"
 #include "PrivateFrame.h"
 #include "Server.h"
 
@@ -76,7 +75,7 @@ private:
   StringMap<Machine> Machines;
   DenseMap<const Value *, SmallVector<StringRef, 1>> Annotations;
   PrivateFrame Privacy;
-  PacketRound Packets;
+  LastRound Finishing;
   /// Whether that round has a place among the passes.
   bool CanFinish = false;
   /// The functions that Regatta has allocated.

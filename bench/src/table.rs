@@ -229,7 +229,10 @@ mod tests {
     use crate::Counts;
 
     fn measured(instructions: u64) -> Option<Measurement> {
-        Some(Measurement { executed: Counts { instructions, reads: 1, writes: 1 }, code_bytes: 1 })
+        Some(Measurement {
+            executed: Counts { instructions, reads: 1, writes: 1, packets: 0 },
+            code_bytes: 1,
+        })
     }
 
     #[test]

@@ -15,12 +15,13 @@ use super::run::{Build, Launch, parse_seconds};
 use super::streams;
 use crate::compare::project::Project;
 use crate::compare::report::{self, Comparison, html, terminal};
-use crate::compare::{self, Contender, Extent, Lab, MIN_PAIRS, listing};
+use crate::compare::{self, Contender, Counter, Extent, Lab, MIN_PAIRS, listing};
 use crate::driver::module::FrontEnd;
 use crate::driver::program::{BuildSpec, Program};
 use crate::symbol;
 use crate::toolchain::callgrind::Callgrind;
 use crate::toolchain::execute::Invocation;
+use crate::toolchain::platform::Platform;
 
 /// The options that say how to build and run files, which a project's own commands do.
 const FOR_FILES: [&str; 14] = [
@@ -87,7 +88,7 @@ struct Measures {
     /// `greedy` in stock llc, or `round-trip`: greedy on the MIR text that Regatta gets
     #[arg(long, value_name = "NAME", default_value = "greedy", value_parser = parse_baseline)]
     baseline: Contender,
-    /// Run each build, check its output, and count what it executes unless it is emulated
+    /// Run each build, check its output, and count what it executes: natively, or on Hexagon
     #[arg(long)]
     run: bool,
     /// Run each build, check its output, and time it against the baseline
@@ -124,7 +125,7 @@ struct Run<'a> {
     session: &'a Session,
     contenders: Vec<Contender>,
     invocation: Option<Invocation>,
-    counter: Option<Callgrind>,
+    counter: Option<Counter>,
     function: Option<&'a str>,
 }
 
@@ -147,7 +148,11 @@ impl Compare {
         let is_emulated = invocation.as_ref().is_some_and(|each| each.emulator.is_some());
         ensure!(!(measures.time && is_emulated), "--time would measure only the emulator");
         outputs.check()?;
-        let counter = (measures.run && !is_emulated).then(Callgrind::find).transpose()?;
+        let counter = match measures.run {
+            true if build.platform.is_some_and(Platform::is_hexagon) => Some(Counter::Packets),
+            true if !is_emulated => Some(Counter::Callgrind(Callgrind::find()?)),
+            _ => None,
+        };
 
         let progress = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
         progress.enable_steady_tick(Duration::from_millis(200));

@@ -19,7 +19,7 @@ use crate::toolchain::execute::{Ending, Invocation};
 use crate::toolchain::llc::GREEDY;
 use crate::toolchain::llvm::joined;
 use crate::toolchain::platform::Platform;
-use crate::toolchain::{Llvm, Workspace, pipes, response_files};
+use crate::toolchain::{Llvm, Workspace, packet_count, pipes, response_files};
 
 /// Build and run a program, and hold its output and exit status against greedy's build
 ///
@@ -113,6 +113,15 @@ impl Run {
         let reports = session.save_records(reports)?;
         session.report(&reports)?;
         let actual = invocation.run(program.link()?)?;
+        // A count takes far longer than a run, and is given up at the time limit.
+        let count = || -> Result<_> {
+            let (ending, profile) =
+                packet_count::profile(program.link()?, &invocation, invocation.time_limit)?;
+            Ok(Some(profile.total.packets).filter(|_| ending == actual.ending))
+        };
+        let is_counted = spec.platform.is_some_and(Platform::is_hexagon)
+            && matches!(actual.ending, Ending::Exited(_));
+        let packets = is_counted.then(count).transpose()?.flatten();
         let expected = run_greedy()?;
         streams::write(Path::new("-"), &actual.stdout)?;
         io::stderr().write_all(&actual.stderr)?;
@@ -121,6 +130,16 @@ impl Run {
         ensure!(is_sound, "greedy's build {}, so there is nothing to compare", expected.ending);
         let Some(difference) = actual.difference(&expected) else {
             eprintln!("regatta: same output as greedy's build, and both {}", actual.ending);
+            match packets.zip(packets.map(|_| count()).transpose()?.flatten()) {
+                Some((ours, theirs)) => {
+                    let ratio = ours as f64 / theirs as f64;
+                    eprintln!("regatta: executed {ours} packets, {ratio:.3} of greedy's {theirs}");
+                }
+                None if is_counted => {
+                    eprintln!("regatta: too many packets to count within --timeout")
+                }
+                None => {}
+            }
             return Ok(());
         };
         eprintln!("regatta: Regatta's build differs: {difference}");

@@ -6,12 +6,13 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::listing::markers::Addresses;
+use super::listing::{self, markers::Addresses};
 use super::report::{Executed, HeldTo, Run};
 use super::timing::{self, Extent};
 use super::{Build, Lab};
-use crate::toolchain::callgrind::{Callgrind, Counts, Profile};
+use crate::toolchain::callgrind::{Callgrind, Counts, Profile, SLOWDOWN};
 use crate::toolchain::execute::{Behaviour, Ending, Invocation};
+use crate::toolchain::packet_count;
 
 /// A time that is printed coarsely may come out the same twice. So before another build is blamed
 /// for its output, the baseline must repeat its own this many times more.
@@ -22,6 +23,13 @@ const CONFIRMING_RUNS: usize = 3;
 pub struct Measures {
     pub counts: bool,
     pub timing: Option<Extent>,
+}
+
+/// What counts a run.
+pub enum Counter {
+    Callgrind(Callgrind),
+    /// From QEMU's trace of a Hexagon program.
+    Packets,
 }
 
 /// A build's program, or its project's benchmark.
@@ -83,7 +91,7 @@ impl Lab<'_> {
         &self,
         builds: &mut [Build],
         invocation: &Invocation,
-        counter: Option<&Callgrind>,
+        counter: Option<&Counter>,
     ) -> Result<HeldTo> {
         self.progress.set_message("running");
         let mut expected = self.check(builds, invocation)?;
@@ -94,13 +102,21 @@ impl Lab<'_> {
         for &index in &sound {
             let (Some(counter), build) = (counter, &mut builds[index]) else { break };
             self.progress.set_message(format!("counting {}'s build", build.name));
-            let command = build.program.command(invocation);
             let profile =
-                counter.profile(&command, invocation, expected.baseline.ending, self.workspace);
+                self.count(counter, &*build.program, invocation, expected.baseline.ending);
             let profile =
                 profile.with_context(|| format!("cannot count {}'s build", build.name))?;
             attribute(build, &profile)?;
-            build.run.get_or_insert_default().process = Some(profile.total);
+            let total = match counter {
+                Counter::Callgrind(_) => profile.total,
+                // Only the listings say what is in a packet.
+                Counter::Packets => {
+                    let listed =
+                        build.versions().filter_map(|it| it.figures.executed).map(|it| it.counts);
+                    Counts { packets: profile.total.packets, ..listed.sum() }
+                }
+            };
+            build.run.get_or_insert_default().process = Some(total);
         }
         for &index in sound.iter().skip(1) {
             let Some(extent) = self.measures.timing else { break };
@@ -119,6 +135,30 @@ impl Lab<'_> {
             }
         }
         Ok(expected.held_to)
+    }
+
+    fn count(
+        &self,
+        counter: &Counter,
+        program: &dyn Runnable,
+        invocation: &Invocation,
+        expected: Ending,
+    ) -> Result<Profile> {
+        match counter {
+            Counter::Callgrind(callgrind) => callgrind.profile(
+                &program.command(invocation),
+                invocation,
+                expected,
+                self.workspace,
+            ),
+            Counter::Packets => {
+                let time_limit = invocation.time_limit.saturating_mul(SLOWDOWN);
+                let (ending, profile) =
+                    packet_count::profile(&program.files()[0], invocation, time_limit)?;
+                ensure!(ending == expected, "while it was traced it {ending}");
+                Ok(profile)
+            }
+        }
     }
 
     /// Gives each build a [`Run`] that says what is wrong with it.
@@ -175,8 +215,11 @@ fn attribute(build: &mut Build, profile: &Profile) -> Result<()> {
                 counts.range(start..end.max(start)).for_each(|(_, &counts)| total += counts);
                 for (sum, instruction) in executions.iter_mut().zip(version.code.instructions()) {
                     let counts = address(instruction.line).and_then(|address| counts.get(&address));
-                    *sum += counts.map_or(0, |counts| counts.instructions);
+                    *sum += counts.map_or(0, |counts| counts.instructions.max(counts.packets));
                 }
+            }
+            if total.packets > 0 {
+                total += listing::hexagon::counts(&version.code, &executions);
             }
             version.figures.executed = Some(Executed::of(&version.code, &executions, total));
             version.executions = Some(executions);

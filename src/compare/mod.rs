@@ -23,7 +23,7 @@ use crate::toolchain::{Llvm, Workspace, llvm, processor};
 use report::{Comparison, Setting};
 
 pub use build::Build;
-pub use execution::Measures;
+pub use execution::{Counter, Measures};
 pub use inputs::llc_flags;
 pub use timing::{Extent, MIN_PAIRS};
 

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use super::cache::Entry;
 use super::failure::Failure;
-use super::{Driver, Stats};
+use super::{Driver, Round, Stats};
 use crate::driver::record::file_name;
 use crate::regalloc::allocators::{Answer, Bound, Incumbent, describe};
 use crate::regalloc::check;
-use crate::regalloc::problem::{Goal, Problem};
+use crate::regalloc::problem::Problem;
 use crate::toolchain::files;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
@@ -40,7 +40,10 @@ impl Driver {
         if !allocator.runs_a_solver() {
             return recorder.allocate(allocator, problem, parameters);
         }
-        if self.shares_time && problem.goal == Goal::Speed {
+        parameters.limits.wants_model &= self.round != Round::Last;
+        let model_directory =
+            options.emit_model.as_deref().filter(|_| parameters.limits.wants_model);
+        if self.round != Round::Only {
             parameters.limits.time_limit = parameters.limits.time_limit.map(|limit| limit / 2);
         }
         let name = problem.name.escape_debug();
@@ -52,7 +55,7 @@ impl Driver {
         let question = (problem, incumbent.and_then(|incumbent| incumbent.lifted.as_ref()));
         let entry = options.cache.as_ref().map(|cache| Entry::of(cache, self, &question));
         let entry = entry.transpose().map_err(Failure::option)?;
-        let must_run = options.emit_model.is_some() || recorder.is_recording();
+        let must_run = model_directory.is_some() || recorder.is_recording();
         if let Some((allocation, bounds)) =
             entry.as_ref().filter(|_| !must_run).and_then(Entry::read)
             && let Ok(proved) = check::check(problem, allocation)
@@ -72,7 +75,7 @@ impl Driver {
         parameters.limits.on_progress = Some(&on_progress);
         let answer = recorder.allocate(allocator, problem, parameters)?;
         show(describe(&answer.bounds));
-        match (options.emit_model.as_deref().filter(|_| allocator.schedules()), &answer.model) {
+        match (model_directory.filter(|_| allocator.schedules()), &answer.model) {
             (Some(directory), Some(model)) => files::write_in(
                 directory,
                 &format!("{}.mzn", file_name(&problem.name)),

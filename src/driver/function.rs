@@ -4,12 +4,10 @@
 //! needs something of the front end it asks, and the front end calls it again.
 
 use std::mem;
-use std::sync::Arc;
 use std::time::Instant;
 
 use super::failure::{Failure, FailureKind};
-use super::packets::PacketRound;
-use super::{Driver, Stats};
+use super::{Driver, Round, Stats};
 use crate::frontend::edits::{Repeat, Rewrite};
 use crate::frontend::lower::prepare::{self, Preparations};
 use crate::frontend::lower::{Lowered, lower, rewrite};
@@ -19,7 +17,7 @@ use crate::frontend::target::registers::ClassId;
 use crate::regalloc::allocators::{Answer, Incumbent};
 use crate::regalloc::loops::unroll::Unrolling;
 use crate::regalloc::occupancy::Occupancy;
-use crate::regalloc::problem::{Goal, Problem};
+use crate::regalloc::problem::{Problem, Reg};
 
 pub struct Input<'a> {
     pub name: &'a str,
@@ -30,6 +28,8 @@ pub struct Input<'a> {
     pub frame_check: FrameCheck,
     /// Whether the instructions say if they store and can move, which a revision must know.
     pub shows_effects: bool,
+    /// Whether it can be had again once LLVM has finished it.
+    pub can_finish: bool,
 }
 
 /// Gives greedy's result in the terms of the lowered function.
@@ -69,8 +69,8 @@ pub struct Allocated {
     pub stats: Stats,
     /// Whether the result that the user handed over is better, and is to be used as it is.
     pub yields_to_greedy: bool,
-    /// Unless its packets are to stay as LLVM makes them.
-    pub packet_round: Option<PacketRound>,
+    /// If it is to have a [last round](super::last_round): the registers that the options allow.
+    pub last_round: Option<Vec<Reg>>,
 }
 
 /// What has been asked of the front end for one function.
@@ -94,6 +94,9 @@ impl Driver {
         if let Some(request) = self.missing(input, &lowered, &problem, progress) {
             return Ok(request);
         }
+        let has_last_round = input.can_finish && self.wants_last_round(input.subtarget, &problem);
+        let round = if has_last_round { Round::First } else { Round::Only };
+        let driver = &Self { round, ..self.clone() };
         let unrolling = progress.unrolling.take();
         let incumbent = match input.incumbent {
             Supply::Given(lift) if unrolling.is_none() => lift(&lowered),
@@ -102,18 +105,18 @@ impl Driver {
         if input.shows_effects
             && !progress.is_repeated
             && let Some((revised, answer, stats)) =
-                self.allocate_revised(&lowered, &problem, incumbent.as_ref())?
+                driver.allocate_revised(&lowered, &problem, incumbent.as_ref())?
         {
             let (problem, origins) = (revised.problem.into_owned(), revised.origins);
             lowered.adopt(problem, origins);
-            return Ok(self.apply(&lowered, &lowered.problem, &answer, stats));
+            return Ok(driver.apply(&lowered, &lowered.problem, &answer, stats));
         }
         let result = match unrolling {
-            Some(unrolling) => self.allocate_unrolled(&problem, &unrolling),
-            None => self.allocate(&problem, incumbent.as_ref()),
+            Some(unrolling) => driver.allocate_unrolled(&problem, &unrolling),
+            None => driver.allocate(&problem, incumbent.as_ref()),
         };
         match result {
-            Ok((answer, stats)) => Ok(self.apply(&lowered, &problem, &answer, stats)),
+            Ok((answer, stats)) => Ok(driver.apply(&lowered, &problem, &answer, stats)),
             Err(failure) => relieve(&lowered, failure, progress),
         }
     }
@@ -130,25 +133,10 @@ impl Driver {
             stats.occupancy = Some(Box::new(Occupancy::of(problem, &answer.proved)));
         }
         let rewrite = rewrite(lowered, &answer.proved, self.allocator.keeps_slots());
-        let packet_round = self.packet_round(lowered.subtarget, problem, &stats);
-        Next::Apply(Box::new(Allocated { rewrite, stats, yields_to_greedy, packet_round }))
-    }
-
-    /// Not for size, since other registers may lose an instruction its short form.
-    fn packet_round(
-        &self,
-        target: &Subtarget,
-        problem: &Problem,
-        stats: &Stats,
-    ) -> Option<PacketRound> {
-        let is_wanted = self.allocator.packs() && problem.goal == Goal::Speed;
-        Some(PacketRound {
-            vliw: target.vliw().filter(|_| is_wanted)?,
-            driver: self.clone(),
-            info: Arc::clone(&target.info),
-            allowed: problem.machine.classes.values().flat_map(|it| it.order.clone()).collect(),
-            time_spent: stats.time,
-        })
+        let last_round = (self.round == Round::First).then(|| {
+            problem.machine.classes.values().flat_map(|class| class.order.clone()).collect()
+        });
+        Next::Apply(Box::new(Allocated { rewrite, stats, yields_to_greedy, last_round }))
     }
 
     fn lower<'a>(&self, input: &Input<'a>) -> Result<Lowered<'a>, Failure> {

@@ -10,10 +10,10 @@ pub mod check;
 pub mod doctor;
 mod failure;
 mod function;
+mod last_round;
 mod log;
 pub mod module;
 mod options;
-mod packets;
 mod plugin_run;
 pub mod profile;
 pub mod program;
@@ -52,9 +52,16 @@ pub struct Driver {
     pub description: Option<Arc<Description>>,
     /// Whether to work out [`Stats::occupancy`].
     pub keeps_occupancy: bool,
-    /// Whether a round of packets is to get half of the time limit.
-    shares_time: bool,
+    round: Round,
     restriction: Arc<Restriction>,
+}
+
+/// A function that has a [`last_round`] gives half of its time limit to each.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Round {
+    Only,
+    First,
+    Last,
 }
 
 impl Driver {
@@ -68,7 +75,7 @@ impl Driver {
             recorder: Arc::default(),
             description: None,
             keeps_occupancy: false,
-            shares_time: false,
+            round: Round::Only,
         }
     }
 

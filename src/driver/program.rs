@@ -123,6 +123,10 @@ impl<'a> Program<'a> {
         clang.args(objects);
         clang.args(of_kind(InputKind::Linkable).map(|input| as_argument(input)));
         clang.args(&self.spec.clang_flags).args(&self.spec.link_flags).args(flags);
+        // After the user's libraries, whose members its weak symbols would otherwise keep out.
+        if let Some(platform) = self.spec.platform {
+            clang.args(platform.runtime(self.llvm)?);
+        }
         llvm::run(clang.arg("-o").arg(executable))
     }
 }

@@ -15,18 +15,20 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use super::failure::{Failure, FailureKind};
 use super::function::{FrameCheck, Input, Next, Progress, Supply};
+use super::last_round::{Choice, LastRound};
 use super::log::LogEntry;
-use super::packets::{Choice, PacketRound};
 use super::record::{self, Recorder};
 use super::report::NOT_SELECTED;
 use super::{Driver, Options, Stats, parse_words};
 use crate::diagnostic::printable;
 use crate::frontend::lower::Lowered;
+use crate::frontend::lower::reschedule::Scheduled;
 use crate::frontend::packets::finished::{Finished, Formed};
 use crate::frontend::plugin::reply::Reply;
 use crate::frontend::plugin::request::{Function, Identity, Request};
 use crate::frontend::plugin::target::Target;
 use crate::frontend::plugin::{connection, incumbent};
+use crate::frontend::target::Subtarget;
 use crate::regalloc::allocators::{self, Allocator};
 use crate::toolchain::files;
 
@@ -66,13 +68,13 @@ struct Session {
     /// An unsupported target is worth one warning, and not one for each function.
     has_warned_of_target: bool,
     progress: Progress,
-    /// The function that has been allocated, if it has a round of packets to come.
+    /// The function that has been allocated, if it has a last round to come.
     unfinished: Option<Unfinished>,
 }
 
 struct Unfinished {
     entry: LogEntry,
-    round: PacketRound,
+    round: LastRound,
     choice: Option<Choice>,
 }
 
@@ -101,7 +103,8 @@ fn answer(session: &mut Option<Session>, request: Request) -> Result<Reply> {
         (Request::Select(_), Some(_)) => {}
         (Request::Function(function), Some(session)) => return session.function(&function),
         (Request::Finished(finished), Some(session)) => return session.choose_packets(&finished),
-        (Request::Formed(formed), Some(session)) => return session.finish(&formed),
+        (Request::Scheduled(code), Some(session)) => return session.reschedule(&code),
+        (Request::Formed(formed), Some(session)) => return session.keep_packets(&formed),
         (_, None) => bail!("the plugin sent no options"),
     }
     Ok(Reply::Continue)
@@ -172,20 +175,30 @@ impl Session {
         Ok(Reply::Form(choice.iter().flat_map(|choice| round.propose(choice)).collect()))
     }
 
-    fn finish(&mut self, formed: &[Vec<Formed>]) -> Result<Reply> {
-        let Unfinished { mut entry, round, choice } = self.unfinished.take().context(UNASKED)?;
-        let outcome = choice.map(|choice| round.conclude(choice, formed)).transpose();
-        let mut is_kept = Vec::new();
-        if let Some(outcome) = outcome.with_context(|| entry.place())? {
-            if round.driver.allocator.runs_a_solver() && round.driver.options.shows_progress() {
-                eprintln!("regatta: {}: {}", entry.name.escape_debug(), outcome.stats.bound);
-            }
-            is_kept = outcome.is_kept;
-            entry.nanoseconds = entry.nanoseconds.map(|_| round.time_spent.as_nanos() as u64);
-            entry.stats = entry.stats.map(|stats| Stats { packets: Some(outcome.stats), ..stats });
-        }
-        self.log(&entry)?;
-        Ok(Reply::Keep(is_kept))
+    fn keep_packets(&mut self, formed: &[Vec<Formed>]) -> Result<Reply> {
+        let Unfinished { entry, round, choice } = self.unfinished.take().context(UNASKED)?;
+        let outcome = choice.map(|choice| round.conclude(&entry.name, choice, formed)).transpose();
+        let (is_kept, packets) = outcome.with_context(|| entry.place())?.unzip();
+        self.finish(entry, &round, |stats| stats.packets = packets)?;
+        Ok(Reply::Keep(is_kept.unwrap_or_default()))
+    }
+
+    fn reschedule(&mut self, code: &Scheduled) -> Result<Reply> {
+        let Unfinished { entry, mut round, .. } = self.unfinished.take().context(UNASKED)?;
+        let (orders, bound) = round.reschedule(&entry.name, code).with_context(|| entry.place())?;
+        self.finish(entry, &round, |stats| stats.finished = Some(bound))?;
+        Ok(Reply::Order(orders))
+    }
+
+    fn finish(
+        &self,
+        mut entry: LogEntry,
+        round: &LastRound,
+        add: impl FnOnce(&mut Stats),
+    ) -> Result<()> {
+        entry.nanoseconds = entry.nanoseconds.map(|_| round.time_spent.as_nanos() as u64);
+        entry.stats.as_mut().map(add);
+        self.log(&entry)
     }
 
     fn decide(&mut self, function: &Function, entry: &mut LogEntry) -> Result<Reply> {
@@ -196,22 +209,22 @@ impl Session {
         entry.allocator = allocator.name.to_owned();
         let driver = Driver {
             recorder: Arc::new(self.recorder(entry)?),
-            shares_time: function.can_finish && allocator.packs(),
             ..self.driver.with_allocator(allocator)
         };
-        let next = self.advance(&driver, &entry.name, function);
+        let subtarget = self.subtarget(function);
+        let next =
+            subtarget.and_then(|it| Ok((self.advance(&driver, &entry.name, function, &it)?, it)));
         entry.problem = driver.recorder.finish()?.pop();
         Ok(match next {
-            Ok(Next::Apply(allocated)) => {
+            Ok((Next::Apply(allocated), subtarget)) => {
                 let time = self.supervision.supervised.then_some(allocated.stats.time);
                 entry.nanoseconds = time.map(|time| time.as_nanos() as u64);
-                entry.stats = Some(allocated.stats);
-                let round = allocated.packet_round.filter(|_| function.can_finish);
-                self.unfinished = round.map(|round| Unfinished {
-                    entry: LogEntry::default(),
-                    round,
-                    choice: None,
+                self.unfinished = allocated.last_round.map(|allowed| {
+                    let (driver, time_spent) = (driver.clone(), allocated.stats.time);
+                    let round = LastRound { driver, subtarget, allowed, time_spent };
+                    Unfinished { entry: LogEntry::default(), round, choice: None }
                 });
+                entry.stats = Some(allocated.stats);
                 Reply::Apply {
                     rewrite: allocated.rewrite,
                     counts_on_shrink_wrapping: allocator.prices_prologue(),
@@ -219,14 +232,20 @@ impl Session {
                     wants_finished: self.unfinished.is_some(),
                 }
             }
-            Ok(Next::Prepare(preparations) | Next::Relieve(preparations, _)) => {
+            Ok((Next::Prepare(preparations) | Next::Relieve(preparations, _), _)) => {
                 Reply::Prepare(preparations)
             }
-            Ok(Next::Repeat(repeats)) => Reply::Repeat(repeats),
-            Ok(Next::SupplyIncumbent) => Reply::Try,
-            Ok(Next::SupplyTiming(classes)) => Reply::Time(classes),
+            Ok((Next::Repeat(repeats), _)) => Reply::Repeat(repeats),
+            Ok((Next::SupplyIncumbent, _)) => Reply::Try,
+            Ok((Next::SupplyTiming(classes), _)) => Reply::Time(classes),
             Err(failure) => return self.leave_to_greedy(function, failure, entry),
         })
+    }
+
+    fn subtarget(&mut self, function: &Function) -> Result<Arc<Subtarget>, Failure> {
+        let target = self.targets[function.machine].as_mut().map_err(|cause| cause.clone());
+        let subtarget = target.and_then(|target| target.subtarget(&function.body));
+        subtarget.map_err(|cause| Failure::new(FailureKind::Unsupported, cause))
     }
 
     fn advance(
@@ -234,15 +253,13 @@ impl Session {
         driver: &Driver,
         name: &str,
         function: &Function,
+        subtarget: &Subtarget,
     ) -> Result<Next, Failure> {
-        let target = self.targets[function.machine].as_mut().map_err(|cause| cause.clone());
-        let subtarget = target.and_then(|target| target.subtarget(&function.body));
-        let subtarget = subtarget.map_err(|cause| Failure::new(FailureKind::Unsupported, cause))?;
         let lift = |lowered: &Lowered| Some(incumbent::lift(lowered, function.trial.as_ref()?));
         let input = Input {
             name,
             function: &function.body,
-            subtarget: &subtarget,
+            subtarget,
             incumbent: match function.trial {
                 Some(_) => Supply::Given(&lift),
                 None if incumbent::can_try(function) => Supply::OnRequest,
@@ -250,6 +267,7 @@ impl Session {
             },
             timing: function.timing.as_ref().map_or(Supply::OnRequest, Supply::Given),
             shows_effects: true,
+            can_finish: function.can_finish,
             frame_check: if self.supervision.ignores_frame_code {
                 FrameCheck::UnderTest
             } else {

@@ -34,6 +34,9 @@ pub struct Stats {
     /// Only for `best` and `exact`, on a VLIW processor.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub packets: Option<PacketStats>,
+    /// Only for `exact`, where it has reordered the finished code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished: Option<Bound>,
     #[serde(default)]
     pub unrolled_loops: usize,
     /// From the problem to the checked allocation.
@@ -80,6 +83,7 @@ impl Stats {
             contest: answer.contest.clone(),
             bounds: answer.bounds.clone(),
             packets: None,
+            finished: None,
             unrolled_loops: 0,
             time,
             occupancy: None,

@@ -133,6 +133,7 @@ impl<'a> Pipeline<'_, 'a> {
             subtarget: &target.subtarget,
             incumbent: Supply::Given(&lift),
             timing: Supply::Unavailable,
+            can_finish: false,
             shows_effects: false,
             frame_check: FrameCheck::Absent,
         };

@@ -27,8 +27,8 @@ const FLAGS: [&str; 7] = [
     "--compress-strings=no",
 ];
 
-/// An upper bound on how much longer a program takes under callgrind.
-const SLOWDOWN: u32 = 200;
+/// An upper bound on how much longer a program takes while it is counted.
+pub const SLOWDOWN: u32 = 200;
 
 #[derive(Debug, Default)]
 pub struct Profile {

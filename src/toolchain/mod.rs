@@ -16,6 +16,7 @@ pub mod interrupt;
 pub mod llc;
 pub mod llc_arguments;
 pub mod llvm;
+pub mod packet_count;
 pub mod pass_times;
 pub mod pipes;
 mod plain_compile;

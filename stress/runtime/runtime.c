@@ -4,7 +4,10 @@
 #include <stdint.h>
 
 #ifdef __hexagon__
-#include "hexagon.h"
+#include "hexagon.c"
+uintptr_t __stack_chk_guard = 0x5eed0a00;
+void __stack_chk_fail(void) { _exit(1); }
+void mcount(void) {}
 #elif defined(_WIN32)
 #include <fcntl.h>
 #include <io.h>

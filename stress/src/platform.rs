@@ -19,7 +19,7 @@ use crate::workspace::{Ending, Workspace};
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const RUNTIME: [(&str, &str); 3] = [
     ("runtime.c", include_str!("../runtime/runtime.c")),
-    ("hexagon.h", include_str!("../runtime/hexagon.h")),
+    ("hexagon.c", include_str!("../../src/toolchain/platform/hexagon.c")),
     ("sanitizers.h", include_str!("../runtime/sanitizers.h")),
 ];
 const OBJECTS: [&str; 3] = ["runtime.o", "reference.o", "subject.o"];

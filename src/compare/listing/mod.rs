@@ -5,6 +5,7 @@
 
 mod aarch64;
 mod arm;
+pub mod hexagon;
 mod load_store;
 pub mod markers;
 mod mips;
@@ -41,7 +42,7 @@ pub fn dialect(triple: &str) -> Option<&'static dyn Dialect> {
         Architecture::Arm if triple.starts_with("thumb") => &THUMB,
         Architecture::Arm => &ARM,
         Architecture::Mips32 => &MIPS,
-        Architecture::Hexagon => return None,
+        Architecture::Hexagon => &hexagon::Hexagon,
     })
 }
 
@@ -86,6 +87,7 @@ pub struct Block {
 
 #[derive(Debug)]
 pub struct Instruction {
+    /// Its own, or that at which its packet starts.
     pub line: usize,
     /// With single spaces, and without its comment.
     pub text: String,
@@ -128,6 +130,8 @@ pub struct Syntax {
     /// What starts the name of a block, or of any other label that stays out of the object.
     pub local_prefix: &'static str,
     pub has_delay_slots: bool,
+    /// Whether braces on lines of their own enclose instructions that run at once.
+    pub has_packets: bool,
     /// Only ELF has that list of blocks and their frequencies.
     pub has_address_map: bool,
     /// With these, llvm-mc makes of the assembly the code that llc would have made itself.
@@ -140,6 +144,7 @@ impl Syntax {
         comment: "#",
         local_prefix: ".L",
         has_delay_slots: false,
+        has_packets: false,
         has_address_map: true,
         assembler_flags: &[],
     };

@@ -74,6 +74,8 @@ fn read_body<'a>(
     dialect: &dyn Dialect,
 ) {
     let mut is_inline_assembly = false;
+    // Its line, and the place of its first member.
+    let mut packet = None;
     let mut block = Block { label: "entry".to_owned(), frequency: 1.0, ..Block::default() };
     for (number, line) in lines {
         let (code, comment) = split_comment(line, dialect.syntax().comment);
@@ -109,6 +111,10 @@ fn read_body<'a>(
             if local.starts_with("BB") {
                 block.label = label.to_owned();
             }
+        } else if dialect.syntax().has_packets && code == "{" {
+            packet = Some((number, block.instructions.len()));
+        } else if let Some((_, first)) = packet.take_if(|_| code.starts_with('}')) {
+            close_packet(&mut block.instructions[first..], code, slot_use(comment), dialect);
         } else if line.starts_with('\t') && !code.starts_with('.') {
             let text =
                 code.split('\t').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
@@ -119,9 +125,20 @@ fn read_body<'a>(
             };
             let shape = FxBuildHasher.hash_one(dialect.shape(&text));
             let registers = dialect.registers(&text, role);
-            block.instructions.push(Instruction { line: number, text, role, registers, shape });
+            let line = packet.map_or(number, |packet| packet.0);
+            block.instructions.push(Instruction { line, text, role, registers, shape });
         }
     }
+}
+
+/// llc has one comment for all the `members`. The braces stay in their text, for people to see.
+fn close_packet(members: &mut [Instruction], end: &str, slot: Option<Role>, dialect: &dyn Dialect) {
+    for member in members.iter_mut().filter(|_| slot.is_some()) {
+        member.role = dialect.role(&member.text, slot);
+        member.registers = dialect.registers(&member.text, member.role);
+    }
+    members.first_mut().into_iter().for_each(|first| first.text.insert_str(0, "{ "));
+    members.last_mut().into_iter().for_each(|last| last.text += &format!(" {end}"));
 }
 
 /// Reads `in Loop: Header=BB0_1 Depth=2`, and `=>This Loop Header: Depth=2`.

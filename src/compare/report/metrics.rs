@@ -66,10 +66,11 @@ const STATIC: Group = Group {
     ],
 };
 
-const EXECUTED: Group = Group {
+const EXECUTED_IN_PACKETS: Group = Group {
     title: "Executed",
     is_measured: true,
     metrics: &[
+        goal("Packets", "packets", |f| Some(f.executed?.counts.packets as f64)),
         goal("Instructions", "instr", |f| Some(f.executed?.counts.instructions as f64)),
         goal("Reads + writes", "memory", |f| {
             f.executed.map(|executed| (executed.counts.reads + executed.counts.writes) as f64)
@@ -85,7 +86,11 @@ const EXECUTED: Group = Group {
     ],
 };
 
+const EXECUTED: Group =
+    Group { metrics: EXECUTED_IN_PACKETS.metrics.split_at(1).1, ..EXECUTED_IN_PACKETS };
+
 const PROCESS: &[Metric<Build>] = &[
+    goal("Packets", "", Build::packets),
     goal("Instructions", "", |build| Some(build.run.as_ref()?.process?.instructions as f64)),
     goal("Reads", "", |build| Some(build.run.as_ref()?.process?.reads as f64)),
     goal("Writes", "", |build| Some(build.run.as_ref()?.process?.writes as f64)),
@@ -139,6 +144,7 @@ impl Comparison {
     pub(super) fn groups(&self) -> &'static [Group] {
         match self.builds[0].total.executed {
             _ if self.functions.is_empty() => &[],
+            Some(executed) if executed.counts.packets > 0 => &[EXECUTED_IN_PACKETS, STATIC],
             Some(_) => &[EXECUTED, STATIC],
             None => &[STATIC],
         }

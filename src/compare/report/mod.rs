@@ -200,6 +200,10 @@ impl Build {
         self.run.as_ref()?.failure.as_deref()
     }
 
+    fn packets(&self) -> Option<f64> {
+        Some(self.run.as_ref()?.process?.packets as f64).filter(|&count| count > 0.0)
+    }
+
     fn wall_time(&self) -> Option<&WallTime> {
         self.run.as_ref()?.wall_time.as_ref()
     }

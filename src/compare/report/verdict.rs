@@ -27,6 +27,7 @@ pub struct Verdict {
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
     Time,
+    Packets,
     Instructions,
     Estimate,
     Failure,
@@ -99,6 +100,8 @@ impl Comparison {
         if self.builds.iter().all(|build| build.run.as_ref().is_some_and(is_only_checked)) {
             notes
                 .push("Every build behaved alike under the emulator, which counts nothing.".into());
+        } else if rests_on(Basis::Packets) {
+            notes.push("Packets are not cycles: the emulator has no stalls.".into());
         } else if rests_on(Basis::Instructions) {
             notes.push("Instructions are not time; --time measures that.".into());
         } else if self.builds[0].run.is_none() {
@@ -160,17 +163,10 @@ impl Finding {
             undirected(Basis::Failure, "not measured", predicate)
         } else if let Some(time) = build.wall_time() {
             Self::timed(time, name)
+        } else if let Some(ratio) = ratio(baseline, build, Build::packets) {
+            Self::counted(Basis::Packets, "packets", ratio, name)
         } else if let Some(ratio) = ratio(baseline, build, instructions) {
-            let amount = amount(ratio, ["fewer", "as many", "more"]);
-            let claim = format!("{amount} instructions");
-            let than = if ratio == 1.0 { "as" } else { "than" };
-            let predicate = format!("executes {claim} {than} {name}");
-            Self {
-                basis: Basis::Instructions,
-                direction: Direction::of(ratio - 1.0),
-                claim,
-                predicate,
-            }
+            Self::counted(Basis::Instructions, "instructions", ratio, name)
         } else if let Some(ratio) = ratio(baseline, build, |build| Some(build.total.cost)) {
             let amount = amount(ratio, ["less", "as much", "more"]);
             let than = if ratio == 1.0 { "as" } else { "than" };
@@ -181,6 +177,13 @@ impl Finding {
         } else {
             undirected(Basis::Nothing, "not measured", "was not measured".to_owned())
         }
+    }
+
+    fn counted(basis: Basis, things: &str, ratio: f64, baseline: &str) -> Self {
+        let claim = format!("{} {things}", amount(ratio, ["fewer", "as many", "more"]));
+        let than = if ratio == 1.0 { "as" } else { "than" };
+        let predicate = format!("executes {claim} {than} {baseline}");
+        Self { basis, direction: Direction::of(ratio - 1.0), claim, predicate }
     }
 
     fn timed(time: &WallTime, baseline: &str) -> Self {

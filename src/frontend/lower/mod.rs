@@ -10,6 +10,7 @@ mod live_across;
 mod liveness;
 mod opcodes;
 pub mod prepare;
+pub mod reschedule;
 mod rewrite;
 mod timing;
 mod variable_locations;

@@ -9,6 +9,7 @@ use std::ops::Range;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use indexmap::IndexSet;
 
+use super::target::Subtarget;
 use super::target::registers::RegisterInfo;
 use super::target::vliw::{Encoding, Issue, Jump, Origin, RegisterOperand, Vliw};
 use crate::regalloc::problem::packets::{
@@ -32,12 +33,11 @@ struct Lowering<'a> {
 /// names too many other registers.
 pub fn lower(
     finished: &Finished,
-    info: &RegisterInfo,
-    vliw: &Vliw,
+    subtarget: &Subtarget,
     allowed: &[Reg],
 ) -> Option<(Code, Vec<Source>)> {
     finished.blocks.first()?;
-    let lowering = Lowering::new(finished, info, vliw, allowed)?;
+    let lowering = Lowering::new(finished, &subtarget.info, subtarget.vliw()?, allowed)?;
     let fixed = lowering.processor.units.values().copied().sum::<UnitSet>() - lowering.free;
     let (mut regions, mut sources, mut other_packets) = (Vec::new(), Vec::new(), 0u64);
     let needed = lowering.liveness(&finished.blocks);

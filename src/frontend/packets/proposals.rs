@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::finished::{Formed, Proposal, ProposedMember, ProposedRegister};
+use crate::frontend::target::Subtarget;
 use crate::frontend::target::registers::RegisterInfo;
-use crate::frontend::target::vliw::{Encoding, OperandKind, Vliw};
+use crate::frontend::target::vliw::{Encoding, OperandKind};
 use crate::regalloc::problem::packets::{Access, Member, Operand, Packet, Processor, Region};
 use crate::regalloc::problem::{Reg, UnitSet};
 
@@ -66,13 +67,13 @@ impl Source {
     /// have the members and the order that were planned.
     pub fn read(
         &self,
-        (info, vliw): (&RegisterInfo, &Vliw),
+        subtarget: &Subtarget,
         region: &Region,
         plan: &[Packet],
         formed: &[Formed],
     ) -> Option<Vec<Packet>> {
         let read_member = |(planned, encoding): (&Member, &Encoding)| {
-            let issue = (vliw.issue)(encoding, &info.features)?;
+            let issue = (subtarget.vliw()?.issue)(encoding, &subtarget.info.features)?;
             let operand = |(operand, position): (&Operand, &usize)| match operand.class {
                 Some(_) => match &encoding.operands.get(*position)?.kind {
                     OperandKind::Register(it) => {

@@ -38,6 +38,8 @@ pub enum Reply {
     Form(Vec<Proposal>),
     /// For each proposal: whether it is to take the place of the packets that were there.
     Keep(Vec<bool>),
+    /// For each block: its instructions in their new order, or none if they stay as they are.
+    Order(Vec<Vec<Inst>>),
 }
 
 impl Reply {

@@ -5,6 +5,7 @@
 use serde::Deserialize;
 use smallvec::SmallVec;
 
+use crate::frontend::lower::reschedule::Scheduled;
 use crate::frontend::machine_function::{MachineFunction, Timing, sub_index};
 use crate::frontend::packets::finished::{Finished, Formed};
 use crate::frontend::target::Features;
@@ -24,6 +25,8 @@ pub enum Request<'a> {
     /// The function that was allocated last, if the server wants it. Without blocks if LLVM has
     /// been told to skip a pass that this relies on.
     Finished(Finished<'a>),
+    /// The same, on a processor without packets.
+    Scheduled(Scheduled<'a>),
     /// For each proposal of packets.
     Formed(Vec<Vec<Formed<'a>>>),
 }

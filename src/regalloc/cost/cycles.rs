@@ -61,6 +61,13 @@ impl<'a> Run<'a> {
         port.map_or(Reader::Eager, |port| Reader::With(&port.bypasses))
     }
 
+    /// As [`Self::reader`], for a port that stands for a piece of state.
+    pub fn state_reader(&self, port: usize) -> Reader<'a> {
+        Some(self.reader(port))
+            .filter(|&reader| reader != Reader::Eager)
+            .unwrap_or(Reader::With(&[]))
+    }
+
     /// If its results are written back in order: the latencies of the first and the last.
     pub fn write_backs(&self) -> Option<[u32; 2]> {
         let first = self.operation?.first_write_back.filter(|_| self.slots > 0)?;
@@ -193,9 +200,10 @@ impl<'a> Pipeline<'a> {
                 }
                 written.push((data.fixed_writes(machine), run.output(None)));
             }
-            for (piece, _) in state.iter().filter(|(_, access)| *access == StateAccess::Read) {
+            let ports = |wanted| (index..).zip(state).filter(move |(_, access)| access.1 == wanted);
+            for (port, (piece, _)) in ports(StateAccess::Read) {
                 let result = in_state.get(piece).copied().unwrap_or_default();
-                earliest = earliest.max(ready(result, Reader::With(&[])));
+                earliest = earliest.max(ready(result, run.state_reader(port)));
             }
             let write_backs = run.write_backs().map(|both| both.map(Cost::from));
             let in_turn = write_backs.map_or(0, |[first, _]| last_write_back.saturating_sub(first));
@@ -205,8 +213,8 @@ impl<'a> Pipeline<'a> {
             for (units, output) in written.into_iter().filter(|_| !is_identity) {
                 units.iter().for_each(|unit| in_units[unit] = (cycle, output));
             }
-            for &(piece, _) in state.iter().filter(|(_, access)| *access == StateAccess::Write) {
-                in_state.insert(piece, (cycle, run.output(None)));
+            for (port, &(piece, _)) in ports(StateAccess::Write) {
+                in_state.insert(piece, (cycle, run.output(Some(port))));
             }
         }
         live_out

@@ -69,7 +69,7 @@ pub fn pack_quickly(code: &Code, effort: u32) -> Result<Packing, Fault> {
 /// In rounds that each get twice the work of the last, until every region is proved shortest.
 pub fn pack(code: &Code, parameters: Parameters) -> Result<Packing, Fault> {
     let budget = parameters.budget(FIRST_WORK);
-    with_searches(code, Aim::FewestPackets, |searches| {
+    with_searches(code, Aim::Trade, |searches| {
         let mut open = Vec::from_iter(searches);
         open.sort_by_key(|search| Reverse(search.weight()));
         for round in 0..u32::BITS {

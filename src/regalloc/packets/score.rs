@@ -4,10 +4,10 @@ use super::graph::Graph;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Aim {
-    /// Stalls only break ties, as when other threads fill them.
-    FewestPackets,
-    /// The fewest among those that take no longer than the region's own.
+    /// The fewest packets that take no longer than the region's own.
     NoMoreCycles,
+    /// A packet saved may cost a cycle more, since other threads fill some of the stalls.
+    Trade,
 }
 
 /// Less is better.
@@ -23,7 +23,9 @@ pub struct Score {
 pub struct Judge {
     /// The arcs that can stall, as reader, writer and latency.
     slow_arcs: Vec<(usize, usize, u32)>,
-    most_cycles: u32,
+    aim: Aim,
+    /// The region's own.
+    given: Option<Score>,
     /// The same by packets, for the schedule at hand.
     waits: Vec<(u32, u32, u32)>,
     /// The cycle after each packet's, or 0 if it is empty.
@@ -37,10 +39,8 @@ impl Judge {
             slow.map(move |arc| (to, arc.from, arc.latency))
         });
         let (slow_arcs, waits, ends) = (slow_arcs.collect(), Vec::new(), Vec::new());
-        let mut this = Self { slow_arcs, most_cycles: u32::MAX, waits, ends };
-        if aim == Aim::NoMoreCycles {
-            this.most_cycles = this.score(&graph.region.given).cycles;
-        }
+        let mut this = Self { slow_arcs, aim, given: None, waits, ends };
+        this.given = Some(this.score(&graph.region.given));
         this
     }
 
@@ -63,6 +63,10 @@ impl Judge {
                 self.ends[packet] = cycles;
             }
         }
-        Score { excess: cycles.saturating_sub(self.most_cycles), length, cycles }
+        let allowed = self.given.map_or(cycles, |given| match self.aim {
+            Aim::NoMoreCycles => given.cycles,
+            Aim::Trade => given.cycles + given.length.saturating_sub(length),
+        });
+        Score { excess: cycles.saturating_sub(allowed), length, cycles }
     }
 }

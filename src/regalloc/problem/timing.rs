@@ -33,7 +33,8 @@ pub struct OperationData {
     pub occupies: Vec<(usize, u32)>,
     /// Its slowest, which also serves for results that are not variables.
     pub output: Output,
-    /// For each of an instruction's [`operands`](super::InstData::operands).
+    /// For each of an instruction's [`operands`](super::InstData::operands), and then perhaps for each
+    /// access to [state](Effects::state).
     pub ports: Vec<Port>,
     /// If results are written back in order: the latency of its first, which may not come before the
     /// last of an earlier operation's.

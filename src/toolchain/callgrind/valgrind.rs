@@ -29,6 +29,13 @@ pub struct Counts {
     pub instructions: u64,
     pub reads: u64,
     pub writes: u64,
+    /// Only on Hexagon.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub packets: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 pub fn find() -> Option<PathBuf> {
@@ -57,7 +64,8 @@ pub fn read(profile: &str, mut visit: impl FnMut(&str, u64, Counts)) -> Option<C
             // Zeros at the end of a line are left out.
             let [instructions, reads, writes] = columns
                 .map(|at| costs.split_ascii_whitespace().nth(at).unwrap_or("0").parse().ok());
-            let counts = Counts { instructions: instructions?, reads: reads?, writes: writes? };
+            let counts =
+                Counts { instructions: instructions?, reads: reads?, writes: writes?, packets: 0 };
             total += counts;
             visit(object, u64::from_str_radix(digits, radix).ok()?, counts);
         }
@@ -76,7 +84,7 @@ mod tests {
         let mut parts = Vec::new();
         let total =
             read(profile, |file, at, counts| parts.push((file.to_owned(), at, counts.reads)));
-        assert_eq!(total, Some(Counts { instructions: 10, reads: 2, writes: 1 }));
+        assert_eq!(total, Some(Counts { instructions: 10, reads: 2, writes: 1, packets: 0 }));
         assert_eq!(parts, [("/a b".to_owned(), 0x10, 2), ("/c".to_owned(), 0x99, 0)]);
     }
 
@@ -85,7 +93,7 @@ mod tests {
         let counts =
             "cmd: ./p\nevents: Ir I1mr Dr D1mr Dw \nfl=a.c\nfn=f\n0 5 9 2 9 1\n12 1 9 1 9 0\n";
         let total = read(&format!("{counts}summary: 6 18 3 18 1\n"), |_, _, _| {});
-        assert_eq!(total, Some(Counts { instructions: 6, reads: 3, writes: 1 }));
+        assert_eq!(total, Some(Counts { instructions: 6, reads: 3, writes: 1, packets: 0 }));
         assert_eq!(read(counts, |_, _, _| {}), None);
     }
 }

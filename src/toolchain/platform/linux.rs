@@ -12,7 +12,7 @@ use crate::toolchain::llvm;
 #[derive(Debug)]
 pub struct Linux {
     /// The architecture as the names of Debian's packages spell it. Without any, a program has no
-    /// C library and brings its own `_start`.
+    /// C library.
     pub debian: Option<&'static str>,
     pub qemu: &'static str,
     /// With any, it is emulated even on its own architecture.

@@ -1,14 +1,17 @@
 //! The systems that a program can be built for and run on, with Debian's cross libraries and emulators.
 
 mod firmware;
+mod hexagon;
 mod linux;
 mod table;
 mod windows;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::Llvm;
 use super::execute::Emulator;
 use firmware::Firmware;
 use linux::Linux;
@@ -46,6 +49,15 @@ impl Platform {
 
     pub fn is_windows(&self) -> bool {
         matches!(self.system, System::Windows)
+    }
+
+    pub fn is_hexagon(&self) -> bool {
+        self.triple.starts_with("hexagon")
+    }
+
+    /// An object that every program is linked with.
+    pub fn runtime(&self, llvm: Llvm) -> Result<Option<PathBuf>> {
+        self.is_hexagon().then(|| hexagon::runtime(self, llvm)).transpose()
     }
 
     /// What its linker calls the program `stem`.

@@ -24,7 +24,7 @@ pub struct Flow<'a> {
 }
 
 /// An operand that an operation writes, or else a fixed register or state.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Produced {
     writer: Op,
     operand: Option<usize>,
@@ -191,26 +191,30 @@ impl<'a> Builder<'a, '_> {
         let mut waits = Vec::new();
         for (place, kept) in self.values.kept.iter().enumerate() {
             let (op, data) = (op_at(place), &self.problem.insts[kept.inst]);
+            let (produced, run) =
+                (|operand| Produced { writer: op, operand }, &self.ops[op].modes[0].run);
             let state = |wanted| {
-                let state = pipeline.timing.effects[kept.inst].state.iter();
-                state.filter(move |access| access.1 == wanted).map(|access| access.0)
+                let ports = (data.operands.len()..).zip(&pipeline.timing.effects[kept.inst].state);
+                ports.filter(move |(_, access)| access.1 == wanted).map(|(port, it)| (port, it.0))
             };
             for unit in data.fixed_reads(machine).iter() {
                 waits.extend(
-                    in_units.get(&unit).map(|&writer| (writer, op, pipeline.reader_of_unit(unit))),
+                    in_units.get(&unit).map(|&result| (result, op, pipeline.reader_of_unit(unit))),
                 );
             }
-            for piece in state(StateAccess::Read) {
-                waits.extend(in_state.get(&piece).map(|&writer| (writer, op, Reader::With(&[]))));
+            for (port, piece) in state(StateAccess::Read) {
+                waits.extend(
+                    in_state.get(&piece).map(|&result| (result, op, run.state_reader(port))),
+                );
             }
-            in_units.extend(data.fixed_writes(machine).iter().map(|unit| (unit, op)));
-            in_state.extend(state(StateAccess::Write).map(|piece| (piece, op)));
+            in_units.extend(data.fixed_writes(machine).iter().map(|unit| (unit, produced(None))));
+            in_state.extend(state(StateAccess::Write).map(|(port, it)| (it, produced(Some(port)))));
         }
         let live_out = self.fragment.fixed_out.iter().filter_map(|unit| in_units.get(&unit));
-        waits.extend(live_out.map(|&writer| (writer, self.exit_op(), Reader::Eager)));
+        waits.extend(live_out.map(|&result| (result, self.exit_op(), Reader::Eager)));
         waits.dedup();
-        for (writer, op, reader) in waits {
-            self.wait(pipeline, Lit::TRUE, Produced { writer, operand: None }, op, reader);
+        for (result, op, reader) in waits {
+            self.wait(pipeline, Lit::TRUE, result, op, reader);
         }
     }
 

@@ -1,34 +1,19 @@
-//! The last round of a VLIW function: choose packets, have LLVM form them, and prove what it formed.
+//! Chooses packets, has LLVM form them, and proves what it has formed.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::Driver;
-use super::cache::Entry;
-use super::stats::PacketStats;
+use super::LastRound;
+use crate::driver::cache::Entry;
+use crate::driver::stats::PacketStats;
 use crate::frontend::packets::finished::{Finished, Formed, Proposal};
 use crate::frontend::packets::{Source, lower};
-use crate::frontend::target::registers::RegisterInfo;
-use crate::frontend::target::vliw::Vliw;
 use crate::regalloc::check::packets::check;
 use crate::regalloc::packets::{self, Packing};
-use crate::regalloc::problem::Reg;
 use crate::regalloc::problem::packets::Code;
 
 const REJECTED: &str = "the checker rejected its packets, which is a bug in Regatta";
-
-/// What an allocation leaves for this round.
-pub struct PacketRound {
-    pub driver: Driver,
-    pub info: Arc<RegisterInfo>,
-    pub vliw: &'static Vliw,
-    /// The registers that the options allow.
-    pub allowed: Vec<Reg>,
-    /// Of the function's time limit.
-    pub time_spent: Duration,
-}
 
 /// Packets that LLVM has yet to form.
 pub struct Choice {
@@ -37,16 +22,10 @@ pub struct Choice {
     packing: Packing,
 }
 
-pub struct Outcome {
-    /// For each proposal.
-    pub is_kept: Vec<bool>,
-    pub stats: PacketStats,
-}
-
-impl PacketRound {
+impl LastRound {
     pub fn choose(&mut self, finished: &Finished) -> Result<Option<Choice>> {
         let start = Instant::now();
-        let Some((code, sources)) = lower(finished, &self.info, self.vliw, &self.allowed) else {
+        let Some((code, sources)) = lower(finished, &self.subtarget, &self.allowed) else {
             return Ok(None);
         };
         let packing = match self.driver.allocator.runs_a_solver() {
@@ -77,20 +56,24 @@ impl PacketRound {
     pub fn propose(&self, Choice { code, sources, packing }: &Choice) -> Vec<Proposal> {
         let all = sources.iter().zip(&code.regions).zip(&packing.plans);
         all.filter_map(|((source, region), plan)| {
-            Some(source.propose(&self.info, (&code.processor, region), plan.as_ref()?))
+            Some(source.propose(&self.subtarget.info, (&code.processor, region), plan.as_ref()?))
         })
         .collect()
     }
 
-    /// A region whose packets LLVM would not form keeps those that it had.
-    pub fn conclude(&self, choice: Choice, formed: &[Vec<Formed>]) -> Result<Outcome> {
+    /// Returns whether each proposal is kept. A region whose packets LLVM would not form stays as it was.
+    pub fn conclude(
+        &self,
+        name: &str,
+        choice: Choice,
+        formed: &[Vec<Formed>],
+    ) -> Result<(Vec<bool>, PacketStats)> {
         let Choice { code, sources, mut packing } = choice;
         let all = sources.iter().zip(&code.regions).zip(&mut packing.plans);
         let mut is_kept = Vec::new();
         for (((source, region), plan), formed) in all.filter(|it| it.1.is_some()).zip(formed) {
-            *plan = plan
-                .take()
-                .and_then(|plan| source.read((&self.info, self.vliw), region, &plan, formed));
+            *plan =
+                plan.take().and_then(|plan| source.read(&self.subtarget, region, &plan, formed));
             if plan.is_none() && std::env::var_os("RDEBUG").is_some() {
                 for f in formed.iter().filter(|f| !f.is_whole) {
                     eprintln!(
@@ -98,7 +81,7 @@ impl PacketRound {
                         Vec::from_iter(f.members.iter().map(|m| (
                             m.opcode,
                             Vec::from_iter(m.registers().map(|r| {
-                                &self.info.registers[r.1.register.as_u32() as usize].name
+                                &self.subtarget.info.registers[r.1.register.as_u32() as usize].name
                             }))
                         )))
                     );
@@ -111,6 +94,9 @@ impl PacketRound {
         let refused = is_kept.iter().filter(|&&is_kept| !is_kept).count();
         let stats =
             PacketStats { bound: packing.bound(&code), stalls: packing.stalls(&code), refused };
-        Ok(Outcome { is_kept, stats })
+        if self.driver.allocator.runs_a_solver() && self.driver.options.shows_progress() {
+            eprintln!("regatta: {}: {}", name.escape_debug(), stats.bound);
+        }
+        Ok((is_kept, stats))
     }
 }

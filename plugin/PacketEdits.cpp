@@ -7,6 +7,8 @@
 namespace regatta {
 namespace {
 
+constexpr int64_t NoShuffle = 1;
+
 /// The server has its own liveness, and LLVM's hints would be wrong in the new order.
 void dropHints(MachineInstr &MI, const MachineRegisterInfo &MRI) {
   for (unsigned Position = MI.getNumOperands(); Position-- != 0;) {
@@ -47,6 +49,7 @@ Proposal::Proposal(Reader &In, std::vector<UnpackedBlock> &Blocks)
     : Source(&In.itemOf(Blocks)), First(In.number()) {
   In.list([&] {
     Packet &New = Packets.emplace_back();
+    New.KeepsOrder = In.number();
     In.list([&] {
       unsigned Offset = In.number();
       if (First + Offset >= Source->Copies.size())
@@ -85,7 +88,7 @@ void Proposal::collect() {
   for (Packet &Each : Packets) {
     MachineInstr &Start = *getBundleStart(copyOf(Each.Members.front()).getIterator());
     if (Start.isBundle() && Start.getNumOperands() != 0 && Start.getOperand(0).isImm())
-      Each.Flags = Start.getOperand(0).getImm();
+      Each.KeepsOrder |= Start.getOperand(0).getImm() & NoShuffle;
     for (const Member &Own : Each.Members)
       Each.IsWhole &= !Own.IsShown || &*getBundleStart(copyOf(Own).getIterator()) == &Start;
     for (const Member &Own : Each.Members) {
@@ -101,7 +104,7 @@ void Proposal::collect() {
 void Proposal::describe(Writer &Out) const {
   Out.list(Packets, [&](const Packet &Each) {
     Out.number(Each.IsWhole);
-    Out.number(Each.Flags.value_or(0) & 1);
+    Out.number(Each.KeepsOrder);
     Out.list(Each.Members, [&](const Member &Own) {
       describeEncoding(Out, copyOf(Own), *Source->Block->getParent());
     });
@@ -123,8 +126,8 @@ void Proposal::commit() {
     if (Each.Members.size() > 1) {
       auto Start = copyOf(Each.Members.front()).getIterator();
       finalizeBundle(Block, Start, Begin.getInstrIterator());
-      if (Each.Flags)
-        std::prev(Start)->addOperand(MachineOperand::CreateImm(*Each.Flags));
+      if (Each.KeepsOrder)
+        std::prev(Start)->addOperand(MachineOperand::CreateImm(NoShuffle));
     }
     for (MachineInstr *Follower : Followers)
       Block.insert(Begin, Follower);

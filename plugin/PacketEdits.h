@@ -47,8 +47,8 @@ private:
   struct Packet {
     SmallVector<Member, 4> Members;
     bool IsWhole = true;
-    /// The bundle's own operand, with which Hexagon marks one whose accesses keep their order.
-    std::optional<int64_t> Flags;
+    /// Hexagon marks that with an operand of the bundle itself.
+    bool KeepsOrder = false;
   };
 
   MachineInstr &copyOf(const Member &Each) const { return *Source->Copies[Each.Index]; }

@@ -12,6 +12,10 @@ namespace regatta {
 /// Runs before instruction selection. `IsOurs` is asked only of a function that needs repair.
 bool repairModule(Module &M, function_ref<bool(const Function &)> IsOurs);
 
+/// Hexagon's pipeliner may load a value before the iteration that stores it. This keeps it from the
+/// loops that are known to do so.
+bool guardRecurrences(Function &F, function_ref<bool(const Function &)> IsOurs);
+
 /// Unwinding lands on a pad's label, and LLVM 19's live range shrinking can move code above it.
 /// This puts each label first again, which changes no instruction.
 void raiseLandingPadLabels(MachineFunction &MF, SlotIndexes &Indexes);

@@ -111,6 +111,7 @@ void repair(Instruction &I) {
 bool repairModule(Module &M, function_ref<bool(const Function &)> IsOurs) {
   bool HasChanged = false;
   for (Function &F : M) {
+    HasChanged |= guardRecurrences(F, IsOurs);
     SmallVector<Instruction *, 2> Faulty;
     if (!F.isDeclaration() && losesRegisterToProbes(F))
       Faulty = largeLocals(F);

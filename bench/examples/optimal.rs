@@ -18,8 +18,7 @@ use tempfile::TempDir;
 /// In instructions of greedy's finished code.
 const SIZES: [RangeInclusive<usize>; 3] = [20..=50, 51..=150, 151..=1000];
 /// MIPS would otherwise do so only at `-O3`.
-const RESCHEDULING: [&str; 1] = ["-post-RA-scheduler"];
-const NO_RESCHEDULING: [&str; 2] = ["-disable-post-ra", "-enable-post-misched=false"];
+const RESCHEDULING: &str = "-post-RA-scheduler";
 
 /// Runs `exact` on a seeded sample of functions, and has llvm-mca judge the finished code.
 #[derive(Parser)]
@@ -45,6 +44,8 @@ enum Target {
     X86_64,
     CortexA53,
     Mips32,
+    /// Judged by its packets
+    Hexagon,
 }
 
 /// One function, alone in a module.
@@ -57,11 +58,14 @@ struct Sample {
 struct Outcome {
     size: usize,
     is_optimal: bool,
+    is_packed_optimally: bool,
     /// By `exact`'s own count, as ratios to `best`'s.
     value: f64,
     bound: f64,
-    /// With LLVM's scheduling after allocation and without: greedy's, `best`'s and `exact`'s.
-    cycles: [[f64; 3]; 2],
+    /// Greedy's, `best`'s and `exact`'s.
+    cycles: [f64; 3],
+    /// On Hexagon: `exact`'s packets and stalls together, over those of LLVM's packets for the same code.
+    with_stalls: Option<f64>,
 }
 
 impl Target {
@@ -69,6 +73,7 @@ impl Target {
         let (level, triple, name, preamble) = match self {
             Self::X86_64 => (Level::O2, "x86_64-linux-gnu", "x86-64", ""),
             Self::CortexA53 => (Level::O2AArch64, "aarch64-linux-gnu", "cortex-a53", ""),
+            Self::Hexagon => (Level::O2Hexagon, "hexagon", "hexagonv67", ""),
             Self::Mips32 => {
                 (Level::O2Mips, "mipsel-linux-gnu", "mips32r2", ".set noreorder\n.set noat\n")
             }
@@ -88,9 +93,9 @@ fn main() -> Result<()> {
         samples.par_iter().with_max_len(1).map(measure).collect::<Result<_>>()?;
 
     println!(
-        "| Instructions | Functions | Proven optimal | Own count to `best`'s | Bound to `best`'s | To greedy | To `best` | To greedy, not rescheduled | To `best`, not rescheduled |"
+        "| Instructions | Functions | Proven optimal | Own count to `best`'s | Bound to `best`'s | To greedy | To `best` |"
     );
-    println!("|---|{}", "---:|".repeat(8));
+    println!("|---|{}", "---:|".repeat(6));
     for sizes in SIZES.into_iter().chain([*SIZES[0].start()..=*SIZES[2].end()]) {
         let own: Vec<&Outcome> =
             outcomes.iter().filter(|outcome| sizes.contains(&outcome.size)).collect();
@@ -98,25 +103,40 @@ fn main() -> Result<()> {
             continue;
         }
         let mean = |ratio: &dyn Fn(&Outcome) -> f64| {
-            let logarithms: f64 = own.iter().map(|outcome| ratio(outcome).ln()).sum();
-            format!("{:.3}", (logarithms / own.len() as f64).exp())
+            format!("{:.3}", geometric_mean(own.iter().map(|outcome| ratio(outcome))))
         };
         let proven = own.iter().filter(|outcome| outcome.is_optimal).count();
-        let mut cells =
-            vec![own.len().to_string(), proven.to_string(), mean(&|o| o.value), mean(&|o| o.bound)];
-        for (way, other) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
-            cells.push(mean(&|outcome| outcome.cycles[way][2] / outcome.cycles[way][other]));
-        }
+        let proven = match options.target {
+            Target::Hexagon => format!(
+                "{proven}; packets {}",
+                own.iter().filter(|it| it.is_packed_optimally).count()
+            ),
+            _ => proven.to_string(),
+        };
+        let mut cells = vec![own.len().to_string(), proven, mean(&|o| o.value), mean(&|o| o.bound)];
+        cells
+            .extend([0, 1].map(|other| mean(&|outcome| outcome.cycles[2] / outcome.cycles[other])));
         println!("| {} to {} | {} |", sizes.start(), sizes.end(), cells.join(" | "));
     }
+    if let Some(ratios) =
+        outcomes.iter().map(|outcome| outcome.with_stalls).collect::<Option<Vec<_>>>()
+    {
+        let mean = geometric_mean(ratios.into_iter());
+        println!("\nWith stalls, the last round takes {mean:.3} of the cycles of LLVM's packets.");
+    }
     Ok(())
+}
+
+fn geometric_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = ratios.len() as f64;
+    (ratios.map(f64::ln).sum::<f64>() / count).exp()
 }
 
 /// Draws from the functions of the C programs until enough are of the right size.
 fn sample(options: &Options, level: Level, processor: &Processor) -> Result<Vec<Sample>> {
     let (toolchain, builder) = (Toolchain::default(), Builder::from_environment()?);
     let mut functions = Vec::new();
-    for program in &toolchain.programs(&[])? {
+    for program in &toolchain.programs_at(&[], level)? {
         for module in builder.compile(program, level)?.bitcode() {
             let symbols = String::from_utf8(run_tool(toolchain.command("llvm-nm").arg(module))?)?;
             let names = symbols
@@ -138,7 +158,8 @@ fn sample(options: &Options, level: Level, processor: &Processor) -> Result<Vec<
             text.replace("\"target-cpu\"=\"generic\"", &chosen),
         )?;
         let assembly = fs::read_to_string(compile(toolchain.command("llc"), directory.path())?)?;
-        let size = mca::blocks(&assembly).iter().map(Vec::len).sum();
+        let size =
+            mca::blocks(&assembly).concat().into_iter().filter(|&line| line != mca::PACKET).count();
         if SIZES.iter().any(|sizes| sizes.contains(&size)) {
             samples.push(Sample { name, size, directory });
         }
@@ -151,14 +172,14 @@ fn sample(options: &Options, level: Level, processor: &Processor) -> Result<Vec<
 
 fn compile(mut llc: Command, directory: &Path) -> Result<PathBuf> {
     let output = directory.join("out.s");
-    llc.args(["-O2", "-relocation-model=pic"]).args(mca::LLC_FLAGS);
+    llc.args(["-O2", "-relocation-model=pic", RESCHEDULING]).args(mca::LLC_FLAGS);
     run_tool(llc.arg(directory.join("in.ll")).arg("-o").arg(&output)).map(|_| output)
 }
 
 fn measure(options: &Options, processor: &Processor, sample: &Sample) -> Result<Outcome> {
     let (toolchain, directory) = (Toolchain::default(), sample.directory.path());
     let stats = directory.join("stats.json");
-    let llc = |allocator: &str, flags: &[&str]| {
+    let llc = |allocator: &str| {
         let mut llc = toolchain.command("llc");
         if allocator != "greedy" {
             llc = Command::new(&options.regatta);
@@ -171,27 +192,40 @@ fn measure(options: &Options, processor: &Processor, sample: &Sample) -> Result<
                 "--time-limit",
                 &options.time_limit,
             ]);
-            // The cache gives both of `exact`'s builds the result of one search.
-            llc.arg("--cache").arg(directory).arg("--stats-file").arg(&stats);
+            llc.arg("--stats-file").arg(&stats);
         }
-        llc.args(flags);
         llc
     };
-    let mut cycles = [[0.0; 3]; 2];
-    for (flags, row) in [&RESCHEDULING[..], &NO_RESCHEDULING].into_iter().zip(&mut cycles) {
-        for (allocator, cell) in ["greedy", "best", "exact"].into_iter().zip(row) {
-            let assembly = compile(llc(allocator, flags), directory)?;
-            *cell = mca::weighted_cycles(toolchain, processor, &assembly)?;
-        }
+    let mut cycles = [0.0; 3];
+    for (allocator, cell) in ["greedy", "best", "exact"].into_iter().zip(&mut cycles) {
+        let assembly = compile(llc(allocator), directory)?;
+        *cell = match options.target {
+            Target::Hexagon => mca::weighted_packets(&assembly)?,
+            _ => mca::weighted_cycles(toolchain, processor, &assembly)?,
+        };
     }
     let stats: Value = serde_json::from_slice(&fs::read(stats)?)?;
-    let bound = &stats["modules"][0]["functions"][0]["bounds"][0];
+    let function = &stats["modules"][0]["functions"][0];
+    let (bound, packets) = (&function["bounds"][0], &function["packets"]);
+    let with_stalls =
+        |end: &str, side: usize| Some(packets[end].as_f64()? + packets["stalls"][side].as_f64()?);
+    let with_stalls =
+        with_stalls("value", 1).zip(with_stalls("start", 0)).map(|(new, old)| new / old);
     let [start, value, least] =
         ["start", "value", "bound"].map(|field| bound[field].as_f64().unwrap_or(f64::NAN));
     let (size, is_optimal) = (sample.size, bound["is_optimal"] == true);
+    let is_packed_optimally = packets["is_optimal"] == true;
     eprintln!(
         "{}: {size} instructions, {start:.2} to {value:.2} cycles, at least {least:.2}",
         sample.name
     );
-    Ok(Outcome { size, is_optimal, value: value / start, bound: least / start, cycles })
+    Ok(Outcome {
+        size,
+        is_optimal,
+        is_packed_optimally,
+        with_stalls,
+        value: value / start,
+        bound: least / start,
+        cycles,
+    })
 }

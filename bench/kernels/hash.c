@@ -4,6 +4,8 @@
 static inline uint32_t turn(uint32_t word, int bits) { return word >> bits | word << (32 - bits); }
 
 KERNEL void compress(uint32_t state[8], uint32_t w[64], const uint32_t constants[64]) {
+  // Stock LLVM would miscompile this loop, and leave nothing to compare with.
+#pragma clang loop pipeline(disable)
   for (int i = 16; i < 64; i++) {
     uint32_t far = w[i - 15], near = w[i - 2];
     w[i] = w[i - 16] + (turn(far, 7) ^ turn(far, 18) ^ far >> 3) + w[i - 7] +

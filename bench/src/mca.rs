@@ -18,6 +18,8 @@ pub const LLC_FLAGS: [&str; 2] = ["-basic-block-address-map", "-pgo-analysis-map
 /// `llvm-mca` takes a call to last 100 cycles. Here it lasts one, and what follows starts afresh.
 const CALLS: [&str; 6] = ["bl", "blr", "call", "callq", "jal", "jalr"];
 
+pub const PACKET: &str = "{";
+
 pub struct Processor {
     pub triple: &'static str,
     pub name: &'static str,
@@ -25,20 +27,38 @@ pub struct Processor {
     pub preamble: &'static str,
 }
 
-/// The instructions of each block of the one function in `assembly`.
+/// The instructions of each block of the one function in `assembly`, with the start of each [`PACKET`].
 pub fn blocks(assembly: &str) -> Vec<Vec<&str>> {
     let (mut blocks, mut block) = (Vec::new(), Vec::new());
     for line in assembly.lines() {
-        let is_instruction = line
-            .strip_prefix('\t')
-            .is_some_and(|text| text.starts_with(|c: char| c.is_ascii_alphabetic()));
-        if is_instruction {
-            block.push(line.trim());
+        let text = line.trim();
+        if line.starts_with('\t') && (text == PACKET || text.starts_with(char::is_alphabetic)) {
+            block.push(text);
         } else if line.contains("BB_END") && line.ends_with(':') {
             blocks.push(std::mem::take(&mut block));
         }
     }
     blocks
+}
+
+/// Each block of the one function in `assembly`, with how often it runs for each call.
+fn weighted_blocks(assembly: &str) -> Result<Vec<(Vec<&str>, f64)>> {
+    let (blocks, runs) =
+        (blocks(assembly), Vec::from_iter(assembly.lines().filter_map(numbers::frequency)));
+    ensure!(
+        !blocks.is_empty() && blocks.len() == runs.len(),
+        "the blocks do not match their frequencies"
+    );
+    Ok(blocks.into_iter().zip(runs.iter().map(|&own| own as f64 / runs[0] as f64)).collect())
+}
+
+/// For one call of the function in `assembly`, which is Hexagon's. `llvm-mca` has no model of that.
+pub fn weighted_packets(assembly: &Path) -> Result<f64> {
+    let text = fs::read_to_string(assembly)?;
+    let packets = |(block, weight): &(Vec<&str>, f64)| {
+        weight * block.iter().filter(|&&line| line == PACKET).count() as f64
+    };
+    Ok(weighted_blocks(&text)?.iter().map(packets).sum())
 }
 
 /// For one call of the function in `assembly`. Each block is run once, from an empty pipeline.
@@ -48,17 +68,8 @@ pub fn weighted_cycles(
     assembly: &Path,
 ) -> Result<f64> {
     let text = fs::read_to_string(assembly)?;
-    let frequencies: Vec<f64> =
-        text.lines().filter_map(numbers::frequency).map(|runs| runs as f64).collect();
-    let blocks = blocks(&text);
-    ensure!(
-        !blocks.is_empty() && blocks.len() == frequencies.len(),
-        "the blocks do not match their frequencies"
-    );
-
     let (mut input, mut weights, mut total) = (processor.preamble.to_owned(), Vec::new(), 0.0);
-    for (block, frequency) in blocks.iter().zip(&frequencies) {
-        let weight = frequency / frequencies[0];
+    for (block, weight) in weighted_blocks(&text)? {
         let is_call =
             |line: &&str| line.split_whitespace().next().is_some_and(|word| CALLS.contains(&word));
         total += weight * block.iter().copied().filter(is_call).count() as f64;

@@ -43,12 +43,11 @@ impl Driver {
         parameters.limits.wants_model &= self.round != Round::Last;
         let model_directory =
             options.emit_model.as_deref().filter(|_| parameters.limits.wants_model);
-        if self.round != Round::Only {
-            parameters.limits.time_limit = parameters.limits.time_limit.map(|limit| limit / 2);
-        }
+        parameters.limits.time_limit =
+            parameters.limits.time_limit.map(|limit| self.round.share(limit));
         let name = problem.name.escape_debug();
         let show = |text: String| {
-            if options.shows_progress() {
+            if options.shows_progress() && self.round != Round::Last {
                 eprintln!("regatta: {name}: {text}");
             }
         };

@@ -28,6 +28,7 @@ pub mod text;
 mod text_run;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::frontend::target::description::Description;
 use crate::regalloc::allocators::Allocator;
@@ -56,12 +57,22 @@ pub struct Driver {
     restriction: Arc<Restriction>,
 }
 
-/// A function that has a [`last_round`] gives half of its time limit to each.
+/// A function that has a [`last_round`] gives that a third of its time limit.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Round {
     Only,
     First,
     Last,
+}
+
+impl Round {
+    fn share(self, time_limit: Duration) -> Duration {
+        match self {
+            Self::Only => time_limit,
+            Self::First => time_limit - time_limit / 3,
+            Self::Last => time_limit / 3,
+        }
+    }
 }
 
 impl Driver {

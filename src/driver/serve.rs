@@ -179,14 +179,14 @@ impl Session {
         let Unfinished { entry, round, choice } = self.unfinished.take().context(UNASKED)?;
         let outcome = choice.map(|choice| round.conclude(&entry.name, choice, formed)).transpose();
         let (is_kept, packets) = outcome.with_context(|| entry.place())?.unzip();
-        self.finish(entry, &round, |stats| stats.packets = packets)?;
+        self.finish(entry, &round, |stats| stats.packets = packets.map(Box::new))?;
         Ok(Reply::Keep(is_kept.unwrap_or_default()))
     }
 
     fn reschedule(&mut self, code: &Scheduled) -> Result<Reply> {
         let Unfinished { entry, mut round, .. } = self.unfinished.take().context(UNASKED)?;
         let (orders, bound) = round.reschedule(&entry.name, code).with_context(|| entry.place())?;
-        self.finish(entry, &round, |stats| stats.finished = Some(bound))?;
+        self.finish(entry, &round, |stats| stats.finished = Some(Box::new(bound)))?;
         Ok(Reply::Order(orders))
     }
 

@@ -33,10 +33,10 @@ pub struct Stats {
     pub bounds: Vec<Bound>,
     /// Only for `best` and `exact`, on a VLIW processor.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub packets: Option<PacketStats>,
+    pub packets: Option<Box<PacketStats>>,
     /// Only for `exact`, where it has reordered the finished code.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub finished: Option<Bound>,
+    pub finished: Option<Box<Bound>>,
     #[serde(default)]
     pub unrolled_loops: usize,
     /// From the problem to the checked allocation.

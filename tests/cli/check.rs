@@ -211,6 +211,40 @@ fn a_spill_at_an_offset_is_not_taken_for_one_at_the_start() {
     }
 }
 
+/// On the first path `%1` equals `%0`, so the first addition seems to be the input's first.
+#[test]
+fn values_that_are_equal_on_one_path_do_not_mislead() {
+    let function = |body: &str| {
+        format!(
+            "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    liveins: $rdi\n{body}...\n"
+        )
+    };
+    let sandbox = Sandbox::new();
+    let before = "    %0:gr64 = COPY $rdi
+    %1:gr64 = COPY %0
+  bb.1:
+    %2:gr64 = LEA64r %0, 1, $noreg, 8, $noreg
+    %3:gr64 = LEA64r %1, 1, $noreg, 8, $noreg
+    TEST64rr %2, %3, implicit-def $eflags
+    %1:gr64 = MOV64rm %1, 1, $noreg, 0, $noreg
+    JCC_1 %bb.1, 5, implicit $eflags
+  bb.2:
+    RET 0\n";
+    let after = "    $rsi = COPY $rdi
+  bb.1:
+    liveins: $rdi, $rsi
+    $rcx = LEA64r $rsi, 1, $noreg, 8, $noreg
+    $rax = LEA64r $rdi, 1, $noreg, 8, $noreg
+    TEST64rr $rax, $rcx, implicit-def $eflags
+    $rsi = MOV64rm $rsi, 1, $noreg, 0, $noreg
+    JCC_1 %bb.1, 5, implicit $eflags
+  bb.2:
+    RET 0\n";
+    sandbox.write("before.mir", function(before));
+    sandbox.write("after.mir", function(after));
+    assert_prints(&sandbox, FILES, 0, &["1 proved"]);
+}
+
 #[test]
 fn an_edge_may_be_split_and_a_file_may_be_as_windows_saves_it() {
     let split = [

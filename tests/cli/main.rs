@@ -14,6 +14,7 @@ mod frames;
 mod interrupts;
 mod llc;
 mod loops;
+mod packets;
 mod page;
 mod paths;
 mod plugin;

@@ -92,9 +92,10 @@ fn a_cached_result_is_used_until_it_is_damaged_or_the_options_change() {
     assert_eq!(hits("--gap 0"), 0);
     let first = sandbox.read("a.s");
     assert_eq!((hits("--gap 0"), sandbox.read("a.s")), (3, first.clone()));
-    let entry = fs::read_dir(sandbox.path("c")).unwrap().next().unwrap().unwrap().path();
-    fs::write(&entry, &fs::read(&entry).unwrap()[1..]).unwrap();
-    assert_eq!((hits("--gap 0"), sandbox.read("a.s")), (2, first));
+    for entry in fs::read_dir(sandbox.path("c")).unwrap().map(|entry| entry.unwrap().path()) {
+        fs::write(&entry, &fs::read(&entry).unwrap()[1..]).unwrap();
+    }
+    assert_eq!((hits("--gap 0"), sandbox.read("a.s")), (0, first));
     assert_eq!(hits("--gap 1"), 0);
     sandbox.fail(&format!("{EXACT} --cache a.c -O2 a.ll"), &["cannot write a.c/"]);
     for (option, cause) in

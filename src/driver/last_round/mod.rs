@@ -45,14 +45,19 @@ impl LastRound {
         let problem = reschedule::problem(name, &self.subtarget, code);
         // A dump is of the allocation.
         let driver = Driver { round: Round::Last, recorder: Arc::default(), ..self.driver.clone() };
-        let (mut answer, stats) =
+        let (answer, stats) =
             driver.allocate(&problem, None).map_err(|failure| anyhow!("{failure}"))?;
         self.time_spent += stats.time;
         let orders =
             problem.blocks.keys().map(|block| answer.proved.allocation().order[block].clone());
-        Ok((
-            orders.collect(),
-            Bound { measure: "finished cycles".to_owned(), ..answer.bounds.remove(0) },
-        ))
+        let bound = Bound { measure: "finished cycles".to_owned(), ..answer.bounds[0] };
+        self.show(name, &bound);
+        Ok((orders.collect(), bound))
+    }
+
+    fn show(&self, name: &str, bound: &Bound) {
+        if self.driver.allocator.runs_a_solver() && self.driver.options.shows_progress() {
+            eprintln!("regatta: {}: {bound}", name.escape_debug());
+        }
     }
 }

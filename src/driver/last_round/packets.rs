@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::LastRound;
+use crate::driver::Round;
 use crate::driver::cache::Entry;
 use crate::driver::stats::PacketStats;
 use crate::frontend::packets::finished::{Finished, Formed, Proposal};
@@ -46,7 +47,8 @@ impl LastRound {
             return Ok(packing);
         }
         let mut parameters = options.parameters(None);
-        let left = |limit: Duration| limit.saturating_sub(self.time_spent).max(limit / 2);
+        let left =
+            |limit: Duration| limit.saturating_sub(self.time_spent).max(Round::Last.share(limit));
         parameters.limits.time_limit = parameters.limits.time_limit.map(left);
         let packing = packets::pack(code, parameters).context(REJECTED)?;
         entry.iter().try_for_each(|entry| entry.write(&packing))?;
@@ -74,29 +76,13 @@ impl LastRound {
         for (((source, region), plan), formed) in all.filter(|it| it.1.is_some()).zip(formed) {
             *plan =
                 plan.take().and_then(|plan| source.read(&self.subtarget, region, &plan, formed));
-            if plan.is_none() && std::env::var_os("RDEBUG").is_some() {
-                for f in formed.iter().filter(|f| !f.is_whole) {
-                    eprintln!(
-                        "REFUSED {:?}",
-                        Vec::from_iter(f.members.iter().map(|m| (
-                            m.opcode,
-                            Vec::from_iter(m.registers().map(|r| {
-                                &self.subtarget.info.registers[r.1.register.as_u32() as usize].name
-                            }))
-                        )))
-                    );
-                }
-                eprintln!("REGION refused");
-            }
             plan.iter().try_for_each(|it| check(&code.processor, region, it)).context(REJECTED)?;
             is_kept.push(plan.is_some());
         }
         let refused = is_kept.iter().filter(|&&is_kept| !is_kept).count();
         let stats =
             PacketStats { bound: packing.bound(&code), stalls: packing.stalls(&code), refused };
-        if self.driver.allocator.runs_a_solver() && self.driver.options.shows_progress() {
-            eprintln!("regatta: {}: {}", name.escape_debug(), stats.bound);
-        }
+        self.show(name, &stats.bound);
         Ok((is_kept, stats))
     }
 }

@@ -26,7 +26,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::target::Architecture;
-use align::{Choices, Position};
+use align::{Breadth, Choices, Position};
 use lanes::Lanes;
 use pair::Pair;
 pub use rejection::Rejection;
@@ -75,7 +75,12 @@ impl<'a> Validator<'a> {
         let decide = || {
             let registers = self.0.as_ref().map_err(String::clone)?;
             check_scope(round)?;
-            match search(&Pair::new(registers, &round.before, &round.after)?) {
+            let pair = Pair::new(registers, &round.before, &round.after)?;
+            let verdict = match search(&pair, Breadth::First) {
+                Verdict::Proved => Verdict::Proved,
+                _ => search(&pair, Breadth::All),
+            };
+            match verdict {
                 Verdict::Proved => check_assumptions(&round.after).map(|()| Verdict::Proved),
                 other => Ok(other),
             }
@@ -127,7 +132,7 @@ fn check_assumptions(after: &Snapshot) -> Result<(), String> {
 }
 
 /// A function is rejected only once every guess that bears on a fault has been tried the other way.
-fn search(pair: &Pair) -> Verdict {
+fn search(pair: &Pair, breadth: Breadth) -> Verdict {
     let (mut pending, mut tried) = (vec![Choices::new()], BTreeSet::new());
     let mut likeliest = None;
     while let Some(choices) = pending.pop() {
@@ -139,7 +144,7 @@ fn search(pair: &Pair) -> Verdict {
         if !tried.insert(choices.clone()) {
             continue;
         }
-        let Err(Setback { verdict, doubts }) = attempt(pair, &choices) else {
+        let Err(Setback { verdict, doubts }) = attempt(pair, &choices, breadth) else {
             return Verdict::Proved;
         };
         // The first alignment that fits explains a fault best.
@@ -160,8 +165,8 @@ fn search(pair: &Pair) -> Verdict {
     likeliest.expect("there is a first attempt")
 }
 
-fn attempt(pair: &Pair, choices: &Choices) -> Result<(), Setback> {
-    let alignment = align::align(pair, choices);
+fn attempt(pair: &Pair, choices: &Choices, breadth: Breadth) -> Result<(), Setback> {
+    let alignment = align::align(pair, choices, breadth);
     let doubts = alignment.doubts.iter();
     if let Some((block, reason)) = &alignment.failure {
         let verdict = undecided(format!("in {}, {reason}", pair.after.block_name(*block)));
@@ -177,7 +182,7 @@ fn attempt(pair: &Pair, choices: &Choices) -> Result<(), Setback> {
     let trail = Trail::of(&witness, &lanes, &pieces);
     let doubts = doubts.filter(|&&((block, place), old)| {
         trail.passes(&pair.after.blocks[block as usize].instructions[place])
-            || old.is_some_and(|old| trail.passes(old))
+            || old.iter().any(|old| trail.passes(old))
     });
     let verdict = if alignment.is_reordered {
         undecided("two like instructions seem to have traded places".to_owned())

@@ -102,9 +102,20 @@ impl<'a> Pipeline<'a> {
         Some(Self { problem, timing, remats, head_starts })
     }
 
-    /// The cycles for one register's save and restore, which wider processors do in pairs.
-    pub fn save_cycles(&self) -> Cost {
-        if self.timing.issue_width == 1 { 2 } else { 1 }
+    /// The half cycles for one register's save and restore. A wider processor stores a pair at once,
+    /// and one that is out of order hides half of the loads too.
+    pub fn save_halves(&self) -> Cost {
+        match self.timing.issue_width {
+            1 => 4,
+            _ if self.frame_cycles() > 0 => 3,
+            _ => 2,
+        }
+    }
+
+    /// Where results are written back in order, the return waits for the last restore.
+    pub fn frame_cycles(&self) -> Cost {
+        let reloads = self.timing.transfers.iter().map(|pair| &self.timing.operations[pair.reload]);
+        reloads.filter_map(|reload| reload.first_write_back).min().map_or(0, Cost::from)
     }
 
     /// For a step that is not an identity.

@@ -30,6 +30,7 @@ const SOURCES: &[(&str, &str)] = &embed![
     "Pipeline.cpp", "Pipeline.h", "Prepare.cpp", "Prepare.h", "PrivateFrame.cpp", "PrivateFrame.h",
     "Probe.cpp", "Probe.h", "Reach.cpp", "Reach.h", "Record.cpp", "Record.h", "Release.cpp",
     "Remarks.cpp", "Remarks.h", "Repair.h", "RepairEarly.cpp", "RepairIR.cpp", "RepairLate.cpp",
+    "RepairLoops.cpp",
     "Repeat.cpp", "Repeat.h", "Reschedule.cpp", "Reschedule.h",
     "Server.cpp", "Server.h", "Session.cpp", "Session.h", "Snapshot.cpp",
     "Snapshot.h", "Trial.cpp", "Trial.h", "Wire.h"

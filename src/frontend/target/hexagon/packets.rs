@@ -93,21 +93,13 @@ fn issue(encoding: &Encoding, features: &Features) -> Option<Issue> {
     issue.demands.iter_mut().zip(extenders).for_each(|(sum, more)| *sum += more);
     let bars_stores = BARS_STORE_IN_SLOT_1.is_set(encoding) && slots == SLOT_0;
     issue.demands[STORES] = if bars_stores { 2 } else { stores.into() };
+    // With any other target it is a tail call.
+    let is_local = encoding.operands.iter().any(|it| matches!(it.kind, OperandKind::Block));
     issue.jump = match opcode {
-        "J2_jumpt" | "J2_jumpf" => Some(Jump::First),
-        "J2_jump" => Some(Jump::Second),
+        "J2_jumpt" | "J2_jumpf" if is_local => Some(Jump::First),
+        "J2_jump" if is_local => Some(Jump::Second),
         _ => None,
     };
-    issue.jump = issue.jump.filter(|_| {
-        matches!(
-            encoding
-                .operands
-                .iter()
-                .find(|it| !matches!(it.kind, OperandKind::Register(_)))
-                .map(|it| &it.kind),
-            Some(OperandKind::Block)
-        )
-    });
     let starts_loop = opcode.starts_with("J2_loop");
     if is_call || is_terminator {
         issue.demands[JUMPS] = if issue.jump.is_some() { 1 } else { 2 };

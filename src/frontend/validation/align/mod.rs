@@ -40,6 +40,15 @@ pub enum Insertion<'a> {
 /// An instruction of the output, by its block and its place.
 pub type Position = (u32, usize);
 
+/// How far an instruction's readings are sought.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Breadth {
+    /// To the first that seems right. Nearly always it is.
+    First,
+    /// Past all that could be recomputed later, since values that are equal on one path may differ on another.
+    All,
+}
+
 /// For an instruction with several readings: the one to take, if not the first.
 pub type Choices = BTreeMap<Position, usize>;
 
@@ -47,8 +56,8 @@ pub type Choices = BTreeMap<Position, usize>;
 pub struct Alignment<'a> {
     /// By block of the output. One that cannot be reached has none.
     pub blocks: Vec<Option<Vec<Pairing<'a>>>>,
-    /// The instructions that have a reading yet to try, and what each is now taken for.
-    pub doubts: Vec<(Position, Option<&'a Instruction>)>,
+    /// The instructions that have a reading yet to try, and the input's that are at stake.
+    pub doubts: Vec<(Position, &'a [Instruction])>,
     /// The first instruction that has no reading, or is missing.
     pub failure: Option<(u32, String)>,
     /// Whether two like instructions seem to have traded places, which is no fault of allocation.
@@ -65,14 +74,16 @@ struct Reading<'a> {
 struct Aligner<'a, 'p> {
     pair: &'p Pair<'a>,
     choices: &'p Choices,
+    breadth: Breadth,
     simulation: Simulation<'a, 'p>,
     out: Alignment<'a>,
 }
 
-pub fn align<'a>(pair: &Pair<'a>, choices: &Choices) -> Alignment<'a> {
+pub fn align<'a>(pair: &Pair<'a>, choices: &Choices, breadth: Breadth) -> Alignment<'a> {
     let mut out = Alignment::default();
     out.blocks.resize_with(pair.after.blocks.len(), || None);
-    let mut aligner = Aligner { pair, choices, simulation: Simulation::at_entry(pair), out };
+    let mut aligner =
+        Aligner { pair, choices, breadth, simulation: Simulation::at_entry(pair), out };
     // Depth first, so that what is known is true of the path to the block at hand.
     let mut pending = vec![(0, aligner.simulation.mark())];
     while let Some((block, mark)) = pending.pop() {
@@ -104,17 +115,19 @@ impl<'a> Aligner<'a, '_> {
                 let text = pair.after.text(machine, new);
                 return Err(format!("`{text}` answers to no instruction of the input"));
             }
-            let has_more = choice + 1 < readings.len();
+            if choice + 1 < readings.len() {
+                let next = pending.iter().position(|old| pair.simple_input(old).is_none());
+                let farthest = readings.iter().map(|reading| reading.skipped).max().max(next);
+                let at_stake =
+                    next.zip(farthest).map(|(next, last)| next..pending.len().min(last + 1));
+                self.out.doubts.push(((index, place), &pending[at_stake.unwrap_or_default()]));
+            }
             let Reading { skipped, pairing } = readings.swap_remove(choice);
             for old in &pending[..skipped] {
                 self.simulation.delete(old);
                 pairings.push(Pairing::Deleted(old));
             }
             let kept = if let Pairing::Kept(old, ..) = pairing { Some(old) } else { None };
-            if has_more {
-                let next = pending.iter().find(|old| pair.simple_input(old).is_none());
-                self.out.doubts.push(((index, place), next));
-            }
             pending = &pending[skipped + usize::from(kept.is_some())..];
             self.simulation.run(index, &pairing);
             pairings.push(pairing);
@@ -174,6 +187,9 @@ impl<'a> Aligner<'a, '_> {
             self.simulation.delete(old);
             skipped += 1;
         }
+        if self.breadth == Breadth::All && insertion.is_none() && !likely.is_empty() {
+            likely.extend(self.later_readings(pending, skipped, new));
+        }
         self.simulation.rewind(mark);
         if let Some(insertion) = insertion {
             let place = if is_wanted_later { 0 } else { likely.len() };
@@ -185,6 +201,31 @@ impl<'a> Aligner<'a, '_> {
         }
         likely.extend(unlikely);
         likely
+    }
+
+    /// Those that pass over `pending` up to `first` and beyond. What is before that has been deleted.
+    fn later_readings(
+        &mut self,
+        pending: &'a [Instruction],
+        first: usize,
+        new: &'a Instruction,
+    ) -> Vec<Reading<'a>> {
+        let (pair, mut found) = (self.pair, Vec::new());
+        for (skipped, old) in pending.iter().enumerate().take(MAX_SKIPPED).skip(first) {
+            let is_ordinary = pair.simple_input(old).is_none();
+            if is_ordinary && skipped > first {
+                let agreeing =
+                    self.placements(old, new).into_iter().filter(|it| self.simulation.agrees(it));
+                found.extend(
+                    agreeing.map(|it| Reading { skipped, pairing: Pairing::Kept(old, new, it) }),
+                );
+            }
+            if is_ordinary && !pair.is_recomputable(old) {
+                break;
+            }
+            self.simulation.delete(old);
+        }
+        found
     }
 
     fn insertion(&self, new: &'a Instruction) -> Option<Insertion<'a>> {

@@ -6,6 +6,10 @@ use crate::regalloc::cost::cycles::Pipeline;
 use crate::regalloc::cost::{self, Cost, Overhead, Tally};
 use crate::regalloc::problem::{Allocation, Frequency, Goal, Problem, Site, Step, UnitSet};
 
+/// In order, an added instruction often fills an idle slot. If it cost nothing there, the solver would
+/// add many for the sake of one cycle that LLVM's later passes then lose.
+const OVERHEADS_PER_CYCLE: Cost = 4;
+
 pub struct Measure<'a> {
     pub problem: &'a Problem,
     /// If cycles are what counts. Otherwise it is the overheads: their bytes, or their cost.
@@ -21,7 +25,8 @@ impl<'a> Measure<'a> {
         let pipeline = Pipeline::of(problem).filter(|_| problem.goal == Goal::Speed);
         let (per_cycle, per_overhead) = match pipeline.as_ref().map(|pipeline| pipeline.timing) {
             Some(timing) if timing.is_out_of_order => (timing.issue_width.into(), 1),
-            _ => (1, 0),
+            Some(_) => (OVERHEADS_PER_CYCLE, 1),
+            None => (1, 0),
         };
         Self { problem, pipeline, per_cycle, per_overhead }
     }
@@ -29,7 +34,7 @@ impl<'a> Measure<'a> {
     /// Such a processor hides most stalls, and which blocks run most is only a guess. So no block's
     /// [burden](Self::burden) may grow there, nor the frame.
     pub fn is_out_of_order(&self) -> bool {
-        self.per_overhead > 0
+        self.pipeline.as_ref().is_some_and(|pipeline| pipeline.timing.is_out_of_order)
     }
 
     /// The instructions that allocation adds to `steps`, and their price.
@@ -70,10 +75,15 @@ impl<'a> Measure<'a> {
 
     pub fn price(&self, overhead: Overhead) -> Cost {
         match (&self.pipeline, overhead) {
-            (Some(pipeline), Overhead::CalleeSave) => self.per_cycle * pipeline.save_cycles(),
+            (Some(pipeline), Overhead::CalleeSave) => self.per_cycle * pipeline.save_halves() / 2,
             _ if self.problem.goal == Goal::Size => overhead.bytes(&self.problem.machine.sizes),
             _ => overhead.price(),
         }
+    }
+
+    /// What it takes to save anything at all.
+    pub fn frame_price(&self) -> Cost {
+        self.per_cycle * self.pipeline.as_ref().map_or(0, Pipeline::frame_cycles)
     }
 
     /// For a step that is not an identity.
@@ -98,7 +108,8 @@ impl<'a> Measure<'a> {
 
     pub fn of_prologue(&self, tally: &Tally) -> Cost {
         let saves = tally.count(Overhead::CalleeSave) * self.price(Overhead::CalleeSave);
-        saves * self.weight(tally.prologue_frequency)
+        let frame = if saves > 0 { self.frame_price() } else { 0 };
+        (saves + frame) * self.weight(tally.prologue_frequency)
     }
 
     /// Less is better. The second figure breaks ties.

@@ -169,7 +169,13 @@ impl<'a> Search<'a> {
             let region = Region::relaxed(problem, proved, block);
             let (site, fixed) = (Site::Block(block), region.fragments[0].fixed_out);
             let live_out = problem.machine.allocatable_units() | fixed;
-            let [cutoff, _] = context.measure.of_steps(site, &proved.allocation()[site], live_out);
+            let measure = &context.measure;
+            let [mut cutoff, overhead] =
+                measure.of_steps(site, &proved.allocation()[site], live_out);
+            // In order, a bound on the cycles alone is one on the block's length too.
+            if !measure.is_out_of_order() {
+                cutoff -= measure.per_overhead * overhead;
+            }
             if cutoff > least_costs[block] {
                 let (model, _) = model::build(context, &region, proved.allocation(), Some(cutoff));
                 let (mut solver, budget) =

@@ -68,6 +68,7 @@ impl Users {
             }
         }
         wraps.sort_unstable();
+        let saves_any = model.any(saves.iter().map(|save| save.0));
         for (count, &(weight, _)) in wraps.iter().enumerate() {
             let rise = weight - wraps[..count].last().map_or(0, |lighter| lighter.0);
             let is_lighter = model.any(wraps[..count].iter().map(|wrap| wrap.1));
@@ -75,6 +76,8 @@ impl Users {
                 let is_paid = model.all([is_saved, !is_lighter]);
                 model.charge(rise * measure.price(Overhead::CalleeSave), Term::Lit(is_paid));
             }
+            let is_paid = model.all([saves_any, !is_lighter]);
+            model.charge(rise * measure.frame_price(), Term::Lit(is_paid));
         }
     }
 }

@@ -68,6 +68,9 @@ impl<'a> Builder<'a, '_> {
         let mut weights = [weight, weight];
         if let Some(pipeline) = &measure.pipeline {
             weights = [measure.per_cycle, measure.per_overhead].map(|price| price * weight);
+            if self.shared.scope == Scope::Relaxed && !measure.is_out_of_order() {
+                weights[1] = 0;
+            }
             if self.shared.scope == Scope::Part {
                 weights = [TIE_BREAK * weights[0], TIE_BREAK * weights[1] + weight];
             }
@@ -136,8 +139,8 @@ impl<'a> Builder<'a, '_> {
             + self.ops.values().filter(may_be_free).count() as i64;
         let context = self.shared.context;
         let least = match (self.fragment.site, self.shared.scope) {
-            (Site::Block(block), Scope::Whole) if context.measure.per_overhead == 0 => {
-                context.least_costs[block]
+            (Site::Block(block), Scope::Whole) if !context.measure.is_out_of_order() => {
+                context.least_costs[block] / context.measure.per_cycle
             }
             _ => 0,
         };

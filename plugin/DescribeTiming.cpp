@@ -67,7 +67,10 @@ private:
     for (const MachineOperand &MO : MI.operands()) {
       for (size_t Port = ports(MO); Port != 0; --Port) {
         output(MO.isDef() ? Class : nullptr, Writes, MO.isDef() ? Latency : 0, false);
-        bypasses(MO.isUse() ? Class : nullptr, Reads);
+        if (!isVariable(MO) && isAdded(MO) && (MI.isCall() || MI.isReturn()))
+          passOn();
+        else
+          bypasses(MO.isUse() ? Class : nullptr, Reads);
       }
       Writes += MO.isReg() && MO.isDef();
       Reads += MO.isReg() && MO.isUse() && MO.readsReg();
@@ -114,6 +117,13 @@ private:
                Out.number(Entry.WriteResourceID);
                Out.number(Entry.Cycles);
              });
+  }
+
+  /// An argument or a result is read later, and so holds nothing up.
+  void passOn() {
+    constexpr unsigned Count = 1, AnyPath = 0, AnyLatency = 1024;
+    for (unsigned Field : {Count, AnyPath, AnyLatency})
+      Out.number(Field);
   }
 
   void effects(const MachineInstr &MI, ArrayRef<MachineInstr *> Earlier) {

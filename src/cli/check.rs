@@ -80,6 +80,9 @@ impl Check {
                     MirFile::read(path, &path.display().to_string(), is_allocated)
                 };
                 let (before, after) = (read(&before, false)?, read(&after, true)?);
+                // MIR without its IR has no triple.
+                spec.llc_flags
+                    .extend(spec.platform.map(|it| format!("-mtriple={}", it.triple).into()));
                 let llvm = Llvm::chosen(self.release.or_else(|| before.release()), COMPILERS);
                 judge.files(llvm, &spec.parsed_llc_flags(llvm)?, [&before, &after], &workspace)?
             }

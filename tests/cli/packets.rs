@@ -38,8 +38,9 @@ fn run_and_compare_count_the_packets_that_exact_saves() {
 #[test]
 fn the_object_has_the_packets_that_were_chosen() {
     // Without a branch, each packet runs once.
-    let body: String =
-        (0..12).map(|i| format!("p[{i}] = q[{i}] * q[{}] >> {i};", 11 - i)).collect();
+    let body: String = (0..12)
+        .map(|i| format!("p[{i}] = (q[{i}] * q[{}] + q[{}] * {}) >> {i};", 11 - i, i / 2, i + 3))
+        .collect();
     let sandbox = Sandbox::new();
     sandbox.write("a.c", format!("void f(short *restrict p, short *q) {{ {body} }}"));
     for options in ["--allocator best", "--allocator exact --effort 1", "--llvm 22"] {
@@ -58,7 +59,8 @@ fn packets_ignore_debug_information_and_keep_off_reserved_registers() {
     let sandbox = with_kernel();
     let code = |options: &str, flags: &str| {
         sandbox.succeed(&format!("regatta cc {options} {HEXAGON} {flags} -c a.c"));
-        sandbox.succeed("llvm-objdump-19 -d a.o")
+        // LLVM's own passes do not ignore it in `main`.
+        sandbox.succeed("llvm-objdump-19 --disassemble-symbols=cascade a.o")
     };
     let plain = code("", "");
     assert_eq!(plain, code("", "-g"));

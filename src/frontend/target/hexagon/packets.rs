@@ -109,7 +109,9 @@ fn issue(encoding: &Encoding, features: &Features) -> Option<Issue> {
         (starts_loop || ((is_call || is_terminator) && !is_plain_branch)).into();
     // A loop's start is near enough to its body only where it is.
     issue.is_fence = starts_loop;
-    issue.can_keep_order = features.has("v65") && slots != SLOT_0 && loads != stores;
+    // QEMU 7 may lose the store if either has a predicate.
+    let is_plain_access = loads != stores && slots != SLOT_0 && !IS_PREDICATED.is_set(encoding);
+    issue.can_keep_order = features.has("v65") && is_plain_access;
     add_forwarding(&mut issue, encoding, features)?;
     Some(issue)
 }

@@ -189,6 +189,8 @@ impl<'a> Aligner<'a, '_> {
         }
         if self.breadth == Breadth::All && insertion.is_none() && !likely.is_empty() {
             likely.extend(self.later_readings(pending, skipped, new));
+            // Two variables of one value are told apart only if each keeps its own instruction.
+            likely.sort_by_key(|reading| matches!(reading.pairing, Pairing::Inserted(..)));
         }
         self.simulation.rewind(mark);
         if let Some(insertion) = insertion {

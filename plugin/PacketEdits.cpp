@@ -7,8 +7,6 @@
 namespace regatta {
 namespace {
 
-constexpr int64_t NoShuffle = 1;
-
 /// The server has its own liveness, and LLVM's hints would be wrong in the new order.
 void dropHints(MachineInstr &MI, const MachineRegisterInfo &MRI) {
   for (unsigned Position = MI.getNumOperands(); Position-- != 0;) {
@@ -49,7 +47,6 @@ Proposal::Proposal(Reader &In, std::vector<UnpackedBlock> &Blocks)
     : Source(&In.itemOf(Blocks)), First(In.number()) {
   In.list([&] {
     Packet &New = Packets.emplace_back();
-    New.KeepsOrder = In.number();
     In.list([&] {
       unsigned Offset = In.number();
       if (First + Offset >= Source->Copies.size())
@@ -88,7 +85,7 @@ void Proposal::collect() {
   for (Packet &Each : Packets) {
     MachineInstr &Start = *getBundleStart(copyOf(Each.Members.front()).getIterator());
     if (Start.isBundle() && Start.getNumOperands() != 0 && Start.getOperand(0).isImm())
-      Each.KeepsOrder |= Start.getOperand(0).getImm() & NoShuffle;
+      Each.OrderMark = Start.getOperand(0).getImm();
     for (const Member &Own : Each.Members)
       Each.IsWhole &= !Own.IsShown || &*getBundleStart(copyOf(Own).getIterator()) == &Start;
     for (const Member &Own : Each.Members) {
@@ -104,7 +101,7 @@ void Proposal::collect() {
 void Proposal::describe(Writer &Out) const {
   Out.list(Packets, [&](const Packet &Each) {
     Out.number(Each.IsWhole);
-    Out.number(Each.KeepsOrder);
+    Out.number(Each.OrderMark != 0);
     Out.list(Each.Members, [&](const Member &Own) {
       describeEncoding(Out, copyOf(Own), *Source->Block->getParent());
     });
@@ -126,8 +123,8 @@ void Proposal::commit() {
     if (Each.Members.size() > 1) {
       auto Start = copyOf(Each.Members.front()).getIterator();
       finalizeBundle(Block, Start, Begin.getInstrIterator());
-      if (Each.KeepsOrder)
-        std::prev(Start)->addOperand(MachineOperand::CreateImm(NoShuffle));
+      if (Each.OrderMark)
+        std::prev(Start)->addOperand(MachineOperand::CreateImm(Each.OrderMark));
     }
     for (MachineInstr *Follower : Followers)
       Block.insert(Begin, Follower);

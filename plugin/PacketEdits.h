@@ -47,8 +47,8 @@ private:
   struct Packet {
     SmallVector<Member, 4> Members;
     bool IsWhole = true;
-    /// Hexagon marks that with an operand of the bundle itself.
-    bool KeepsOrder = false;
+    /// The operand that the packetiser gives a bundle whose accesses keep their order, or else 0.
+    int64_t OrderMark = 0;
   };
 
   MachineInstr &copyOf(const Member &Each) const { return *Source->Copies[Each.Index]; }

@@ -25,6 +25,9 @@ struct Options {
     /// Use only this allocator; may be repeated [default: all in `regatta list`]
     #[arg(long = "allocator", value_name = "NAME", value_delimiter = ',')]
     allocators: Vec<String>,
+    /// Give `best` and the solvers this effort [default: drawn for each program]
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<u32>,
     /// Use only this generator [default: Csmith for about one program in thirty]
     #[arg(long = "generator", value_name = "NAME")]
     generators: Vec<Generator>,
@@ -50,13 +53,13 @@ struct Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let Options { allocators, generators, targets, releases, features, .. } = options;
+    let Options { allocators, generators, targets, releases, features, effort, .. } = options;
     let known = regatta_bench::allocators(&options.regatta)?;
     for name in &allocators {
         ensure!(known.contains(name), "no allocator `{name}`; there are {}", known.join(", "));
     }
     let allocators = if allocators.is_empty() { known } else { allocators };
-    let plan = Plan { allocators, generators, targets, releases, features };
+    let plan = Plan { allocators, generators, targets, releases, features, effort };
     let harness = Harness::new(&options.regatta, &options.failures)?;
     ThreadPoolBuilder::new().num_threads(options.jobs.unwrap_or(0)).build_global()?;
 

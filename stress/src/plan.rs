@@ -44,6 +44,8 @@ pub struct Plan {
     pub releases: Vec<u32>,
     /// Every trial has all of these.
     pub features: Vec<Feature>,
+    /// For `best` and the solvers.
+    pub effort: Option<u32>,
 }
 
 #[derive(Clone)]
@@ -123,7 +125,9 @@ impl Plan {
             verifies: one_in(&mut rng, 2),
             names_allocator: one_in(&mut rng, 4) || !is_default,
             effort: match is_solver {
-                true => Some(0),
+                _ if self.effort.is_some() && !is_one_algorithm => self.effort,
+                // At 0 the solver does not run, and at 2 the function is revised for it.
+                true => Some(*pick(&mut rng, &[0, 0, 0, 0, 0, 0, 1, 2])),
                 false => Some(rng.u32(..6)).filter(|_| one_in(&mut rng, 3) && is_default),
             },
             features,
@@ -236,8 +240,10 @@ impl Trial {
         if self.processor.architecture == Architecture::Hexagon {
             // lld lacks some of the relocations for small data.
             flags.push("-hexagon-small-data-threshold=0".into());
-            // QEMU 7 can lose a store that a load in the same packet must see.
-            flags.push("-slot1-store-slot0-load=false".into());
+            // At large offsets, QEMU 7 loses a store that a load in the same packet must see.
+            if self.features.has(Feature::ColdFrames) {
+                flags.push("-slot1-store-slot0-load=false".into());
+            }
             // Before allocation, the pipeliner can leave a use that no definition dominates.
             flags.push("-enable-pipeliner=0".into());
         }

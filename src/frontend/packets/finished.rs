@@ -45,14 +45,7 @@ pub struct Instruction<'a> {
 pub struct Proposal {
     pub block: usize,
     pub first: usize,
-    pub packets: Vec<ProposedPacket>,
-}
-
-#[derive(Serialize)]
-pub struct ProposedPacket {
-    /// The packetiser may ask for that too.
-    pub keeps_order: bool,
-    pub members: Vec<ProposedMember>,
+    pub packets: Vec<Vec<ProposedMember>>,
 }
 
 #[derive(Serialize)]

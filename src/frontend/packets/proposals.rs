@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::finished::{Formed, Proposal, ProposedMember, ProposedPacket, ProposedRegister};
+use super::finished::{Formed, Proposal, ProposedMember, ProposedRegister};
 use crate::frontend::target::Subtarget;
 use crate::frontend::target::registers::RegisterInfo;
 use crate::frontend::target::vliw::{Encoding, OperandKind};
@@ -39,8 +39,7 @@ impl Source {
                 is_shown: exit.is_none_or(|exit| place <= exit),
                 registers: self.registers(region, member, &stand_ins),
             };
-            let members = packet.members.iter().enumerate().map(member).collect();
-            ProposedPacket { keeps_order: packet.keeps_order, members }
+            packet.members.iter().enumerate().map(member).collect()
         };
         let packets = plan.iter().map(propose).collect();
         Proposal { block: self.block, first: self.first, packets }
@@ -65,7 +64,7 @@ impl Source {
     }
 
     /// The packets that LLVM has formed, read from their opcodes and registers. `None` unless they
-    /// have the members that were planned.
+    /// have the members and the order that were planned.
     pub fn read(
         &self,
         subtarget: &Subtarget,
@@ -98,7 +97,7 @@ impl Source {
                 members: members.collect::<Option<_>>()?,
                 keeps_order: formed.keeps_order,
             };
-            formed.is_whole.then_some(packet)
+            (formed.is_whole && packet.keeps_order >= planned.keeps_order).then_some(packet)
         };
         plan.iter().zip(formed).map(read_packet).collect()
     }

@@ -76,7 +76,8 @@ Server::Answer Server::ask(const Writer &Request, const Writer &Sequel) {
   unsigned Kind = In.number();
   if (Kind == Answer::Stop)
     fail(In.string());
-  if (Kind > Answer::Order) {
+  bool IsLastRound = Request.bytes().front() >= static_cast<char>(regatta::Request::Finished);
+  if (Kind > Answer::Order || (Kind > Answer::Detail) != IsLastRound) {
     end();
     Reader::malformed();
   }

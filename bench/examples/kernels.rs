@@ -55,7 +55,7 @@ fn main() -> Result<()> {
 fn measure(options: &Options, kernel: &Path) -> Result<[f64; 3]> {
     let mut compare = Command::new(&options.regatta);
     compare.args(["compare", "--target=hexagon", "--strict", "--run", "--json=-"]);
-    compare.args(["--allocator", &ALLOCATORS.join(","), "--time-limit", &options.time_limit]);
+    compare.args(["--allocators", &ALLOCATORS.join(","), "--time-limit", &options.time_limit]);
     let report: Value = serde_json::from_slice(&run_tool(compare.arg(kernel))?)?;
     let packets = |build: usize| {
         report["builds"][build]["run"]["process"]["packets"]

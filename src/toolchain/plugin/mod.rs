@@ -23,17 +23,15 @@ macro_rules! embed {
 #[rustfmt::skip]
 const SOURCES: &[(&str, &str)] = &embed![
     "Apply.cpp", "Apply.h", "Compat.h", "DebugValues.cpp", "DebugValues.h", "Describe.h",
-    "DescribeBody.cpp", "DescribeEncoding.cpp", "DescribeFinished.cpp",
-    "DescribeMachine.cpp", "DescribeTiming.cpp", "Forms.cpp", "Forms.h",
-    "FrameCheck.cpp", "FrameCheck.h", "FrameFlow.cpp", "FrameFlow.h", "Hook.h", 
-    "PacketEdits.cpp", "PacketEdits.h", "Packets.cpp", "Packets.h", "Pass.cpp",
-    "Pipeline.cpp", "Pipeline.h", "Prepare.cpp", "Prepare.h", "PrivateFrame.cpp", "PrivateFrame.h",
-    "Probe.cpp", "Probe.h", "Reach.cpp", "Reach.h", "Record.cpp", "Record.h", "Release.cpp",
-    "Remarks.cpp", "Remarks.h", "Repair.h", "RepairEarly.cpp", "RepairIR.cpp", "RepairLate.cpp",
-    "RepairLoops.cpp",
-    "Repeat.cpp", "Repeat.h", "Reschedule.cpp", "Reschedule.h",
-    "Server.cpp", "Server.h", "Session.cpp", "Session.h", "Snapshot.cpp",
-    "Snapshot.h", "Trial.cpp", "Trial.h", "Wire.h"
+    "DescribeBody.cpp", "DescribeEncoding.cpp", "DescribeFinished.cpp", "DescribeMachine.cpp",
+    "DescribeTiming.cpp", "Forms.cpp", "Forms.h", "FrameCheck.cpp", "FrameCheck.h", "FrameFlow.cpp",
+    "FrameFlow.h", "Hook.h", "PacketEdits.cpp", "PacketEdits.h", "Packets.cpp", "Packets.h",
+    "Pass.cpp", "Pipeline.cpp", "Pipeline.h", "Prepare.cpp", "Prepare.h", "PrivateFrame.cpp",
+    "PrivateFrame.h", "Probe.cpp", "Probe.h", "Reach.cpp", "Reach.h", "Record.cpp", "Record.h",
+    "Release.cpp", "Remarks.cpp", "Remarks.h", "Repair.h", "RepairEarly.cpp", "RepairIR.cpp",
+    "RepairLate.cpp", "RepairLoops.cpp", "Repeat.cpp", "Repeat.h", "Reschedule.cpp", "Reschedule.h",
+    "Server.cpp", "Server.h", "Session.cpp", "Session.h", "Snapshot.cpp", "Snapshot.h", "Trial.cpp",
+    "Trial.h", "Wire.h"
 ];
 
 /// An option of LLVM's that the plugin passes on to `regatta serve`.

@@ -16,6 +16,9 @@ bool repairModule(Module &M, function_ref<bool(const Function &)> IsOurs);
 /// loops that are known to do so.
 bool guardRecurrences(Function &F, function_ref<bool(const Function &)> IsOurs);
 
+/// A funnel shift's distance counts modulo its width, but Hexagon's patterns take it as it is.
+bool maskFunnelShifts(Function &F, function_ref<bool(const Function &)> IsOurs);
+
 /// Unwinding lands on a pad's label, and LLVM 19's live range shrinking can move code above it.
 /// This puts each label first again, which changes no instruction.
 void raiseLandingPadLabels(MachineFunction &MF, SlotIndexes &Indexes);

@@ -112,6 +112,7 @@ bool repairModule(Module &M, function_ref<bool(const Function &)> IsOurs) {
   bool HasChanged = false;
   for (Function &F : M) {
     HasChanged |= guardRecurrences(F, IsOurs);
+    HasChanged |= maskFunnelShifts(F, IsOurs);
     SmallVector<Instruction *, 2> Faulty;
     if (!F.isDeclaration() && losesRegisterToProbes(F))
       Faulty = largeLocals(F);

@@ -1,6 +1,8 @@
-// A rotation counts modulo its width. LLVM selects a shift that does not, and drops the program's
-// mask. FLAGS: --target=hexagon-unknown-linux-musl -static -nostdlib -fuse-ld=lld -mv67
-// -ffreestanding ALLOCATORS: best ssa exact GREEDY FAILS EMULATOR: qemu-hexagon
+// A rotation counts modulo its width. LLVM selects a shift that does not, and drops any mask.
+// FLAGS: --target=hexagon-unknown-linux-musl -static -nostdlib -fuse-ld=lld -mv67 -ffreestanding
+// ALLOCATORS: best ssa exact
+// GREEDY FAILS
+// EMULATOR: qemu-hexagon
 #include "hexagon.h"
 #include "support.h"
 

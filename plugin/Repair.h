@@ -31,6 +31,9 @@ void extendExpectedValues(MachineFunction &MF, function_ref<bool(const Function 
 /// replaces one of any other with an access for each vector, as LLVM would later.
 void splitUndeclaredTuple(MachineInstr &MI);
 
+/// Adds those of the late repairs that are for Hexagon's data-flow passes.
+void scheduleDataFlowGuards(TargetPassConfig &Config, const FunctionSet &Ours);
+
 /// Adds the repairs that come after allocation. `Ours` must outlive their runs.
 void scheduleLateRepairs(TargetPassConfig &Config, const FunctionSet &Ours);
 

@@ -12,16 +12,6 @@
 namespace regatta {
 namespace {
 
-/// Whether some register is read and written whole, and written in part too.
-bool mixesWholeAndPart(const MachineFunction &MF) {
-  const TargetRegisterInfo &TRI = *MF.getSubtarget().getRegisterInfo();
-  const MachineRegisterInfo &MRI = MF.getRegInfo();
-  return any_of(seq(1u, TRI.getNumRegs()), [&](unsigned Whole) {
-    return !MRI.use_nodbg_empty(Whole) && !MRI.def_empty(Whole) &&
-           any_of(TRI.subregs(Whole), [&](MCRegister Part) { return !MRI.def_empty(Part); });
-  });
-}
-
 /// Makes two accesses of an AArch64 pair whose offset is out of range.
 void splitDistantPair(MachineInstr &MI) {
   constexpr int64_t FarthestPair = 63;
@@ -108,28 +98,6 @@ void keepBundlesFromOutliner(MachineFunction &MF) {
     MF.getFunction().addFnAttr("nooutline");
 }
 
-/// Before 22, Hexagon's data-flow graph may lose half of a pair whose other half is written again.
-/// This keeps the passes that use the graph from a function in which that may happen.
-void scheduleDataFlowGuard(TargetPassConfig &Config, const FunctionSet &Ours) {
-  if (LLVM_VERSION_MAJOR >= 22 ||
-      Config.getTM<TargetMachine>().getTargetTriple().getArch() != Triple::hexagon)
-    return;
-  // An optional pass leaves an `optnone` function alone.
-  auto IsGuarded = std::make_shared<bool>(false);
-  Config.insertPass(&MachineLICMID,
-                    new Hook("Regatta: guard pairs", [=, &Ours](MachineFunction &MF) {
-                      *IsGuarded = Ours.contains(&MF.getFunction()) &&
-                                   !MF.getFunction().hasOptNone() && mixesWholeAndPart(MF);
-                      if (*IsGuarded)
-                        MF.getFunction().addFnAttr(Attribute::OptimizeNone);
-                    }));
-  Config.insertPass(&RemoveRedundantDebugValuesID,
-                    new Hook("Regatta: release pairs", [=](MachineFunction &MF) {
-                      if (std::exchange(*IsGuarded, false))
-                        MF.getFunction().removeFnAttr(Attribute::OptimizeNone);
-                    }));
-}
-
 /// A bundle of KCFI's check and its call does not show what the call destroys, and RISC-V later
 /// looks there for a spare register. This makes it show.
 void exposeBundledClobbers(MachineFunction &MF) {
@@ -177,7 +145,7 @@ void scheduleLateRepairs(TargetPassConfig &Config, const FunctionSet &Ours) {
   After(&PrologEpilogCodeInserterID, "Regatta: restate scalable frames", restateScalableFrame);
   After(&FEntryInserterID, "Regatta: expose clobbers", exposeBundledClobbers);
   After(&XRayInstrumentationID, "Regatta: measure sleds", measureSleds);
-  scheduleDataFlowGuard(Config, Ours);
+  scheduleDataFlowGuards(Config, Ours);
 }
 
 } // namespace regatta

@@ -32,11 +32,8 @@ impl Dependences {
         let mut last_barrier = None;
         for (place, accesses) in accesses(problem, timing, insts, live_out).into_iter().enumerate()
         {
-            let (inst, data) = (insts[place], &problem.insts[insts[place]]);
-            let is_barrier = timing.effects[inst].is_barrier
-                || data.terminator
-                || data.in_block_prologue
-                || data.clobbers.is_some();
+            let inst = insts[place];
+            let is_barrier = timing.is_barrier(problem, inst);
             for (earlier, &other) in insts[..place].iter().enumerate() {
                 if is_barrier || last_barrier == Some(earlier) || may_alias(timing, other, inst) {
                     this.add(earlier, place);
@@ -58,6 +55,18 @@ impl Dependences {
 
     pub fn precedes(&self, first: usize, second: usize) -> bool {
         self.ancestors[second].contains(first)
+    }
+
+    /// An order of all, from one of those that are `kept`. Each other goes just before the first that
+    /// depends on it.
+    pub fn complete(&self, kept: impl Iterator<Item = usize>) -> Vec<usize> {
+        let (mut waiting, mut order) = (Vec::from_iter(0..self.ancestors.len()), Vec::new());
+        for next in kept {
+            let is_due = |&mut place: &mut usize| place == next || self.precedes(place, next);
+            order.extend(waiting.extract_if(.., is_due));
+        }
+        order.extend(waiting);
+        order
     }
 
     fn add(&mut self, first: usize, second: usize) {

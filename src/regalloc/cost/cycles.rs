@@ -183,7 +183,7 @@ impl<'a> Pipeline<'a> {
 
     pub fn cycles(&self, steps: &[Step], live_out: UnitSet) -> Cost {
         let (problem, machine) = (self.problem, &*self.problem.machine);
-        let mut clock = Clock { timing: self.timing, cycle: 0, slots: 0, held: Vec::new() };
+        let mut clock = Clock::new(self.timing);
         let mut in_units = vec![(0, Output::default()); UnitSet::CAPACITY];
         let mut in_state: FxHashMap<u32, (Cost, Output)> = FxHashMap::default();
         let ready = |(issued, output), reader| issued + Cost::from(self.delay(output, reader));
@@ -249,7 +249,8 @@ impl<'a> Pipeline<'a> {
     }
 }
 
-struct Clock<'a> {
+#[derive(Clone)]
+pub struct Clock<'a> {
     timing: &'a Timing,
     cycle: Cost,
     /// Taken in this cycle.
@@ -258,9 +259,13 @@ struct Clock<'a> {
     held: Vec<(usize, Cost)>,
 }
 
-impl Clock<'_> {
+impl<'a> Clock<'a> {
+    pub fn new(timing: &'a Timing) -> Self {
+        Self { timing, cycle: 0, slots: 0, held: Vec::new() }
+    }
+
     /// Returns the first cycle from `earliest` that has room for `run`, and takes that room.
-    fn issue(&mut self, run: &Run, mut earliest: Cost) -> Cost {
+    pub fn issue(&mut self, run: &Run, mut earliest: Cost) -> Cost {
         loop {
             if earliest > self.cycle {
                 (self.cycle, self.slots) = (earliest, 0);

@@ -89,6 +89,15 @@ impl Timing {
     /// Above any count of slots, units or cycles in a real processor.
     pub const MAX_COUNT: u32 = 1 << 10;
 
+    /// Whether nothing may pass `inst`.
+    pub fn is_barrier(&self, problem: &Problem, inst: Inst) -> bool {
+        let data = &problem.insts[inst];
+        self.effects[inst].is_barrier
+            || data.terminator
+            || data.in_block_prologue
+            || data.clobbers.is_some()
+    }
+
     /// Whether two instructions are known to touch different memory.
     pub fn are_apart(&self, a: Inst, b: Inst) -> bool {
         let distance = a.index().abs_diff(b.index());

@@ -38,9 +38,9 @@ pub const ALL: &[Platform] = &[
     // The C library asks for an executable stack, which lld 22 does not grant unasked. Atomic
     // operations on 64 bits are calls.
     linux("mips", "mipsel-linux-gnu", Some("mipsel"), "mipsel", &[]).with(&["-Wl,-z,execstack", "-latomic"], &[]),
-    // QEMU 7 knows only this version.
+    // QEMU 7 knows only this version. Clang's driver gives its back end the last flag.
     linux("hexagon", "hexagon-unknown-linux-musl", None, "hexagon", &[])
-        .with(&["-mv67", "-ffreestanding", "-nostdlib"], &["-mcpu=hexagonv67"]),
+        .with(&["-mv67", "-ffreestanding", "-nostdlib"], &["-mcpu=hexagonv67", "-machine-sink-split=0"]),
 
     // No other board has this processor, and it is given more memory than the real one.
     cortex("cortex-m0", "thumbv6m-none-eabi", "thumb/v6-m/nofp", &[

@@ -4,6 +4,7 @@ use anyhow::Result;
 use inkwell::values::InstructionOpcode as Opcode;
 use inkwell::{FloatPredicate, IntPredicate};
 
+use super::Role;
 use super::body::Body;
 use super::emitter::Value;
 use super::types::Type;
@@ -114,6 +115,7 @@ impl<'c> Body<'_, 'c> {
             }
             1 => {
                 let distance = self.operand(ty)?;
+                let distance = self.reduced_for_reference(distance)?;
                 self.uniform_intrinsic("llvm.fshl", &[a, b, distance])
             }
             2 if fits_a_register => {
@@ -136,6 +138,19 @@ impl<'c> Body<'_, 'c> {
     }
 
     /// An intrinsic whose arguments and result have one type.
+    /// Stock LLVM for Hexagon needs a funnel shift's distance in range, and drops a plain mask.
+    fn reduced_for_reference(&self, distance: Value<'c>) -> Result<Value<'c>> {
+        let is_hexagon = self.recipe.processor.architecture == Architecture::Hexagon;
+        if !is_hexagon || self.role == Role::Subject {
+            return Ok(distance);
+        }
+        let (emit, ty) = (self.emit, distance.ty);
+        let inputs =
+            [emit.convert_lanes(distance, Type::I32, false)?.llvm, emit.i32(ty.bits - 1).into()];
+        let reduced = emit.intrinsic("llvm.hexagon.A2.andir", &[], inputs)?;
+        emit.convert_lanes(Value::returned(Type::I32, reduced), ty, false)
+    }
+
     fn uniform_intrinsic(&self, name: &str, arguments: &[Value<'c>]) -> Result<Value<'c>> {
         let (ty, arguments) = (arguments[0].ty, arguments.iter().map(|value| value.llvm));
         Ok(Value::returned(ty, self.emit.intrinsic(name, &[self.emit.ty(ty)], arguments)?))

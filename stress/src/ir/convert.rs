@@ -31,7 +31,7 @@ impl<'c> Emitter<'_, 'c> {
         }
     }
 
-    fn convert_lanes(&self, value: Value<'c>, to: Type, is_signed: bool) -> Result<Value<'c>> {
+    pub fn convert_lanes(&self, value: Value<'c>, to: Type, is_signed: bool) -> Result<Value<'c>> {
         let opcode = match (value.ty.is_float, to.is_float) {
             _ if value.ty == to => return Ok(value),
             (true, false) => return self.convert_lanes(self.bits(value)?, to, is_signed),

@@ -4,6 +4,7 @@
 //! It starts from what `best` gives, and a [`search`] improves that and raises a lower bound for as
 //! long as its budget lasts.
 
+mod list_schedule;
 mod measure;
 mod model;
 mod neighbourhoods;
@@ -22,6 +23,7 @@ use crate::regalloc::check::{self, Proved};
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::passes::finish;
 use crate::regalloc::problem::Problem;
+use list_schedule::list_schedule;
 use measure::Measure;
 use model::Context;
 use region::Region;
@@ -35,6 +37,7 @@ pub fn allocate(problem: &Problem, parameters: Parameters, dump: &mut Dump) -> A
     // Greedy's result would move work between blocks, on the strength of their frequencies.
     let incumbent = parameters.incumbent.filter(|_| !measure.is_out_of_order());
     let proved = best::starting_point(problem, Parameters { incumbent, ..parameters })?.proved;
+    let proved = as_llvm_would_order(&measure, &proved).unwrap_or(proved);
     let (score, constants) = (measure.score(proved.allocation()), constant_variables(problem));
     let context = Context {
         problem,
@@ -63,6 +66,17 @@ pub fn allocate(problem: &Problem, parameters: Parameters, dump: &mut Dump) -> A
     }
     dump.add("finished.txt", || problem.allocated_listing(proved.allocation()));
     Ok(Answer { proved, contest: None, bounds, model })
+}
+
+/// `None` where LLVM would not reorder it, or if the new order breaks a reservation.
+fn as_llvm_would_order(measure: &Measure, proved: &Proved) -> Option<Proved> {
+    let problem = measure.problem;
+    // Code without variables is finished.
+    let is_reordered = !measure.is_out_of_order() && !problem.vars.is_empty();
+    let pipeline = measure.pipeline.as_ref().filter(|_| is_reordered)?;
+    let reordered = list_schedule(problem, pipeline, proved.allocation());
+    let is_better = measure.score(&reordered) < measure.score(proved.allocation());
+    is_better.then(|| check::check(problem, reordered).ok())?
 }
 
 fn minizinc(context: &Context, proved: &Proved) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 
-use super::super::region::{Fragment, Region};
+use super::super::region::Region;
 use super::super::values::Values;
 use super::{End, Mode, Op, OpData, Source, Temp, TempData};
 use crate::regalloc::analysis::dependences::Dependences;
@@ -43,8 +43,8 @@ impl Decoder<'_> {
                 let kept =
                     chosen.iter().filter_map(|(op, _)| parts.values.kept.get(op.index() - 1));
                 let mut order: Vec<Inst> = base.insts(problem, block).collect();
-                let places = kept.map(|kept| kept.place);
-                order.splice(fragment.span.clone(), parts.order(fragment, places));
+                let places = parts.dependences.complete(kept.map(|kept| kept.place));
+                order.splice(fragment.span.clone(), places.iter().map(|&it| fragment.insts[it]));
                 allocation.order[block] = if order.is_sorted() { Vec::new() } else { order };
             }
         }
@@ -53,18 +53,6 @@ impl Decoder<'_> {
 }
 
 impl Parts<'_> {
-    /// Puts each deleted instruction just before the first that depends on it.
-    fn order(&self, fragment: &Fragment, kept: impl Iterator<Item = usize>) -> Vec<Inst> {
-        let mut waiting: Vec<usize> = (0..fragment.insts.len()).collect();
-        let mut order = Vec::new();
-        for next in kept {
-            order.extend(waiting.extract_if(.., |&mut place| {
-                place == next || self.dependences.precedes(place, next)
-            }));
-        }
-        order.into_iter().chain(waiting).map(|place| fragment.insts[place]).collect()
-    }
-
     fn step(&self, problem: &Problem, mode: &Mode, solution: &Assignment) -> Step {
         let of_temp = |temp: Temp| {
             let data = &self.temps[temp];

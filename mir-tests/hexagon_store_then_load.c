@@ -1,7 +1,9 @@
-// A load shares a packet with a store that it must see, which the packet has to say.
-// FLAGS: --target hexagon
-// ALLOCATORS: best exact
-// REFUSED BY TEXT: cannot carry the target
+// A load that shares a packet with a store must still see it. The packet has to say so, and under
+// QEMU 7 that holds only for some loads once a predicate has failed in slot 1.
+// FLAGS: --target=hexagon-unknown-linux-musl -static -nostdlib -fuse-ld=lld -mv67 -ffreestanding
+// ALLOCATORS: best ssa exact
+// GREEDY FAILS
+// EMULATOR: qemu-hexagon
 #include "hexagon.h"
 #include "support.h"
 
@@ -15,6 +17,30 @@ NOINLINE unsigned relay(unsigned *a, unsigned *b, unsigned x, unsigned y) {
   return x + y;
 }
 
+NOINLINE unsigned stream(unsigned *a, unsigned *b, unsigned x, int count) {
+#pragma nounroll
+  for (int i = 0; i < count; i++) {
+    *a++ = x;
+    x = *b++ * 3 + 1;
+  }
+  return x;
+}
+
 unsigned words[16];
 
-int main(void) { return relay(words, words, 3, 4) != 0x2a6dcae6; }
+static inline void fail_in_slot_1(void) {
+  __asm__ volatile("p0 = cmp.gt(%0, %0)\n{ if (p0) memw(%0) = %0; if (p0) memw(%0 + #4) = %0 }"
+                   :
+                   : "r"(words)
+                   : "p0", "memory");
+}
+
+volatile int count = 4;
+
+int main(void) {
+  fail_in_slot_1();
+  unsigned relayed = relay(words, words, 3, 4);
+  fail_in_slot_1();
+  unsigned streamed = stream(words, words, 1, count);
+  return (relayed != 0x2a6dcae6) | (streamed != 121) << 1;
+}

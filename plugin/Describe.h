@@ -56,6 +56,10 @@ inline bool hasPackets(const TargetMachine &Target) {
 /// Writes an `Encoding` of `src/frontend/target/vliw.rs`. `MI` need not be in `MF` yet.
 void describeEncoding(Writer &Out, const MachineInstr &MI, const MachineFunction &MF);
 
+/// Whether `MI` may touch the memory that the first of `Since` does. The others come between the
+/// two.
+bool mayAliasEarlier(MachineInstr &MI, ArrayRef<MachineInstr *> Since, AAResults &Aliases);
+
 /// Writes what follows the successors in a `Block` of `src/frontend/packets/finished.rs`.
 void describeFinished(Writer &Out, MachineBasicBlock &Block, ArrayRef<MachineInstr *> Instructions,
                       AAResults &Aliases);

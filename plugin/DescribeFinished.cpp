@@ -5,30 +5,12 @@
 namespace regatta {
 namespace {
 
-/// `Since` starts with the earlier access. The target takes two accesses through one register to
-/// have one base, so a register that has changed in between is hidden from it.
-bool mayAlias(MachineInstr &MI, ArrayRef<MachineInstr *> Since, AAResults &Aliases) {
-  const TargetRegisterInfo *TRI = MI.getMF()->getSubtarget().getRegisterInfo();
-  SmallVector<std::pair<MachineOperand *, Register>, 2> Hidden;
-  for (MachineOperand &MO : MI.explicit_uses()) {
-    auto Changes = [&](MachineInstr *Other) { return Other->modifiesRegister(MO.getReg(), TRI); };
-    if (MO.isReg() && Since.front()->readsRegister(MO.getReg(), TRI) && any_of(Since, Changes)) {
-      Hidden.push_back({&MO, MO.getReg()});
-      MO.setReg(Register());
-    }
-  }
-  bool MayAlias = MI.mayAlias(&Aliases, *Since.front(), /*UseTBAA=*/true);
-  for (auto [MO, Reg] : Hidden)
-    MO->setReg(Reg);
-  return MayAlias;
-}
-
 uint64_t apart(MachineInstr &MI, ArrayRef<MachineInstr *> Earlier, AAResults &Aliases) {
   uint64_t Apart = 0;
   for (unsigned Distance = 1; MI.mayLoadOrStore() && Distance <= Earlier.size(); ++Distance) {
     ArrayRef<MachineInstr *> Since = Earlier.take_back(Distance);
     if (Since.front()->mayLoadOrStore() && (MI.mayStore() || Since.front()->mayStore()))
-      Apart |= uint64_t(!mayAlias(MI, Since, Aliases)) << (Distance - 1);
+      Apart |= uint64_t(!mayAliasEarlier(MI, Since, Aliases)) << (Distance - 1);
   }
   return Apart;
 }
@@ -50,6 +32,24 @@ unsigned latency(const MachineOperand &Read, ArrayRef<MachineInstr *> Earlier) {
 }
 
 } // namespace
+
+// The target takes two accesses through one register to have one base, so a register that has
+// changed in between is hidden from it.
+bool mayAliasEarlier(MachineInstr &MI, ArrayRef<MachineInstr *> Since, AAResults &Aliases) {
+  const TargetRegisterInfo *TRI = MI.getMF()->getSubtarget().getRegisterInfo();
+  SmallVector<std::pair<MachineOperand *, Register>, 2> Hidden;
+  for (MachineOperand &MO : MI.explicit_uses()) {
+    auto Changes = [&](MachineInstr *Other) { return Other->modifiesRegister(MO.getReg(), TRI); };
+    if (MO.isReg() && Since.front()->readsRegister(MO.getReg(), TRI) && any_of(Since, Changes)) {
+      Hidden.push_back({&MO, MO.getReg()});
+      MO.setReg(Register());
+    }
+  }
+  bool MayAlias = MI.mayAlias(&Aliases, *Since.front(), /*UseTBAA=*/true);
+  for (auto [MO, Reg] : Hidden)
+    MO->setReg(Reg);
+  return MayAlias;
+}
 
 void describeFinished(Writer &Out, MachineBasicBlock &Block, ArrayRef<MachineInstr *> Instructions,
                       AAResults &Aliases) {

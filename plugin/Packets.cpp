@@ -2,6 +2,7 @@
 #include "Describe.h"
 #include "Hook.h"
 #include "PacketEdits.h"
+#include "Repair.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/Target/TargetMachine.h"
@@ -14,16 +15,20 @@ constexpr const char *PacketiserName = "hexagon-packetizer";
 /// What the two passes share.
 class PacketRound {
 public:
-  explicit PacketRound(LastRound &Round) : Round(Round) {}
+  PacketRound(LastRound &Round, const FunctionSet &Ours) : Round(Round), Ours(Ours) {}
 
-  void describe(MachineFunction &MF, AAResults &Aliases);
+  void begin(MachineFunction &MF, AAResults &Aliases);
 
   /// `Packetise` runs LLVM's packetiser again.
   void finish(MachineFunction &MF, const MachineBlockFrequencyInfo &Frequencies,
               function_ref<void()> Packetise);
 
 private:
+  void describe(MachineFunction &MF, AAResults &Aliases);
+
   LastRound &Round;
+  const FunctionSet &Ours;
+  std::vector<MachineInstr *> Fences;
   std::vector<UnpackedBlock> Blocks;
   Writer Description;
 };
@@ -42,8 +47,8 @@ public:
   }
 
   bool runOnMachineFunction(MachineFunction &MF) override {
-    Round.describe(MF, getAnalysis<AAResultsWrapperPass>().getAAResults());
-    return false;
+    Round.begin(MF, getAnalysis<AAResultsWrapperPass>().getAAResults());
+    return true;
   }
 
 private:
@@ -54,8 +59,8 @@ private:
 class AfterPacketiser : public MachineFunctionPass {
 public:
   static inline char ID;
-  explicit AfterPacketiser(LastRound &Round)
-      : MachineFunctionPass(ID), Round(Round),
+  AfterPacketiser(LastRound &Round, const FunctionSet &Ours)
+      : MachineFunctionPass(ID), Round(Round, Ours),
         Packetiser(static_cast<FunctionPass *>(passNamed(PacketiserName).createPass())) {}
 
   StringRef getPassName() const override { return "Regatta: packets"; }
@@ -93,9 +98,14 @@ private:
   std::unique_ptr<FunctionPass> Packetiser;
 };
 
+void PacketRound::begin(MachineFunction &MF, AAResults &Aliases) {
+  if (Round.Wanted == &MF)
+    describe(MF, Aliases);
+  if (Ours.contains(&MF.getFunction()))
+    Fences = fenceLoadsFromStores(MF, Aliases);
+}
+
 void PacketRound::describe(MachineFunction &MF, AAResults &Aliases) {
-  if (Round.Wanted != &MF)
-    return;
   for (MachineBasicBlock &Block : MF)
     Blocks.emplace_back(Block);
   DenseMap<const MachineBasicBlock *, unsigned> Places;
@@ -109,6 +119,8 @@ void PacketRound::describe(MachineFunction &MF, AAResults &Aliases) {
 
 void PacketRound::finish(MachineFunction &MF, const MachineBlockFrequencyInfo &Frequencies,
                          function_ref<void()> Packetise) {
+  for (MachineInstr *Fence : std::exchange(Fences, {}))
+    Fence->eraseFromParent();
   if (std::exchange(Round.Wanted, nullptr) != &MF)
     return;
   Writer Out = beginRequest(Request::Finished);
@@ -139,10 +151,10 @@ void PacketRound::finish(MachineFunction &MF, const MachineBlockFrequencyInfo &F
 
 } // namespace
 
-bool schedulePackets(TargetPassConfig &Config, LastRound &Round) {
+bool schedulePackets(TargetPassConfig &Config, LastRound &Round, const FunctionSet &Ours) {
   if (!hasPackets(Config.getTM<TargetMachine>()))
     return false;
-  auto *After = new AfterPacketiser(Round);
+  auto *After = new AfterPacketiser(Round, Ours);
   Config.insertPass(passNamed("hexagon-gen-mux").getTypeInfo(),
                     new BeforePacketiser(After->round()));
   Config.insertPass(passNamed(PacketiserName).getTypeInfo(), After);

@@ -5,13 +5,14 @@
 #ifndef REGATTA_PACKETS_H
 #define REGATTA_PACKETS_H
 
+#include "Hook.h"
 #include "Server.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
 
 namespace regatta {
 
-/// Returns whether the target has such a round. `Round` must outlive the passes' runs.
-bool schedulePackets(TargetPassConfig &Config, LastRound &Round);
+/// Returns whether the target has such a round. `Round` and `Ours` must outlive the passes' runs.
+bool schedulePackets(TargetPassConfig &Config, LastRound &Round, const FunctionSet &Ours);
 
 } // namespace regatta
 

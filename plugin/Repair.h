@@ -31,6 +31,11 @@ void extendExpectedValues(MachineFunction &MF, function_ref<bool(const Function 
 /// replaces one of any other with an access for each vector, as LLVM would later.
 void splitUndeclaredTuple(MachineInstr &MI);
 
+/// QEMU 7 may not let a load see a store in its packet, though the packet says that it must. This
+/// puts something that Hexagon's packetiser cannot pass between the two, and returns it, to be
+/// erased.
+std::vector<MachineInstr *> fenceLoadsFromStores(MachineFunction &MF, AAResults &Aliases);
+
 /// Adds those of the late repairs that are for Hexagon's data-flow passes.
 void scheduleDataFlowGuards(TargetPassConfig &Config, const FunctionSet &Ours);
 

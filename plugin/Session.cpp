@@ -34,8 +34,9 @@ void Session::schedule(TargetPassConfig &Config) {
   scheduleLateRepairs(Config, Allocated);
   Check.schedule(Config);
   // MIR from a pipeline that stops early could be taken up again, without this session.
-  CanFinish = Optimises && TargetPassConfig::willCompleteCodeGenPipeline() &&
-              (schedulePackets(Config, Finishing) || scheduleReordering(Config, Finishing));
+  CanFinish =
+      Optimises && TargetPassConfig::willCompleteCodeGenPipeline() &&
+      (schedulePackets(Config, Finishing, Allocated) || scheduleReordering(Config, Finishing));
 }
 
 bool Session::isSelected(const Function &F) {

@@ -1,7 +1,7 @@
 //! What the targets in `fuzz/` do with their bytes. Each reader must either refuse them with a file
 //! and a line, or give something that the later phases take without a panic or a wrong allocation.
 //!
-//! Each function returns whether it got as far as a proved allocation.
+//! Each function returns whether it got as far as a proved allocation, or a verdict.
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -10,6 +10,8 @@ use crate::driver::{self, Driver, Options};
 use crate::frontend::target::description::Description;
 use crate::frontend::text::ErrorKind;
 use crate::frontend::text::syntax::Module;
+use crate::frontend::validation::Validator;
+use crate::frontend::validation::case::Case;
 use crate::regalloc::allocators::{self, Allocator, Parameters};
 use crate::regalloc::passes::dump::Dump;
 use crate::regalloc::problem_file;
@@ -46,6 +48,11 @@ pub fn description(bytes: &[u8]) -> bool {
     assert_eq!(copy.expect("what is written can be read"), description);
     let text = include_str!("../fuzz/samples/described.mir");
     allocate_mir(text, allocator_for(bytes), Some(description))
+}
+
+pub fn case(bytes: &[u8]) -> bool {
+    let case = Case::read(bytes, FILE).map_err(assert_located);
+    case.map(|case| Validator::new(&case.machine).validate(&case.round)).is_ok()
 }
 
 fn allocate_mir(
@@ -98,11 +105,12 @@ mod tests {
 
     #[test]
     fn the_samples_reach_the_checker_unless_cut_short() {
-        let targets: [fn(&[u8]) -> bool; 3] = [mir, problem_file, description];
-        let samples: [&[u8]; 3] = [
+        let targets: [fn(&[u8]) -> bool; 4] = [mir, problem_file, description, case];
+        let samples: [&[u8]; 4] = [
             include_bytes!("../mir-tests/hand_written.mir"),
             include_bytes!("../tests/cli/samples/problems-1.json"),
             include_bytes!("../fuzz/samples/description.json"),
+            include_bytes!("../tests/cli/samples/rejection-1.case"),
         ];
         for (target, sample) in targets.into_iter().zip(samples) {
             assert!(target(sample), "{}", sample.escape_ascii());

@@ -240,10 +240,6 @@ impl Trial {
         if self.processor.architecture == Architecture::Hexagon {
             // lld lacks some of the relocations for small data.
             flags.push("-hexagon-small-data-threshold=0".into());
-            // At large offsets, QEMU 7 loses a store that a load in the same packet must see.
-            if self.features.has(Feature::ColdFrames) {
-                flags.push("-slot1-store-slot0-load=false".into());
-            }
             // Before allocation, the pipeliner can leave a use that no definition dominates.
             flags.push("-enable-pipeliner=0".into());
         }

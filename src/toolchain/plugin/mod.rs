@@ -29,9 +29,9 @@ const SOURCES: &[(&str, &str)] = &embed![
     "Pass.cpp", "Pipeline.cpp", "Pipeline.h", "Prepare.cpp", "Prepare.h", "PrivateFrame.cpp",
     "PrivateFrame.h", "Probe.cpp", "Probe.h", "Reach.cpp", "Reach.h", "Record.cpp", "Record.h",
     "Release.cpp", "Remarks.cpp", "Remarks.h", "Repair.h", "RepairDataFlow.cpp", "RepairEarly.cpp",
-    "RepairIR.cpp", "RepairLate.cpp", "RepairLoops.cpp", "RepairShifts.cpp", "Repeat.cpp",
-    "Repeat.h", "Reschedule.cpp", "Reschedule.h", "Server.cpp", "Server.h", "Session.cpp",
-    "Session.h", "Snapshot.cpp", "Snapshot.h", "Trial.cpp", "Trial.h", "Wire.h"
+    "RepairIR.cpp", "RepairLate.cpp", "RepairLoops.cpp", "RepairPackets.cpp", "RepairShifts.cpp",
+    "Repeat.cpp", "Repeat.h", "Reschedule.cpp", "Reschedule.h", "Server.cpp", "Server.h",
+    "Session.cpp", "Session.h", "Snapshot.cpp", "Snapshot.h", "Trial.cpp", "Trial.h", "Wire.h"
 ];
 
 /// An option of LLVM's that the plugin passes on to `regatta serve`.

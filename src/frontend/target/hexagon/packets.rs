@@ -109,9 +109,10 @@ fn issue(encoding: &Encoding, features: &Features) -> Option<Issue> {
         (starts_loop || ((is_call || is_terminator) && !is_plain_branch)).into();
     // A loop's start is near enough to its body only where it is.
     issue.is_fence = starts_loop;
-    // Only in the plainest forms, since QEMU 7 gets such a packet wrong if it has extenders.
     let is_plain_access = loads != stores && slots != SLOT_0 && !IS_PREDICATED.is_set(encoding);
-    issue.can_keep_order = features.has("v65") && is_plain_access && !is_extended(encoding);
+    // Under QEMU 7, any other load misses the store if the last predicate in slot 1 failed.
+    let increments = opcode.starts_with("L2_loadr") && opcode.ends_with("_pi");
+    issue.can_keep_order = features.has("v65") && is_plain_access && (stores || increments);
     add_forwarding(&mut issue, encoding, features)?;
     Some(issue)
 }

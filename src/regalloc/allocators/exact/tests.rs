@@ -1,5 +1,6 @@
 use std::process::Command;
 
+use super::list_schedule::list_schedule;
 use super::measure::Measure;
 use crate::regalloc::allocators::table::{BEST, by_name};
 use crate::regalloc::allocators::{Answer, Parameters, SolverLimits};
@@ -78,6 +79,26 @@ fn reordered_code_is_right_and_no_worse_than_bests() {
         }
     }
     assert!(reordered >= 2, "{reordered}");
+}
+
+#[test]
+fn a_list_schedule_is_right_and_often_shorter() {
+    let mut shortened = 0;
+    for seed in seeds(40) {
+        let mut problem = random::problem(seed);
+        random::add_timing(&mut problem, seed);
+        problem.goal = Goal::Speed;
+        let parameters = Parameters { effort: 0, ..Parameters::default() };
+        let start = BEST.answer(&problem, parameters, &mut Dump::default()).unwrap();
+        let (measure, base) = (Measure::of(&problem), start.proved.allocation());
+        let reordered = list_schedule(&problem, measure.pipeline.as_ref().unwrap(), base);
+        shortened += usize::from(measure.score(&reordered) < measure.score(base));
+        assert_eq!(simulate::first_wrong_read(&problem, &reordered, seed), None, "seed {seed}");
+        let fault = check::check(&problem, reordered).err();
+        let fault = fault.filter(|it| it.kind != check::FaultKind::Reservation);
+        assert!(fault.is_none(), "seed {seed}: {fault:?}");
+    }
+    assert!(shortened >= 10, "{shortened}");
 }
 
 #[test]

@@ -56,6 +56,8 @@ pub struct Traits {
     pub frame_code: fn(&FrameFacts) -> FrameCode,
     /// Whether an epilogue may be put before any terminator, whatever that reads.
     pub restores_before_branches: bool,
+    /// Whether the prologue saves a whole pair, with one store, for the sake of either half.
+    pub saves_pairs: bool,
     /// The start of the opcodes that branch to an address which an earlier instruction has set.
     pub hardware_loop_end: Option<&'static str>,
     /// Whether an opcode takes no longer than a move or two, and cannot trap.
@@ -179,6 +181,7 @@ impl Traits {
         foreign_features: &[],
         frame_code: |_| FrameCode::default(),
         restores_before_branches: false,
+        saves_pairs: false,
         hardware_loop_end: None,
         is_cheap: |_| false,
         is_arithmetic: |_| false,

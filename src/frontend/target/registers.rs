@@ -1,6 +1,7 @@
 //! A target's registers and classes as LLVM has them, which a front end finds out.
 
 use cranelift_entity::EntityRef;
+use indexmap::IndexSet;
 use serde::Deserialize;
 
 use super::Features;
@@ -43,6 +44,18 @@ pub struct ClassDesc {
 impl RegisterInfo {
     pub fn is_free(&self, reg: Reg) -> bool {
         !self.registers[reg.index()].is_reserved
+    }
+
+    /// [`Self::callee_saved`], with a pair in place of each two halves that are not reserved.
+    pub fn callee_saved_pairs(&self) -> Vec<Reg> {
+        let is_saved =
+            |half: &(SubIndex, Reg)| self.callee_saved.contains(&half.1) && self.is_free(half.1);
+        let pair_of = |reg: Reg| {
+            let has = |it: &RegisterDesc| it.parts.iter().any(|half| half.1 == reg);
+            self.registers.iter().position(|it| has(it) && it.parts.iter().all(is_saved))
+        };
+        let widened = self.callee_saved.iter().map(|&reg| pair_of(reg).map_or(reg, Reg::new));
+        IndexSet::<Reg>::from_iter(widened).into_iter().collect()
     }
 
     /// Without the reserved registers.

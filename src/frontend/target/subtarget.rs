@@ -72,12 +72,14 @@ impl Subtarget {
             sizes: (traits.encodings.sizes)(&info.features),
         };
         let machine = Machine::try_from(data).map_err(|invalid| invalid.reason)?;
-        let saved = info.callee_saved.iter().copied();
+        let mut callee_saved =
+            if traits.saves_pairs { info.callee_saved_pairs() } else { info.callee_saved.clone() };
+        callee_saved.retain(|&reg| !machine.units(reg).is_empty());
         let class_of = |&id| class_ids.keys().find(|&class| Some(class_ids[class]) == id);
         let tracked = machine.registers.iter().filter(|(_, data)| !data.units.is_empty());
         Ok(Self {
             by_name: tracked.map(|(reg, data)| (data.name.clone(), reg)).collect(),
-            callee_saved: saved.filter(|&reg| !machine.units(reg).is_empty()).collect(),
+            callee_saved,
             flags: flags.map_or(UnitSet::EMPTY, |reg| machine.units(reg)),
             widest: widest.iter().map(class_of).collect(),
             machine: Arc::new(machine),

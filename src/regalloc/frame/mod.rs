@@ -18,6 +18,15 @@ pub fn saves_for(problem: &Problem, reg: Reg) -> impl Iterator<Item = Reg> {
     problem.frame.callee_saved.iter().copied().filter(move |&s| problem.machine.alias(s, reg))
 }
 
+/// How many areas of `bank` are saved at once, as the halves of a pair may be.
+pub fn areas_per_save(problem: &Problem, bank: usize) -> usize {
+    let machine = &problem.machine;
+    let spanned = |&reg: &Reg| {
+        (machine.areas.of_units(machine.units(reg)) & machine.areas.banks[bank]).iter().count()
+    };
+    problem.frame.callee_saved.iter().map(spanned).max().unwrap_or(0).max(1)
+}
+
 /// The callee-saved areas that the input does not write itself, as it does a link register.
 pub fn avoidable_saves(problem: &Problem) -> UnitSet {
     let areas = &problem.machine.areas;

@@ -11,6 +11,7 @@ pub const TRAITS: Traits = Traits {
     greedy_only: &[("hvx", "HVX registers are not supported")],
     frame_code,
     restores_before_branches: true,
+    saves_pairs: true,
     hardware_loop_end: Some("ENDLOOP"),
     vliw: Some(packets::VLIW),
     ..Traits::PLAIN

@@ -4,6 +4,7 @@ use super::rewrite::{Action, Effect, Place};
 use super::{SpillPlan, Splitter};
 use crate::regalloc::analysis::live_intervals::UseKind;
 use crate::regalloc::cost::{self, Cost, Overhead, Tally, bytes};
+use crate::regalloc::frame;
 use crate::regalloc::passes::{PassOptions, VCode};
 use crate::regalloc::problem::{Goal, InstKind, Site, Step};
 
@@ -51,8 +52,15 @@ impl Estimate {
         let saves: usize = plan.saves.iter().sum();
         let written = problem.fixed_writes();
         let units = problem.frame.callee_saved.iter().map(|&reg| problem.machine.units(reg));
-        total
-            .add_prologue(saves + units.filter(|units| units.overlaps(written)).count(), frequency);
+        let stores = plan
+            .saves
+            .iter()
+            .enumerate()
+            .map(|(bank, areas)| areas.div_ceil(frame::areas_per_save(problem, bank)));
+        total.add_prologue(
+            stores.sum::<usize>() + units.filter(|units| units.overlaps(written)).count(),
+            frequency,
+        );
         let without_moves = total.cost;
         let moves = if prologue_frequency.is_some() { 2 * saves } else { saves };
         (0..moves).for_each(|_| total.add(Overhead::Move, frequency));

@@ -2,6 +2,7 @@
 ; the addressing mode pass derives one sum from the other, loses the base's other uses, and deletes it.
 ; FLAGS: --target hexagon --llc-flag=-relocation-model=static --llc-flag=-hexagon-small-data-threshold=0
 ; ALLOCATORS: best ssa exact
+; REFUSED BY TEXT: cannot carry the target
 
 target triple = "hexagon-unknown-linux-musl"
 

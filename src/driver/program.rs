@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -176,8 +177,15 @@ impl BuildSpec {
                 (ir, Language::Ir)
             }
         };
+        let mut flags = flags.clone();
+        if let Some(platform) = self.platform
+            && input.extension() == Some("ll".as_ref())
+            && !names_triple(&path).with_context(|| format!("cannot read {name}"))?
+        {
+            flags.common.insert(0, format!("-mtriple={}", platform.triple).into());
+        }
         let source = Source { name, path, language, is_piped: false };
-        Ok(Some(Llc { llvm, source, flags: flags.clone(), scratch: workspace.file(&stem) }))
+        Ok(Some(Llc { llvm, source, flags, scratch: workspace.file(&stem) }))
     }
 
     /// Whether `path` is named as an input is.
@@ -211,6 +219,13 @@ impl BuildSpec {
             .chain(self.llc_flags.iter().cloned())
             .collect()
     }
+}
+
+/// Without one, llc takes IR to be for the host.
+fn names_triple(ir: &Path) -> io::Result<bool> {
+    let bytes = fs::read(ir)?;
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(text.lines().any(|line| line.trim_start().starts_with("target triple")))
 }
 
 impl InputKind {

@@ -79,6 +79,10 @@ fn a_stored_problem_with_timing_still_opens() {
     sandbox.write("p.json", include_str!("samples/problems-1-timing.json"));
     let report = sandbox.succeed("regatta replay --allocator exact p.json");
     assert!(report.contains("hide: cycles 5.00 (from 7.00), optimal"), "{report}");
+    // It would take 12.25 without `copy`, and 10.25 without `first_write_back`.
+    sandbox.write("p.json", include_str!("samples/problems-1-write-back.json"));
+    let report = sandbox.succeed("regatta replay --allocator exact p.json");
+    assert!(report.contains("wait: cycles 13.25, optimal"), "{report}");
 }
 
 #[test]

@@ -99,3 +99,12 @@ fn firmware_cannot_be_given_input() {
     sandbox.write("a.c", "int main(void) { return 0; }");
     sandbox.fail("regatta run --target cortex-m3 a.c -- word", &["takes no arguments"]);
 }
+
+#[test]
+fn ir_without_a_triple_is_for_the_target() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.ll", "define i32 @main() {\n  ret i32 0\n}\n");
+    for target in ["aarch64", "hexagon"] {
+        sandbox.succeed(&format!("regatta run --strict --target {target} a.ll"));
+    }
+}

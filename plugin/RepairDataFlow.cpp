@@ -1,4 +1,4 @@
-// Keeps Hexagon's passes over its data-flow graph from functions in which the graph goes wrong.
+// Keeps Hexagon's passes over its data-flow graph from what they would get wrong.
 
 #include "Forms.h"
 #include "Repair.h"
@@ -54,11 +54,30 @@ bool addsToLaterBase(MachineFunction &MF) {
   return false;
 }
 
+/// A copy of a register to itself stays as a `KILL` if it has implicit operands. Copy propagation
+/// would rename its source, and so make it a move for which nothing is emitted.
+void stripIdentityKills(MachineFunction &MF) {
+  for (MachineBasicBlock &Block : MF)
+    for (MachineInstr &MI : Block) {
+      if (!MI.isKill() || MI.getNumOperands() < 2)
+        continue;
+      const MachineOperand &To = MI.getOperand(0), &From = MI.getOperand(1);
+      if (To.isDef() && From.readsReg() && To.getReg() == From.getReg()) {
+        MI.removeOperand(1);
+        MI.removeOperand(0);
+      }
+    }
+}
+
 } // namespace
 
 void scheduleDataFlowGuards(TargetPassConfig &Config, const FunctionSet &Ours) {
   if (Config.getTM<TargetMachine>().getTargetTriple().getArch() != Triple::hexagon)
     return;
+  Config.insertPass(&MachineLICMID, new Hook("Regatta: strip kills", [&Ours](MachineFunction &MF) {
+    if (Ours.contains(&MF.getFunction()))
+      stripIdentityKills(MF);
+  }));
   // An optional pass leaves an `optnone` function alone.
   auto IsGuarded = std::make_shared<bool>(false);
   auto GuardAfter = [&](AnalysisID Pass, bool (*IsAtRisk)(MachineFunction &)) {

@@ -19,6 +19,10 @@ use tempfile::TempDir;
 const SIZES: [RangeInclusive<usize>; 3] = [20..=50, 51..=150, 151..=1000];
 /// MIPS would otherwise do so only at `-O3`.
 const RESCHEDULING: &str = "-post-RA-scheduler";
+/// Two of Hexagon's late passes would spoil the frequencies, and differently for each allocation. One
+/// makes conditional returns, which are no edges. One inverts branches but not their probabilities.
+const KEEP_FREQUENCIES: [&str; 3] =
+    ["-disable-ifcvt-simple", "-disable-ifcvt-simple-false", "-disable-hexagon-cfgopt"];
 
 /// Runs `exact` on a seeded sample of functions, and has llvm-mca judge the finished code.
 #[derive(Parser)]
@@ -173,6 +177,7 @@ fn sample(options: &Options, level: Level, processor: &Processor) -> Result<Vec<
 fn compile(mut llc: Command, directory: &Path) -> Result<PathBuf> {
     let output = directory.join("out.s");
     llc.args(["-O2", "-relocation-model=pic", RESCHEDULING]).args(mca::LLC_FLAGS);
+    llc.args(KEEP_FREQUENCIES);
     run_tool(llc.arg(directory.join("in.ll")).arg("-o").arg(&output)).map(|_| output)
 }
 
@@ -215,8 +220,10 @@ fn measure(options: &Options, processor: &Processor, sample: &Sample) -> Result<
         ["start", "value", "bound"].map(|field| bound[field].as_f64().unwrap_or(f64::NAN));
     let (size, is_optimal) = (sample.size, bound["is_optimal"] == true);
     let is_packed_optimally = packets["is_optimal"] == true;
+    let [greedy, best, exact] = cycles;
     eprintln!(
-        "{}: {size} instructions, {start:.2} to {value:.2} cycles, at least {least:.2}",
+        "{}: {size} instructions, {start:.2} to {value:.2} cycles, at least {least:.2}; \
+         finished: greedy {greedy:.2}, best {best:.2}, exact {exact:.2}",
         sample.name
     );
     Ok(Outcome {

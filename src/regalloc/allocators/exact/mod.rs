@@ -58,11 +58,15 @@ pub fn allocate(problem: &Problem, parameters: Parameters, dump: &mut Dump) -> A
 
     let bounds = vec![bound(&search.progress)];
     let Progress { mut proved, score, .. } = search.progress;
-    // The model knows neither short forms nor refuges, and other registers may stall a pipeline.
-    let mut polished = proved.allocation().clone();
-    finish::polish(problem, &mut polished);
-    if measure.score(&polished) <= score {
-        proved = check::check(problem, polished)?;
+    // Polished code has more like tails, which LLVM merges at a jump's price. So where it must
+    // execute no more than `best`'s, it is polished only if that is.
+    if !measure.is_out_of_order() || parameters.effort >= best::REVISING_EFFORT {
+        // The model knows neither short forms nor refuges, and other registers may stall a pipeline.
+        let mut polished = proved.allocation().clone();
+        finish::polish(problem, &mut polished);
+        if measure.score(&polished) <= score {
+            proved = check::check(problem, polished)?;
+        }
     }
     dump.add("finished.txt", || problem.allocated_listing(proved.allocation()));
     Ok(Answer { proved, contest: None, bounds, model })
